@@ -1,0 +1,1 @@
+//! Sources and decoders: bytes to event batches.

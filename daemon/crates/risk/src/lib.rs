@@ -1,0 +1,1 @@
+//! Counts overlapping executions into the hidden-concurrency matrix.

@@ -1,0 +1,1 @@
+//! Runtime verification of cases against rules.

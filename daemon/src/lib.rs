@@ -1,0 +1,1 @@
+//! Hidden-concurrency risk and runtime verification for workflow event streams.

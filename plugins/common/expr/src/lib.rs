@@ -1,0 +1,1 @@
+//! Conditions in CEL, durations and schedules.

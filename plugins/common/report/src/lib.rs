@@ -1,0 +1,1 @@
+//! SVG, JUnit XML and escaping for weir's reports.

@@ -1,0 +1,1 @@
+//! Test sequences, conflicts and lints for Java fork/join code.

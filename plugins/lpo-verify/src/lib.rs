@@ -1,0 +1,1 @@
+//! Verifies scenarios and live cases against Petri nets and BPMN.

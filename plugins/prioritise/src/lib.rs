@@ -1,0 +1,1 @@
+//! Ranks groups of tests by the concurrency they cover.

@@ -1,0 +1,1 @@
+//! Scenario tests for workflow engines.

@@ -1,0 +1,1 @@
+//! Write weir plugins in safe Rust.

@@ -1,0 +1,1 @@
+//! The Arrow tables that weir's parts exchange.
