@@ -1,1 +1,26 @@
 //! The Arrow tables that weir's parts exchange.
+//!
+//! [`Events`] is the hot table and is read in place. The small ones are declared with [`table!`] and convert to and
+//! from plain rows.
+
+mod cell;
+mod events;
+mod events_builder;
+mod finding;
+mod table;
+mod time;
+
+pub use arrow_array::RecordBatch;
+pub use cell::Cell;
+pub use events::{Event, Events, Lifecycle, Status};
+pub use events_builder::{EventsBuilder, NewEvent};
+pub use finding::{Finding, FindingKind, FindingStatus, Severity};
+pub use table::{Column, Row, TableError};
+pub use time::Time;
+
+#[doc(hidden)]
+pub mod macro_support {
+    pub use crate::table::{assemble, field, read_column};
+    pub use arrow_array::{Array, ArrayRef};
+    pub use arrow_schema::{DataType, Schema};
+}
