@@ -1,0 +1,47 @@
+//! What decoding makes of some records.
+
+use weir_schemas::Events;
+
+/// The outcome of a run of records. Each record is an event, a reject or skipped.
+#[derive(Clone, Debug, Default)]
+pub struct Decoded {
+    /// The events, in input order.
+    pub events: Events,
+    /// The records that could not be read.
+    pub rejects: Vec<Reject>,
+    /// How many were passed over on purpose, such as tombstones and what a preset does not count as work.
+    pub skipped: u64,
+}
+
+/// A record that could not be read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reject {
+    /// Where it stood: `orders.csv:17`, or `orders[2]@1040` for an offset in a Kafka partition.
+    pub position: String,
+    /// The kind of fault.
+    pub reason: Reason,
+    /// The cause, with the value found and, where there is one, the setting that fixes it.
+    pub message: String,
+    /// The record as it arrived. Only an oversized one is cut short.
+    pub record: Vec<u8>,
+}
+
+weir_schemas::words! {
+    /// Why a record was rejected. The set is small and fixed, as it labels a metric.
+    pub enum Reason {
+        /// It is not well-formed in its format.
+        Malformed = "malformed",
+        /// It is over the size limit.
+        TooLarge = "too-large",
+        /// It has no activity or no time.
+        MissingField = "missing-field",
+        /// A time cannot be read, or could be read in two ways.
+        BadTime = "bad-time",
+        /// Another field has a value that it cannot have.
+        BadValue = "bad-value",
+        /// It ends before it starts.
+        EndsBeforeStart = "ends-before-start",
+        /// It is over a day ahead of the host's clock.
+        Future = "future",
+    }
+}

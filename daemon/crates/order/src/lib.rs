@@ -1,0 +1,1 @@
+//! Puts events in event-time order behind a watermark.
