@@ -1,1 +1,8 @@
-//! SVG, JUnit XML and escaping for weir's reports.
+//! Reports in which users' text stays text: escaping, SVG and JUnit XML.
+
+mod element;
+pub mod escape;
+pub mod junit;
+pub mod svg;
+
+pub use element::Element;
