@@ -1,13 +1,10 @@
 //! Lengths of time as people write them.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
 
 /// A length of time that is not negative, written as `250ms`, `1h30m`, `7d` or `PT5M`. A day is 24 hours.
 ///
@@ -16,8 +13,7 @@ use serde::{Deserialize, Serialize};
 /// assert_eq!(period.micros(), 5_400_000_000);
 /// assert_eq!(period.to_string(), "1h30m");
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Period(i64);
 
 /// Text that is no [`Period`].
@@ -76,26 +72,4 @@ impl fmt::Display for Period {
     }
 }
 
-impl TryFrom<String> for Period {
-    type Error = PeriodError;
-
-    fn try_from(text: String) -> Result<Self, PeriodError> {
-        text.parse()
-    }
-}
-
-impl From<Period> for String {
-    fn from(period: Period) -> Self {
-        period.to_string()
-    }
-}
-
-impl JsonSchema for Period {
-    fn schema_name() -> Cow<'static, str> {
-        "Period".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string", "examples": ["250ms", "5s", "1h30m", "7d"] })
-    }
-}
+written_as_text!(Period, "250ms", "5s", "1h30m", "7d");
