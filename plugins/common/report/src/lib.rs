@@ -2,6 +2,7 @@
 
 mod element;
 pub mod escape;
+pub mod graph;
 pub mod junit;
 pub mod svg;
 
