@@ -22,7 +22,17 @@ crate::table! {
         pub exposure: f64,
         /// Exposure, capped at 1.
         pub risk: f64,
-        /// The exposure to expect if the two activities ran at unrelated times.
+        /// The exposure to expect if every activity's overlaps were dealt out among partners at random.
         pub chance: f64,
+        /// Failed executions of `activity` that could be compared with successful ones.
+        pub failures: i64,
+        /// How many times those met `other`.
+        pub failed_meetings: i64,
+        /// How many times more often `activity` meets `other` when it fails; absent with too little evidence.
+        pub lift: Option<f64>,
+        /// The lower end of the lift's interval. Above 1, the overlap goes with failure.
+        pub lift_low: Option<f64>,
+        /// The upper end of the lift's interval.
+        pub lift_high: Option<f64>,
     }
 }

@@ -8,7 +8,7 @@ use arrow_array::{Array, BooleanArray, ListArray, RecordBatch, StringArray, Time
 use arrow_schema::{Schema, SchemaRef};
 
 use crate::table::{field, find_column};
-use crate::{EventsBuilder, TableError, Time};
+use crate::{EventsBuilder, TableError, Time, digest};
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     Arc::new(Schema::new(vec![
@@ -272,6 +272,16 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn verify_only(self) -> bool {
         self.events.verify_only.is_valid(self.row) && self.events.verify_only.value(self.row)
+    }
+
+    /// What a duplicate of this event has in common with it. An event without an id has no duplicates.
+    #[inline]
+    pub fn fingerprint(self) -> Option<u128> {
+        let id = self.id()?;
+        let start = self.start().unwrap_or(Time::MIN);
+        let times = u128::from(start.0.cast_unsigned()) << 64 | u128::from(self.time().0.cast_unsigned());
+        let (process, case) = (self.process().unwrap_or_default(), self.case().unwrap_or_default());
+        Some(digest(digest(0, [id, process, case, self.activity(), self.lifecycle().as_str()]), [times.to_le_bytes()]))
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 //! from plain rows.
 
 mod cell;
+mod digest;
 mod events;
 mod events_builder;
 mod finding;
@@ -12,6 +13,7 @@ mod time;
 
 pub use arrow_array::RecordBatch;
 pub use cell::Cell;
+pub use digest::digest;
 pub use events::{Event, Events, Lifecycle, Status};
 pub use events_builder::{EventsBuilder, NewEvent};
 pub use finding::{Finding, FindingKind, FindingStatus, Severity};
