@@ -1,0 +1,196 @@
+//! Holds events back until the watermark passes them: a merge sort whose runs may leave memory.
+
+use std::collections::VecDeque;
+use std::io;
+
+use weir_schemas::{Events, Time};
+
+use crate::sort::{is_sorted, slice, sort};
+
+/// A merge keeps one page of each run in memory, so pages are small.
+const PAGE_BYTES: usize = 512 << 10;
+/// What a batch costs however few rows it has.
+const BATCH_OVERHEAD: usize = 4 << 10;
+
+/// Somewhere to put events that do not fit in memory.
+pub trait Spill {
+    /// What gets a stored batch back. Dropping it frees the space.
+    type Receipt;
+    /// Stores a batch.
+    fn store(&mut self, events: &Events) -> io::Result<Self::Receipt>;
+    /// Gets one back.
+    fn load(&mut self, receipt: &Self::Receipt) -> io::Result<Events>;
+}
+
+/// A [`Spill`] that keeps everything in memory after all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Unspilled;
+
+impl Spill for Unspilled {
+    type Receipt = Events;
+
+    fn store(&mut self, events: &Events) -> io::Result<Events> {
+        Ok(events.clone())
+    }
+
+    fn load(&mut self, receipt: &Events) -> io::Result<Events> {
+        Ok(receipt.clone())
+    }
+}
+
+/// Takes events in any order and gives them back by time, ties in the order they came.
+///
+/// Sorted input is never copied. Past its budget it spills sorted runs, and needs a further half MiB for each run
+/// while it merges them. After an error it has lost events and must be dropped.
+pub struct Reorder<S: Spill> {
+    spill: S,
+    budget: usize,
+    /// Batches not yet sorted. They are newer arrivals than every run.
+    fresh: Vec<Events>,
+    fresh_bytes: usize,
+    fresh_oldest: i64,
+    /// Sorted runs, none empty, in order of arrival.
+    runs: Vec<VecDeque<Page<S::Receipt>>>,
+    run_bytes: usize,
+    len: usize,
+}
+
+/// Consecutive rows of a run.
+struct Page<R> {
+    first: i64,
+    last: i64,
+    bytes: usize,
+    rows: Rows<R>,
+}
+
+enum Rows<R> {
+    Held(Box<Events>),
+    Spilled(R),
+}
+
+impl<S: Spill> Reorder<S> {
+    /// An empty buffer that keeps about `budget` bytes of events in memory.
+    pub fn new(spill: S, budget: usize) -> Self {
+        let (fresh, runs) = (Vec::new(), Vec::new());
+        Self { spill, budget, fresh, fresh_bytes: 0, fresh_oldest: i64::MAX, runs, run_bytes: 0, len: 0 }
+    }
+
+    /// The number of events waiting.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether none are.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Adds events, which must be later than any that [`Self::pop`] has given out.
+    pub fn push(&mut self, events: Events) -> io::Result<()> {
+        let Some(&oldest) = events.times().iter().min() else { return Ok(()) };
+        self.len += events.len();
+        self.fresh_oldest = self.fresh_oldest.min(oldest);
+        self.fresh_bytes += size(&events);
+        self.fresh.push(events);
+        if self.fresh_bytes + self.run_bytes > self.budget {
+            self.spill_runs()?;
+            self.seal(true)?;
+        }
+        Ok(())
+    }
+
+    /// The next batch of events at or before `watermark`. Events of one instant are always in one batch.
+    pub fn pop(&mut self, watermark: Time) -> io::Result<Option<Events>> {
+        if !self.fresh.is_empty() && self.fresh_oldest <= watermark.0 {
+            self.seal(false)?;
+        }
+        let cut = self.runs.iter().filter_map(VecDeque::front).map(|page| page.last).fold(watermark.0, i64::min);
+        let mut parts = self.take_through(cut)?;
+        self.len -= parts.iter().map(Events::len).sum::<usize>();
+        if parts.len() <= 1 {
+            return Ok(parts.pop());
+        }
+        let mut merged = None;
+        sort(&parts, usize::MAX, |events| {
+            merged = Some(events);
+            Ok(())
+        })?;
+        Ok(merged)
+    }
+
+    /// Turns the fresh batches into a run.
+    fn seal(&mut self, spilled: bool) -> io::Result<()> {
+        let fresh = std::mem::take(&mut self.fresh);
+        let rows: usize = fresh.iter().map(Events::len).sum();
+        let row_bytes = std::mem::take(&mut self.fresh_bytes).div_ceil(rows);
+        let page_rows = (PAGE_BYTES / row_bytes).max(1);
+        self.fresh_oldest = i64::MAX;
+
+        let mut run = VecDeque::new();
+        let mut add = |events: Events| {
+            let (first, last) = (events.times()[0], events.times()[events.len() - 1]);
+            let bytes = events.len() * row_bytes;
+            let rows = if spilled { Rows::Spilled(self.spill.store(&events)?) } else { Rows::Held(events.into()) };
+            self.run_bytes += if spilled { 0 } else { bytes };
+            run.push_back(Page { first, last, bytes, rows });
+            Ok(())
+        };
+        if is_sorted(&fresh) {
+            for events in &fresh {
+                for first in (0..events.len()).step_by(page_rows) {
+                    add(slice(events, first, page_rows.min(events.len() - first)))?;
+                }
+            }
+        } else {
+            sort(&fresh, page_rows, add)?;
+        }
+        self.runs.push(run);
+        Ok(())
+    }
+
+    fn spill_runs(&mut self) -> io::Result<()> {
+        if std::mem::take(&mut self.run_bytes) == 0 {
+            return Ok(());
+        }
+        for page in self.runs.iter_mut().flatten() {
+            if let Rows::Held(events) = &page.rows {
+                page.rows = Rows::Spilled(self.spill.store(events)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the events at or before `cut` from every run.
+    fn take_through(&mut self, cut: i64) -> io::Result<Vec<Events>> {
+        let mut parts = Vec::new();
+        for run in &mut self.runs {
+            while let Some(page) = run.pop_front_if(|page| page.first <= cut) {
+                let events = match page.rows {
+                    Rows::Held(events) => {
+                        self.run_bytes -= page.bytes;
+                        *events
+                    }
+                    Rows::Spilled(receipt) => self.spill.load(&receipt)?,
+                };
+                if page.last <= cut {
+                    parts.push(events);
+                    continue;
+                }
+                let taken = events.times().partition_point(|&time| time <= cut);
+                parts.push(slice(&events, 0, taken));
+                let rest = slice(&events, taken, events.len() - taken);
+                self.run_bytes += page.bytes;
+                let (first, last, bytes) = (rest.times()[0], page.last, page.bytes);
+                run.push_front(Page { first, last, bytes, rows: Rows::Held(rest.into()) });
+            }
+        }
+        self.runs.retain(|run| !run.is_empty());
+        Ok(parts)
+    }
+}
+
+/// The bytes that the rows take, not counting the rest of any buffer that they are a slice of.
+fn size(events: &Events) -> usize {
+    let columns = events.batch().columns().iter();
+    BATCH_OVERHEAD + columns.map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>()
+}

@@ -1,0 +1,199 @@
+//! Runs the instances that late events belong to again, from history.
+
+use std::io;
+use std::ops::RangeInclusive;
+
+use foldhash::{HashMap, HashSet};
+use weir_schemas::{Event, Events, Lifecycle, Time};
+
+use crate::key::{Key, Keys};
+use crate::{History, Instance, Outcome, Pairer, Reorder, RunError, RunnerState, Spill, Stream};
+
+/// A whole file may be late, so instances are replayed about this many at a time.
+const ROUND_INSTANCES: usize = 100_000;
+
+/// The replay of every late event since the last watermark.
+pub(crate) struct Replay<'a, S: Spill> {
+    state: &'a mut RunnerState,
+    watermark: Time,
+    stream: &'a mut dyn Stream,
+    history: &'a mut dyn History,
+    reorder: Reorder<S>,
+    max_duration: Option<i64>,
+}
+
+/// What one round has to read from history.
+#[derive(Default)]
+struct Round {
+    instances: HashMap<Key, Instance>,
+    /// Cases that are read whole for the sake of pairing. Only a stream that correlates has any beyond `instances`.
+    cases: HashSet<Key>,
+    /// The pairings that late events have upset.
+    upset: HashSet<Key>,
+    /// Instances with a late event from before what the index remembers.
+    too_old: HashSet<Key>,
+    keys: Keys,
+}
+
+impl<'a, S: Spill> Replay<'a, S> {
+    pub fn new(
+        state: &'a mut RunnerState,
+        watermark: Time,
+        stream: &'a mut dyn Stream,
+        history: &'a mut dyn History,
+        reorder: Reorder<S>,
+        max_duration: Option<i64>,
+    ) -> Self {
+        Self { state, watermark, stream, history, reorder, max_duration }
+    }
+
+    /// Replays for the late events in the entries `from` on.
+    pub fn run(mut self, from: u64, report: &mut dyn FnMut(Outcome) -> io::Result<()>) -> Result<(), RunError> {
+        let since = self.state.index.blocks().map(|block| from.max(*block.entries.start())..=*block.entries.end());
+        let since: Vec<_> = since.filter(|entries| !entries.is_empty()).collect();
+        let mut round = Round::default();
+        for entries in since {
+            self.note_late(entries, &mut round)?;
+            if round.instances.len() >= ROUND_INSTANCES {
+                report(self.play(std::mem::take(&mut round))?)?;
+            }
+        }
+        Ok(report(self.play(round)?)?)
+    }
+
+    fn note_late(&mut self, entries: RangeInclusive<u64>, round: &mut Round) -> io::Result<()> {
+        let correlates = self.stream.correlates();
+        self.history.scan(entries, &mut |events| {
+            for event in events.iter().filter(|event| event.time() <= self.watermark) {
+                round.add_instances(event, self.stream, self.state.index.has_forgotten(event.time().0));
+                if correlates && may_pair(self.state, event) {
+                    round.cases.insert(round.keys.case(event));
+                    round.upset.insert(round.keys.pairing(event));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn play(&mut self, mut round: Round) -> Result<Outcome, RunError> {
+        self.follow_upset_pairings(&mut round)?;
+        self.set_aside_incomplete(&mut round);
+        self.add_cases_for_pairing(&mut round)?;
+        self.fetch(&mut round)?;
+
+        let mut replayed: Vec<Instance> = round.instances.into_values().collect();
+        replayed.sort_unstable();
+        for instance in &replayed {
+            self.stream.reset(instance.process.as_deref(), &instance.case)?;
+        }
+        let (mut pairer, mut findings) = (Pairer::default(), Vec::new());
+        while let Some(events) = self.reorder.pop(self.watermark)? {
+            self.state.pairer.forget(&events);
+            let events = pairer.pair(&events, self.max_duration);
+            // With no reset before them, the stream would take old events for new ones.
+            if !replayed.is_empty() {
+                findings.extend(self.stream.events(&events)?);
+            }
+        }
+        self.state.pairer.adopt(pairer);
+        findings.extend(self.stream.advance(self.watermark)?);
+        self.state.counts.replayed += replayed.len() as u64;
+        Ok(Outcome { findings, replayed })
+    }
+
+    /// A late start or end changes the `start` of other ends, which may belong to other instances.
+    fn follow_upset_pairings(&mut self, round: &mut Round) -> io::Result<()> {
+        for entries in self.entries_with(round.cases.iter()) {
+            self.history.scan(entries, &mut |events| {
+                for event in events.iter().filter(|event| event.time() <= self.watermark) {
+                    if round.upset.contains(&round.keys.pairing(event)) {
+                        round.add_instances(event, self.stream, false);
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Half of an instance would give false findings and withdraw true ones, so it is left as it stands.
+    fn set_aside_incomplete(&mut self, round: &mut Round) {
+        let (index, first, before) = (&self.state.index, self.history.first(), round.instances.len());
+        round.instances.retain(|key, _| !round.too_old.contains(key));
+        let keys: Vec<Key> = round.instances.keys().copied().collect();
+        for block in index.find(keys.into_iter()).take_while(|block| *block.entries.start() < first) {
+            round.instances.retain(|&key, _| !index.mentions(block, key));
+        }
+        self.state.counts.set_aside += (before - round.instances.len()) as u64;
+    }
+
+    /// The start of an instance's event may be in another instance, but is always in the same case.
+    fn add_cases_for_pairing(&mut self, round: &mut Round) -> io::Result<()> {
+        if !self.stream.correlates() || self.state.has_starts == [false; 2] {
+            return Ok(());
+        }
+        for entries in self.entries_with(round.instances.keys()) {
+            self.history.scan(entries, &mut |events| {
+                for event in events.iter().filter(|&event| may_pair(self.state, event)) {
+                    if round.is_replayed(event, self.stream) {
+                        round.cases.insert(round.keys.case(event));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn fetch(&mut self, round: &mut Round) -> io::Result<()> {
+        for entries in self.entries_with(round.instances.keys().chain(&round.cases)) {
+            self.history.scan(entries, &mut |events: Events| {
+                self.reorder.push(events.filter(|event| {
+                    let for_pairing = !round.cases.is_empty() && round.cases.contains(&round.keys.case(event));
+                    event.time() <= self.watermark && (for_pairing || round.is_replayed(event, self.stream))
+                }))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn entries_with<'k>(&self, keys: impl Iterator<Item = &'k Key>) -> Vec<RangeInclusive<u64>> {
+        let mut keys = keys.copied().peekable();
+        if keys.peek().is_none() {
+            return Vec::new();
+        }
+        self.state.index.find(keys).map(|block| block.entries.clone()).collect()
+    }
+}
+
+impl Round {
+    fn add_instances(&mut self, event: Event<'_>, stream: &mut dyn Stream, too_old: bool) {
+        instances(stream, event, &mut |process, case| {
+            let key = self.keys.instance(process, case);
+            let instance = || Instance { process: process.map(String::from), case: case.into() };
+            self.instances.entry(key).or_insert_with(instance);
+            self.too_old.extend(too_old.then_some(key));
+        });
+    }
+
+    fn is_replayed(&mut self, event: Event<'_>, stream: &mut dyn Stream) -> bool {
+        let mut found = false;
+        instances(stream, event, &mut |process, case| {
+            found |= self.instances.contains_key(&self.keys.instance(process, case));
+        });
+        found
+    }
+}
+
+fn instances(stream: &mut dyn Stream, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+    if stream.correlates() {
+        stream.instances(event, each);
+    } else {
+        each(event.process(), event.case().unwrap_or_default());
+    }
+}
+
+fn may_pair(state: &RunnerState, event: Event<'_>) -> bool {
+    let is_half = matches!(event.lifecycle(), Lifecycle::Start | Lifecycle::End) && event.start().is_none();
+    is_half && state.has_starts[usize::from(event.case().is_some())]
+}

@@ -1,0 +1,32 @@
+//! What a [`Runner`](crate::Runner) drives.
+
+use weir_schemas::{Event, Events, Finding, Time};
+
+/// Why a [`Stream`] failed. Its state can no longer be trusted.
+pub type StreamError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Checks events in event-time order. An instance is named by the `process` and `case` that its findings carry.
+///
+/// A replay is [`Self::reset`] for some instances, then [`Self::events`] with their history, then [`Self::advance`]
+/// with an unchanged watermark. What it finds meanwhile must be all that holds of those instances, and it must leave
+/// other instances alone.
+pub trait Stream {
+    /// Takes sorted, paired events. Limits that fall due between them are the stream's to fire.
+    fn events(&mut self, events: &Events) -> Result<Vec<Finding>, StreamError>;
+
+    /// Every event at or before `watermark` has been given, so a limit that fell due before it was missed.
+    fn advance(&mut self, watermark: Time) -> Result<Vec<Finding>, StreamError>;
+
+    /// Forgets an instance.
+    fn reset(&mut self, process: Option<&str>, case: &str) -> Result<(), StreamError>;
+
+    /// Whether some instances are not cases, so that [`Self::instances`] must be asked.
+    fn correlates(&self) -> bool {
+        false
+    }
+
+    /// Names each instance that `event` may bear on, whatever the stream's state and the event's `start`.
+    fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+        each(event.process(), event.case().unwrap_or_default());
+    }
+}
