@@ -1,0 +1,95 @@
+//! A consumer's saved state.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::durable::{if_present, rename};
+use crate::{AtPath, FORMAT_VERSION, StoreError, write_atomically};
+
+const MAGIC: [u8; 4] = *b"weir";
+
+/// A file that holds one value in postcard encoding, behind a format version and a checksum.
+///
+/// The generation before is kept, and is used if the newest is damaged.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    newest: PathBuf,
+    previous: PathBuf,
+}
+
+impl Checkpoint {
+    /// The checkpoint at `path`, which need not exist yet.
+    pub fn new(path: PathBuf) -> Self {
+        Self { previous: path.with_added_extension("previous"), newest: path }
+    }
+
+    /// Makes `state` the newest generation.
+    pub fn save(&self, state: &impl Serialize) -> Result<(), StoreError> {
+        let body = postcard::to_stdvec(state).map_err(io::Error::other).at(&self.newest)?;
+        if self.newest.exists() {
+            rename(&self.newest, &self.previous)?;
+        }
+        write_atomically(&self.newest, |file| {
+            file.write_all([MAGIC, FORMAT_VERSION.to_le_bytes(), crc32fast::hash(&body).to_le_bytes()].as_flattened())?;
+            file.write_all(&body)
+        })
+    }
+
+    /// The newest sound generation, or `None` if nothing was ever saved.
+    pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StoreError> {
+        match read(&self.newest) {
+            Ok(None) => read(&self.previous),
+            Err(damage @ StoreError::Damaged { .. }) => {
+                let Ok(Some(state)) = read(&self.previous) else { return Err(damage) };
+                tracing::warn!("{damage}; going on from the checkpoint before it");
+                // Left in place, it would displace the sound generation at the next save.
+                fs::remove_file(&self.newest).at(&self.newest)?;
+                Ok(Some(state))
+            }
+            result => result,
+        }
+    }
+
+    /// Removes both generations.
+    pub fn clear(&self) -> Result<(), StoreError> {
+        [&self.previous, &self.newest]
+            .into_iter()
+            .try_for_each(|path| if_present(fs::remove_file(path)).at(path).map(drop))
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreError> {
+    let Some(bytes) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
+    let (head, body) = bytes.split_at_checked(12).ok_or_else(|| StoreError::damaged(path, "it is cut short"))?;
+    if head != [MAGIC, FORMAT_VERSION.to_le_bytes(), crc32fast::hash(body).to_le_bytes()].as_flattened() {
+        return Err(StoreError::damaged(path, "its header or checksum is wrong"));
+    }
+    postcard::from_bytes(body).map(Some).map_err(|error| StoreError::damaged(path, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_generation_falls_back_and_two_are_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let checkpoint = Checkpoint::new(folder.path().join("state"));
+        assert_eq!(checkpoint.load::<u32>().unwrap(), None);
+        checkpoint.save(&1u32).unwrap();
+        checkpoint.save(&2u32).unwrap();
+        assert_eq!(checkpoint.load::<u32>().unwrap(), Some(2));
+
+        fs::write(&checkpoint.newest, [0; 13]).unwrap();
+        assert_eq!(checkpoint.load::<u32>().unwrap(), Some(1));
+
+        checkpoint.save(&3u32).unwrap();
+        fs::write(&checkpoint.newest, b"weir").unwrap();
+        fs::write(&checkpoint.previous, b"").unwrap();
+        assert!(matches!(checkpoint.load::<u32>(), Err(StoreError::Damaged { .. })));
+    }
+}

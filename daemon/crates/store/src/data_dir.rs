@@ -1,0 +1,101 @@
+//! The data directory: its lock, format version and folders.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::durable::if_present;
+use crate::{AtPath, Editions, StoreError, write_atomically};
+
+/// The version of everything stored under a data directory.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Folders in which weir deletes what it no longer needs.
+const MANAGED: [&str; 6] = ["log", "state", "scratch", "snapshots", "executions", "dead-letters"];
+
+/// A data directory that this process alone may write, for as long as the value lives.
+#[derive(Debug)]
+pub struct DataDir {
+    root: PathBuf,
+    _lock: File,
+}
+
+impl DataDir {
+    /// Creates the directory if need be, and locks it.
+    pub fn open(root: &Path) -> Result<Self, StoreError> {
+        fs::create_dir_all(root).at(root)?;
+        let lock = File::open(root).at(root)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::Locked(root.into()),
+            TryLockError::Error(cause) => StoreError::Io { path: root.into(), cause },
+        })?;
+        let dir = Self { root: root.into(), _lock: lock };
+        dir.check_format()?;
+        let scratch = root.join("scratch");
+        if_present(fs::remove_dir_all(&scratch)).at(&scratch)?;
+        Ok(dir)
+    }
+
+    /// The directory itself.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The folder at `relative`, created if need be. Consumers keep their checkpoints under `state/`.
+    pub fn folder(&self, relative: impl AsRef<Path>) -> Result<PathBuf, StoreError> {
+        let folder = self.root.join(relative);
+        fs::create_dir_all(&folder).at(&folder)?;
+        Ok(folder)
+    }
+
+    /// A folder for working files, emptied at each start.
+    pub fn scratch(&self) -> Result<PathBuf, StoreError> {
+        self.folder("scratch")
+    }
+
+    /// The series of outputs at `relative`, of which the newest `keep` stay.
+    pub fn editions(&self, relative: impl AsRef<Path>, keep: usize) -> Result<Editions, StoreError> {
+        Ok(Editions::new(self.folder(relative)?, self.scratch()?, keep))
+    }
+
+    fn check_format(&self) -> Result<(), StoreError> {
+        let path = self.root.join("weir-format");
+        match if_present(fs::read_to_string(&path)).at(&path)? {
+            Some(found) if found.trim() == FORMAT_VERSION.to_string() => Ok(()),
+            Some(found) => Err(StoreError::Format { path: self.root.clone(), found: found.trim().into() }),
+            None => match MANAGED.iter().map(|name| self.root.join(name)).find(|folder| folder.exists()) {
+                Some(folder) => Err(StoreError::Foreign(folder)),
+                None => write_atomically(&path, |file| writeln!(file, "{FORMAT_VERSION}")),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_holder_at_a_time() {
+        let root = tempfile::tempdir().unwrap();
+        let first = DataDir::open(root.path()).unwrap();
+        assert!(matches!(DataDir::open(root.path()), Err(StoreError::Locked(_))));
+        drop(first);
+        DataDir::open(root.path()).unwrap();
+    }
+
+    #[test]
+    fn a_later_format_is_refused() {
+        let root = tempfile::tempdir().unwrap();
+        fs::write(root.path().join("weir-format"), "2\n").unwrap();
+        assert!(matches!(DataDir::open(root.path()), Err(StoreError::Format { found, .. }) if found == "2"));
+    }
+
+    #[test]
+    fn someone_elses_folder_is_left_alone() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("scratch")).unwrap();
+        assert!(matches!(DataDir::open(root.path()), Err(StoreError::Foreign(_))));
+        assert!(root.path().join("scratch").exists());
+    }
+}

@@ -1,0 +1,94 @@
+//! Records that were not applied, kept as JSON Lines for people to look at.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AtPath, StoreError, numbered_files};
+
+const FILE_BYTES: u64 = 64 << 20;
+const FILES_KEPT: usize = 8;
+
+/// The dead-letter files, `000000.jsonl` onwards. The newest eight of 64 MiB each are kept.
+#[derive(Debug)]
+pub struct DeadLetters {
+    folder: PathBuf,
+    mark: DeadLetterMark,
+    unwritten: Vec<u8>,
+}
+
+/// The end of the letters that a commit covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetterMark {
+    file: u64,
+    length: u64,
+}
+
+impl DeadLetters {
+    /// Opens the folder and takes back what was written after `committed`, as those records will be read again.
+    pub fn open(folder: PathBuf, committed: DeadLetterMark) -> Result<Self, StoreError> {
+        for file in numbered_files(&folder, "jsonl")?.into_iter().filter(|&file| file >= committed.file) {
+            let path = path_of(&folder, file);
+            let length = if file == committed.file { committed.length } else { 0 };
+            let file = File::options().write(true).open(&path).at(&path)?;
+            file.metadata().and_then(|found| file.set_len(found.len().min(length))).at(&path)?;
+        }
+        Ok(Self { folder, mark: committed, unwritten: Vec::new() })
+    }
+
+    /// Adds a letter, to be written by the next [`Self::flush`].
+    pub fn add(&mut self, letter: &impl Serialize) -> Result<(), StoreError> {
+        serde_json::to_writer(&mut self.unwritten, letter).map_err(io::Error::from).at(&self.folder)?;
+        self.unwritten.push(b'\n');
+        Ok(())
+    }
+
+    /// The size of the letters that wait for a flush.
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.unwritten.len() as u64
+    }
+
+    /// Makes the letters durable, and returns the mark to commit.
+    pub fn flush(&mut self) -> Result<DeadLetterMark, StoreError> {
+        if self.unwritten.is_empty() {
+            return Ok(self.mark);
+        }
+        if self.mark.length >= FILE_BYTES {
+            self.mark.file += 1;
+            for file in numbered_files(&self.folder, "jsonl")?.into_iter().rev().skip(FILES_KEPT - 1) {
+                fs::remove_file(path_of(&self.folder, file)).at(&self.folder)?;
+            }
+        }
+        let path = path_of(&self.folder, self.mark.file);
+        let mut file = File::options().create(true).append(true).open(&path).at(&path)?;
+        file.write_all(&std::mem::take(&mut self.unwritten)).and_then(|()| file.sync_data()).at(&path)?;
+        self.mark.length = file.metadata().at(&path)?.len();
+        Ok(self.mark)
+    }
+}
+
+fn path_of(folder: &Path, file: u64) -> PathBuf {
+    folder.join(format!("{file:06}.jsonl"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn letters_after_the_commit_are_taken_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut letters = DeadLetters::open(folder.path().into(), DeadLetterMark::default()).unwrap();
+        letters.add(&"committed").unwrap();
+        let committed = letters.flush().unwrap();
+        letters.add(&"read again").unwrap();
+        letters.flush().unwrap();
+
+        let mut letters = DeadLetters::open(folder.path().into(), committed).unwrap();
+        letters.add(&"read again").unwrap();
+        letters.flush().unwrap();
+        assert_eq!(fs::read_to_string(folder.path().join("000000.jsonl")).unwrap(), "\"committed\"\n\"read again\"\n");
+    }
+}

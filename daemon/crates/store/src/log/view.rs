@@ -1,0 +1,163 @@
+//! Reads what has been committed, from any thread.
+
+use std::fs::File;
+use std::io::{BufReader, ErrorKind, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use super::frame::Frame;
+use super::{Position, Stored, segment_path};
+use crate::{AtPath, StoreError};
+
+/// The reading end of the event log. Clones are cheap.
+#[derive(Clone, Debug)]
+pub struct LogView(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    folder: PathBuf,
+    extent: Mutex<Extent>,
+    grown: Condvar,
+}
+
+#[derive(Debug)]
+struct Extent {
+    /// The first position of each segment; never empty.
+    bases: Vec<u64>,
+    end: Position,
+    pins: Vec<Weak<AtomicU64>>,
+}
+
+impl LogView {
+    pub(super) fn new(folder: PathBuf, bases: Vec<u64>, end: Position) -> Self {
+        let extent = Mutex::new(Extent { bases, end, pins: Vec::new() });
+        Self(Arc::new(Shared { folder, extent, grown: Condvar::new() }))
+    }
+
+    /// The position of the oldest entry that is kept.
+    pub fn start(&self) -> Position {
+        Position(self.extent().bases[0])
+    }
+
+    /// The position after the last commit.
+    pub fn end(&self) -> Position {
+        self.extent().end
+    }
+
+    /// Waits up to `timeout` for a commit past `position`, and says whether there is one.
+    pub fn wait_past(&self, position: Position, timeout: Duration) -> bool {
+        let waited = self.0.grown.wait_timeout_while(self.extent(), timeout, |extent| extent.end <= position);
+        waited.unwrap_or_else(PoisonError::into_inner).0.end > position
+    }
+
+    /// The entries from `position` on: [`Self::start`], or a position that a reader gave.
+    pub fn read_from(&self, position: Position) -> LogReader {
+        LogReader { view: self.clone(), position, segment: None }
+    }
+
+    /// Keeps the log from `position` on, for a consumer that would replay from there.
+    pub fn pin(&self, position: Position) -> Pin {
+        let pin = Arc::new(AtomicU64::new(position.0));
+        self.extent().pins.push(Arc::downgrade(&pin));
+        Pin(pin)
+    }
+
+    pub(super) fn oldest_pin(&self) -> Option<Position> {
+        let pins = &mut self.extent().pins;
+        pins.retain(|pin| pin.strong_count() > 0);
+        pins.iter().filter_map(Weak::upgrade).map(|pin| Position(pin.load(Ordering::Relaxed))).min()
+    }
+
+    pub(super) fn show(&self, bases: Vec<u64>, end: Position) {
+        let mut extent = self.extent();
+        (extent.bases, extent.end) = (bases, end);
+        self.0.grown.notify_all();
+    }
+
+    fn extent(&self) -> MutexGuard<'_, Extent> {
+        self.0.extent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Holds back the dropping of history until it is moved or dropped.
+///
+/// So that a stuck consumer cannot fill the disk, it gives way when the log reaches twice its limit.
+#[derive(Debug)]
+pub struct Pin(Arc<AtomicU64>);
+
+impl Pin {
+    /// Lets go of everything before `position`.
+    pub fn move_to(&self, position: Position) {
+        self.0.store(position.0, Ordering::Relaxed);
+    }
+}
+
+/// Yields entries up to the last commit, and more if asked again after another.
+#[derive(Debug)]
+pub struct LogReader {
+    view: LogView,
+    position: Position,
+    segment: Option<Segment>,
+}
+
+/// An open segment, and how far it was committed when it was opened.
+#[derive(Debug)]
+struct Segment {
+    path: PathBuf,
+    file: BufReader<std::io::Take<File>>,
+    end: u64,
+}
+
+impl LogReader {
+    /// Where the next entry would be read. Once the reader has run dry, this is [`LogView::end`].
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    fn read(&mut self) -> Result<Option<Stored>, StoreError> {
+        loop {
+            let at = self.position;
+            if self.segment.as_ref().is_none_or(|segment| segment.end == at.0) {
+                self.segment = self.open()?;
+            }
+            let Some(segment) = &mut self.segment else { return Ok(None) };
+            let (frame, size) = match Frame::decode(&mut segment.file, segment.end - at.0) {
+                Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => {
+                    return Err(StoreError::damaged(&segment.path, error));
+                }
+                result => result.at(&segment.path)?,
+            };
+            self.position.0 += size;
+            if let Frame::Entry(entry) = frame {
+                return Ok(Some(Stored { at, next: self.position, entry }));
+            }
+        }
+    }
+
+    fn open(&self) -> Result<Option<Segment>, StoreError> {
+        let (position, extent) = (self.position, self.view.extent());
+        if position == extent.end {
+            return Ok(None);
+        }
+        let next = extent.bases.partition_point(|&base| base <= position.0);
+        if next == 0 || position > extent.end {
+            return Err(StoreError::Gone { position, start: Position(extent.bases[0]), end: extent.end });
+        }
+        let (base, end) = (extent.bases[next - 1], extent.bases.get(next).copied().unwrap_or(extent.end.0));
+        let path = segment_path(&self.view.0.folder, base);
+        // Opened under the lock, so that the segment cannot be dropped in between.
+        let mut file = File::open(&path).at(&path)?;
+        file.seek(SeekFrom::Start(position.0 - base)).at(&path)?;
+        Ok(Some(Segment { path, file: BufReader::new(std::io::Read::take(file, end - position.0)), end }))
+    }
+}
+
+impl Iterator for LogReader {
+    type Item = Result<Stored, StoreError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().inspect_err(|_| self.segment = None).transpose()
+    }
+}

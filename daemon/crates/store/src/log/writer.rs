@@ -1,0 +1,225 @@
+//! Appends to the log, commits, and keeps it within its size.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::Write;
+use std::mem::take;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use weir_schemas::{Events, Time};
+
+use super::frame::{Commit, Frame};
+use super::index::{OpenIndex, SealedIndex};
+use super::recovery::{apply, recover};
+use super::{Entry, LogView, Notes, Position, segment_path};
+use crate::{AtPath, StoreError, numbered_files, write_atomically};
+
+const MAX_SEGMENT_BYTES: u64 = 64 << 20;
+
+/// The writing end of the event log. After an error it must be dropped and opened again.
+pub struct Log {
+    folder: PathBuf,
+    limit: u64,
+    view: LogView,
+    sealed: VecDeque<Sealed>,
+    open: Open,
+    horizon: Option<Time>,
+    notes: Notes,
+    changed_notes: Notes,
+    frame: Vec<u8>,
+}
+
+struct Sealed {
+    base: u64,
+    end: u64,
+    index: SealedIndex,
+}
+
+struct Open {
+    base: u64,
+    end: u64,
+    path: PathBuf,
+    file: File,
+    index: OpenIndex,
+}
+
+impl Log {
+    /// Opens the log in `folder` as of its last commit. It will keep about `limit` bytes.
+    pub fn open(folder: PathBuf, limit: u64) -> Result<Self, StoreError> {
+        let mut bases = numbered_files(&folder, "log")?;
+        if bases.is_empty() {
+            create_segment(&segment_path(&folder, 0), Commit::default())?;
+            bases.push(0);
+        }
+        let mut sealed = VecDeque::new();
+        for pair in bases.windows(2) {
+            let path = segment_path(&folder, pair[0]);
+            let index = SealedIndex::load(&path).map_or_else(|| recover(&path)?.index.seal(&path), Ok)?;
+            sealed.push_back(Sealed { base: pair[0], end: pair[1], index });
+        }
+        let base = bases[bases.len() - 1];
+        let path = segment_path(&folder, base);
+        let last = recover(&path)?;
+        let file = File::options().append(true).open(&path).at(&path)?;
+        // The last commit may have reached only the page cache before a kill.
+        file.set_len(last.length).and_then(|()| file.sync_data()).at(&path)?;
+        let open = Open { base, end: base + last.length, path, file, index: last.index };
+        Ok(Self {
+            view: LogView::new(folder.clone(), bases, Position(open.end)),
+            folder,
+            limit,
+            sealed,
+            open,
+            horizon: last.horizon,
+            notes: last.notes,
+            changed_notes: Notes::new(),
+            frame: Vec::new(),
+        })
+    }
+
+    /// A handle for readers.
+    pub fn view(&self) -> LogView {
+        self.view.clone()
+    }
+
+    /// The notes of the last commit.
+    pub fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
+    /// The time before which history has been dropped, if any has.
+    pub fn horizon(&self) -> Option<Time> {
+        self.horizon
+    }
+
+    /// The size on disk.
+    pub fn bytes(&self) -> u64 {
+        self.sealed.iter().map(Sealed::bytes).sum::<u64>() + self.open.end - self.open.base
+    }
+
+    /// The size of the entries that wait for a commit.
+    pub fn uncommitted_bytes(&self) -> u64 {
+        self.open.end - self.view.end().0
+    }
+
+    /// Appends those of `events` that history does not already hold, and returns them.
+    pub fn append_events(&mut self, events: &Events, backfill: bool) -> Result<Events, StoreError> {
+        let fresh = if events.has_ids() { self.without_duplicates(events)? } else { events.clone() };
+        if !fresh.is_empty() {
+            self.open.index.cover_times(&fresh);
+            self.write(&Frame::Entry(Entry::Events { events: fresh.clone().into(), backfill }))?;
+        }
+        Ok(fresh)
+    }
+
+    /// Appends a step of the watermark.
+    pub fn append_watermark(&mut self, watermark: Time) -> Result<(), StoreError> {
+        self.write(&Frame::Entry(Entry::Watermark(watermark)))
+    }
+
+    /// Sets a note for the next commit. Null removes it.
+    pub fn note(&mut self, owner: &str, key: &str, value: Value) {
+        let committed = self.notes.get(owner).and_then(|notes| notes.get(key)).unwrap_or(&Value::Null);
+        if value != *committed || self.changed_notes.get(owner).is_some_and(|notes| notes.contains_key(key)) {
+            self.changed_notes.entry(owner.into()).or_default().insert(key.into(), value);
+        }
+    }
+
+    /// Makes the entries and notes so far durable, and shows them to readers. With none, it writes nothing.
+    pub fn commit(&mut self) -> Result<(), StoreError> {
+        if self.uncommitted_bytes() == 0 && self.changed_notes.is_empty() {
+            return Ok(());
+        }
+        let surplus = self.surplus_segments();
+        if let Some(horizon) = self.horizon_without(surplus).filter(|&horizon| Some(horizon) > self.horizon) {
+            self.horizon = Some(horizon);
+            self.write(&Frame::Entry(Entry::Horizon(horizon)))?;
+        }
+        self.write(&Frame::Commit(Commit { horizon: self.horizon, notes: self.changed_notes.clone() }))?;
+        self.open.file.sync_data().at(&self.open.path)?;
+        apply(&mut self.notes, take(&mut self.changed_notes));
+        if self.open.end - self.open.base >= (self.limit / 16).min(MAX_SEGMENT_BYTES) {
+            self.roll()?;
+        }
+        let dropped: Vec<Sealed> = self.sealed.drain(..surplus).collect();
+        let bases = self.sealed.iter().map(|segment| segment.base).chain([self.open.base]).collect();
+        self.view.show(bases, Position(self.open.end));
+        for segment in dropped {
+            segment.index.remove()?;
+            fs::remove_file(segment_path(&self.folder, segment.base)).at(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    fn without_duplicates(&mut self, events: &Events) -> Result<Events, StoreError> {
+        let times = events.times().iter().fold((Time::MAX, Time::MIN), |(a, b), &t| (a.min(Time(t)), b.max(Time(t))));
+        let mut fresh: Vec<Option<u128>> = events.iter().map(|event| event.fingerprint()).collect();
+        let mut duplicate = vec![false; events.len()];
+        for segment in self.sealed.iter_mut().filter(|segment| segment.index.spans(times)) {
+            for (row, slot) in fresh.iter_mut().enumerate() {
+                if let Some(fingerprint) = *slot
+                    && segment.index.contains(Time(events.times()[row]), fingerprint)?
+                {
+                    (*slot, duplicate[row]) = (None, true);
+                }
+            }
+            segment.index.close();
+        }
+        Ok(events
+            .filter(|event| !duplicate[event.row()] && fresh[event.row()].is_none_or(|f| self.open.index.insert(f))))
+    }
+
+    fn write(&mut self, frame: &Frame) -> Result<(), StoreError> {
+        frame.encode(&mut self.frame).and_then(|()| self.open.file.write_all(&self.frame)).at(&self.open.path)?;
+        self.open.end += self.frame.len() as u64;
+        Ok(())
+    }
+
+    fn roll(&mut self) -> Result<(), StoreError> {
+        let index = take(&mut self.open.index).seal(&self.open.path)?;
+        let base = self.open.end;
+        let path = segment_path(&self.folder, base);
+        let length = create_segment(&path, Commit { horizon: self.horizon, notes: self.notes.clone() })?;
+        let file = File::options().append(true).open(&path).at(&path)?;
+        self.sealed.push_back(Sealed { base: self.open.base, end: base, index });
+        self.open = Open { base, end: base + length, path, file, index: OpenIndex::default() };
+        Ok(())
+    }
+
+    /// How many of the oldest segments should go. Pins hold them until the log is twice its limit.
+    fn surplus_segments(&self) -> usize {
+        let pinned = self.view.oldest_pin();
+        let mut bytes = self.bytes();
+        let is_surplus = |segment: &&Sealed| {
+            let limit =
+                if pinned.is_some_and(|pin| pin.0 < segment.end) { self.limit.saturating_mul(2) } else { self.limit };
+            let over = bytes > limit;
+            bytes -= segment.bytes();
+            over
+        };
+        self.sealed.iter().take_while(is_surplus).count()
+    }
+
+    /// Just past the newest event of the oldest `count` segments, but not past the newest of any that stays, so that
+    /// a stray event from the future cannot shut out the present.
+    fn horizon_without(&self, count: usize) -> Option<Time> {
+        let newest = |segment: &Sealed| segment.index.newest();
+        let dropped = self.sealed.iter().take(count).filter_map(newest).max()?.plus(1);
+        let kept = self.sealed.iter().skip(count).filter_map(newest).chain(self.open.index.newest()).min();
+        Some(kept.map_or(dropped, |kept| kept.min(dropped)))
+    }
+}
+
+impl Sealed {
+    fn bytes(&self) -> u64 {
+        self.end - self.base + self.index.bytes()
+    }
+}
+
+fn create_segment(path: &std::path::Path, opening: Commit) -> Result<u64, StoreError> {
+    let mut bytes = Vec::new();
+    Frame::Commit(opening).encode(&mut bytes).at(path)?;
+    write_atomically(path, |file| file.write_all(&bytes))?;
+    Ok(bytes.len() as u64)
+}

@@ -1,0 +1,54 @@
+//! Tables as Parquet files.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, SchemaRef};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::basic::{Compression, Encoding};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use crate::{AtPath, StoreError, write_atomically};
+
+/// Writes `batches`, which have the given schema, to `out`.
+pub fn encode(
+    out: impl Write + Send,
+    schema: SchemaRef,
+    batches: impl IntoIterator<Item = RecordBatch>,
+) -> io::Result<()> {
+    // Readers prune by time. Statistics on text would double the cost of writing.
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None);
+    for time in schema.fields().iter().filter(|field| matches!(field.data_type(), DataType::Timestamp(..))) {
+        let column = || time.name().as_str().into();
+        properties = properties
+            .set_column_statistics_enabled(column(), EnabledStatistics::Chunk)
+            .set_column_dictionary_enabled(column(), false)
+            .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
+    }
+    let mut writer = ArrowWriter::try_new(out, schema, Some(properties.build()))?;
+    batches.into_iter().try_for_each(|batch| writer.write(&batch))?;
+    writer.close()?;
+    Ok(())
+}
+
+/// Writes one table to `path`, where it is never seen half written.
+pub fn write(path: &Path, table: &RecordBatch) -> Result<(), StoreError> {
+    write_atomically(path, |file| encode(file, table.schema(), [table.clone()]))
+}
+
+/// Reads a whole file that weir wrote.
+pub fn read(path: &Path) -> Result<RecordBatch, StoreError> {
+    let decode = |file| -> Result<RecordBatch, ParquetError> {
+        let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
+        let empty = RecordBatch::new_empty(builder.schema().clone());
+        let rows = usize::try_from(builder.metadata().file_metadata().num_rows()).unwrap_or(0);
+        Ok(builder.with_batch_size(rows.max(1)).build()?.next().transpose()?.unwrap_or(empty))
+    };
+    decode(File::open(path).at(path)?).map_err(|error| StoreError::damaged(path, error))
+}
