@@ -1,6 +1,24 @@
 //! Sources and decoders: bytes to event batches.
 
 mod decoded;
+mod decoder;
+mod error;
+mod filter;
+mod format;
+mod logs;
+mod mapping;
+mod messages;
+mod preset;
+mod record;
+mod scan;
 pub mod source;
+mod time;
 
 pub use decoded::{Decoded, Reason, Reject};
+pub use decoder::{Decoder, MAX_RECORD_BYTES};
+pub use error::DecodeError;
+pub use filter::{Filter, FilterError, FilterSettings};
+pub use format::{Cursor, DocumentFormat, HEAD_BYTES, Layout, LineLayout, is_plain, plain};
+pub use mapping::Mapping;
+pub use messages::Messages;
+pub use preset::Preset;

@@ -1,0 +1,180 @@
+//! Formats with a record a line, which can be read from the middle and while they grow.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::csv::{self, Extent, Header, Rows};
+use crate::record::{Names, Plan, Records, as_text, check_size};
+use crate::time::DateOrder;
+use crate::{Decoded, Decoder, MAX_RECORD_BYTES};
+
+/// What the head of a JSON Lines or CSV file says about the rest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LineLayout {
+    /// `None` for JSON Lines.
+    pub(super) header: Option<Header>,
+    pub(super) newline: u8,
+    pub(super) date_order: Option<DateOrder>,
+    pub(super) first: Cursor,
+}
+
+/// A place between two records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// The bytes before it.
+    pub offset: u64,
+    /// The lines before it.
+    pub line: u64,
+    /// Whether the rest of an oversized line, already rejected, comes first.
+    skipping: bool,
+}
+
+impl Cursor {
+    pub(super) fn new(offset: u64, line: u64) -> Self {
+        Self { offset, line, skipping: false }
+    }
+}
+
+impl LineLayout {
+    /// Where the records begin, below any titles and header.
+    pub fn first(&self) -> Cursor {
+        self.first
+    }
+
+    /// Moves `cursor` as [`Decoder::decode_lines`] would, but decodes nothing. Returns how many bytes it passed.
+    pub fn advance(&self, cursor: &mut Cursor, bytes: &[u8], sealed: bool) -> usize {
+        let is_simple = !sealed && !cursor.skipping && bytes.len() <= MAX_RECORD_BYTES;
+        let from = cursor.offset;
+        if is_simple && (self.header.is_none() || memchr::memchr(b'"', bytes).is_none()) {
+            cursor.offset += memchr::memrchr(self.newline, bytes).map_or(0, |last| last as u64 + 1);
+            cursor.line += memchr::memchr_iter(self.newline, bytes).count() as u64;
+        } else {
+            Frames { layout: self, cursor, bytes, at: 0, sealed }.for_each(drop);
+        }
+        (cursor.offset - from) as usize
+    }
+}
+
+impl Decoder {
+    /// Decodes the whole records in `bytes`, which begin at `cursor`, and moves the cursor past them.
+    ///
+    /// A last line with no line break counts only if `sealed` says that nothing will follow. Given more than
+    /// [`MAX_RECORD_BYTES`], the cursor always moves.
+    pub fn decode_lines(
+        &self,
+        layout: &LineLayout,
+        name: &str,
+        cursor: &mut Cursor,
+        bytes: &[u8],
+        sealed: bool,
+    ) -> Decoded {
+        self.read_lines(layout, name, cursor, bytes, sealed).output.finish()
+    }
+
+    pub(super) fn read_lines(
+        &self,
+        layout: &LineLayout,
+        name: &str,
+        cursor: &mut Cursor,
+        bytes: &[u8],
+        sealed: bool,
+    ) -> Records {
+        let mut records = Records::new(self, Names::Usual, layout.date_order);
+        let rows = layout.header.as_ref().map(|Header { delimiter, columns }| {
+            Rows::new(*delimiter, Plan::new(columns.clone(), self.mapping(), Names::Usual))
+        });
+        // One check of the whole buffer is much faster than one a line, which remains for when it fails.
+        let whole_lines = memchr::memrchr(layout.newline, bytes).unwrap_or(0);
+        let text = simdutf8::basic::from_utf8(&bytes[..whole_lines]).unwrap_or("");
+        for Frame { place, line, terminated } in (Frames { layout, cursor, bytes, at: 0, sealed }) {
+            let position = || format!("{name}:{line}");
+            let raw = &bytes[place.clone()];
+            let record = text.get(place).map_or_else(|| as_text(raw), |text| check_size(raw).map(|()| text));
+            let pushed = record.and_then(|record| match &rows {
+                _ if record.trim_ascii_start().is_empty() => Ok(()),
+                Some(rows) => rows.push(record.strip_suffix('\r').unwrap_or(record), terminated, &mut records),
+                None => {
+                    // Joined files leave their byte-order marks in the middle.
+                    records.push_json(record.strip_prefix('\u{feff}').unwrap_or(record).trim_ascii(), &position);
+                    Ok(())
+                }
+            });
+            if let Err(fault) = pushed {
+                records.output.reject(fault, raw, &position);
+            }
+        }
+        records
+    }
+}
+
+struct Frame {
+    place: Range<usize>,
+    line: u64,
+    terminated: bool,
+}
+
+/// The records in a buffer. The cursor follows along.
+struct Frames<'a> {
+    layout: &'a LineLayout,
+    cursor: &'a mut Cursor,
+    bytes: &'a [u8],
+    at: usize,
+    sealed: bool,
+}
+
+impl Iterator for Frames<'_> {
+    type Item = Frame;
+
+    #[inline]
+    fn next(&mut self) -> Option<Frame> {
+        if self.cursor.skipping || self.bytes.get(self.at) == Some(&0) {
+            self.skip_junk();
+        }
+        let (start, line, newline) = (self.at, self.cursor.line + 1, self.layout.newline);
+        let rest = &self.bytes[start..];
+        let mut length = match memchr::memchr(newline, rest) {
+            Some(length) => length,
+            None if rest.len() > MAX_RECORD_BYTES => {
+                self.cursor.skipping = true;
+                rest.len()
+            }
+            None if self.sealed && !rest.is_empty() => rest.len(),
+            None => return None,
+        };
+        if let Some(header) = &self.layout.header
+            && csv::leaves_quote_open(&rest[..length])
+        {
+            match csv::extent(rest, header.delimiter, newline, header.columns.len(), self.sealed) {
+                Extent::Until(end) => length = end,
+                Extent::FirstLine => {}
+                Extent::Unknown => return None,
+            }
+            self.cursor.line += memchr::memchr_iter(newline, &rest[..length]).count() as u64;
+        }
+        let terminated = length < rest.len();
+        self.cursor.line += u64::from(terminated);
+        self.pass(length + usize::from(terminated));
+        Some(Frame { place: start..start + length, line, terminated })
+    }
+}
+
+impl Frames<'_> {
+    /// Passes the rest of an oversized line, and the run of zeros that a file has after it is truncated under a writer.
+    #[cold]
+    fn skip_junk(&mut self) {
+        if self.cursor.skipping {
+            let end = memchr::memchr(self.layout.newline, &self.bytes[self.at..]);
+            self.cursor.skipping = end.is_none();
+            self.cursor.line += u64::from(end.is_some());
+            self.pass(end.map_or(self.bytes.len() - self.at, |end| end + 1));
+        }
+        self.pass(self.bytes[self.at..].iter().take_while(|&&byte| byte == 0).count());
+    }
+
+    #[inline]
+    fn pass(&mut self, length: usize) {
+        self.at += length;
+        self.cursor.offset += length as u64;
+    }
+}

@@ -1,0 +1,19 @@
+//! File formats: how each is recognised and cut into records.
+
+mod csv;
+mod document;
+mod header;
+pub(crate) mod json_document;
+mod layout;
+mod lines;
+mod parquet;
+mod plain;
+mod survey;
+mod tracked;
+mod xes;
+
+pub use self::document::DocumentFormat;
+pub(crate) use self::document::{Document, Job};
+pub use self::layout::{HEAD_BYTES, Layout};
+pub use self::lines::{Cursor, LineLayout};
+pub use self::plain::{is_plain, plain};

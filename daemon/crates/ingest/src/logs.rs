@@ -1,0 +1,182 @@
+//! Reads whole logs: one thread cuts them up, the rayon pool decodes, and the caller gets batches in order.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use crate::format::Job;
+use crate::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, LineLayout, plain};
+
+/// How much is read for each batch.
+const PIECE_BYTES: usize = 1 << 20;
+const STDIN: &str = "-";
+
+impl Decoder {
+    /// Reads files, globs and `-` for standard input, in bounded memory.
+    ///
+    /// `sink` gets the batches in input order while later ones decode. `progress` gets the bytes read and the bytes in
+    /// all, as stored; a pipe adds nothing to the latter. Both run on this thread, which must not be one of rayon's.
+    pub fn read_logs<E: From<DecodeError>>(
+        &self,
+        patterns: &[String],
+        progress: impl Fn(u64, u64),
+        mut sink: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let paths = expand(patterns)?;
+        let total = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        let (queue, batches) = bounded(2 * rayon::current_num_threads() + 2);
+        let read = Arc::new(AtomicU64::new(0));
+        let cutter = Cutter { decoder: self.clone(), queue, read: read.clone() };
+        // It is not joined after an error, as it may be waiting on a pipe. It ends at its next batch.
+        let cutter = std::thread::spawn(move || paths.iter().try_for_each(|path| cutter.cut(path)));
+        for batch in batches {
+            sink(batch.recv().expect("a job sends its batch"))?;
+            progress(read.load(Ordering::Relaxed), total);
+        }
+        match cutter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            Err(Halt::Failed(error)) => Err(error.into()),
+            Ok(()) | Err(Halt::Unwanted) => Ok(()),
+        }
+    }
+}
+
+struct Cutter {
+    decoder: Decoder,
+    /// The batches to come, in order.
+    queue: Sender<Receiver<Decoded>>,
+    read: Arc<AtomicU64>,
+}
+
+enum Halt {
+    Failed(DecodeError),
+    Unwanted,
+}
+
+impl From<DecodeError> for Halt {
+    fn from(error: DecodeError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Cutter {
+    fn cut(&self, path: &Path) -> Result<(), Halt> {
+        let is_stdin = path == Path::new(STDIN);
+        let name: Arc<str> = if is_stdin { "stdin".into() } else { path.to_string_lossy().into() };
+        let failed = |error: io::Error| DecodeError::io(&name, &error);
+        let file: Box<dyn Read + Send> =
+            if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
+        let mut content = plain(Counted { inner: file, count: &self.read }).map_err(failed)?;
+        let mut head = Vec::new();
+        let sealed = read_more(&mut content, &mut head, HEAD_BYTES).map_err(failed)?;
+        match self.decoder.layout(&name, &head, sealed)? {
+            Some(Layout::Lines(layout)) => self.cut_lines(&name, layout, head, content),
+            Some(Layout::Document(DocumentFormat::Parquet)) if !is_stdin && is_bare_parquet(path) => {
+                let file = File::open(path).map_err(failed)?;
+                let unread = file.metadata().map_err(failed)?.len().saturating_sub(head.len() as u64);
+                self.decoder.parquet_jobs(&name, file, |job| self.start(job))?;
+                self.read.fetch_add(unread, Ordering::Relaxed);
+                Ok(())
+            }
+            Some(Layout::Document(format)) => {
+                self.decoder.document_jobs(format, &name, head.as_slice().chain(content), |job| self.start(job))
+            }
+            None => Err(DecodeError::new(name, "the format is not clear from the first MiB").into()),
+        }
+    }
+
+    fn cut_lines(
+        &self,
+        name: &Arc<str>,
+        layout: LineLayout,
+        head: Vec<u8>,
+        mut content: impl Read,
+    ) -> Result<(), Halt> {
+        let layout = Arc::new(layout);
+        let mut cursor = layout.first();
+        let (mut piece, mut sealed) = (head, false);
+        piece.drain(..cursor.offset as usize);
+        loop {
+            let mut from = cursor;
+            let length = layout.advance(&mut cursor, &piece, sealed);
+            if length > 0 {
+                let rest = piece.split_off(length);
+                let whole = std::mem::replace(&mut piece, rest);
+                let (decoder, layout, name) = (self.decoder.clone(), layout.clone(), name.clone());
+                self.start(Box::new(move || decoder.decode_lines(&layout, &name, &mut from, &whole, true)))?;
+            }
+            if sealed {
+                return Ok(());
+            }
+            sealed = read_more(&mut content, &mut piece, PIECE_BYTES).map_err(|error| DecodeError::io(name, &error))?;
+        }
+    }
+
+    fn start(&self, job: Job) -> Result<(), Halt> {
+        let (done, batch) = bounded(1);
+        self.queue.send(batch).map_err(|_| Halt::Unwanted)?;
+        rayon::spawn(move || _ = done.send(job()));
+        Ok(())
+    }
+}
+
+/// Appends `amount` bytes, and returns whether the input ended first.
+fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>, amount: usize) -> io::Result<bool> {
+    buffer.reserve_exact(amount);
+    Ok(reader.take(amount as u64).read_to_end(buffer)? < amount)
+}
+
+/// Whether it can be read in place: it is no pipe and no archive.
+fn is_bare_parquet(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"PAR1"
+}
+
+/// The files that `patterns` name, each once.
+fn expand(patterns: &[String]) -> Result<Vec<PathBuf>, DecodeError> {
+    let mut paths = Vec::new();
+    for pattern in patterns {
+        let path = Path::new(pattern);
+        if path.is_dir() {
+            let glob = path.join("*.jsonl");
+            return Err(DecodeError::new(
+                pattern,
+                format_args!("this is a directory; give files or a glob like {glob:?}"),
+            ));
+        }
+        if pattern == STDIN || path.exists() {
+            paths.push(path.to_owned());
+            continue;
+        }
+        // A file that is still being written often has a hidden name.
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(pattern, options).map_err(|error| DecodeError::new(pattern, error))?;
+        let mut matches: Vec<_> =
+            matches.collect::<Result<_, _>>().map_err(|error| DecodeError::new(pattern, error))?;
+        matches.retain(|path| !path.is_dir());
+        if matches.is_empty() {
+            return Err(DecodeError::new(pattern, "no such file"));
+        }
+        paths.append(&mut matches);
+    }
+    let mut seen = HashSet::new();
+    paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    Ok(paths)
+}
+
+struct Counted<'a, R> {
+    inner: R,
+    count: &'a AtomicU64,
+}
+
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(buffer)?;
+        self.count.fetch_add(length as u64, Ordering::Relaxed);
+        Ok(length)
+    }
+}

@@ -1,0 +1,82 @@
+//! Records that arrive one message at a time, from Kafka or over HTTP.
+
+use crate::error::Fault;
+use crate::format::Document;
+use crate::format::json_document::{self, JsonDocument};
+use crate::record::{Names, Position, Records, check_size};
+use crate::{Decoded, Decoder};
+
+/// A schema registry's serializers put a zero and a four-byte schema id before the payload.
+const REGISTRY_PREFIX_BYTES: usize = 5;
+
+/// A batch of messages in the making.
+pub struct Messages {
+    records: Records,
+}
+
+impl Decoder {
+    /// An empty batch.
+    pub fn messages(&self) -> Messages {
+        Messages { records: Records::new(self, Names::Usual, None) }
+    }
+}
+
+impl Messages {
+    /// Adds a message that holds a record, an array of them or several lines. A tombstone counts as skipped.
+    ///
+    /// `position` is called only for a reject.
+    pub fn push(&mut self, payload: Option<&[u8]>, position: impl Fn() -> String) {
+        let payload = payload.unwrap_or_default();
+        if let Err(fault) = self.read(payload, &position) {
+            self.records.output.reject(fault, payload, &position);
+        }
+    }
+
+    /// The number of records so far: events, rejects and skipped ones.
+    pub fn len(&self) -> usize {
+        let output = &self.records.output;
+        output.events.len() + output.rejects.len() + output.skipped as usize
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The batch. This is empty again.
+    pub fn finish(&mut self) -> Decoded {
+        self.records.output.finish()
+    }
+
+    fn read(&mut self, payload: &[u8], position: Position<'_>) -> Result<(), Fault> {
+        check_size(payload)?;
+        let is_framed = payload.first() == Some(&0) && payload.len() > REGISTRY_PREFIX_BYTES;
+        let body = if is_framed { &payload[REGISTRY_PREFIX_BYTES..] } else { payload };
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
+        if is_framed && !matches!(body, [b'{', .., b'}'] | [b'[', .., b']']) {
+            return Err(Fault::malformed("what follows the schema id is not JSON; it looks like Avro or Protobuf"));
+        }
+        if body.is_empty() {
+            self.records.output.skipped += 1;
+        } else if json_document::spans_lines(body) {
+            self.read_document(body, position)?;
+        } else if memchr::memchr(b'\n', body).is_none() || !body.starts_with(b"{") {
+            self.records.push_json_bytes(body, position);
+        } else {
+            let lines = body.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+            lines.filter(|line| !line.is_empty()).for_each(|line| self.records.push_json_bytes(line, position));
+        }
+        Ok(())
+    }
+
+    /// A message that is cut off is rejected whole, so that sending it again counts nothing twice.
+    fn read_document(&mut self, body: &[u8], position: Position<'_>) -> Result<(), Fault> {
+        let mut document = JsonDocument::new("", body);
+        let (mut json, mut ends) = (Vec::new(), vec![0]);
+        while document.next_record(&mut json).map_err(|_| Fault::malformed("the JSON is cut off"))?.is_some() {
+            ends.push(json.len());
+        }
+        ends.windows(2).for_each(|record| self.records.push_json_bytes(&json[record[0]..record[1]], position));
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The records of workflow engines and tracing systems.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use weir_expr::Period;
+
+/// An engine whose records weir knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Preset {
+    /// Camunda 8 exporter records
+    Zeebe,
+    /// Camunda 7 historic activity instances
+    Camunda7,
+    /// Flowable historic activity instances
+    Flowable,
+    /// OpenTelemetry traces, as JSON or protobuf
+    Otlp,
+    /// OpenLineage run events, as from Airflow, Spark and dbt
+    Openlineage,
+    /// Temporal workflow histories
+    Temporal,
+}
+
+impl Preset {
+    /// How far out of order the engine usually reports.
+    pub fn lateness(self) -> Period {
+        Period::from_secs(match self {
+            Self::Zeebe | Self::Openlineage => 30,
+            Self::Camunda7 | Self::Flowable | Self::Otlp | Self::Temporal => 60,
+        })
+    }
+
+    /// The engine whose records have these fields, given [`simplified`](crate::record::simplified).
+    pub(crate) fn recognise(fields: &[String]) -> Option<Self> {
+        let has = |wanted: &[&str]| wanted.iter().all(|name| fields.iter().any(|field| field == name));
+        if has(&["activity"]) {
+            None
+        } else if has(&["valuetype", "intent", "value"]) {
+            Some(Self::Zeebe)
+        } else if has(&["resourcespans"]) {
+            Some(Self::Otlp)
+        } else if has(&["eventtime", "run", "job"]) {
+            Some(Self::Openlineage)
+        } else if fields.iter().any(|field| field.ends_with("eventattributes")) || fields == ["history"] {
+            Some(Self::Temporal)
+        } else if has(&["processinstanceid", "activityid", "activitytype"]) || has(&["procinstid", "actid"]) {
+            let is_camunda = has(&["processdefinitionkey"]) || has(&["procdefkey"]);
+            Some(if is_camunda { Self::Camunda7 } else { Self::Flowable })
+        } else {
+            None
+        }
+    }
+
+    /// What its records are called.
+    pub(crate) fn records(self) -> &'static str {
+        match self {
+            Self::Zeebe => "Camunda 8 (Zeebe) exporter records",
+            Self::Camunda7 => "Camunda 7 history",
+            Self::Flowable => "Flowable history",
+            Self::Otlp => "OpenTelemetry traces",
+            Self::Openlineage => "OpenLineage run events",
+            Self::Temporal => "a Temporal workflow history",
+        }
+    }
+}
+
+impl fmt::Display for Preset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

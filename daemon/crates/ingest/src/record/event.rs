@@ -1,0 +1,218 @@
+//! What a row's fields mean.
+
+use std::borrow::Cow;
+
+use weir_schemas::{Lifecycle, NewEvent, Status, Time};
+
+use super::{Kind, Output, Plan, Row, json};
+use crate::error::{Fault, quoted};
+use crate::mapping::Role;
+use crate::time::TimeReader;
+use crate::{Mapping, Reason};
+
+/// What exports write in a cell that has no time.
+const NO_TIME: [&str; 7] = ["na", "n/a", "nan", "nat", "null", "none", "\\n"];
+const STATUSES: [(Status, &[&str]); 3] = [
+    (Status::Ok, &["ok", "success", "succeeded", "successful", "complete", "completed", "done"]),
+    (Status::Failed, &["failed", "fail", "failure", "error"]),
+    (Status::Cancelled, &["cancelled", "canceled", "terminated"]),
+];
+
+pub(super) struct EventWriter {
+    pub times: TimeReader,
+    /// Roles whose named field no record has had yet.
+    pub unseen: Vec<Role>,
+    attributes: String,
+    lifecycle: String,
+}
+
+impl EventWriter {
+    pub fn new(mapping: &Mapping, times: TimeReader) -> Self {
+        let unseen = mapping.named().map(|(role, _)| role).collect();
+        Self { times, unseen, attributes: String::new(), lifecycle: String::new() }
+    }
+
+    #[inline]
+    pub fn write(&mut self, plan: &Plan, row: &mut Row, record: &str, output: &mut Output) -> Result<(), Fault> {
+        if let Some(problem) = &plan.problem {
+            return Err(Fault::new(Reason::MissingField, problem));
+        }
+        plan.follow_paths(row, record);
+        if !self.unseen.is_empty() {
+            self.unseen.retain(|&role| !plan.finds(role, row, record));
+        }
+        let fields = Fields { plan, row, record };
+
+        let activity = fields.text(Role::Activity)?.ok_or_else(|| fields.empty(Role::Activity))?;
+        let (lifecycle, failed) = read_lifecycle(fields.text(Role::Lifecycle)?, &mut self.lifecycle);
+        let (lifecycle, start, time) = fields.place_in_time(lifecycle, &mut self.times)?;
+        let (status, keeps_status) = fields.status()?;
+        let event = NewEvent {
+            process: fields.text(Role::Process)?,
+            case: fields.text(Role::Case)?,
+            activity,
+            lifecycle,
+            start,
+            time,
+            instance: fields.text(Role::Instance)?,
+            status: if failed && status == Status::Ok { Status::Failed } else { status },
+            id: fields.text(Role::Id)?,
+            attributes: fields.attributes(keeps_status, &mut self.attributes),
+            verify_only: false,
+        };
+        match fields.get(Role::Resource) {
+            (kind, list) if list.starts_with('[') && (kind == Kind::Json || list.starts_with("[\"")) => {
+                output.events.push_using(event, resources(list)?.iter().map(Cow::as_ref), []);
+            }
+            _ => output.events.push_using(event, fields.text(Role::Resource)?, []),
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Fields<'a> {
+    plan: &'a Plan,
+    row: &'a Row,
+    record: &'a str,
+}
+
+impl<'a> Fields<'a> {
+    #[inline]
+    fn get(self, role: Role) -> (Kind, &'a str) {
+        self.plan.column(role).map_or((Kind::Null, ""), |column| self.row.get(column, self.record))
+    }
+
+    /// A number is taken as it is written, so a long id keeps every digit.
+    #[inline]
+    fn text(self, role: Role) -> Result<Option<&'a str>, Fault> {
+        match self.get(role) {
+            (_, "") => Ok(None),
+            (Kind::Json, text) if text.starts_with(['{', '[']) => Err(not_one_value(role, text)),
+            (_, text) => Ok(Some(text)),
+        }
+    }
+
+    #[inline]
+    fn time(self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
+        match self.get(role).1 {
+            "" => Ok(None),
+            text if text.len() <= 4 && NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word)) => Ok(None),
+            text => times.read(text).map(Some).map_err(|fault| self.in_field(role, &fault)),
+        }
+    }
+
+    /// The lifecycle, start and time of the event.
+    #[inline]
+    fn place_in_time<'l>(
+        self,
+        lifecycle: Lifecycle<'l>,
+        times: &mut TimeReader,
+    ) -> Result<(Lifecycle<'l>, Option<Time>, Time), Fault> {
+        // Both are read before either fails, as each may show whether days or months come first.
+        let start = self.time(Role::Start, times);
+        let end = match self.time(Role::End, times) {
+            Ok(None) => self.time(Role::Time, times),
+            end => end,
+        };
+        match (lifecycle, start?, end?) {
+            (Lifecycle::End, Some(start), Some(end)) => check_order(start, end).map(|()| (lifecycle, Some(start), end)),
+            // An export lists what is still running with an empty end.
+            (Lifecycle::End, Some(start), None) if self.get(Role::Lifecycle).1.is_empty() => {
+                Ok((Lifecycle::Start, None, start))
+            }
+            (Lifecycle::Start, Some(time), _) | (_, _, Some(time)) | (Lifecycle::Other(_), Some(time), None) => {
+                Ok((lifecycle, None, time))
+            }
+            _ => Err(self.empty(if self.plan.column(Role::End).is_some() { Role::End } else { Role::Time })),
+        }
+    }
+
+    /// The status, and whether the field says more than that and so is also an attribute.
+    #[inline]
+    fn status(self) -> Result<(Status, bool), Fault> {
+        let word = self.get(Role::Status).1;
+        if word.is_empty() {
+            return Ok((Status::Ok, false));
+        }
+        match STATUSES.iter().find(|(_, words)| words.iter().any(|known| word.eq_ignore_ascii_case(known))) {
+            Some(&(status, _)) => Ok((status, !word.eq_ignore_ascii_case(status.as_str()))),
+            None if self.plan.status_is_named => Err(Fault::new(
+                Reason::BadValue,
+                format_args!("the status {} is not ok, failed or cancelled", quoted(word)),
+            )),
+            None => Ok((Status::Ok, true)),
+        }
+    }
+
+    #[inline]
+    fn attributes(self, with_status: bool, out: &mut String) -> Option<&str> {
+        out.clear();
+        let status = self.plan.column(Role::Status).filter(|_| with_status);
+        for &column in self.plan.attributes.iter().chain(&status) {
+            let (kind, text) = self.row.get(column, self.record);
+            if let Some(name) = self.plan.names().get(column).filter(|_| kind != Kind::Null) {
+                json::write_key(out, name);
+                match kind {
+                    Kind::Text => json::write_string(out, text),
+                    Kind::Cell => json::write_cell(out, text),
+                    Kind::Json | Kind::Null => out.push_str(text),
+                }
+            }
+        }
+        json::close_object(out)
+    }
+
+    #[cold]
+    fn empty(self, role: Role) -> Fault {
+        self.in_field(role, &Fault::new(Reason::MissingField, format_args!("there is no {role}; see --{role}")))
+    }
+
+    #[cold]
+    fn in_field(self, role: Role, fault: &Fault) -> Fault {
+        let name = self.plan.name(role).unwrap_or(role.as_str());
+        Fault::new(fault.reason, format_args!("field {}: {}", quoted(name), fault.message))
+    }
+}
+
+#[inline]
+pub(crate) fn check_order(start: Time, end: Time) -> Result<(), Fault> {
+    if end < start {
+        return Err(Fault::new(Reason::EndsBeforeStart, format_args!("it ends at {end}, before it starts at {start}")));
+    }
+    Ok(())
+}
+
+/// The lifecycle, and whether it is a failing end.
+#[inline]
+fn read_lifecycle<'a>(word: Option<&str>, lower_case: &'a mut String) -> (Lifecycle<'a>, bool) {
+    let Some(word) = word.map(str::trim) else { return (Lifecycle::End, false) };
+    let is = |known: &str| word.eq_ignore_ascii_case(known);
+    if is("start") {
+        (Lifecycle::Start, false)
+    } else if is("complete") || is("") {
+        (Lifecycle::End, false)
+    } else if is("failed") || is("abort") || is("ate_abort") {
+        (Lifecycle::End, true)
+    } else {
+        lower_case.clear();
+        lower_case.extend(word.chars().flat_map(char::to_lowercase));
+        (Lifecycle::Other(lower_case), false)
+    }
+}
+
+/// The distinct names in a JSON array.
+pub(crate) fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, Fault> {
+    let not_names = || Fault::new(Reason::BadValue, format_args!("{} is not a list of resources", quoted(list)));
+    let items = json::items(list).ok_or_else(not_names)?.into_iter().filter(|&item| item != "null" && item != "\"\"");
+    let mut names = items.map(json::scalar).collect::<Option<Vec<_>>>().ok_or_else(not_names)?;
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
+}
+
+#[cold]
+fn not_one_value(role: Role, json: &str) -> Fault {
+    let message = format!("the {role} is {}, not a single value; give --{role} a path into it", quoted(json));
+    Fault::new(Reason::BadValue, message)
+}

@@ -1,0 +1,141 @@
+//! One record to one event, whatever format it came in.
+
+mod event;
+pub(crate) mod json;
+mod names;
+mod plan;
+mod row;
+mod shapes;
+
+use weir_schemas::EventsBuilder;
+
+use self::event::EventWriter;
+pub(crate) use self::names::{Names, simplified};
+pub(crate) use self::plan::{Plan, path_steps};
+pub(crate) use self::row::{Kind, Row};
+use self::shapes::Shapes;
+use crate::error::Fault;
+use crate::mapping::Role;
+use crate::time::{DateOrder, OrderEvidence, TimeReader};
+use crate::{Decoded, Decoder, MAX_RECORD_BYTES, Reason, Reject};
+
+/// How much of an oversized record its reject keeps.
+const OVERSIZED_SAMPLE_BYTES: usize = 4096;
+
+/// Turns records into a batch. Its buffers are reused, so a record costs no allocation.
+pub(crate) struct Records {
+    decoder: Decoder,
+    shapes: Shapes,
+    /// The fields of the record in hand.
+    pub row: Row,
+    writer: EventWriter,
+    pub output: Output,
+}
+
+/// A batch in the making.
+#[derive(Default)]
+pub(crate) struct Output {
+    pub events: EventsBuilder,
+    pub rejects: Vec<Reject>,
+    pub skipped: u64,
+}
+
+/// Says where a record stood. It is called only for a reject.
+pub(crate) type Position<'a> = &'a dyn Fn() -> String;
+
+impl Records {
+    pub fn new(decoder: &Decoder, names: Names, order: Option<DateOrder>) -> Self {
+        Self {
+            decoder: decoder.clone(),
+            shapes: Shapes::new(names),
+            row: Row::default(),
+            writer: EventWriter::new(decoder.mapping(), TimeReader::new(decoder.time_settings().clone(), order)),
+            output: Output::default(),
+        }
+    }
+
+    /// Adds a JSON record that has not been checked for size or encoding.
+    pub fn push_json_bytes(&mut self, record: &[u8], position: Position<'_>) {
+        match as_text(record) {
+            Ok(text) => self.push_json(text, position),
+            Err(fault) => self.output.reject(fault, record, position),
+        }
+    }
+
+    /// Adds a JSON object, or each one in the list that it wraps.
+    #[inline]
+    pub fn push_json(&mut self, record: &str, position: Position<'_>) {
+        if let Err(fault) = self.read_json(record) {
+            self.unwrap_or_reject(fault, record, position);
+        }
+    }
+
+    /// Adds the record whose fields are in [`Self::row`].
+    #[inline]
+    pub fn push_row(&mut self, plan: &Plan, record: &str) -> Result<(), Fault> {
+        self.writer.write(plan, &mut self.row, record, &mut self.output)
+    }
+
+    pub fn order_evidence(&self) -> &OrderEvidence {
+        &self.writer.times.evidence
+    }
+
+    /// The roles whose named field no record has had.
+    pub fn unseen(&self) -> &[Role] {
+        &self.writer.unseen
+    }
+
+    /// The plan of the last JSON record.
+    pub fn last_plan(&self) -> Option<&Plan> {
+        self.shapes.last_plan()
+    }
+
+    #[inline]
+    fn read_json(&mut self, record: &str) -> Result<(), Fault> {
+        let plan = self.shapes.split(record, &mut self.row, self.decoder.mapping())?;
+        self.writer.write(plan, &mut self.row, record, &mut self.output)
+    }
+
+    #[cold]
+    fn unwrap_or_reject(&mut self, fault: Fault, record: &str, position: Position<'_>) {
+        let is_no_event = self.last_plan().is_some_and(|plan| plan.column(Role::Activity).is_none());
+        let may_wrap = record.starts_with('[') || (fault.reason == Reason::MissingField && is_no_event);
+        let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
+            return self.output.reject(fault, record.as_bytes(), position);
+        };
+        for item in items {
+            if let Err(fault) = self.read_json(item) {
+                self.output.reject(fault, item.as_bytes(), position);
+            }
+        }
+    }
+}
+
+impl Output {
+    #[cold]
+    pub fn reject(&mut self, fault: Fault, record: &[u8], position: Position<'_>) {
+        let kept = if fault.reason == Reason::TooLarge { OVERSIZED_SAMPLE_BYTES } else { usize::MAX };
+        let record = record[..record.len().min(kept)].to_vec();
+        self.rejects.push(Reject { position: position(), reason: fault.reason, message: fault.message, record });
+    }
+
+    /// The batch so far, which leaves this empty.
+    pub fn finish(&mut self) -> Decoded {
+        let (rejects, skipped) = (std::mem::take(&mut self.rejects), std::mem::take(&mut self.skipped));
+        Decoded { events: self.events.finish(), rejects, skipped }
+    }
+}
+
+/// A record's text, if it is within the size limit and UTF-8.
+pub(crate) fn as_text(record: &[u8]) -> Result<&str, Fault> {
+    check_size(record)?;
+    simdutf8::basic::from_utf8(record).map_err(|_| Fault::malformed("the text is not UTF-8; save it as UTF-8"))
+}
+
+#[inline]
+pub(crate) fn check_size(record: &[u8]) -> Result<(), Fault> {
+    if record.len() > MAX_RECORD_BYTES {
+        return Err(Fault::new(Reason::TooLarge, format_args!("the record is over {} MiB", MAX_RECORD_BYTES >> 20)));
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! The names that fields go by when no flag names them.
+
+use crate::mapping::Role;
+
+/// Whose names to expect.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Names {
+    /// Those of weir, pm4py, Disco and bupaR.
+    Usual,
+    /// The standard's keys, before any attribute that happens to be called `activity` or `time`.
+    Xes,
+}
+
+impl Names {
+    /// The candidates for `role`, [`simplified`] and best first.
+    pub(super) fn of(self, role: Role) -> &'static [&'static str] {
+        match (self, role) {
+            (Self::Xes, Role::Case) => &["caseconceptname"],
+            (Self::Xes, Role::Activity) => &["conceptname", "activity"],
+            (Self::Xes, Role::Start) => &["starttimestamp", "timestart"],
+            (Self::Xes, Role::End) => &["completetimestamp", "endtimestamp", "timecomplete"],
+            (Self::Xes, Role::Time) => &["timetimestamp", "timestamp"],
+            (Self::Xes, Role::Lifecycle) => &["lifecycletransition"],
+            (Self::Xes, Role::Instance) => &["conceptinstance"],
+            (Self::Xes, Role::Resource) => &["orgresource", "resource"],
+            (Self::Xes, Role::Process) => &[],
+            (_, Role::Case) => &["case", "caseid", "caseconceptname", "casename", "traceid"],
+            (_, Role::Activity) => &["activity", "conceptname", "activityname", "activityid"],
+            (_, Role::Start) => &["start", "starttimestamp", "starttime", "timestart", "startedat", "startdate"],
+            (_, Role::End) => &[
+                "end",
+                "completetimestamp",
+                "endtimestamp",
+                "endtime",
+                "complete",
+                "completetime",
+                "timecomplete",
+                "endedat",
+                "completedat",
+                "finishedat",
+                "enddate",
+            ],
+            (_, Role::Time) => &["time", "timetimestamp", "timestamp", "eventtime", "datetime"],
+            (_, Role::Lifecycle) => &["lifecycle", "lifecycletransition", "lifecycleid"],
+            (_, Role::Instance) => &["instance", "conceptinstance", "activityinstanceid", "activityinstance"],
+            (_, Role::Resource) => &["resource", "orgresource", "resources", "resourceid"],
+            (_, Role::Process) => &["process"],
+            (_, Role::Status) => &["status"],
+            (_, Role::Id) => &["id", "eventid", "identityid"],
+        }
+    }
+}
+
+/// A name without letter case, spaces or punctuation: `Case ID`, `case_id` and `caseId` are all `caseid`.
+pub(crate) fn simplified(name: &str) -> String {
+    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
