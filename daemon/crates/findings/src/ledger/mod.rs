@@ -1,0 +1,170 @@
+//! The findings of every stream, in one SQLite file.
+
+mod read;
+mod row;
+mod write;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use read::{Query, Reader};
+use rusqlite::{Connection, params};
+use weir_schemas::{FindingKind, FindingStatus, Time};
+pub use write::Report;
+use write::Writer;
+
+/// The `user_version` that `schema.sql` sets.
+const FORMAT_VERSION: u32 = 1;
+
+/// The ledger could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+pub struct LedgerError {
+    path: PathBuf,
+    cause: String,
+}
+
+/// What the ledger holds, without reading it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    /// Findings by rule, kind and status.
+    pub stored: BTreeMap<(String, FindingKind, FindingStatus), i64>,
+    /// New findings since the ledger was opened, by rule and kind.
+    pub raised: BTreeMap<(String, FindingKind), u64>,
+    /// Findings dropped for want of room since it was opened.
+    pub evicted: u64,
+    /// The number of the last change of status.
+    pub last_change: i64,
+    /// Grows whenever anything is written.
+    pub revision: u64,
+}
+
+/// A durable, bounded store of findings. Past its limit it drops those that changed longest ago.
+#[derive(Debug)]
+pub struct Ledger {
+    path: PathBuf,
+    limit: i64,
+    connection: Mutex<Connection>,
+    /// Apart from the connection, so that a scrape does not wait for a write.
+    tally: Mutex<Tally>,
+    written: Condvar,
+}
+
+impl Ledger {
+    /// Opens or creates the ledger at `path`, to hold up to `limit` findings.
+    pub fn open(path: &Path, limit: u64) -> Result<Self, LedgerError> {
+        let (connection, version) = create(path).at(path)?;
+        if version != FORMAT_VERSION {
+            return Err(format!("it has format {version}, and this weir reads format {FORMAT_VERSION}")).at(path);
+        }
+        let tally = Mutex::new(count(&connection).at(path)?);
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        Ok(Self { path: path.into(), limit, connection: Mutex::new(connection), tally, written: Condvar::new() })
+    }
+
+    /// A connection for reading, which never holds up a write.
+    pub fn reader(&self) -> Result<Reader, LedgerError> {
+        Reader::open(&self.path)
+    }
+
+    /// What it holds.
+    pub fn tally(&self) -> Tally {
+        lock(&self.tally).clone()
+    }
+
+    /// Stores a stream's reports, all or none. Storing reports again, as recovery does, leaves findings as they were.
+    pub fn record(&self, stream: &str, reports: &[Report], now: Time) -> Result<(), LedgerError> {
+        self.write(|writer| reports.iter().try_for_each(|report| writer.record(stream, report, now)))
+    }
+
+    /// Prepares for a stream that starts again from the beginning of history. Until [`Self::end_recompute`], what it
+    /// finds again is not pushed again.
+    pub fn begin_recompute(&self, stream: &str) -> Result<(), LedgerError> {
+        self.write(|writer| writer.mark_unconfirmed(stream))
+    }
+
+    /// Withdraws the stream's findings from `since` on that the recomputation, now at `position`, did not find again.
+    pub fn end_recompute(&self, stream: &str, since: Time, position: u64) -> Result<(), LedgerError> {
+        self.write(|writer| writer.withdraw_unconfirmed(stream, since, position))
+    }
+
+    /// The last change that `target` has accepted. A new target starts with the next change.
+    pub(crate) fn delivered(&self, target: &str) -> Result<i64, LedgerError> {
+        let connection = lock(&self.connection);
+        let last_change = lock(&self.tally).last_change;
+        connection
+            .execute("INSERT OR IGNORE INTO targets VALUES (?, ?)", params![target, last_change])
+            .at(&self.path)?;
+        connection.query_row("SELECT delivered FROM targets WHERE name = ?", [target], |row| row.get(0)).at(&self.path)
+    }
+
+    pub(crate) fn set_delivered(&self, target: &str, change: i64) -> Result<(), LedgerError> {
+        let sql = "UPDATE targets SET delivered = ? WHERE name = ?";
+        lock(&self.connection).execute(sql, params![change, target]).map(drop).at(&self.path)
+    }
+
+    /// Waits up to `timeout` for a change after `seen`, and gives the number of the last one.
+    pub(crate) fn wait_for_change(&self, seen: i64, timeout: Duration) -> i64 {
+        let waited = self.written.wait_timeout_while(lock(&self.tally), timeout, |tally| tally.last_change <= seen);
+        waited.unwrap_or_else(PoisonError::into_inner).0.last_change
+    }
+
+    fn write(&self, change: impl FnOnce(&mut Writer<'_>) -> rusqlite::Result<()>) -> Result<(), LedgerError> {
+        let mut connection = lock(&self.connection);
+        let mut tally = self.tally();
+        let transaction = connection.transaction().at(&self.path)?;
+        let mut writer = Writer { connection: &transaction, tally: &mut tally };
+        change(&mut writer).and_then(|()| writer.evict_past(self.limit)).at(&self.path)?;
+        transaction.commit().at(&self.path)?;
+        *lock(&self.tally) = tally;
+        self.written.notify_all();
+        Ok(())
+    }
+}
+
+/// Names the file that an error is about.
+trait At<T> {
+    fn at(self, path: &Path) -> Result<T, LedgerError>;
+}
+
+impl<T, E: ToString> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T, LedgerError> {
+        self.map_err(|cause| LedgerError { path: path.into(), cause: cause.to_string() })
+    }
+}
+
+/// No lock here guards a value that a panic could leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn create(path: &Path) -> rusqlite::Result<(Connection, u32)> {
+    let connection = Connection::open(path)?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+         PRAGMA cache_size = -32768; PRAGMA journal_size_limit = 33554432",
+    )?;
+    let version = || connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+    if version()? == 0 {
+        connection.execute_batch(&format!("BEGIN; {} COMMIT", include_str!("schema.sql")))?;
+    }
+    let version = version()?;
+    Ok((connection, version))
+}
+
+fn count(connection: &Connection) -> rusqlite::Result<Tally> {
+    let mut groups = connection.prepare("SELECT rule, kind, status, count(*) FROM findings GROUP BY 1, 2, 3")?;
+    let stored = groups.query_map([], |found| {
+        let kind = row::word(found, 1, FindingKind::from_word)?;
+        Ok(((found.get(0)?, kind, row::word(found, 2, FindingStatus::from_word)?), found.get(3)?))
+    })?;
+    let last_change =
+        "SELECT max(ifnull((SELECT max(change) FROM findings), 0), ifnull(max(delivered), 0)) FROM targets";
+    Ok(Tally {
+        stored: stored.collect::<Result<_, _>>()?,
+        last_change: connection.query_row(last_change, [], |found| found.get(0))?,
+        ..Tally::default()
+    })
+}

@@ -1,0 +1,124 @@
+//! Questions to the ledger.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, OpenFlags, params, params_from_iter};
+use serde::Deserialize;
+use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Time};
+
+use super::row::Stored;
+use super::{At, LedgerError};
+
+const DEFAULT_PAGE: u32 = 10_000;
+const MAX_PAGE: u32 = 100_000;
+
+/// Which findings to list. Each field that is set must match.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "documented on `Finding`")]
+pub struct Query {
+    pub id: Option<String>,
+    pub rule: Option<String>,
+    pub process: Option<String>,
+    pub case: Option<String>,
+    pub step: Option<String>,
+    pub kind: Option<FindingKind>,
+    pub severity: Option<Severity>,
+    pub status: Option<FindingStatus>,
+    /// The stream that reported it.
+    pub stream: Option<String>,
+    /// The earliest time.
+    pub since: Option<Time>,
+    /// The latest time.
+    pub until: Option<Time>,
+    /// How many to give: 10,000 unless set, and 100,000 at most.
+    pub limit: Option<u32>,
+    /// How many to pass over first.
+    pub offset: Option<u32>,
+}
+
+/// Reads what has been committed.
+#[derive(Debug)]
+pub struct Reader {
+    path: PathBuf,
+    connection: Connection,
+}
+
+impl Reader {
+    pub(super) fn open(path: &Path) -> Result<Self, LedgerError> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Ok(Self { path: path.into(), connection: Connection::open_with_flags(path, flags).at(path)? })
+    }
+
+    /// A page of the findings that match, newest first, and how many match in all.
+    pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), LedgerError> {
+        let (condition, values) = query.condition();
+        let (limit, offset) = (query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE), query.offset.unwrap_or(0));
+        let page =
+            format!("SELECT * FROM findings WHERE {condition} ORDER BY time DESC, id LIMIT {limit} OFFSET {offset}");
+        let count = format!("SELECT count(*) FROM findings WHERE {condition}");
+        let read = || {
+            let _one_view = self.connection.unchecked_transaction()?;
+            let rows = Stored::select(&self.connection, &page, params_from_iter(&values))?;
+            let total = self.connection.query_row(&count, params_from_iter(&values), |row| row.get(0))?;
+            Ok::<_, rusqlite::Error>((rows.into_iter().map(|stored| stored.finding).collect(), total))
+        };
+        read().at(&self.path)
+    }
+
+    /// Has `read` go through every finding as of one moment, by time and id, without holding them all in memory.
+    pub fn all<T>(&self, read: impl FnOnce(&mut dyn Iterator<Item = Finding>) -> T) -> Result<T, LedgerError> {
+        let mut all = self.connection.prepare("SELECT * FROM findings ORDER BY time, id").at(&self.path)?;
+        let mut outcome = Ok(());
+        let rows = all.query_map([], Stored::read).at(&self.path)?;
+        let result =
+            read(&mut rows.map_while(|row| row.map_err(|error| outcome = Err(error)).ok()).map(|row| row.finding));
+        outcome.map(|()| result).at(&self.path)
+    }
+
+    /// The next findings to push after the given change, each with its own.
+    pub(crate) fn news(&self, after: i64, limit: u32) -> Result<Vec<(i64, Finding)>, LedgerError> {
+        let sql = "SELECT * FROM findings WHERE announced IS NOT NULL AND change > ? ORDER BY change LIMIT ?";
+        self.numbered(sql, params![after, limit])
+    }
+
+    /// How many wait to be pushed after the given change.
+    pub(crate) fn count_news(&self, after: i64) -> Result<i64, LedgerError> {
+        let sql = "SELECT count(*) FROM findings WHERE announced IS NOT NULL AND change > ?";
+        self.connection.query_row(sql, [after], |row| row.get(0)).at(&self.path)
+    }
+
+    /// Like [`Self::news`], for those that were announced from `since` on and are still open.
+    pub(crate) fn still_open(&self, after: i64, since: Time, limit: u32) -> Result<Vec<(i64, Finding)>, LedgerError> {
+        let sql = "SELECT * FROM findings WHERE announced IS NOT NULL AND change > ? AND announced >= ?
+                   AND status = 'open' ORDER BY change LIMIT ?";
+        self.numbered(sql, params![after, since.0, limit])
+    }
+
+    fn numbered(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<(i64, Finding)>, LedgerError> {
+        let rows = Stored::select(&self.connection, sql, params).at(&self.path)?;
+        Ok(rows.into_iter().map(|stored| (stored.change, stored.finding)).collect())
+    }
+}
+
+impl Query {
+    /// An SQL condition and the values to bind to it.
+    fn condition(&self) -> (String, Vec<&str>) {
+        let tests = [
+            ("id", self.id.as_deref()),
+            ("rule", self.rule.as_deref()),
+            ("process", self.process.as_deref()),
+            ("case", self.case.as_deref()),
+            ("step", self.step.as_deref()),
+            ("kind", self.kind.map(FindingKind::as_str)),
+            ("severity", self.severity.map(Severity::as_str)),
+            ("status", self.status.map(FindingStatus::as_str)),
+            ("stream", self.stream.as_deref()),
+        ];
+        let (mut parts, values): (Vec<_>, Vec<_>) =
+            tests.into_iter().filter_map(|(column, value)| Some((format!("\"{column}\" = ?"), value?))).unzip();
+        parts.extend(self.since.map(|since| format!("time >= {}", since.0)));
+        parts.extend(self.until.map(|until| format!("time <= {}", until.0)));
+        (if parts.is_empty() { "true".into() } else { parts.join(" AND ") }, values)
+    }
+}

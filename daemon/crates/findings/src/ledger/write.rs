@@ -1,0 +1,136 @@
+//! How what a stream reports changes the findings that stand.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection, params};
+use weir_order::{Instance, Outcome};
+use weir_schemas::{Finding, FindingStatus, Time};
+
+use super::Tally;
+use super::row::Stored;
+
+/// The position of a finding that a recomputation has not found again yet.
+const UNCONFIRMED: i64 = -1;
+
+/// What a stream concluded from one entry of the event log.
+#[derive(Clone, Debug)]
+pub struct Report {
+    /// The entry's position. A finding that a later entry has changed is left alone.
+    pub position: u64,
+    /// The findings, and the instances that were replayed.
+    pub outcome: Outcome,
+    /// Only findings from this time on are news, to be pushed. `None` in a recomputation, where no change is news.
+    pub news_from: Option<Time>,
+}
+
+/// Changes findings inside a transaction, and the tally with them.
+pub struct Writer<'a> {
+    pub connection: &'a Connection,
+    pub tally: &'a mut Tally,
+}
+
+impl Writer<'_> {
+    pub fn record(&mut self, stream: &str, report: &Report, now: Time) -> rusqlite::Result<()> {
+        let Outcome { findings, replayed } = &report.outcome;
+        // A replay goes through every state of a finding again, and only the last is of interest.
+        let last: HashMap<&str, usize> = findings.iter().enumerate().map(|(i, finding)| (&*finding.id, i)).collect();
+        for instance in replayed {
+            for stored in self.of_instance(stream, instance)? {
+                if stored.position < report.position.cast_signed() && !last.contains_key(&*stored.finding.id) {
+                    self.withdraw(stored, report.position, report.news_from.is_some())?;
+                }
+            }
+        }
+        let mut latest = findings.iter().enumerate().filter(|(i, finding)| last[&*finding.id] == *i);
+        latest.try_for_each(|(_, finding)| self.upsert(stream, finding, report, now))
+    }
+
+    pub fn mark_unconfirmed(&mut self, stream: &str) -> rusqlite::Result<()> {
+        let sql = "UPDATE findings SET position = ? WHERE stream = ?";
+        self.connection.execute(sql, params![UNCONFIRMED, stream]).map(drop)
+    }
+
+    pub fn withdraw_unconfirmed(&mut self, stream: &str, since: Time, position: u64) -> rusqlite::Result<()> {
+        let sql = "SELECT * FROM findings WHERE stream = ? AND position = ? AND time >= ? AND status != 'withdrawn'
+                   AND change > ? ORDER BY change LIMIT 10000";
+        let mut after = 0;
+        loop {
+            let rows = Stored::select(self.connection, sql, params![stream, UNCONFIRMED, since.0, after])?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            after = last.change;
+            rows.into_iter().try_for_each(|stored| self.withdraw(stored, position, true))?;
+        }
+    }
+
+    pub fn evict_past(&mut self, limit: i64) -> rusqlite::Result<()> {
+        let surplus = self.tally.stored.values().sum::<i64>() - limit;
+        if surplus <= 0 {
+            return Ok(());
+        }
+        let mut evict = self.connection.prepare_cached(
+            "DELETE FROM findings WHERE change IN (SELECT change FROM findings ORDER BY change LIMIT ?) RETURNING *",
+        )?;
+        for stored in evict.query_map([surplus], Stored::read)? {
+            self.tally.add(&stored?.finding, -1);
+            self.tally.evicted += 1;
+        }
+        Ok(())
+    }
+
+    fn of_instance(&self, stream: &str, instance: &Instance) -> rusqlite::Result<Vec<Stored>> {
+        let sql = r#"SELECT * FROM findings WHERE "case" = ? AND process IS ? AND stream = ?"#;
+        Stored::select(self.connection, sql, params![instance.case, instance.process, stream])
+    }
+
+    fn upsert(&mut self, stream: &str, finding: &Finding, report: &Report, now: Time) -> rusqlite::Result<()> {
+        let position = report.position.cast_signed();
+        let announced = report.news_from.is_some_and(|from| finding.time >= from).then_some(now.0);
+        let sql = "SELECT * FROM findings WHERE id = ? AND stream = ?";
+        let Some(old) = Stored::select(self.connection, sql, [&finding.id, stream])?.pop() else {
+            *self.tally.raised.entry((finding.rule.clone(), finding.kind)).or_default() += 1;
+            let change = self.next_change();
+            return self.put(&Stored { change, finding: finding.clone(), stream: stream.into(), position, announced });
+        };
+        // Within one entry only a replay comes before a resolution, so this is recovery repeating the earlier state.
+        let is_repeat = old.position == position && old.finding.status == FindingStatus::Resolved;
+        let is_unchanged = old.position != UNCONFIRMED && old.finding == *finding;
+        if old.position > position || is_unchanged || (is_repeat && finding.status == FindingStatus::Open) {
+            return Ok(());
+        }
+        self.tally.add(&old.finding, -1);
+        let is_news = report.news_from.is_some() && old.finding.status != finding.status;
+        let change = if is_news { self.next_change() } else { old.change };
+        let announced = announced.filter(|_| is_news && finding.status == FindingStatus::Open).or(old.announced);
+        self.put(&Stored { change, finding: finding.clone(), stream: old.stream, position, announced })
+    }
+
+    fn withdraw(&mut self, mut stored: Stored, position: u64, is_news: bool) -> rusqlite::Result<()> {
+        if stored.finding.status == FindingStatus::Withdrawn {
+            return Ok(());
+        }
+        self.tally.add(&stored.finding, -1);
+        stored.finding.status = FindingStatus::Withdrawn;
+        stored.position = position.cast_signed();
+        if is_news {
+            stored.change = self.next_change();
+        }
+        self.put(&stored)
+    }
+
+    fn next_change(&mut self) -> i64 {
+        self.tally.last_change += 1;
+        self.tally.last_change
+    }
+
+    fn put(&mut self, stored: &Stored) -> rusqlite::Result<()> {
+        self.tally.add(&stored.finding, 1);
+        stored.write(self.connection)
+    }
+}
+
+impl Tally {
+    fn add(&mut self, finding: &Finding, count: i64) {
+        *self.stored.entry((finding.rule.clone(), finding.kind, finding.status)).or_default() += count;
+        self.revision += 1;
+    }
+}
