@@ -99,6 +99,25 @@ impl Events {
         Self::view(arrow_select::filter::filter_record_batch(&self.batch, &keep).expect("one flag a row"))
     }
 
+    /// A run of the events, sharing their memory.
+    #[must_use]
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Self {
+        Self::view(self.batch.slice(rows.start, rows.len()))
+    }
+
+    /// The same events without ids, instances and attributes, which are often most of their size.
+    #[must_use]
+    pub fn bare(&self) -> Self {
+        let absent: arrow_array::ArrayRef = Arc::new(StringArray::new_null(self.len()));
+        let mut columns = self.batch.columns().to_vec();
+        for (column, field) in columns.iter_mut().zip(SCHEMA.fields()) {
+            if ["id", "instance", "attributes"].contains(&field.name().as_str()) {
+                *column = absent.clone();
+            }
+        }
+        Self::view(RecordBatch::try_new(Self::schema(), columns).expect("these columns are text and may be null"))
+    }
+
     /// The events in `rows`, each below [`Self::len`], in that order.
     #[must_use]
     pub fn take(&self, rows: Vec<u32>) -> Self {

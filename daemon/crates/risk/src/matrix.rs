@@ -1,0 +1,183 @@
+//! The matrix of one scope, as people read it.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use weir_schemas::Cell;
+
+use crate::Weights;
+use crate::count::{Cells, Overlaps};
+use crate::lift::Lifts;
+
+/// An activity with fewer executions has an exposure too unsteady for a top list.
+pub const MIN_EXECUTIONS: i64 = 10;
+
+/// Counts over ordered pairs of executions, by activity. Clones are cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Matrix {
+    /// In order of name, with their numbers of executions.
+    activities: Arc<[(String, i64)]>,
+    /// In order of row and column.
+    counts: Arc<[Count]>,
+    weights: Weights,
+    row_weights: Arc<[f64]>,
+    total_weight: f64,
+    lifts: Arc<Lifts>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Count {
+    row: u32,
+    column: u32,
+    overlaps: Overlaps,
+}
+
+impl Matrix {
+    pub(crate) fn new(labels: &[String], executions: &[i64], cells: &Cells) -> Self {
+        let mut by_name: Vec<usize> = (0..executions.len()).filter(|&number| executions[number] > 0).collect();
+        by_name.sort_unstable_by_key(|&number| &labels[number]);
+        let mut places = vec![0; labels.len()];
+        by_name.iter().zip(0..).for_each(|(&number, place)| places[number] = place);
+
+        let mut counts = Vec::new();
+        for (a, b, overlaps) in cells.iter() {
+            let (row, column) = (places[a as usize], places[b as usize]);
+            if row == column {
+                let Overlaps { nested, meeting, near } = overlaps;
+                counts.push(Count {
+                    row,
+                    column,
+                    overlaps: Overlaps { nested: 2 * nested, meeting: 2 * meeting, near: 2 * near },
+                });
+            } else {
+                counts.extend([Count { row, column, overlaps }, Count { row: column, column: row, overlaps }]);
+            }
+        }
+        counts.sort_unstable_by_key(|count| (count.row, count.column));
+        let activities = by_name.into_iter().map(|number| (labels[number].clone(), executions[number])).collect();
+        Self { activities, counts: counts.into(), ..Self::default() }.weighted(Weights::default())
+    }
+
+    /// The same counts under other weights.
+    #[must_use]
+    pub fn weighted(mut self, weights: Weights) -> Self {
+        self.weights = weights;
+        let mut row_weights = vec![0.0; self.activities.len()];
+        self.counts.iter().for_each(|count| row_weights[count.row as usize] += self.weigh(count));
+        let total_weight = row_weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Self { row_weights: row_weights.into(), total_weight, ..self }
+    }
+
+    /// The same counts with the failure lift that `other` has.
+    #[must_use]
+    pub fn with_lift_of(self, other: &Self) -> Self {
+        self.with_lifts(other.lifts.clone())
+    }
+
+    pub(crate) fn with_lifts(self, lifts: Arc<Lifts>) -> Self {
+        Self { lifts, ..self }
+    }
+
+    /// Each activity and its number of executions, in order of name.
+    pub fn activities(&self) -> &[(String, i64)] {
+        &self.activities
+    }
+
+    /// The number of executions.
+    pub fn executions(&self) -> i64 {
+        self.activities.iter().map(|(_, executions)| executions).sum()
+    }
+
+    /// The number of non-zero cells.
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    /// Whether nothing overlapped.
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty()
+    }
+
+    /// The number of unordered pairs of executions that overlap.
+    pub fn overlapping_pairs(&self) -> i64 {
+        self.counts.iter().map(|count| count.overlaps.near).sum::<i64>() / 2
+    }
+
+    /// Every non-zero cell, in order of activity and other.
+    pub fn cells(&self) -> impl Iterator<Item = Cell> + use<> {
+        let matrix = self.clone();
+        (0..self.len()).map(move |index| matrix.describe(&matrix.counts[index]))
+    }
+
+    /// The `limit` pairs of highest exposure, each once and seen from its more exposed side.
+    ///
+    /// Pairs in which an activity has fewer than [`MIN_EXECUTIONS`] are left to [`Self::top_rare`].
+    pub fn top(&self, limit: usize) -> Vec<Cell> {
+        self.most_exposed(limit, false)
+    }
+
+    /// Like [`Self::top`], for the pairs that it leaves out.
+    pub fn top_rare(&self, limit: usize) -> Vec<Cell> {
+        self.most_exposed(limit, true)
+    }
+
+    /// The `limit` cells whose overlap most surely goes with failure: those with a `lift_low` above 1.
+    pub fn harmful(&self, limit: usize) -> Vec<Cell> {
+        let place = |name: &str| self.activities.binary_search_by_key(&name, |(name, _)| name).ok().map(|i| i as u32);
+        let count = |(activity, other)| {
+            let cell = (place(activity)?, place(other)?);
+            self.counts.binary_search_by_key(&cell, |count| (count.row, count.column)).ok().map(|i| &self.counts[i])
+        };
+        self.lifts.harmful().filter_map(count).take(limit).map(|count| self.describe(count)).collect()
+    }
+
+    fn most_exposed(&self, limit: usize, rare: bool) -> Vec<Cell> {
+        let executions = |place: u32| self.activities[place as usize].1;
+        let rarer_side =
+            |count: &&Count| (executions(count.row), count.row) <= (executions(count.column), count.column);
+        let mut pairs: Vec<&Count> = self
+            .counts
+            .iter()
+            .filter(rarer_side)
+            .filter(|count| (executions(count.row) < MIN_EXECUTIONS) == rare)
+            .collect();
+        // Floats that are not negative sort as their bits do.
+        let rank = |count: &&Count| {
+            (Reverse((self.weigh(count) / executions(count.row) as f64).to_bits()), count.row, count.column)
+        };
+        if pairs.len() > limit {
+            pairs.select_nth_unstable_by_key(limit, rank);
+            pairs.truncate(limit);
+        }
+        pairs.sort_unstable_by_key(rank);
+        pairs.into_iter().map(|count| self.describe(count)).collect()
+    }
+
+    fn weigh(&self, count: &Count) -> f64 {
+        let Overlaps { nested, meeting, near } = count.overlaps;
+        self.weights.complete * nested as f64
+            + self.weights.partial * (meeting - nested) as f64
+            + self.weights.almost * (near - meeting) as f64
+    }
+
+    fn describe(&self, count: &Count) -> Cell {
+        let (row, column) = (count.row as usize, count.column as usize);
+        let ((activity, executions), (other, _)) = (&self.activities[row], &self.activities[column]);
+        let Overlaps { nested, meeting, near } = count.overlaps;
+        let exposure = self.weigh(count) / *executions as f64;
+        let mut cell = Cell {
+            activity: activity.clone(),
+            other: other.clone(),
+            complete: nested,
+            partial: meeting - nested,
+            almost: near - meeting,
+            executions: *executions,
+            exposure,
+            risk: exposure.min(1.0),
+            chance: self.row_weights[row] * self.row_weights[column] / self.total_weight / *executions as f64,
+            ..Cell::default()
+        };
+        self.lifts.annotate(&mut cell);
+        cell
+    }
+}

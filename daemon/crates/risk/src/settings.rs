@@ -1,0 +1,81 @@
+//! What is counted, and how it is weighed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use weir_schemas::{Event, Time};
+
+weir_schemas::words! {
+    /// Which pairs of executions count.
+    #[derive(Default, JsonSchema)]
+    pub enum Scope {
+        /// Pairs from different cases. Concurrency inside a case is modelled, not hidden.
+        #[default]
+        CrossCase = "cross-case",
+        /// Every pair.
+        All = "all",
+        /// Pairs from different cases, once for each resource that they share and do not both only read.
+        SameResource = "same-resource",
+    }
+}
+
+/// The settings that decide the counts. Stored counts hold only for the settings that made them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counting {
+    /// The scopes to keep.
+    pub scopes: BTreeSet<Scope>,
+    /// The share of its duration, from 0 to 1, by which an execution is padded at each end.
+    pub factor: f64,
+    /// Executions longer than this many microseconds are left out.
+    pub max_duration: Option<i64>,
+    /// The back ends that an activity uses, beside those that its events name.
+    pub resources: BTreeMap<String, Vec<String>>,
+}
+
+impl Counting {
+    #[inline]
+    pub(crate) fn is_too_long(&self, execution: Event<'_>) -> bool {
+        let lasts_over = |(max, start): (i64, Time)| execution.time() > start.plus(max);
+        self.max_duration.zip(execution.start()).is_some_and(lasts_over)
+    }
+}
+
+impl Default for Counting {
+    fn default() -> Self {
+        Self { scopes: [Scope::CrossCase].into(), factor: 0.1, max_duration: None, resources: BTreeMap::new() }
+    }
+}
+
+/// The sizes past which a matrix is refused.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    /// Distinct activities.
+    pub activities: usize,
+    /// Non-zero cells of one matrix.
+    pub cells: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { activities: 20_000, cells: 5_000_000 }
+    }
+}
+
+/// What each flavour of overlap adds to exposure.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Weights {
+    /// One execution contains the other.
+    pub complete: f64,
+    /// They share an instant.
+    pub partial: f64,
+    /// They meet only once both are padded.
+    pub almost: f64,
+}
+
+impl Default for Weights {
+    fn default() -> Self {
+        Self { complete: 1.0, partial: 0.8, almost: 0.1 }
+    }
+}

@@ -1,0 +1,139 @@
+//! Turns rows of executions into spans.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use weir_schemas::{Event, digest};
+
+use crate::span::{OWN_CASE, Padding, Reach, Span};
+use crate::{Counting, RiskError, Scope};
+
+/// Executions, ready to be counted.
+#[derive(Clone, Debug, Default)]
+pub struct Spans {
+    pub executions: Vec<Span>,
+    /// Filled only when the same-resource scope is kept.
+    pub uses: Vec<Use>,
+}
+
+/// One execution's use of one resource.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    pub resource: u64,
+    pub only_reads: bool,
+    pub span: Span,
+}
+
+impl Spans {
+    pub fn len(&self) -> usize {
+        self.executions.len()
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach::around(self.executions.iter().map(Span::reach))
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.executions.extend(&other.executions);
+        self.uses.extend(&other.uses);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Span) -> bool) {
+        self.executions.retain(&keep);
+        self.uses.retain(|used| keep(&used.span));
+    }
+}
+
+/// Activities by number, in the order in which they were first seen.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<String>", into = "Vec<String>")]
+pub struct Activities {
+    labels: Vec<String>,
+    numbers: HashMap<String, u32>,
+}
+
+impl Activities {
+    pub fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    #[inline]
+    fn number(&mut self, label: &str, limit: usize) -> Result<u32, RiskError> {
+        if let Some(&number) = self.numbers.get(label) {
+            return Ok(number);
+        }
+        let number = u32::try_from(self.labels.len()).ok().filter(|_| self.labels.len() < limit);
+        let number = number.ok_or_else(|| RiskError::TooManyActivities { limit, example: label.into() })?;
+        self.labels.push(label.into());
+        self.numbers.insert(label.into(), number);
+        Ok(number)
+    }
+}
+
+impl From<Vec<String>> for Activities {
+    fn from(labels: Vec<String>) -> Self {
+        Self { numbers: labels.iter().cloned().zip(0..).collect(), labels }
+    }
+}
+
+impl From<Activities> for Vec<String> {
+    fn from(activities: Activities) -> Self {
+        activities.labels
+    }
+}
+
+/// Appends a span for each of `executions` to `spans`, numbering activities as they come.
+pub fn measure<'a>(
+    executions: impl Iterator<Item = Event<'a>>,
+    counting: &Counting,
+    activities: &mut Activities,
+    max_activities: usize,
+    spans: &mut Spans,
+) -> Result<(), RiskError> {
+    let padding = Padding::new(counting.factor);
+    let with_resources = counting.scopes.contains(&Scope::SameResource);
+    let mut joined = String::new();
+    for execution in executions {
+        let label = match execution.process() {
+            None => execution.activity(),
+            Some(process) => {
+                joined.clear();
+                joined.extend([process, "/", execution.activity()]);
+                &joined
+            }
+        };
+        let (start, end, pad) = padding.measure(execution);
+        let activity = activities.number(label, max_activities)?;
+        let span = Span { start, end, pad, case: case_of(execution), activity, status: execution.status() };
+        spans.executions.push(span);
+        if with_resources {
+            let mapped = counting.resources.get(label).or_else(|| counting.resources.get(execution.activity()));
+            let written = execution.resources().chain(mapped.into_iter().flatten().map(String::as_str));
+            let named = written.map(|name| (name, false)).chain(execution.reads().map(|name| (name, true)));
+            add_uses(named, span, &mut spans.uses);
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+fn case_of(execution: Event<'_>) -> u64 {
+    let process = execution.process().map_or(0, |process| digest(0, [process]));
+    execution.case().map_or(OWN_CASE, |case| (digest(process, [case]) as u64).max(OWN_CASE + 1))
+}
+
+/// A resource named twice is used once, and one that is both read and written counts as written.
+fn add_uses<'a>(named: impl Iterator<Item = (&'a str, bool)>, span: Span, uses: &mut Vec<Use>) {
+    let first = uses.len();
+    uses.extend(named.map(|(name, only_reads)| Use { resource: digest(0, [name]) as u64, only_reads, span }));
+    if uses.len() > first + 1 {
+        uses[first..].sort_unstable_by_key(|used| (used.resource, used.only_reads));
+        let mut kept = first;
+        for next in first + 1..uses.len() {
+            if uses[next].resource != uses[kept].resource {
+                kept += 1;
+                uses[kept] = uses[next];
+            }
+        }
+        uses.truncate(kept + 1);
+    }
+}

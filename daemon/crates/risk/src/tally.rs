@@ -1,0 +1,97 @@
+//! The running counts of each scope.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weir_schemas::Event;
+
+use crate::count::{Cells, Pairs};
+use crate::spans::{self, Activities, Spans};
+use crate::{Counting, Limits, Matrix, RiskError, Scope};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tally {
+    counting: Counting,
+    #[serde(skip)]
+    limits: Limits,
+    activities: Activities,
+    /// By activity.
+    executions: Vec<i64>,
+    cells: BTreeMap<Scope, Cells>,
+}
+
+impl Tally {
+    pub fn new(counting: Counting, limits: Limits) -> Self {
+        let cells = counting.scopes.iter().map(|&scope| (scope, Cells::new(limits.cells))).collect();
+        Self { counting, limits, activities: Activities::default(), executions: Vec::new(), cells }
+    }
+
+    /// No counts, with the same settings and activity numbers, for other scopes.
+    pub fn emptied(&self, scopes: impl IntoIterator<Item = Scope>) -> Self {
+        let counting = Counting { scopes: scopes.into_iter().collect(), ..self.counting.clone() };
+        Self { activities: self.activities.clone(), ..Self::new(counting, self.limits) }
+    }
+
+    pub fn counting(&self) -> &Counting {
+        &self.counting
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.cells.values_mut().for_each(|cells| cells.set_limit(limits.cells));
+    }
+
+    pub fn labels(&self) -> &[String] {
+        self.activities.labels()
+    }
+
+    pub fn executions(&self) -> u64 {
+        self.executions.iter().sum::<i64>().unsigned_abs()
+    }
+
+    /// Appends the spans of `executions` to `spans`. Nothing is counted yet.
+    pub fn measure<'a>(
+        &mut self,
+        executions: impl Iterator<Item = Event<'a>>,
+        spans: &mut Spans,
+    ) -> Result<(), RiskError> {
+        spans::measure(executions, &self.counting, &mut self.activities, self.limits.activities, spans)
+    }
+
+    /// Adds `spans` to the executions of their activities, `times` over.
+    pub fn count_executions(&mut self, spans: &Spans, times: i64) {
+        self.executions.resize(self.labels().len(), 0);
+        spans.executions.iter().for_each(|span| self.executions[span.activity as usize] += times);
+    }
+
+    /// Adds the pairs within `spans` to each scope, `times` over.
+    pub fn count_pairs(&mut self, spans: &mut Spans, times: i64) -> Result<(), RiskError> {
+        let (mut pairs, mut by_resource) = (Pairs::new(self.limits.cells), Pairs::new(self.limits.cells));
+        if self.cells.keys().any(|&scope| scope != Scope::SameResource) {
+            pairs.count(&mut spans.executions, times)?;
+        }
+        if self.cells.contains_key(&Scope::SameResource) {
+            by_resource.count_by_resource(&mut spans.uses, times)?;
+        }
+        for (&scope, cells) in &mut self.cells {
+            let pairs = if scope == Scope::SameResource { &by_resource } else { &pairs };
+            cells.add_all(&pairs.all, 1)?;
+            if scope != Scope::All {
+                cells.add_all(&pairs.same_case, -1)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn matrix(&self, scope: Scope) -> Option<Matrix> {
+        Some(Matrix::new(self.labels(), &self.executions, self.cells.get(&scope)?))
+    }
+
+    pub fn matrices(&self) -> BTreeMap<Scope, Matrix> {
+        self.cells.keys().filter_map(|&scope| Some((scope, self.matrix(scope)?))).collect()
+    }
+}

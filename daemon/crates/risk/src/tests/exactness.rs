@@ -1,0 +1,164 @@
+use std::sync::Arc;
+
+use rand::prelude::*;
+use weir_schemas::{Lifecycle, Time};
+
+use super::oracle::{self, counts_of};
+use super::{MemoryShelf, Row, events, execution};
+use crate::{Counting, Ledger, LedgerState, Limits, RiskError, Scope, Survey};
+
+fn every_scope() -> Counting {
+    Counting { scopes: Scope::ALL.iter().copied().collect(), ..Counting::default() }
+}
+
+/// Coarse times make ties and zero lengths common. Some executions come as halves, and some halves go missing.
+fn random_log(rng: &mut StdRng) -> Vec<Row> {
+    let pick = |rng: &mut StdRng, choices: &[i64]| *choices.choose(rng).expect("not empty");
+    let (cases, activities) = (pick(rng, &[1, 4, 60]), pick(rng, &[1, 3, 11]));
+    let (period, longest, unit) = (pick(rng, &[20, 400, 4000]), pick(rng, &[3, 40, 300]), pick(rng, &[1, 1, 1 << 44]));
+    let halves = pick(rng, &[0, 5, 10]) as f64 / 10.0;
+    let mut rows = Vec::new();
+    for _ in 0..rng.random_range(0..220) {
+        let start = rng.random_range(0..period) * unit;
+        let length = if rng.random_bool(0.02) { period } else { longest };
+        let end = start + rng.random_range(0..length) * unit;
+        let mut resources = || ["db", "queue", "db"].into_iter().filter(|_| rng.random_bool(0.3)).collect();
+        let (writes, reads) = (resources(), resources());
+        let activity = format!("a{}", rng.random_range(0..activities));
+        let mut row = Row { writes, reads, ..execution(rng.random_range(0..cases), &activity, start, end) };
+        row.case.take_if(|_| rng.random_bool(0.1));
+        if rng.random_bool(halves) {
+            row.instance = rng.random_bool(0.2).then(|| rng.random_range(0..3).to_string());
+            let opening = Row { lifecycle: Lifecycle::Start, start: None, time: start, reads: vec![], ..row.clone() };
+            let closing = Row { start: None, writes: vec![], ..row };
+            rows.extend([opening, closing].into_iter().filter(|_| rng.random_bool(0.9)));
+        } else {
+            rows.push(row);
+        }
+    }
+    match rng.random_range(0..3) {
+        0 => rows.sort_by_key(|row| row.time),
+        1 => rows.sort_by_cached_key(|row| row.time + rng.random_range(0..=period / 4) * unit),
+        _ => {}
+    }
+    rows
+}
+
+fn new_ledger(shelf: &Arc<MemoryShelf>) -> Ledger {
+    Ledger::new(LedgerState::new(every_scope()), Limits::default(), shelf.clone()).expect("nothing to read")
+}
+
+fn restarted(mut ledger: Ledger, shelf: &Arc<MemoryShelf>) -> Ledger {
+    let bytes = postcard::to_stdvec(ledger.save().expect("save")).expect("encode");
+    Ledger::new(postcard::from_bytes(&bytes).expect("decode"), Limits::default(), shelf.clone()).expect("restore")
+}
+
+#[test]
+fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
+    for seed in 0..100 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let rows = random_log(&mut rng);
+        let shelf = Arc::new(MemoryShelf::default());
+        let (mut ledger, mut survey) = (new_ledger(&shelf), Survey::new(every_scope(), Limits::default()));
+        for batch in rows.chunks(rng.random_range(1..90)).map(events) {
+            survey.add(&batch).unwrap();
+            ledger.add(&batch).unwrap();
+            match rng.random_range(0..4) {
+                0 => ledger = restarted(ledger, &shelf),
+                1 => ledger.settle().unwrap(),
+                _ => {}
+            }
+        }
+        ledger.settle().unwrap();
+        let mut surveyed = survey.finish().unwrap();
+        assert_eq!(ledger.coverage(), surveyed.coverage(), "seed {seed}");
+
+        let mut executions = oracle::executions(&rows);
+        for (scope, matrix) in ledger.matrices() {
+            let expected = oracle::count(&executions, scope);
+            assert_eq!(counts_of(&matrix), expected, "ledger, seed {seed}, {scope}");
+            assert_eq!(counts_of(&surveyed.matrix(scope).unwrap()), expected, "survey, seed {seed}, {scope}");
+        }
+
+        let Some(edge) = executions.choose(&mut rng).map(|row| row.time) else { continue };
+        let length = ledger.history().newest().unwrap().0 - edge;
+        executions.retain(|row| row.time > edge);
+        surveyed.keep_window(length);
+        for (scope, matrix) in ledger.history().window(length).unwrap().matrices {
+            let expected = oracle::count(&executions, scope);
+            assert_eq!(counts_of(&matrix), expected, "ledger's window, seed {seed}, {scope}");
+            assert_eq!(counts_of(&surveyed.matrix(scope).unwrap()), expected, "survey's window, seed {seed}, {scope}");
+        }
+    }
+}
+
+#[test]
+fn what_reaches_past_the_horizon_is_set_aside_whole() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let shelf = Arc::new(MemoryShelf::default());
+    let (mut ledger, mut counted) = (new_ledger(&shelf), Vec::new());
+    for now in (0..3000).step_by(100) {
+        let horizon = now - 150;
+        ledger.forget_before(Time(horizon)).unwrap();
+        for case in 0..12 {
+            let (end, length) = (now + rng.random_range(-100..100), rng.random_range(0..120));
+            let row = execution(case % 5, ["a", "b"][case % 2], end - length, end);
+            ledger.add(&events(std::slice::from_ref(&row))).unwrap();
+            counted.extend((end - length - length / 10 >= horizon).then_some(row));
+        }
+    }
+    ledger.settle().unwrap();
+    assert_eq!(counts_of(&ledger.matrices()[&Scope::CrossCase]), oracle::count(&counted, Scope::CrossCase));
+    assert_eq!(ledger.coverage().set_aside, 360 - counted.len() as u64);
+    assert!(ledger.coverage().set_aside > 0 && ledger.chunk_ids().count() < 5);
+    assert!(ledger.history().window(2000).unwrap().truncated && !ledger.history().window(100).unwrap().truncated);
+}
+
+fn survey_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
+    let scope = *counting.scopes.first().expect("a scope");
+    let mut survey = Survey::new(counting, limits);
+    survey.add(&events(rows))?;
+    survey.finish()?.matrix(scope)
+}
+
+#[test]
+fn a_pad_is_exact_where_floats_fall_short() {
+    let rows = [execution(1, "a", 0, 100), execution(2, "b", 128, 128), execution(3, "c", 129, 129)];
+    let matrix = survey_of(&rows, Counting { factor: 0.29, ..Counting::default() }, Limits::default()).unwrap();
+    assert_eq!(
+        Vec::from_iter(matrix.cells().map(|cell| (cell.other, cell.almost))),
+        [("b".into(), 1), ("a".into(), 1)]
+    );
+}
+
+#[test]
+fn a_map_of_back_ends_gives_activities_their_resources() {
+    let rows = [execution(1, "a", 0, 9), execution(2, "b", 0, 9), execution(3, "c", 0, 9)];
+    let resources = [("a", "db"), ("b", "db"), ("c", "mail")].map(|(k, v)| (k.into(), vec![v.into()])).into();
+    let counting = Counting { scopes: [Scope::SameResource].into(), resources, ..Counting::default() };
+    let top = survey_of(&rows, counting, Limits::default()).unwrap().top_rare(5);
+    assert_eq!(Vec::from_iter(top.iter().map(|cell| (&*cell.activity, &*cell.other))), [("a", "b")]);
+}
+
+#[test]
+fn top_lists_give_a_pair_once_from_its_more_exposed_side() {
+    let mut rows: Vec<Row> = (0..30).map(|i| execution(i, "busy", i * 100, i * 100 + 10)).collect();
+    rows.extend((0..10).map(|i| execution(100 + i, "quiet", i * 100, i * 100 + 10)));
+    rows.push(execution(200, "rare", 2900, 2905));
+    let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
+    let brief =
+        |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure, c.chance)));
+    assert_eq!(brief(matrix.top(5)), [("quiet".into(), 1.0, 0.5)]);
+    assert_eq!(brief(matrix.top_rare(5)), [("rare".into(), 1.0, 0.5)]);
+}
+
+#[test]
+fn limits_refuse_with_their_cause() {
+    let rows: Vec<Row> = (0..40).map(|i| execution(i, &format!("get /orders/{i}"), 0, 9)).collect();
+    let refusal = |activities, cells| survey_of(&rows, Counting::default(), Limits { activities, cells }).err();
+    assert!(
+        matches!(refusal(39, 9999), Some(RiskError::TooManyActivities { example, .. }) if example == "get /orders/39")
+    );
+    assert!(matches!(refusal(40, 1000), Some(RiskError::TooManyCells(1000))));
+    assert!(refusal(40, 40 * 39).is_none());
+}
