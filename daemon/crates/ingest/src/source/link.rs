@@ -9,7 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
+use super::StartAt;
 use crate::Decoded;
 
 /// Where a source stands, in its own terms. What is stored here is part of the data directory's format.
@@ -21,6 +24,21 @@ pub trait Source: Send {
     ///
     /// Trouble that may pass is reported as [`InputState::Unreachable`] and retried. An error stops this source alone.
     fn run(&mut self, link: &Link) -> Result<(), SourceError>;
+
+    /// Moves the `saved` positions on, while the source is not running. It never moves them back, since events that
+    /// were read twice would be counted twice.
+    fn reset(&mut self, _saved: &Positions, _to: StartAt) -> Result<Reset, SourceError> {
+        Err(SourceError::Failed("a source of this type has no position to move".into()))
+    }
+}
+
+/// The outcome of [`Source::reset`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reset {
+    /// What replaces the saved positions.
+    pub positions: Positions,
+    /// What will never be read, a line for each input. It is empty when nothing is passed over.
+    pub gaps: Vec<String>,
 }
 
 /// Why [`Source::run`] gave up.
@@ -32,6 +50,20 @@ pub enum SourceError {
     /// Going on would lose or misread events. The text gives the cause and what to do, and holds no secret.
     #[error("{0}")]
     Failed(String),
+}
+
+/// Reads the position saved under `key`.
+pub(super) fn restore<T: DeserializeOwned>(key: &str, saved: &serde_json::Value) -> Result<T, SourceError> {
+    T::deserialize(saved).map_err(|error| {
+        SourceError::Failed(format!(
+            "the saved position \"{key}\" is not of this type of source ({error}); rename the source"
+        ))
+    })
+}
+
+/// A position as it is saved.
+pub(super) fn store(position: &impl Serialize) -> serde_json::Value {
+    serde_json::to_value(position).expect("positions hold only text and numbers")
 }
 
 /// The daemon no longer listens.
@@ -63,7 +95,7 @@ pub enum Report {
 /// Records of one input, and the positions that follow them.
 #[derive(Default)]
 pub struct Delivery {
-    /// The input's name.
+    /// The input's name, which is empty when there are only positions that belong to no input.
     pub input: String,
     /// The records.
     pub decoded: Decoded,
@@ -115,9 +147,20 @@ impl Link {
         self.send(Report::Delivery(Box::new(delivery)))
     }
 
+    /// Says how an input is doing.
+    pub fn progress(&self, input: &str, state: InputState, lag: u64) -> Result<(), Stopped> {
+        self.send(Report::Progress { input: input.into(), state, lag })
+    }
+
     /// Fails once the source should stop.
     pub fn check(&self) -> Result<(), Stopped> {
         if self.stop.try_recv() == Err(TryRecvError::Empty) { Ok(()) } else { Err(Stopped) }
+    }
+
+    /// Waits until the source should stop.
+    pub fn wait(&self) -> Stopped {
+        let Err(_disconnected) = self.stop.recv();
+        Stopped
     }
 
     /// Waits for `duration`, or fails as soon as the source should stop.

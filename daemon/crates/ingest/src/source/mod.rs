@@ -1,5 +1,24 @@
 //! Live sources. Each runs on a thread of its own and reports to the daemon over a [`Link`].
 
+mod bundle;
+mod kafka;
 mod link;
+mod secret;
+mod start;
+mod tail;
+#[cfg(test)]
+mod testing;
 
-pub use link::{Delivery, InputState, Link, Positions, Report, Source, SourceError, Stopped};
+pub use kafka::{KafkaSettings, KafkaSource, Properties};
+pub use link::{Delivery, InputState, Link, Positions, Report, Reset, Source, SourceError, Stopped};
+pub use secret::Secret;
+pub use start::StartAt;
+pub use tail::{FileSettings, FileSource};
+
+/// How many bytes of records make a delivery while there is a backlog.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// Settings that a source cannot work with. The text names the setting and the cause, and holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SettingsError(String);

@@ -1,0 +1,56 @@
+//! Passwords and tokens, kept out of the settings file.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::SettingsError;
+
+/// Where a secret is found: `{ env = "KAFKA_PASSWORD" }` or `{ file = "/run/secrets/kafka" }`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+// Untagged, because serde's other errors would quote a secret that was written here by mistake.
+#[serde(untagged, deny_unknown_fields, expecting = "a secret is given as { env = \"NAME\" } or { file = \"PATH\" }")]
+pub enum Secret {
+    /// In the environment.
+    Env {
+        /// The variable's name.
+        env: String,
+    },
+    /// In a file of its own.
+    File {
+        /// The file. A line break at its end is not part of the secret.
+        file: PathBuf,
+    },
+}
+
+impl Secret {
+    /// The secret itself. An error begins with `setting`.
+    pub fn reveal(&self, setting: &str) -> Result<String, SettingsError> {
+        match self {
+            Self::Env { env } => std::env::var(env)
+                .map_err(|_| SettingsError(format!("{setting}: the environment variable {env} is not set"))),
+            Self::File { file } => std::fs::read_to_string(file)
+                .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
+                .map_err(|error| SettingsError(format!("{setting}: cannot read {}: {error}", file.display()))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_written_in_place_is_refused_without_being_quoted() {
+        let error = serde_json::from_str::<Secret>("\"hunter2\"").unwrap_err().to_string();
+        assert!(error.contains("{ env = ") && !error.contains("hunter2"), "{error}");
+    }
+
+    #[test]
+    fn a_file_loses_its_last_line_break() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "hunter2 \r\n").unwrap();
+        assert_eq!(Secret::File { file: file.path().into() }.reveal("password").unwrap(), "hunter2 ");
+    }
+}
