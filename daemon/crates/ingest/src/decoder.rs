@@ -1,9 +1,14 @@
 //! The entry to decoding.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use weir_schemas::Events;
+
+use crate::mapping::Role;
+use crate::preset::Memory;
+use crate::record::path_steps;
 use crate::time::TimeSettings;
-use crate::{DecodeError, Mapping};
+use crate::{DecodeError, Mapping, Preset};
 
 /// The size of the largest record: a line, an item of an array, an XES event or a message.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -22,17 +27,63 @@ pub struct Decoder(Arc<Settings>);
 struct Settings {
     mapping: Mapping,
     times: TimeSettings,
+    /// For a preset that reads records itself, the paths into its attributes that the user named.
+    overrides: Vec<(Role, Vec<String>)>,
+    memory: Mutex<Memory>,
 }
 
 impl Decoder {
-    /// Fails on an unknown time zone or time format.
+    /// Fails on an unknown time zone or time format, or a field that the preset leaves no choice in.
     pub fn new(mapping: &Mapping) -> Result<Self, DecodeError> {
-        Ok(Self(Arc::new(Settings { mapping: mapping.clone(), times: TimeSettings::new(mapping)? })))
+        let mut overrides = Vec::new();
+        if let Some(preset) = mapping.preset.filter(|preset| !preset.has_plain_rows()) {
+            for (role, field) in mapping.named() {
+                if !matches!(role, Role::Case | Role::Activity | Role::Process | Role::Resource) {
+                    return Err(DecodeError::new(
+                        format_args!("--{role}"),
+                        format_args!("--preset {preset} settles this"),
+                    ));
+                }
+                overrides.push((role, path_steps(field)));
+            }
+        }
+        let times = TimeSettings::new(mapping)?;
+        Ok(Self(Arc::new(Settings { mapping: mapping.clone(), times, overrides, memory: Mutex::default() })))
     }
 
     /// The settings that it was made from.
     pub fn mapping(&self) -> &Mapping {
         &self.0.mapping
+    }
+
+    /// Whether what it makes of a record depends on earlier ones, as with Zeebe.
+    ///
+    /// Such a decoder and its clones must get records in order, and after a restart must [recall](Self::recall).
+    pub fn remembers(&self) -> bool {
+        self.mapping().preset == Some(Preset::Zeebe)
+    }
+
+    /// Learns again from events that were decoded before a restart, oldest first.
+    pub fn recall(&self, events: &Events) {
+        if self.remembers() {
+            let mut memory = self.memory().lock().unwrap_or_else(PoisonError::into_inner);
+            events.iter().filter(|event| event.instance().is_some()).for_each(|event| memory.recall(event.into()));
+        }
+    }
+
+    pub(crate) fn memory(&self) -> &Mutex<Memory> {
+        &self.0.memory
+    }
+
+    pub(crate) fn overrides(&self) -> &[(Role, Vec<String>)] {
+        &self.0.overrides
+    }
+
+    /// A decoder with the same settings and a memory of its own, for looking ahead.
+    pub(crate) fn detached(&self) -> Self {
+        let Settings { mapping, times, overrides, .. } = &*self.0;
+        let (mapping, times, overrides) = (mapping.clone(), times.clone(), overrides.clone());
+        Self(Arc::new(Settings { mapping, times, overrides, memory: Mutex::default() }))
     }
 
     pub(crate) fn time_settings(&self) -> &TimeSettings {

@@ -22,3 +22,4 @@ pub use format::{Cursor, DocumentFormat, HEAD_BYTES, Layout, LineLayout, is_plai
 pub use mapping::Mapping;
 pub use messages::Messages;
 pub use preset::Preset;
+pub use preset::otlp::wire as otlp;

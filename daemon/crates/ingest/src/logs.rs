@@ -119,7 +119,12 @@ impl Cutter {
     fn start(&self, job: Job) -> Result<(), Halt> {
         let (done, batch) = bounded(1);
         self.queue.send(batch).map_err(|_| Halt::Unwanted)?;
-        rayon::spawn(move || _ = done.send(job()));
+        let run = move || _ = done.send(job());
+        if self.decoder.remembers() {
+            run()
+        } else {
+            rayon::spawn(run)
+        }
         Ok(())
     }
 }

@@ -3,21 +3,23 @@
 use crate::error::Fault;
 use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
+use crate::preset::otlp;
 use crate::record::{Names, Position, Records, check_size};
-use crate::{Decoded, Decoder};
+use crate::{Decoded, Decoder, Preset};
 
 /// A schema registry's serializers put a zero and a four-byte schema id before the payload.
 const REGISTRY_PREFIX_BYTES: usize = 5;
 
 /// A batch of messages in the making.
 pub struct Messages {
+    decoder: Decoder,
     records: Records,
 }
 
 impl Decoder {
     /// An empty batch.
     pub fn messages(&self) -> Messages {
-        Messages { records: Records::new(self, Names::Usual, None) }
+        Messages { decoder: self.clone(), records: Records::new(self, Names::Usual, None) }
     }
 }
 
@@ -50,6 +52,13 @@ impl Messages {
 
     fn read(&mut self, payload: &[u8], position: Position<'_>) -> Result<(), Fault> {
         check_size(payload)?;
+        if otlp::is_protobuf(payload) {
+            if self.decoder.mapping().preset != Some(Preset::Otlp) {
+                return Err(Fault::malformed(Preset::Otlp.suggestion()));
+            }
+            self.records.push_bytes(payload, position);
+            return Ok(());
+        }
         let is_framed = payload.first() == Some(&0) && payload.len() > REGISTRY_PREFIX_BYTES;
         let body = if is_framed { &payload[REGISTRY_PREFIX_BYTES..] } else { payload };
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
@@ -61,22 +70,22 @@ impl Messages {
         } else if json_document::spans_lines(body) {
             self.read_document(body, position)?;
         } else if memchr::memchr(b'\n', body).is_none() || !body.starts_with(b"{") {
-            self.records.push_json_bytes(body, position);
+            self.records.push_bytes(body, position);
         } else {
             let lines = body.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-            lines.filter(|line| !line.is_empty()).for_each(|line| self.records.push_json_bytes(line, position));
+            lines.filter(|line| !line.is_empty()).for_each(|line| self.records.push_bytes(line, position));
         }
         Ok(())
     }
 
     /// A message that is cut off is rejected whole, so that sending it again counts nothing twice.
     fn read_document(&mut self, body: &[u8], position: Position<'_>) -> Result<(), Fault> {
-        let mut document = JsonDocument::new("", body);
+        let mut document = JsonDocument::new("", body, self.decoder.mapping());
         let (mut json, mut ends) = (Vec::new(), vec![0]);
         while document.next_record(&mut json).map_err(|_| Fault::malformed("the JSON is cut off"))?.is_some() {
             ends.push(json.len());
         }
-        ends.windows(2).for_each(|record| self.records.push_json_bytes(&json[record[0]..record[1]], position));
+        ends.windows(2).for_each(|record| self.records.push_bytes(&json[record[0]..record[1]], position));
         Ok(())
     }
 }

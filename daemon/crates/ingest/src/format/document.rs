@@ -1,6 +1,6 @@
 //! Formats that are read from their beginning only.
 //!
-//! Each is a reader that rewrites its records as JSON objects. So fields mean the same in every format, and a reject
+//! XES and Parquet each have a reader that rewrites the records as JSON objects. So fields mean the same in every format, and a reject
 //! can be read and sent again whatever it came from.
 
 use std::fs::File;
@@ -11,6 +11,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::json_document::JsonDocument;
+use super::otlp_file::OtlpFile;
 use super::parquet::ParquetRows;
 use super::survey::Survey;
 use super::xes::XesEvents;
@@ -31,10 +32,12 @@ pub enum DocumentFormat {
     Xes,
     /// Apache Parquet.
     Parquet,
+    /// OpenTelemetry traces in protobuf.
+    Otlp,
 }
 
 pub(crate) trait Document {
-    /// Appends the next record to `out` as JSON, and returns its line or row number.
+    /// Appends the next record to `out`, and returns its line or row number.
     fn next_record(&mut self, out: &mut Vec<u8>) -> Result<Option<u64>, DecodeError>;
 }
 
@@ -74,7 +77,8 @@ impl Decoder {
     ) -> Result<(), E> {
         let reader = BufReader::with_capacity(1 << 16, reader);
         match format {
-            DocumentFormat::Json => self.jobs(name, Names::Usual, JsonDocument::new(name, reader), run),
+            DocumentFormat::Json => self.jobs(name, Names::Usual, JsonDocument::new(name, reader, self.mapping()), run),
+            DocumentFormat::Otlp => self.jobs(name, Names::Usual, OtlpFile::new(name, reader), run),
             DocumentFormat::Xes => self.jobs(name, Names::Xes, XesEvents::new(name, reader)?, run),
             DocumentFormat::Parquet => self.jobs(name, Names::Usual, ParquetRows::new(name, hold(name, reader)?)?, run),
         }
@@ -98,7 +102,7 @@ impl Decoder {
     ) -> Result<(), E> {
         let mut extract = Extract::take(&mut document)?;
         let survey = Survey { name, mapping: self.mapping(), is_all: true };
-        let order = survey.judge(extract.read(self, name, names, None))?;
+        let order = survey.judge(extract.read(&self.detached(), name, names, None))?;
         let name: Arc<str> = name.into();
         while !extract.records.is_empty() {
             let (decoder, name) = (self.clone(), name.clone());
@@ -112,18 +116,18 @@ impl Decoder {
 /// A batch's worth of a document's records.
 #[derive(Default)]
 struct Extract {
-    json: Vec<u8>,
-    /// Where each ends in `json`, and its line or row number.
+    bytes: Vec<u8>,
+    /// Where each ends in `bytes`, and its line or row number.
     records: Vec<(usize, u64)>,
 }
 
 impl Extract {
     fn take(document: &mut impl Document) -> Result<Self, DecodeError> {
         let mut extract = Self::default();
-        while extract.json.len() < HEAD_BYTES
-            && let Some(number) = document.next_record(&mut extract.json)?
+        while extract.bytes.len().max(extract.records.len()) < HEAD_BYTES
+            && let Some(number) = document.next_record(&mut extract.bytes)?
         {
-            extract.records.push((extract.json.len(), number));
+            extract.records.push((extract.bytes.len(), number));
         }
         Ok(extract)
     }
@@ -132,7 +136,7 @@ impl Extract {
         let mut records = Records::new(decoder, names, order);
         let mut start = 0;
         for &(end, number) in &self.records {
-            records.push_json_bytes(&self.json[start..end], &|| format!("{name}:{number}"));
+            records.push_bytes(&self.bytes[start..end], &|| format!("{name}:{number}"));
             start = end;
         }
         records

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::document::Document;
 use super::tracked::Tracked;
-use crate::{DecodeError, MAX_RECORD_BYTES};
+use crate::{DecodeError, MAX_RECORD_BYTES, Mapping, Preset};
 
 /// Whether `content` begins with an array, or with an object that goes on past its first line.
 pub(crate) fn spans_lines(content: &[u8]) -> bool {
@@ -30,11 +30,14 @@ pub(crate) struct JsonDocument<'a, R> {
     name: &'a str,
     reader: Tracked<R>,
     in_array: bool,
+    /// A Temporal history may be a bare array of events, which mean nothing apart.
+    splits_arrays: bool,
 }
 
 impl<'a, R: BufRead> JsonDocument<'a, R> {
-    pub fn new(name: &'a str, reader: R) -> Self {
-        Self { name, reader: Tracked::new(reader), in_array: false }
+    pub fn new(name: &'a str, reader: R, mapping: &Mapping) -> Self {
+        let splits_arrays = mapping.preset != Some(Preset::Temporal);
+        Self { name, reader: Tracked::new(reader), in_array: false, splits_arrays }
     }
 
     fn buffer(&mut self) -> Result<&[u8], DecodeError> {
@@ -46,7 +49,7 @@ impl<'a, R: BufRead> JsonDocument<'a, R> {
     /// Moves to the first byte of a record, if there is one.
     fn find_record(&mut self) -> Result<bool, DecodeError> {
         loop {
-            let in_array = self.in_array;
+            let (in_array, splits_arrays) = (self.in_array, self.splits_arrays);
             let buffer = self.buffer()?;
             let mut between =
                 buffer.iter().take_while(|&&byte| byte.is_ascii_whitespace() || byte == b',' || byte == 0).count();
@@ -54,7 +57,7 @@ impl<'a, R: BufRead> JsonDocument<'a, R> {
                 None if between == 0 && in_array => return Err(self.cut_off("the array is never closed")),
                 None if between == 0 => return Ok(false),
                 None => {}
-                Some(&bracket) if bracket == if in_array { b']' } else { b'[' } => {
+                Some(&bracket) if splits_arrays && bracket == if in_array { b']' } else { b'[' } => {
                     self.in_array = !in_array;
                     between += 1;
                 }

@@ -4,8 +4,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::survey::Survey;
-use super::{Cursor, DocumentFormat, LineLayout, header, json_document};
-use crate::{DecodeError, Decoder};
+use super::{Cursor, DocumentFormat, LineLayout, header, json_document, otlp_file};
+use crate::{DecodeError, Decoder, Preset};
 
 /// How much of a file [`Decoder::layout`] looks at.
 pub const HEAD_BYTES: usize = 1 << 20;
@@ -42,6 +42,13 @@ impl Decoder {
         if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
             return Err(DecodeError::new(name, advice));
         }
+        let preset = self.mapping().preset;
+        if otlp_file::begins(head) {
+            return match preset {
+                Some(Preset::Otlp) => Ok(Some(Layout::Document(DocumentFormat::Otlp))),
+                _ => Err(DecodeError::new(name, Preset::Otlp.suggestion())),
+            };
+        }
         let content = &head[head.iter().take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace()).count()..];
         let is_json = has_json_name(name) || content.starts_with(b"{") || has_json_line(content);
         let document = match content {
@@ -60,6 +67,9 @@ impl Decoder {
         }
         let mut layout = LineLayout { header: None, newline, date_order: None, first: Cursor::default() };
         if !is_json && !content.is_empty() {
+            if let Some(preset) = preset.filter(|preset| !preset.has_plain_rows()) {
+                return Err(DecodeError::new(name, format_args!("this is not JSON, which --preset {preset} reads")));
+            }
             let Some((header, first)) = header::find(name, head, newline, is_all, self.mapping())? else {
                 return Ok(None);
             };
@@ -70,7 +80,7 @@ impl Decoder {
         if !is_all && !rows.contains(&newline) {
             return Ok(None);
         }
-        let records = self.read_lines(&layout, name, &mut layout.first(), rows, sealed);
+        let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
         layout.date_order = Survey { name, mapping: self.mapping(), is_all }.judge(records)?;
         Ok(Some(Layout::Lines(layout)))
     }

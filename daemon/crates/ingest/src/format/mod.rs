@@ -6,6 +6,7 @@ mod header;
 pub(crate) mod json_document;
 mod layout;
 mod lines;
+mod otlp_file;
 mod parquet;
 mod plain;
 mod survey;

@@ -1,5 +1,6 @@
 //! Judges a file by its first records, so that a wrong setting gives one clear error and not a million rejects.
 
+use crate::error::quoted;
 use crate::mapping::Role;
 use crate::record::Records;
 use crate::time::{AMBIGUOUS, DateOrder};
@@ -35,12 +36,17 @@ impl Survey<'_> {
         if let Some(reject) = unmapped.filter(|_| is_clear && none_read) {
             return Err(DecodeError::new(&reject.position, &reject.message));
         }
-        if let Some(plan) = plan.filter(|_| is_clear && !output.events.is_empty()) {
-            // The other fields may well be missing from most records, and so from the first ones.
-            let is_vital = |role: &&Role| matches!(role, Role::Case | Role::Start | Role::Lifecycle | Role::Process);
-            if let Some(&role) = records.unseen().iter().find(|role| self.is_all || is_vital(role)) {
-                return Err(DecodeError::new(self.name, plan.missing(role, self.mapping)));
-            }
+        // The other fields may well be missing from most records, and so from the first ones.
+        let is_vital =
+            |role: &Role| plan.is_some() && matches!(role, Role::Case | Role::Start | Role::Lifecycle | Role::Process);
+        let unseen = records.unseen().iter().find(|role| self.is_all || is_vital(role));
+        if let Some(&role) = unseen.filter(|_| is_clear && !output.events.is_empty()) {
+            let field = quoted(self.mapping.field(role).unwrap_or_default());
+            let nowhere = || format!("none of the first records has {field}, which --{role} names");
+            return Err(DecodeError::new(
+                self.name,
+                plan.map_or_else(nowhere, |plan| plan.missing(role, self.mapping)),
+            ));
         }
         let order = evidence.order();
         self.warn_of_no_cases(records);

@@ -1,10 +1,22 @@
 //! The records of workflow engines and tracing systems.
 
+pub(crate) mod history;
+mod openlineage;
+pub(crate) mod otlp;
+mod sink;
+mod temporal;
+mod zeebe;
+
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
+
+pub(crate) use self::sink::Sink;
+pub(crate) use self::zeebe::Memory;
+use crate::error::Fault;
 
 /// An engine whose records weir knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -44,7 +56,10 @@ impl Preset {
             Some(Self::Otlp)
         } else if has(&["eventtime", "run", "job"]) {
             Some(Self::Openlineage)
-        } else if fields.iter().any(|field| field.ends_with("eventattributes")) || fields == ["history"] {
+        } else if fields.iter().any(|field| field.ends_with("eventattributes"))
+            || fields == ["history"]
+            || has(&["history", "rawhistory"])
+        {
             Some(Self::Temporal)
         } else if has(&["processinstanceid", "activityid", "activitytype"]) || has(&["procinstid", "actid"]) {
             let is_camunda = has(&["processdefinitionkey"]) || has(&["procdefkey"]);
@@ -52,6 +67,28 @@ impl Preset {
         } else {
             None
         }
+    }
+
+    /// Whether its records are rows like any other, with names of their own.
+    pub(crate) fn has_plain_rows(self) -> bool {
+        matches!(self, Self::Camunda7 | Self::Flowable)
+    }
+
+    /// Reads a JSON record that is no plain row.
+    #[inline(never)]
+    pub(crate) fn read(self, record: &str, memory: &Mutex<Memory>, sink: &mut Sink<'_>) -> Result<(), Fault> {
+        match self {
+            Self::Zeebe => zeebe::read(record, &mut memory.lock().unwrap_or_else(PoisonError::into_inner), sink),
+            Self::Otlp => otlp::read_json(record, sink),
+            Self::Openlineage => openlineage::read(record, sink),
+            Self::Temporal => temporal::read(record, sink),
+            Self::Camunda7 | Self::Flowable => unreachable!("plain rows are read by a plan"),
+        }
+    }
+
+    /// The message for its records when they come without it.
+    pub(crate) fn suggestion(self) -> String {
+        format!("this looks like {}; read it with --preset {self}", self.records())
     }
 
     /// What its records are called.

@@ -60,6 +60,15 @@ impl EventWriter {
             attributes: fields.attributes(keeps_status, &mut self.attributes),
             verify_only: false,
         };
+        let event = match plan.history.as_ref().map(|columns| columns.refine(event, |column| row.get(column, record).1))
+        {
+            None => event,
+            Some(Some(refined)) => refined,
+            Some(None) => {
+                output.skipped += 1;
+                return Ok(());
+            }
+        };
         match fields.get(Role::Resource) {
             (kind, list) if list.starts_with('[') && (kind == Kind::Json || list.starts_with("[\"")) => {
                 output.events.push_using(event, resources(list)?.iter().map(Cow::as_ref), []);

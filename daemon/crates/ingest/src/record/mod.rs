@@ -1,4 +1,4 @@
-//! One record to one event, whatever format it came in.
+//! One record to its events, whatever format it came in.
 
 mod event;
 pub(crate) mod json;
@@ -10,21 +10,25 @@ mod shapes;
 use weir_schemas::EventsBuilder;
 
 use self::event::EventWriter;
+pub(crate) use self::event::check_order;
 pub(crate) use self::names::{Names, simplified};
 pub(crate) use self::plan::{Plan, path_steps};
 pub(crate) use self::row::{Kind, Row};
 use self::shapes::Shapes;
 use crate::error::Fault;
 use crate::mapping::Role;
+use crate::preset::{Sink, otlp};
 use crate::time::{DateOrder, OrderEvidence, TimeReader};
-use crate::{Decoded, Decoder, MAX_RECORD_BYTES, Reason, Reject};
+use crate::{Decoded, Decoder, MAX_RECORD_BYTES, Preset, Reason, Reject};
 
 /// How much of an oversized record its reject keeps.
 const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 
-/// Turns records into a batch. Its buffers are reused, so a record costs no allocation.
+/// Turns records into a batch. Its buffers are reused, so a plain record costs no allocation.
 pub(crate) struct Records {
     decoder: Decoder,
+    /// The preset, if it reads records itself.
+    engine: Option<Preset>,
     shapes: Shapes,
     /// The fields of the record in hand.
     pub row: Row,
@@ -47,6 +51,7 @@ impl Records {
     pub fn new(decoder: &Decoder, names: Names, order: Option<DateOrder>) -> Self {
         Self {
             decoder: decoder.clone(),
+            engine: decoder.mapping().preset.filter(|preset| !preset.has_plain_rows()),
             shapes: Shapes::new(names),
             row: Row::default(),
             writer: EventWriter::new(decoder.mapping(), TimeReader::new(decoder.time_settings().clone(), order)),
@@ -54,18 +59,22 @@ impl Records {
         }
     }
 
-    /// Adds a JSON record that has not been checked for size or encoding.
-    pub fn push_json_bytes(&mut self, record: &[u8], position: Position<'_>) {
-        match as_text(record) {
-            Ok(text) => self.push_json(text, position),
-            Err(fault) => self.output.reject(fault, record, position),
+    /// Adds a record of JSON or OTLP protobuf that has not been checked for size or encoding.
+    pub fn push_bytes(&mut self, record: &[u8], position: Position<'_>) {
+        let pushed = if self.engine == Some(Preset::Otlp) && otlp::is_protobuf(record) {
+            otlp::read_protobuf(record, &mut self.sink(position).0)
+        } else {
+            as_text(record).map(|text| self.push_json(text, position))
+        };
+        if let Err(fault) = pushed {
+            self.output.reject(fault, record, position);
         }
     }
 
     /// Adds a JSON object, or each one in the list that it wraps.
     #[inline]
     pub fn push_json(&mut self, record: &str, position: Position<'_>) {
-        if let Err(fault) = self.read_json(record) {
+        if let Err(fault) = self.read_json(record, position) {
             self.unwrap_or_reject(fault, record, position);
         }
     }
@@ -85,26 +94,37 @@ impl Records {
         &self.writer.unseen
     }
 
-    /// The plan of the last JSON record.
+    /// The plan of the last plain JSON record.
     pub fn last_plan(&self) -> Option<&Plan> {
         self.shapes.last_plan()
     }
 
     #[inline]
-    fn read_json(&mut self, record: &str) -> Result<(), Fault> {
+    fn read_json(&mut self, record: &str, position: Position<'_>) -> Result<(), Fault> {
+        if let Some(engine) = self.engine {
+            let (mut sink, decoder) = self.sink(position);
+            return engine.read(record, decoder.memory(), &mut sink);
+        }
         let plan = self.shapes.split(record, &mut self.row, self.decoder.mapping())?;
         self.writer.write(plan, &mut self.row, record, &mut self.output)
     }
 
+    fn sink<'a>(&'a mut self, position: Position<'a>) -> (Sink<'a>, &'a Decoder) {
+        let EventWriter { times, unseen, .. } = &mut self.writer;
+        let overrides = self.decoder.overrides();
+        (Sink { output: &mut self.output, times, overrides, unseen, position }, &self.decoder)
+    }
+
     #[cold]
     fn unwrap_or_reject(&mut self, fault: Fault, record: &str, position: Position<'_>) {
-        let is_no_event = self.last_plan().is_some_and(|plan| plan.column(Role::Activity).is_none());
-        let may_wrap = record.starts_with('[') || (fault.reason == Reason::MissingField && is_no_event);
+        let is_no_event = |plan: &Plan| plan.column(Role::Activity).is_none() && plan.lookalike.is_none();
+        let may_wrap = (record.starts_with('[') && self.engine != Some(Preset::Temporal))
+            || (fault.reason == Reason::MissingField && self.last_plan().is_some_and(is_no_event));
         let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
             return self.output.reject(fault, record.as_bytes(), position);
         };
         for item in items {
-            if let Err(fault) = self.read_json(item) {
+            if let Err(fault) = self.read_json(item, position) {
                 self.output.reject(fault, item.as_bytes(), position);
             }
         }

@@ -1,6 +1,7 @@
 //! The names that fields go by when no flag names them.
 
 use crate::mapping::Role;
+use crate::preset::history;
 
 /// Whose names to expect.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -9,12 +10,15 @@ pub(crate) enum Names {
     Usual,
     /// The standard's keys, before any attribute that happens to be called `activity` or `time`.
     Xes,
+    /// Those of Camunda 7 and Flowable.
+    History,
 }
 
 impl Names {
     /// The candidates for `role`, [`simplified`] and best first.
     pub(super) fn of(self, role: Role) -> &'static [&'static str] {
         match (self, role) {
+            (Self::History, _) => history::names(role),
             (Self::Xes, Role::Case) => &["caseconceptname"],
             (Self::Xes, Role::Activity) => &["conceptname", "activity"],
             (Self::Xes, Role::Start) => &["starttimestamp", "timestart"],

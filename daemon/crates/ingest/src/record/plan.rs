@@ -3,6 +3,7 @@
 use super::{Kind, Names, Row, json, simplified};
 use crate::error::quoted;
 use crate::mapping::Role;
+use crate::preset::history;
 use crate::{Mapping, Preset};
 
 /// How many of the fields found a message lists.
@@ -20,6 +21,8 @@ pub(crate) struct Plan {
     pub(super) attributes: Vec<usize>,
     /// Whether the user chose the status column, so that a strange value is a fault and not just data.
     pub(super) status_is_named: bool,
+    /// For the rows of Camunda 7 and Flowable.
+    pub(super) history: Option<history::Columns>,
     /// The engine whose records these seem to be.
     pub lookalike: Option<Preset>,
     /// Why no record with these fields can be an event.
@@ -29,6 +32,7 @@ pub(crate) struct Plan {
 impl Plan {
     pub fn new(names: Vec<String>, mapping: &Mapping, usual: Names) -> Self {
         let simple: Vec<String> = names.iter().map(|name| simplified(name)).collect();
+        let usual = if mapping.preset.is_some_and(Preset::has_plain_rows) { Names::History } else { usual };
         let is_unguided = mapping.preset.is_none() && mapping.activity.is_none() && usual != Names::Xes;
         let mut plan = Self {
             names,
@@ -36,6 +40,7 @@ impl Plan {
             paths: Vec::new(),
             attributes: Vec::new(),
             status_is_named: mapping.status.is_some(),
+            history: (usual == Names::History).then(|| history::Columns::find(&simple)),
             lookalike: is_unguided.then(|| Preset::recognise(&simple)).flatten(),
             problem: None,
         };
@@ -146,9 +151,11 @@ impl Plan {
     fn find_problem(&self, mapping: &Mapping) -> Option<String> {
         let has = |role| self.column(role).is_some();
         if let Some(preset) = self.lookalike {
-            Some(format!("this looks like {}; read it with --preset {preset}", preset.records()))
+            Some(preset.suggestion())
         } else if !has(Role::Activity) {
             Some(self.missing(Role::Activity, mapping))
+        } else if self.history.is_some() && has(Role::Start) {
+            None
         } else if !(has(Role::End) || has(Role::Time) || (has(Role::Start) && has(Role::Lifecycle))) {
             Some(self.missing(if mapping.end.is_some() { Role::End } else { Role::Time }, mapping))
         } else {

@@ -1,0 +1,124 @@
+//! What the presets share: where their events go, and how they read JSON.
+
+use std::borrow::Cow;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use weir_schemas::{NewEvent, Time};
+
+use super::Preset;
+use crate::Reason;
+use crate::error::Fault;
+use crate::mapping::Role;
+use crate::record::{Output, Position, check_order, json};
+use crate::time::TimeReader;
+
+/// Takes the events of one record.
+pub(crate) struct Sink<'a> {
+    pub output: &'a mut Output,
+    pub times: &'a mut TimeReader,
+    /// The attributes that the user chose over what the preset would take.
+    pub overrides: &'a [(Role, Vec<String>)],
+    /// The roles among them that no event has had yet.
+    pub unseen: &'a mut Vec<Role>,
+    pub position: Position<'a>,
+}
+
+impl Sink<'_> {
+    /// Adds an event with the resources that it may write and those that it only reads.
+    pub fn push(&mut self, event: NewEvent<'_>, resources: &[&str], reads: &[&str]) {
+        if let Some(start) = event.start
+            && let Err(fault) = check_order(start, event.time)
+        {
+            return self.reject(fault, event);
+        }
+        if self.overrides.is_empty() {
+            return self.output.events.push_using(event, resources.iter().copied(), reads.iter().copied());
+        }
+        let [case, activity, process, resource] =
+            [Role::Case, Role::Activity, Role::Process, Role::Resource].map(|role| self.chosen(role, event.attributes));
+        let event = NewEvent {
+            case: case.as_deref().or(event.case),
+            activity: activity.as_deref().unwrap_or(event.activity),
+            process: process.as_deref().or(event.process),
+            ..event
+        };
+        match resource.as_deref() {
+            Some(resource) => self.output.events.push_using(event, [resource], []),
+            None => self.output.events.push_using(event, resources.iter().copied(), reads.iter().copied()),
+        }
+    }
+
+    /// Rejects one of a record's many events. It is kept as a plain event, which can be mended and sent again.
+    #[cold]
+    pub fn reject(&mut self, fault: Fault, event: NewEvent<'_>) {
+        let attributes = event.attributes.and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
+        let record = serde_json::json!({
+            "case": event.case,
+            "activity": event.activity,
+            "start": event.start,
+            "end": event.time,
+            "id": event.id,
+            "attributes": attributes,
+        });
+        self.output.reject(fault, record.to_string().as_bytes(), self.position);
+    }
+
+    /// Passes over a record on purpose. It never fails, and has this type so that a reader can end with it.
+    pub fn skip(&mut self) -> Result<(), Fault> {
+        self.output.skipped += 1;
+        Ok(())
+    }
+
+    pub fn time(&mut self, text: &str) -> Result<Time, Fault> {
+        self.times.read(text)
+    }
+
+    fn chosen<'e>(&mut self, role: Role, attributes: Option<&'e str>) -> Option<Cow<'e, str>> {
+        let (_, path) = self.overrides.iter().find(|(overridden, _)| *overridden == role)?;
+        let value = json::scalar(json::at_path(attributes?, path)?).filter(|value| !value.is_empty())?;
+        self.unseen.retain(|&unseen| unseen != role);
+        Some(value)
+    }
+}
+
+/// Reads a record of `preset`, or a part of one.
+pub(super) fn parse<'a, T: Deserialize<'a>>(preset: Preset, text: &'a str) -> Result<T, Fault> {
+    serde_json::from_str(text).map_err(|error| {
+        let reason = if error.is_data() { Reason::MissingField } else { Reason::Malformed };
+        Fault::new(reason, format_args!("this does not read as {} (--preset {preset}): {error}", preset.records()))
+    })
+}
+
+/// A string, or a number as it is written. Exporters differ in which they use for keys and times.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scalar<'a>(pub Cow<'a, str>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Scalar<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match <&RawValue>::deserialize(deserializer)?.get() {
+            "null" => Ok(Self::default()),
+            value => json::scalar(value).map(Self).ok_or_else(|| D::Error::custom("expected text or a number")),
+        }
+    }
+}
+
+impl std::ops::Deref for Scalar<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A JSON object of the `fields` that are not empty.
+pub(super) fn attributes(fields: &[(&str, &str)]) -> String {
+    let mut object = String::new();
+    for (key, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+        json::write_key(&mut object, key);
+        json::write_string(&mut object, value);
+    }
+    object.push_str(if object.is_empty() { "{}" } else { "}" });
+    object
+}

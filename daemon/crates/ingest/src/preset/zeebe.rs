@@ -1,0 +1,199 @@
+//! Camunda 8 exporter records.
+//!
+//! A called instance joins the case of its root although it runs another process. So the process goes into the
+//! activity's name, and is not part of the case.
+
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use weir_schemas::{Lifecycle, NewEvent, Status};
+
+use super::Preset;
+use super::sink::{Scalar, Sink, attributes, parse};
+use crate::Reason;
+use crate::error::Fault;
+use crate::record::json;
+
+const WORK: [&str; 4] = ["SERVICE_TASK", "SEND_TASK", "SCRIPT_TASK", "BUSINESS_RULE_TASK"];
+const JOB_CREATED: &str = "job-created";
+const PROCESS_INSTANCE: &str = "process_instance";
+const JOB_TYPE: &str = "job_type";
+/// At least this many of the latest instances and jobs are remembered, and at most twice as many.
+const REMEMBERED: usize = 200_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record<'a> {
+    #[serde(borrow)]
+    value_type: Scalar<'a>,
+    intent: Scalar<'a>,
+    record_type: Option<Scalar<'a>>,
+    key: Scalar<'a>,
+    timestamp: Scalar<'a>,
+    partition_id: Option<Scalar<'a>>,
+    position: Option<Scalar<'a>>,
+    value: &'a RawValue,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Value<'a> {
+    #[serde(borrow)]
+    bpmn_process_id: Scalar<'a>,
+    element_id: Scalar<'a>,
+    bpmn_element_type: Scalar<'a>,
+    process_instance_key: Scalar<'a>,
+    parent_process_instance_key: Scalar<'a>,
+    root_process_instance_key: Scalar<'a>,
+    element_instance_path: Option<Vec<Vec<Scalar<'a>>>>,
+    element_instance_key: Scalar<'a>,
+    #[serde(rename = "type")]
+    job_type: Scalar<'a>,
+    error_type: Scalar<'a>,
+    tenant_id: Scalar<'a>,
+}
+
+pub(super) fn read(text: &str, memory: &mut Memory, sink: &mut Sink<'_>) -> Result<(), Fault> {
+    let record: Record<'_> = parse(Preset::Zeebe, text)?;
+    let Some((lifecycle, status)) = record.meaning() else { return sink.skip() };
+    let value: Value<'_> = parse(Preset::Zeebe, record.value.get())?;
+    // The body of a multi-instance task bears the same id as each of its instances, which are what runs.
+    if &*value.bpmn_element_type == "MULTI_INSTANCE_BODY" {
+        return sink.skip();
+    }
+    if value.element_id.is_empty() || key(&value.process_instance_key).is_none() {
+        let missing = Fault::new(Reason::MissingField, "the record's value has no elementId or processInstanceKey");
+        return if matches!(lifecycle, Lifecycle::Other(_)) { sink.skip() } else { Err(missing) };
+    }
+    let is_element = !matches!(lifecycle, Lifecycle::Other(_));
+    let instance: &str = if is_element { &record.key } else { &value.element_instance_key };
+    let job = memory.job(instance).filter(|_| lifecycle == Lifecycle::End).cloned().unwrap_or_default();
+    let job_type: &str = if is_element { &job.kind } else { &value.job_type };
+    let id = record.partition_id.as_deref().zip(record.position.as_deref()).map(|(part, at)| format!("{part}:{at}"));
+    let event = NewEvent {
+        case: Some(&memory.root(&value).to_string()),
+        activity: &format!("{}/{}", &*value.bpmn_process_id, &*value.element_id),
+        lifecycle,
+        time: sink.time(&record.timestamp)?,
+        instance: Some(instance),
+        status: if job.has_failed && status == Status::Ok { Status::Failed } else { status },
+        id: id.as_deref(),
+        attributes: Some(&attributes(&[
+            (PROCESS_INSTANCE, &value.process_instance_key),
+            ("element_type", &value.bpmn_element_type),
+            (JOB_TYPE, job_type),
+            ("error_type", &value.error_type),
+            ("tenant", &value.tenant_id),
+        ])),
+        verify_only: !WORK.contains(&&*value.bpmn_element_type),
+        ..NewEvent::default()
+    };
+    memory.learn(event, &value.process_instance_key, job_type);
+    sink.push(event, Some(job_type).filter(|kind| !kind.is_empty()).as_slice(), &[]);
+    Ok(())
+}
+
+impl Record<'_> {
+    fn meaning(&self) -> Option<(Lifecycle<'static>, Status)> {
+        if self.record_type.as_deref().is_some_and(|kind| kind != "EVENT") {
+            return None;
+        }
+        Some(match (&*self.value_type, &*self.intent) {
+            ("PROCESS_INSTANCE", "ELEMENT_ACTIVATING") => (Lifecycle::Start, Status::Ok),
+            ("PROCESS_INSTANCE", "ELEMENT_COMPLETED") => (Lifecycle::End, Status::Ok),
+            ("PROCESS_INSTANCE", "ELEMENT_TERMINATED") => (Lifecycle::End, Status::Cancelled),
+            ("JOB", "CREATED") => (Lifecycle::Other(JOB_CREATED), Status::Ok),
+            ("JOB", "FAILED") => (Lifecycle::Other("job-failed"), Status::Failed),
+            ("INCIDENT", "CREATED") => (Lifecycle::Other("incident"), Status::Failed),
+            _ => return None,
+        })
+    }
+}
+
+/// What earlier records said that an element's own records do not. It is all in the events, so it can be recalled.
+#[derive(Debug, Default)]
+pub(crate) struct Memory {
+    /// By called instance. Before Camunda 8.9 a record names only its instance's direct caller.
+    roots: Recent<i64>,
+    /// By element instance.
+    jobs: Recent<Job>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Job {
+    kind: Box<str>,
+    has_failed: bool,
+}
+
+impl Memory {
+    /// Learns again from an event that was decoded earlier.
+    pub fn recall(&mut self, event: NewEvent<'_>) {
+        let attribute = |name: &str| json::scalar(json::at_path(event.attributes?, &[name.into()])?);
+        if let Some(process_instance) = attribute(PROCESS_INSTANCE) {
+            self.learn(event, &process_instance, &attribute(JOB_TYPE).unwrap_or_default());
+        }
+    }
+
+    fn learn(&mut self, event: NewEvent<'_>, process_instance: &str, job_type: &str) {
+        if let Some((instance, root)) = key(process_instance).zip(event.case.and_then(key))
+            && instance != root
+        {
+            *self.roots.entry(instance) = root;
+        }
+        let Some(element) = event.instance.and_then(key) else { return };
+        match event.lifecycle {
+            Lifecycle::Start => {}
+            Lifecycle::End => self.jobs.remove(element),
+            Lifecycle::Other(_) => {
+                let job = self.jobs.entry(element);
+                job.has_failed |= event.status == Status::Failed;
+                if job.kind.is_empty() {
+                    job.kind = job_type.into();
+                }
+            }
+        }
+    }
+
+    fn root(&self, value: &Value<'_>) -> i64 {
+        let own = key(&value.process_instance_key).unwrap_or_default();
+        let by_path = value.element_instance_path.iter().flatten().flatten().next().and_then(|first| key(first));
+        let by_parent =
+            key(&value.parent_process_instance_key).map(|parent| *self.roots.get(parent).unwrap_or(&parent));
+        // What was once decided stands, or a start and its end could fall in different cases.
+        self.roots.get(own).copied().or(key(&value.root_process_instance_key)).or(by_path).or(by_parent).unwrap_or(own)
+    }
+
+    fn job(&self, element: &str) -> Option<&Job> {
+        self.jobs.get(key(element)?)
+    }
+}
+
+/// Zeebe writes -1 for no key.
+fn key(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|&key| key >= 0)
+}
+
+/// A map that forgets what has long gone untouched.
+#[derive(Debug, Default)]
+struct Recent<T> {
+    newer: HashMap<i64, T>,
+    older: HashMap<i64, T>,
+}
+
+impl<T: Default> Recent<T> {
+    fn get(&self, key: i64) -> Option<&T> {
+        self.newer.get(&key).or_else(|| self.older.get(&key))
+    }
+
+    fn entry(&mut self, key: i64) -> &mut T {
+        if self.newer.len() >= REMEMBERED {
+            self.older = std::mem::take(&mut self.newer);
+        }
+        self.newer.entry(key).or_insert_with(|| self.older.remove(&key).unwrap_or_default())
+    }
+
+    fn remove(&mut self, key: i64) {
+        self.newer.remove(&key);
+        self.older.remove(&key);
+    }
+}
