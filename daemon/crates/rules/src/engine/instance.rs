@@ -1,0 +1,197 @@
+//! What is remembered of one run of a rule.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use weir_expr::{Value, value};
+use weir_schemas::{FindingKind, Time};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+use crate::Rule;
+use crate::bits::Bits;
+
+/// The time of a step that has not happened.
+pub const NEVER: Time = Time::MIN;
+
+/// What an instance is called within its rule.
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    pub process: Option<&'a str>,
+    pub case: &'a str,
+}
+
+/// A 128-bit hash of a rule's name and an instance's, so that finding an instance compares no text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(u64, u64);
+
+impl Name<'_> {
+    #[inline]
+    pub fn key(self, rule_seed: u64) -> Key {
+        let seed = rule_seed.wrapping_add(self.process.map_or(0, |process| xxh3_64(process.as_bytes()).rotate_left(1)));
+        let hash = xxh3_128_with_seed(self.case.as_bytes(), seed);
+        Key((hash >> 64) as u64, hash as u64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    /// A place in the store that holds no instance.
+    #[default]
+    Vacant,
+    /// Later steps were seen, but not the first. They are out of order if it comes, and no concern of the rule if not.
+    Unstarted,
+    Running,
+    /// It reached a final step, and is kept for steps that are still to come in.
+    Ended,
+}
+
+/// About a hundred bytes and its name, until it has variables or findings.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Instance {
+    /// The process and the case, end to end.
+    name: String,
+    process_bytes: Option<u32>,
+    pub version: u32,
+    pub phase: Phase,
+
+    /// Steps that happened in this round.
+    pub done: Bits,
+    /// Steps whose last event did not end well.
+    pub failed: Bits,
+    /// Limits that are running.
+    pub armed: Bits,
+    /// When each step last happened.
+    pub times: SmallVec<[Time; 4]>,
+    /// Its place in the timer queue, which is never later than its next limit.
+    pub wake: Time,
+    notes: Option<Box<Notes>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Notes {
+    pub variables: Vec<(Arc<str>, Variable)>,
+    pub raised: Vec<Raised>,
+}
+
+/// The latest finding of one kind about one step, as far as is needed to resolve it and to number the next.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Raised {
+    pub step: usize,
+    pub kind: FindingKind,
+    pub occurrence: u64,
+    pub time: Time,
+    /// Whether the step's coming would resolve it.
+    pub waiting: bool,
+}
+
+/// A value in a form that can be saved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Variable {
+    Json(String),
+    Timestamp(Time),
+    Duration(i64),
+}
+
+impl Instance {
+    /// Makes this a new instance, in the buffers of the old.
+    pub fn renew(&mut self, name: Name<'_>, version: usize, steps: usize) {
+        let (mut text, mut times) = (std::mem::take(&mut self.name), std::mem::take(&mut self.times));
+        text.clear();
+        text.extend([name.process.unwrap_or_default(), name.case]);
+        times.clear();
+        times.resize(steps, NEVER);
+        let process_bytes = name.process.map(|process| process.len() as u32);
+        let (version, phase) = (version as u32, Phase::Unstarted);
+        *self = Self { name: text, process_bytes, version, phase, times, wake: Time::MAX, ..Self::default() };
+    }
+
+    pub fn name(&self) -> Name<'_> {
+        match self.process_bytes.and_then(|bytes| self.name.split_at_checked(bytes as usize)) {
+            Some((process, case)) => Name { process: Some(process), case },
+            None => Name { process: None, case: &self.name },
+        }
+    }
+
+    /// The steps that have happened, with their latest times.
+    pub fn happened(&self) -> impl Iterator<Item = (usize, Time)> {
+        self.times.iter().copied().enumerate().filter(|&(_, time)| time != NEVER)
+    }
+
+    /// When its first step happened or, failing that, its earliest.
+    pub fn opened(&self, rule: &Rule) -> Time {
+        match self.times[rule.flow.start] {
+            NEVER => self.happened().map(|(_, time)| time).min().unwrap_or(NEVER),
+            time => time,
+        }
+    }
+
+    /// The time of its last step or finding.
+    pub fn last_active(&self) -> Time {
+        self.times.iter().copied().chain(self.raised().iter().map(|raised| raised.time)).max().unwrap_or(NEVER)
+    }
+
+    /// When a running limit falls due.
+    pub fn due(&self, rule: &Rule, limit: usize) -> Time {
+        let limit = &rule.limits[limit];
+        let anchor = self.times[limit.anchor];
+        limit.bound.from(anchor, &rule.zone).max(anchor)
+    }
+
+    pub fn variables(&self) -> &[(Arc<str>, Variable)] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.variables)
+    }
+
+    pub fn raised(&self) -> &[Raised] {
+        self.notes.as_ref().map_or(&[], |notes| &notes.raised)
+    }
+
+    /// Whether such a finding is open, and waits for the step.
+    pub fn awaits(&self, step: usize, kind: FindingKind) -> bool {
+        self.raised().iter().any(|raised| raised.waiting && raised.step == step && raised.kind == kind)
+    }
+
+    pub fn is_overdue(&self) -> bool {
+        self.raised().iter().any(|raised| raised.waiting && raised.kind == FindingKind::Deadline)
+    }
+
+    pub fn notes(&mut self) -> &mut Notes {
+        self.notes.get_or_insert_default()
+    }
+
+    pub fn set(&mut self, name: &Arc<str>, variable: Variable) {
+        let variables = &mut self.notes().variables;
+        variables.retain(|(other, _)| other != name);
+        variables.reserve_exact(1);
+        variables.push((name.clone(), variable));
+    }
+
+    /// The values of `vars` and `steps` in an expression.
+    pub fn lookup(&self, rule: &Rule, name: &str) -> Option<Value> {
+        match name {
+            "vars" => Some(value::map(self.variables().iter().map(|(name, variable)| (&**name, variable.value())))),
+            "steps" => {
+                Some(value::map(self.happened().map(|(step, at)| (&*rule.steps[step].name, value::timestamp(at)))))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Variable {
+    pub fn new(value: &Value) -> Self {
+        match value {
+            Value::Timestamp(time) => Self::Timestamp(Time(time.timestamp_micros())),
+            Value::Duration(length) => Self::Duration(length.num_microseconds().unwrap_or(i64::MAX)),
+            other => Self::Json(value::to_json(other).to_string()),
+        }
+    }
+
+    pub fn value(&self) -> Value {
+        match self {
+            Self::Json(text) => value::from_json(&serde_json::from_str(text).unwrap_or_default()),
+            Self::Timestamp(time) => value::timestamp(*time),
+            Self::Duration(micros) => value::duration(*micros),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The events of one instant, applied in an order that does not depend on the order they came in.
+//!
+//! They are grouped by instance. Within a group the step that fits best goes first, so a step at the same instant as
+//! its predecessor is in order.
+
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+use weir_expr::EventScope;
+use weir_schemas::{Event, Events, Time};
+
+use super::Engine;
+use super::instance::{Instance, Phase};
+use super::route::{Hit, Target};
+use crate::Rule;
+
+/// How well a step fits an instance, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Opens,
+    /// A loop goes round before it is left.
+    Loops,
+    Follows,
+    Ends,
+    OutOfOrder,
+    Repeats,
+}
+
+impl Engine {
+    /// Applies `rows`, which all have the time `now`.
+    pub(super) fn instant(&mut self, events: &Events, rows: std::ops::Range<usize>, now: Time) {
+        let mut hits = std::mem::take(&mut self.hits);
+        for row in rows {
+            self.collect_hits(events.get(row), now, &mut hits);
+        }
+        hits.sort_unstable_by(|a, b| {
+            let place = |hit: &Hit| (hit.depth, hit.key, hit.version, hit.rank);
+            place(a).cmp(&place(b)).then_with(|| by_content(events.get(a.row), events.get(b.row)))
+        });
+        for group in hits.chunk_by(|a, b| a.key == b.key) {
+            self.apply_group(events, group, now);
+        }
+        hits.clear();
+        self.hits = hits;
+    }
+
+    #[inline]
+    fn collect_hits(&mut self, event: Event<'_>, now: Time, hits: &mut Vec<Hit>) {
+        let scope = EventScope::new(event);
+        for (index, step) in self.routes.of(event) {
+            let version = &mut self.versions[index];
+            let rule = &*version.rule;
+            let in_use = version.instances > 0 || version.governs(now);
+            let Some(trigger) = rule.steps[step].trigger.as_ref().filter(|_| in_use) else { continue };
+            match Target::of(rule, trigger, &scope) {
+                Ok(Some(target)) => {
+                    let key = target.name(event).key(version.seed);
+                    if self.replaying.is_empty() {
+                        version.statistics.matches[step].1 += 1;
+                    } else if !self.replaying.contains(&key) {
+                        continue;
+                    }
+                    let (depth, rank, row) = (version.depth, rule.flow.rank(step), event.row());
+                    hits.push(Hit { depth, key, version: index, rank, step, row, target });
+                }
+                Err(cause) if self.replaying.is_empty() => version.statistics.error(&rule.steps[step].name, cause),
+                _ => {}
+            }
+        }
+    }
+
+    /// Applies the hits of one instance. An event that matches several of its steps makes only one of them happen.
+    fn apply_group(&mut self, events: &Events, group: &[Hit], now: Time) {
+        let key = group[0].key;
+        let mut place = self.store.find(key);
+        let mut queues: SmallVec<[&[Hit]; 8]> =
+            group.chunk_by(|a, b| (a.version, a.step) == (b.version, b.step)).collect();
+        self.turn += 1;
+        loop {
+            for queue in &mut queues {
+                while queue.first().is_some_and(|hit| self.used_in_turn[hit.row] == self.turn) {
+                    *queue = &queue[1..];
+                }
+            }
+            let instance = place.map(|place| &self.store[place]);
+            let fits =
+                queues.iter().enumerate().filter_map(|(i, queue)| Some((self.fit(queue.first()?, instance, now)?, i)));
+            let Some((fit, best)) = fits.min() else { break };
+            let hit = &queues[best][0];
+            queues[best] = &queues[best][1..];
+            if self.apply(hit, fit, &mut place, events.get(hit.row), now) {
+                self.used_in_turn[hit.row] = self.turn;
+            }
+        }
+        if let Some(place) = place {
+            self.settle(key, place);
+        }
+    }
+
+    /// None if the hit is for another version of the rule.
+    #[inline]
+    fn fit(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<Fit> {
+        let version = &self.versions[hit.version];
+        let flow = &version.rule.flow;
+        let owner = |instance: &Instance| -> &Rule { &self.versions[instance.version as usize].rule };
+        if hit.step == flow.start && version.governs(now) && instance.is_none_or(|i| i.may_start(owner(i), now)) {
+            return Some(Fit::Opens);
+        }
+        let Some(instance) = instance else { return version.governs(now).then_some(Fit::OutOfOrder) };
+        let done = instance.done;
+        (instance.version as usize == hit.version).then(|| match hit.step {
+            step if !flow.is_new(step, done) => Fit::Repeats,
+            step if !flow.is_enabled(step, done) => Fit::OutOfOrder,
+            step if flow.finals.has(step) => Fit::Ends,
+            step if flow.loops(step, done) => Fit::Loops,
+            _ => Fit::Follows,
+        })
+    }
+
+    /// Whether the event was used.
+    fn apply(&mut self, hit: &Hit, fit: Fit, place: &mut Option<usize>, event: Event<'_>, now: Time) -> bool {
+        let name = hit.target.name(event);
+        if let (None, &Target::Slot(slot, _)) = (*place, &hit.target)
+            && slot <= now
+        {
+            *place = self.join_slot(hit, slot, event);
+            if place.is_none() {
+                return false;
+            }
+        }
+        let at = match *place {
+            Some(at) if fit != Fit::Opens => at,
+            old => self.vacate_for(hit.version, hit.key, name, old),
+        };
+        *place = Some(at);
+        let mut run = self.run(at);
+        // A version that has given way opens nothing.
+        let is_outdated_start =
+            fit != Fit::Opens && hit.step == run.rule.flow.start && run.instance.phase == Phase::Unstarted;
+        let scope = EventScope::new(event);
+        if is_outdated_start || !run.admits(hit.step, &scope) {
+            return false;
+        }
+        if run.step(hit.step, now, Some(&scope)) {
+            self.open_children(at, hit.step, now);
+        }
+        true
+    }
+
+    /// Opens a slot that began before the rule was watching, if this event shows that none of its steps went unseen.
+    fn join_slot(&mut self, hit: &Hit, slot: Time, event: Event<'_>) -> Option<usize> {
+        let flow = &self.versions[hit.version].rule.flow;
+        if self.was_watching(hit.version, slot) || !flow.is_enabled(hit.step, crate::bits::Bits::one(flow.start)) {
+            return None;
+        }
+        self.open(hit.version, hit.target.name(event), slot, &[]);
+        self.fire_timers(event.time());
+        self.store.find(hit.key)
+    }
+}
+
+impl Instance {
+    /// Whether a first step at `now` begins a run, and is not a repetition in this one.
+    pub(super) fn may_start(&self, rule: &Rule, now: Time) -> bool {
+        self.phase == Phase::Unstarted || (self.phase == Phase::Ended && self.opened(rule) < now)
+    }
+}
+
+/// Orders events of one step at one instant by what a rule can see of them.
+fn by_content(a: Event<'_>, b: Event<'_>) -> Ordering {
+    fn content(e: Event<'_>) -> impl Ord {
+        (e.status(), e.attributes(), e.id(), e.instance(), e.start(), e.process(), e.case())
+    }
+    content(a).cmp(&content(b)).then_with(|| a.resources().cmp(b.resources())).then_with(|| a.reads().cmp(b.reads()))
+}

@@ -1,0 +1,115 @@
+//! From an event to the steps and instances that it may concern.
+
+use foldhash::HashMap;
+use weir_expr::{EvalError, EventScope, Scope, Value, value};
+use weir_schemas::{Event, Time};
+
+use super::instance::{Key, Name};
+use super::slots;
+use super::versions::Version;
+use crate::Rule;
+use crate::rule::Trigger;
+
+/// The steps that each activity can make happen, as version and step.
+#[derive(Default)]
+pub struct Routes {
+    by_activity: HashMap<String, Vec<(usize, usize)>>,
+    /// Whether some step may name its activity as `process/activity`.
+    has_labels: bool,
+}
+
+impl Routes {
+    pub fn new(versions: &[Version]) -> Self {
+        let mut routes = Self::default();
+        for (version, Version { rule, .. }) in versions.iter().enumerate() {
+            for (step, trigger) in
+                rule.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.trigger.as_ref()?)))
+            {
+                routes.has_labels |= trigger.activity.contains('/');
+                routes.by_activity.entry(trigger.activity.clone()).or_default().push((version, step));
+            }
+        }
+        routes
+    }
+
+    #[inline]
+    pub fn of(&self, event: Event<'_>) -> impl Iterator<Item = (usize, usize)> {
+        let steps = |activity: &str| self.by_activity.get(activity).map_or(&[][..], Vec::as_slice);
+        let labelled = if self.has_labels && event.process().is_some() { steps(&event.label()) } else { &[] };
+        steps(event.activity()).iter().chain(labelled).copied()
+    }
+}
+
+/// An event that matches a step.
+pub struct Hit {
+    pub depth: usize,
+    pub key: Key,
+    pub version: usize,
+    pub rank: usize,
+    pub step: usize,
+    pub row: usize,
+    pub target: Target,
+}
+
+/// Which instance an event belongs to.
+pub enum Target {
+    /// That of its process and case.
+    Case,
+    /// That of its case, whatever the process.
+    BareCase,
+    Value(String),
+    Slot(Time, String),
+}
+
+impl Target {
+    /// The instance for which `trigger` holds, if it does. An error says why that cannot be told.
+    #[inline]
+    pub fn of(rule: &Rule, trigger: &Trigger, scope: &EventScope<'_>) -> Result<Option<Self>, String> {
+        let event = scope.event();
+        let is_other_process = trigger.process.as_deref().is_some_and(|process| event.process() != Some(process));
+        if is_other_process || event.lifecycle().as_str() != trigger.lifecycle {
+            return Ok(None);
+        }
+        let names = (&rule.parameters(), scope);
+        if let Some(filter) = &trigger.filter
+            && !holds(filter.test(&names)).map_err(|error| format!("`{filter}`: {error}"))?
+        {
+            return Ok(None);
+        }
+        let correlate = trigger.correlate.as_ref().filter(|expr| expr.source() != "case" || rule.schedule().is_some());
+        let value =
+            correlate.map(|expr| expr.eval(&names).map_err(|error| format!("`{expr}`: {error}"))).transpose()?;
+        if let Some(schedule) = rule.schedule() {
+            let slot = slots::named_by(value.as_ref(), event.time(), schedule, &rule.zone)?;
+            return Ok(Some(Self::Slot(slot, slots::name(slot, &rule.zone))));
+        }
+        match value {
+            Some(Value::Null) => Err("`correlate` is null".into()),
+            Some(value) => Ok(Some(Self::Value(value::to_text(&value)))),
+            // With no case nothing can follow, which only a rule of one step can live with.
+            None if event.case().is_none() && rule.steps.len() > 1 => Err("the event has no case".into()),
+            None => Ok(Some(if rule.correlated { Self::BareCase } else { Self::Case })),
+        }
+    }
+
+    #[inline]
+    pub fn name<'a>(&'a self, event: Event<'a>) -> Name<'a> {
+        match self {
+            Self::Case => Name { process: event.process(), case: event.case().unwrap_or_default() },
+            Self::BareCase => Name { process: None, case: event.case().unwrap_or_default() },
+            Self::Value(case) | Self::Slot(_, case) => Name { process: None, case },
+        }
+    }
+}
+
+impl Rule {
+    /// The scope that holds `params`.
+    pub(super) fn parameters(&self) -> impl Scope {
+        |name: &str| (name == "params").then(|| self.params.clone())
+    }
+}
+
+/// A `when` does not hold for an event that lacks what it reads.
+pub fn holds(result: Result<bool, EvalError>) -> Result<bool, EvalError> {
+    if let Err(EvalError::Missing(_)) = result { Ok(false) } else { result }
+}

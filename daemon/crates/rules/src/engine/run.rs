@@ -1,0 +1,255 @@
+//! What happens to one instance when a step comes or time passes.
+
+use weir_expr::{EventScope, Scope};
+use weir_schemas::{Finding, FindingKind, Status, Time};
+
+use super::instance::{Instance, NEVER, Phase, Variable};
+use super::route::holds;
+use super::statistics::RuleStatistics;
+use crate::Rule;
+use crate::bits::Bits;
+use crate::flow::Outlook;
+
+/// An instance, with all that it takes to move it on.
+pub struct Run<'a> {
+    pub rule: &'a Rule,
+    pub instance: &'a mut Instance,
+    pub findings: &'a mut Vec<Finding>,
+    pub statistics: &'a mut RuleStatistics,
+    /// False in a replay, whose steps have been counted before.
+    pub counts: bool,
+}
+
+/// What an instance's next timer is for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Alarm {
+    Warning { limit: usize },
+    Deadline { limit: usize },
+    Expiry,
+}
+
+impl Run<'_> {
+    /// Whether the step's `when` holds, as far as it reads the instance.
+    #[inline]
+    pub fn admits(&mut self, step: usize, event: &EventScope<'_>) -> bool {
+        let step = &self.rule.steps[step];
+        let Some(guard) = step.trigger.as_ref().and_then(|trigger| trigger.guard.as_ref()) else { return true };
+        let result = holds(guard.test(&self.scope(event)));
+        result.unwrap_or_else(|error| {
+            self.error(&step.name, format!("`{guard}`: {error}"));
+            false
+        })
+    }
+
+    /// Makes `step` happen. True if it moved a started instance on, and was no repetition.
+    pub fn step(&mut self, step: usize, now: Time, event: Option<&EventScope<'_>>) -> bool {
+        let flow = &self.rule.flow;
+        if self.instance.phase == Phase::Unstarted && step != flow.start {
+            self.hold(step, now, event);
+            return false;
+        }
+        let done = self.instance.done;
+        let is_new = !done.has(step) || (self.instance.phase == Phase::Running && flow.begins_round(step, done));
+        if is_new {
+            self.take(step, now, event.is_some_and(|event| event.event().status() != Status::Ok));
+        }
+        if let Some(event) = event {
+            self.check(step, now, event);
+            if is_new {
+                self.set_variables(step, event);
+            }
+        }
+        is_new
+    }
+
+    /// The instance's next timer.
+    pub fn next_alarm(&self) -> (Time, Alarm) {
+        let (rule, instance) = (self.rule, &*self.instance);
+        let alarms = instance.armed.iter().map(|index| {
+            let (limit, due) = (&rule.limits[index], instance.due(rule, index));
+            match rule.steps[limit.step].warn.filter(|_| !instance.awaits(limit.step, FindingKind::Warning)) {
+                Some(warn) => {
+                    (due.plus(-warn.micros()).max(instance.times[limit.anchor]), Alarm::Warning { limit: index })
+                }
+                None => (due, Alarm::Deadline { limit: index }),
+            }
+        });
+        alarms.min().unwrap_or_else(|| (instance.last_active().plus(rule.expire.micros()), Alarm::Expiry))
+    }
+
+    /// Reports the limits that fell due before `now`. False if the instance has expired.
+    pub fn pass_time(&mut self, now: Time) -> bool {
+        loop {
+            match self.next_alarm() {
+                (time, _) if time >= now => return true,
+                (time, Alarm::Warning { limit }) => self.report_warning(limit, time),
+                (time, Alarm::Deadline { limit }) => {
+                    self.report_deadline(limit, time);
+                    self.instance.armed = self.instance.armed - self.rule.steps[self.rule.limits[limit].step].limits;
+                }
+                // One that is overdue has been reported, and its finding stays open.
+                (time, Alarm::Expiry) => {
+                    let cause = format!("it was idle for {}", self.rule.expire);
+                    self.give_up(time, (!self.instance.is_overdue()).then_some(&cause));
+                    return false;
+                }
+            }
+        }
+    }
+
+    /// Counts a running instance as expired and, given a `cause`, reports it.
+    pub fn give_up(&mut self, time: Time, cause: Option<&str>) {
+        if self.instance.phase == Phase::Running {
+            self.statistics.expired += u64::from(self.counts);
+            cause.into_iter().for_each(|cause| self.report_expiry(time, cause));
+        }
+    }
+
+    /// Remembers a step that came before the first.
+    fn hold(&mut self, step: usize, now: Time, event: Option<&EventScope<'_>>) {
+        let Some(event) = event.filter(|_| !self.instance.done.has(step)) else { return };
+        self.record(step, now, event.event().status() != Status::Ok);
+        self.set_variables(step, event);
+        if self.rule.require_start {
+            self.report_unstarted(step);
+        }
+    }
+
+    fn record(&mut self, step: usize, now: Time, failed: bool) {
+        self.instance.times[step] = now;
+        self.instance.done.set(step, true);
+        self.instance.failed.set(step, failed);
+    }
+
+    fn take(&mut self, step: usize, now: Time, failed: bool) {
+        let (rule, flow) = (self.rule, &self.rule.flow);
+        let held = if step == flow.start { self.instance.done } else { Bits::NONE };
+        let missing = flow.missing(step, self.instance.done);
+        let opens_at = self.opens_at(step, now);
+        if missing.either().is_empty() && self.counts {
+            self.observe_latencies(step, now);
+        }
+        if flow.begins_round(step, self.instance.done) {
+            self.begin_round(step);
+        }
+        self.record(step, now, failed);
+        if step == flow.start {
+            self.instance.phase = Phase::Running;
+            self.statistics.open += 1;
+            self.statistics.started += u64::from(self.counts);
+            for early in held.iter() {
+                self.instance.armed |= rule.steps[early].arms;
+                if !rule.require_start {
+                    self.report_unstarted(early);
+                }
+            }
+        }
+        if !missing.either().is_empty() {
+            self.report_order(step, missing);
+        }
+        if let Some(opens_at) = opens_at {
+            self.report_too_early(step, opens_at);
+        }
+        self.resolve(Bits::one(step), step);
+        if self.instance.phase == Phase::Running {
+            self.instance.armed = (self.instance.armed - rule.steps[step].limits) | rule.steps[step].arms;
+            self.look_ahead(step);
+        }
+    }
+
+    /// The latest of the step's `not_before` bounds, if it is after `now`: its time and its place in the list.
+    fn opens_at(&self, step: usize, now: Time) -> Option<(Time, usize)> {
+        let bounds = self.rule.steps[step].not_before.iter().enumerate().filter_map(|(index, &(anchor, bound))| {
+            let from = if step == self.rule.flow.start { now } else { self.instance.times[anchor] };
+            (from != NEVER).then(|| (bound.from(from, &self.rule.zone), index))
+        });
+        bounds.max().filter(|&(time, _)| time > now)
+    }
+
+    fn observe_latencies(&mut self, step: usize, now: Time) {
+        let instance = &*self.instance;
+        let from = |link: &crate::flow::Link| instance.done.has(link.from).then(|| instance.times[link.from]);
+        // Of several ways in, the last one taken is the one that led here.
+        let options = self.rule.flow.links_into(step).filter(|(_, link)| link.any);
+        let taken = options.max_by_key(|(_, link)| (from(link), link.back)).map(|(index, _)| index);
+        for (index, link) in self.rule.flow.links_into(step).filter(|&(index, link)| !link.any || taken == Some(index))
+        {
+            self.statistics.latencies[index].observe(now.0.saturating_sub(instance.times[link.from].0));
+        }
+    }
+
+    fn begin_round(&mut self, head: usize) {
+        let (rule, instance) = (self.rule, &mut *self.instance);
+        let repeated = rule.flow.onward(head);
+        instance.done = instance.done - repeated;
+
+        for (index, limit) in rule.limits.iter().enumerate() {
+            if repeated.has(limit.anchor) && rule.flow.precedes(limit.anchor, limit.step) {
+                instance.armed.set(index, false);
+            }
+        }
+    }
+
+    /// Ends the instance if it is over, and stops waiting for steps that can no longer come.
+    fn look_ahead(&mut self, last: usize) {
+        let (flow, done) = (&self.rule.flow, self.instance.done);
+        let outlook = flow.outlook(done);
+        let Some(end) = (done & flow.finals).iter().next() else {
+            self.instance.armed = self.instance.armed.iter().filter(|&limit| self.still_runs(limit, outlook)).collect();
+            return self.resolve((outlook.skipped | done) - outlook.recurring, last);
+        };
+        (self.instance.phase, self.instance.armed) = (Phase::Ended, Bits::NONE);
+        self.statistics.open -= 1;
+        self.statistics.finished += u64::from(self.counts);
+        let is_owed = |step: usize| flow.precedes(step, end) && !(done | outlook.skipped).has(step);
+        self.resolve((0..self.rule.steps.len()).filter(|&step| !is_owed(step)).collect(), last);
+    }
+
+    fn still_runs(&self, limit: usize, outlook: Outlook) -> bool {
+        let limit = &self.rule.limits[limit];
+        if self.instance.done.has(limit.step) {
+            return limit.loop_head.is_some_and(|head| outlook.heads.has(head));
+        }
+        // A step that is put off to a later round keeps its limit, unless that round will set the limit anew.
+        let is_set_anew = outlook.recurring.has(limit.anchor) && self.rule.flow.precedes(limit.anchor, limit.step);
+        !outlook.skipped.has(limit.step) || (outlook.recurring.has(limit.step) && !is_set_anew)
+    }
+
+    fn check(&mut self, step: usize, now: Time, event: &EventScope<'_>) {
+        let mut failures = Vec::new();
+        for (name, check) in &self.rule.steps[step].checks {
+            match check.test(&self.scope(event)) {
+                Ok(true) => {}
+                Ok(false) => failures.push(format!("{name} ({check})")),
+                Err(error) => failures.push(format!("{name} ({check}, where {error})")),
+            }
+        }
+        if !failures.is_empty() {
+            self.report_checks(step, now, &failures);
+        }
+    }
+
+    fn set_variables(&mut self, step: usize, event: &EventScope<'_>) {
+        let step = &self.rule.steps[step];
+        for (name, expr) in &step.set {
+            let result = expr.eval(&self.scope(event));
+            match result {
+                Ok(value) => self.instance.set(name, Variable::new(&value)),
+                Err(_) if self.instance.phase == Phase::Unstarted => {}
+                Err(error) => self.error(&step.name, format!("`{name}` is not set: {error}")),
+            }
+        }
+    }
+
+    fn scope(&self, event: &EventScope<'_>) -> impl Scope {
+        move |name: &str| {
+            self.instance.lookup(self.rule, name).or_else(|| (&self.rule.parameters(), event).lookup(name))
+        }
+    }
+
+    fn error(&mut self, step: &str, cause: String) {
+        if self.counts {
+            self.statistics.error(step, cause);
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Counts and latencies, by rule.
+
+use std::fmt::Display;
+
+use crate::Rule;
+
+/// What a rule has seen since the engine was made. Replays of late events add nothing to the counts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RuleStatistics {
+    /// The rule's name.
+    pub rule: String,
+    /// Instances that are running now.
+    pub open: u64,
+    /// Instances that began.
+    pub started: u64,
+    /// Instances that reached a final step.
+    pub finished: u64,
+    /// Instances that were given up, for their age or for the limit on their number.
+    pub expired: u64,
+    /// Events that were passed over because they name no instance or an expression failed on them.
+    pub errors: u64,
+    /// The cause of the last of those.
+    pub last_error: Option<String>,
+    /// For each step that an event causes, its name and how many events matched it.
+    pub matches: Vec<(String, u64)>,
+    /// One for each link.
+    pub latencies: Vec<Latency>,
+}
+
+/// A histogram of the time from one step to the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Latency {
+    /// The earlier step.
+    pub from: String,
+    /// The later step.
+    pub to: String,
+    /// How many took at most each of [`Self::BOUNDS`] and more than the one before; the last took longer than all.
+    pub counts: [u64; Self::BOUNDS.len() + 1],
+    /// The sum of them all.
+    pub seconds: f64,
+}
+
+impl Latency {
+    /// The upper ends of the buckets, in seconds: from ten milliseconds to thirty days.
+    pub const BOUNDS: [f64; 17] = [
+        0.01,
+        0.1,
+        0.5,
+        1.0,
+        2.5,
+        5.0,
+        15.0,
+        30.0,
+        60.0,
+        120.0,
+        300.0,
+        900.0,
+        3600.0,
+        14_400.0,
+        86_400.0,
+        604_800.0,
+        2_592_000.0,
+    ];
+
+    #[inline]
+    pub(super) fn observe(&mut self, micros: i64) {
+        let seconds = micros as f64 / 1e6;
+        self.counts[Self::BOUNDS.partition_point(|&bound| bound < seconds)] += 1;
+        self.seconds += seconds;
+    }
+}
+
+impl RuleStatistics {
+    /// Zeroes, indexed like the rule's steps and links.
+    pub(super) fn new(rule: &Rule) -> Self {
+        let name = |step: usize| rule.steps[step].name.clone();
+        let links = rule.flow.links.iter();
+        Self {
+            rule: rule.name.clone(),
+            matches: rule.steps.iter().map(|step| (step.name.clone(), 0)).collect(),
+            latencies: links
+                .map(|link| Latency { from: name(link.from), to: name(link.to), ..Latency::default() })
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn error(&mut self, step: &str, cause: impl Display) {
+        self.errors += 1;
+        self.last_error = Some(format!("step `{step}`: {cause}"));
+    }
+
+    /// Adds the figures of `rule`, a version of this one.
+    pub(super) fn add(&mut self, rule: &Rule, other: &Self) {
+        self.open += other.open;
+        self.started += other.started;
+        self.finished += other.finished;
+        self.expired += other.expired;
+        self.errors += other.errors;
+        self.last_error = other.last_error.clone().or(self.last_error.take());
+        for (_, (step, count)) in rule.steps.iter().zip(&other.matches).filter(|(step, _)| step.trigger.is_some()) {
+            match self.matches.iter_mut().find(|(name, _)| name == step) {
+                Some((_, total)) => *total += count,
+                None => self.matches.push((step.clone(), *count)),
+            }
+        }
+        for latency in &other.latencies {
+            match self.latencies.iter_mut().find(|total| total.from == latency.from && total.to == latency.to) {
+                Some(total) => {
+                    total.counts.iter_mut().zip(latency.counts).for_each(|(total, count)| *total += count);
+                    total.seconds += latency.seconds;
+                }
+                None => self.latencies.push(latency.clone()),
+            }
+        }
+    }
+}

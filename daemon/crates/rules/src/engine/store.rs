@@ -1,0 +1,98 @@
+//! Where instances live, and the one queue of their timers.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+use weir_schemas::Time;
+
+use super::instance::{Instance, Key, Phase};
+
+/// Instances by key. A vacated place keeps its buffers, so a steady stream allocates nothing.
+#[derive(Default)]
+pub struct Store {
+    places: Vec<Instance>,
+    vacant: Vec<u32>,
+    by_key: HashMap<Key, u32>,
+    /// An entry counts only while it equals its instance's `wake`; the others are passed over.
+    timers: BinaryHeap<Reverse<(Time, u32)>>,
+    timers_after_sweep: usize,
+}
+
+impl Store {
+    pub fn len(&self) -> usize {
+        self.by_key.len()
+    }
+
+    #[inline]
+    pub fn find(&self, key: Key) -> Option<usize> {
+        self.by_key.get(&key).map(|&place| place as usize)
+    }
+
+    /// A place for `key`, which must have none, for the caller to fill.
+    pub fn insert(&mut self, key: Key) -> usize {
+        let place = self.vacant.pop().unwrap_or_else(|| {
+            self.places.push(Instance::default());
+            (self.places.len() - 1) as u32
+        });
+        self.by_key.insert(key, place);
+        place as usize
+    }
+
+    pub fn remove(&mut self, key: Key) {
+        if let Some(place) = self.by_key.remove(&key) {
+            let instance = &mut self.places[place as usize];
+            (instance.phase, instance.wake) = (Phase::Vacant, Time::MAX);
+            self.vacant.push(place);
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Instance)> {
+        self.places.iter().enumerate().filter(|(_, instance)| instance.phase != Phase::Vacant)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Instance> {
+        self.places.iter_mut().filter(|instance| instance.phase != Phase::Vacant)
+    }
+
+    /// Has the instance woken no later than `time`. Waking early is harmless, so a later time changes nothing.
+    pub fn wake_by(&mut self, place: usize, time: Time) {
+        if time >= self.places[place].wake {
+            return;
+        }
+        self.places[place].wake = time;
+        self.timers.push(Reverse((time, place as u32)));
+        if self.timers.len() > 2 * self.timers_after_sweep + 1024 {
+            self.timers.retain(|&Reverse((time, place))| self.places[place as usize].wake == time);
+            self.timers_after_sweep = self.timers.len();
+        }
+    }
+
+    /// The next instance to wake before `now`, which no longer has a timer.
+    #[inline]
+    pub fn pop_before(&mut self, now: Time) -> Option<usize> {
+        while let Some(&Reverse((time, place))) = self.timers.peek().filter(|timer| timer.0.0 < now) {
+            self.timers.pop();
+            let instance = &mut self.places[place as usize];
+            if instance.wake == time {
+                instance.wake = Time::MAX;
+                return Some(place as usize);
+            }
+        }
+        None
+    }
+}
+
+impl std::ops::Index<usize> for Store {
+    type Output = Instance;
+
+    fn index(&self, place: usize) -> &Instance {
+        &self.places[place]
+    }
+}
+
+impl std::ops::IndexMut<usize> for Store {
+    fn index_mut(&mut self, place: usize) -> &mut Instance {
+        &mut self.places[place]
+    }
+}

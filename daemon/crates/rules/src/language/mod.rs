@@ -1,0 +1,165 @@
+//! The rule language: TOML files in, checked rules out.
+
+mod compile;
+mod document;
+mod fault;
+mod reader;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::document::RuleDocument;
+use self::fault::unknown;
+pub use self::fault::{Fault, Faults};
+use self::reader::Reader;
+use crate::Rule;
+use crate::rule::Opening;
+
+const MAX_RULES_IN_FILE: usize = 1000;
+/// How long a chain of `started_by` may be.
+const MAX_ANCESTORS: usize = 16;
+
+/// A rules file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RuleFile {
+    /// What faults call it.
+    pub name: String,
+    /// Its TOML.
+    pub text: String,
+}
+
+impl RuleFile {
+    /// The size past which a file is refused.
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// Its rules, each checked by itself.
+    pub(crate) fn compile(self: &Arc<Self>) -> Result<Vec<Rule>, Faults> {
+        let refuse = |line, message: &str| Faults(vec![self.fault(line, message)]);
+        if self.text.len() > Self::MAX_BYTES {
+            return Err(refuse(1, "the file is larger than 1 MiB, the limit for rules"));
+        }
+        let top: RuleDocument = toml::from_str(&self.text)
+            .map_err(|error| refuse(self.line_at(error.span().map_or(0, |span| span.start)), error.message()))?;
+        let mut documents: Vec<_> = top.rules.iter().map(|rule| (rule.span().start, rule.get_ref())).collect();
+        if documents.is_empty() {
+            documents.push((0, &top));
+        } else if top.describes_a_rule() || documents.iter().any(|(_, rule)| !rule.rules.is_empty()) {
+            return Err(refuse(
+                1,
+                "a file holds either one rule or a flat list of `[[rules]]`, each with its own settings",
+            ));
+        }
+        if documents.iter().map(|(_, rule)| rule.for_each.len().max(1)).sum::<usize>() > MAX_RULES_IN_FILE {
+            return Err(refuse(1, &format!("a file makes at most {MAX_RULES_IN_FILE} rules")));
+        }
+
+        let (mut rules, mut faults) = (Vec::new(), Vec::new());
+        let unchanged = [toml::Table::new()];
+        for (offset, document) in documents {
+            let Some(name) = &document.name else {
+                faults.push(self.fault(self.line_at(offset), "the rule has no `name`"));
+                continue;
+            };
+            for changes in if document.for_each.is_empty() { &unchanged[..] } else { &document.for_each } {
+                let mut reader = Reader::new(self, document, changes);
+                rules.extend(reader.rule(self, name));
+                faults.append(&mut reader.faults);
+            }
+        }
+        Faults::or(faults, rules)
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+
+    fn fault(&self, line: usize, message: impl Display) -> Fault {
+        Fault { file: self.name.clone(), line, message: message.to_string() }
+    }
+}
+
+/// Rules that are sound, alone and together. Clones share their memory.
+#[derive(Clone, Debug, Default)]
+pub struct Rules(pub(crate) Vec<Arc<Rule>>);
+
+impl Rules {
+    /// The rules of all `files`.
+    pub fn compile(files: &[RuleFile]) -> Result<Self, Faults> {
+        let (mut rules, mut faults) = (Self::default(), Vec::new());
+        for file in files {
+            match Arc::new(file.clone()).compile() {
+                Ok(compiled) => rules.0.extend(compiled.into_iter().map(Arc::new)),
+                Err(mut found) => faults.append(&mut found.0),
+            }
+        }
+        // A rule that did not compile would be missed by those that name it.
+        if faults.is_empty() {
+            for rule in rules.iter() {
+                let found = rules.check_name(rule).and_then(|()| rules.check_parent(rule));
+                let found = found.and_then(|()| rules.check_variables(rule));
+                faults.extend(found.err().map(|(line, message)| rule.file.fault(line, message)));
+            }
+        }
+        Faults::or(faults, rules)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each rule, in the order of the files.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Rule> {
+        self.0.iter().map(Arc::as_ref)
+    }
+
+    fn named(&self, name: &str) -> Option<&Rule> {
+        self.iter().find(|rule| rule.name == name)
+    }
+
+    /// `rule`, the rule that starts it, and so on up. It has no end if they start each other.
+    pub(crate) fn lineage<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = &'a Rule> {
+        std::iter::successors(Some(rule), |rule| match &rule.opening {
+            Opening::Parent { rule, .. } => self.named(rule),
+            _ => None,
+        })
+    }
+
+    fn check_name(&self, rule: &Rule) -> Result<(), (usize, String)> {
+        let Some(first) = self.named(&rule.name).filter(|&first| !std::ptr::eq(first, rule)) else { return Ok(()) };
+        let message = match first.place() {
+            (_, line) if line == rule.line && Arc::ptr_eq(&first.file, &rule.file) => {
+                "`for_each` gives two rules one name; put a `${parameter}` in it".into()
+            }
+            (file, line) => format!("there is already a rule `{}`, at {file}:{line}", rule.name),
+        };
+        Err((rule.line, message))
+    }
+
+    fn check_parent(&self, child: &Rule) -> Result<(), (usize, String)> {
+        let Opening::Parent { rule, step, line } = &child.opening else { return Ok(()) };
+        let message = match self.named(rule) {
+            None => unknown("rule", rule, self.iter().map(Rule::name)),
+            Some(parent) if parent.step_named(step).is_none() => unknown("step", step, parent.step_names()),
+            Some(_) if self.lineage(child).nth(MAX_ANCESTORS + 1).is_some() => {
+                format!("`started_by` goes round in a circle, or through more than {MAX_ANCESTORS} rules")
+            }
+            Some(parent) if parent.correlated != child.correlated => {
+                format!("this rule takes its case from `{rule}`, so both must use `correlate` or neither")
+            }
+            Some(_) => return Ok(()),
+        };
+        Err((*line, message))
+    }
+
+    fn check_variables(&self, rule: &Rule) -> Result<(), (usize, String)> {
+        let lineage = || self.lineage(rule).take(MAX_ANCESTORS + 1);
+        let Some((name, line)) = rule.inherits.iter().find(|(name, _)| !lineage().any(|rule| rule.sets(name))) else {
+            return Ok(());
+        };
+        let known = lineage().flat_map(|rule| &rule.steps).flat_map(|step| &step.set).map(|(name, _)| &**name);
+        Err((*line, unknown("variable", name, known)))
+    }
+}

@@ -1,0 +1,127 @@
+//! Turns the text of a rule into values, under one set of parameters, and collects the faults.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use jiff::civil;
+use serde_json::{Map, Value as Json};
+use weir_expr::Expr;
+
+use super::document::{RuleDocument, Text};
+use super::fault::unknown;
+use super::{Fault, RuleFile};
+use crate::bits::Bits;
+
+pub struct Reader<'a> {
+    pub file: &'a RuleFile,
+    pub document: &'a RuleDocument,
+    pub params: Map<String, Json>,
+    pub faults: Vec<Fault>,
+    /// Variables that are read but not set, with their lines.
+    pub inherits: Vec<(String, usize)>,
+}
+
+impl<'a> Reader<'a> {
+    /// A reader under the rule's `params`, as changed by one of its `for_each` tables.
+    pub fn new(file: &'a RuleFile, document: &'a RuleDocument, changes: &toml::Table) -> Self {
+        let params = document.params.iter().chain(changes).map(|(name, value)| (name.clone(), json(value))).collect();
+        Self { file, document, params, faults: Vec::new(), inherits: Vec::new() }
+    }
+
+    pub fn line<T>(&self, at: &toml::Spanned<T>) -> usize {
+        self.file.line_at(at.span().start)
+    }
+
+    pub fn fault<T>(&mut self, at: &toml::Spanned<T>, message: impl Display) {
+        self.faults.push(self.file.fault(self.line(at), message));
+    }
+
+    /// The text with each `${name}` filled in.
+    pub fn text(&mut self, text: &Text) -> Option<String> {
+        let mut pieces = text.get_ref().split("${");
+        let mut filled = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let Some((name, rest)) = piece.split_once('}') else {
+                self.fault(text, "`${` is never closed");
+                return None;
+            };
+            match self.params.get(name) {
+                Some(Json::String(value)) => filled += value,
+                Some(value) => filled += &value.to_string(),
+                None => {
+                    self.fault(text, unknown("parameter", name, self.params.keys().map(String::as_str)));
+                    return None;
+                }
+            }
+            filled += rest;
+        }
+        Some(filled)
+    }
+
+    pub fn optional_text(&mut self, text: Option<&Text>) -> Option<String> {
+        self.text(text?)
+    }
+
+    pub fn parse<T: FromStr<Err: Display>>(&mut self, text: Option<&Text>) -> Option<T> {
+        let text = text?;
+        self.text(text)?.parse().map_err(|error| self.fault(text, error)).ok()
+    }
+
+    pub fn clock(&mut self, text: Option<&Text>) -> Option<civil::Time> {
+        let text = text?;
+        let filled = self.text(text)?;
+        // Parsing as ISO 8601 would take `08:15+02:00` and ignore the offset.
+        let clock = ["%H:%M", "%H:%M:%S"].iter().find_map(|format| civil::Time::strptime(format, filled.trim()).ok());
+        if clock.is_none() {
+            self.fault(text, format!("\"{filled}\" is not a time of day such as \"08:15\" or \"14:30:20\""));
+        }
+        clock
+    }
+
+    pub fn step(&mut self, name: &Text) -> Option<usize> {
+        self.step_at(name, name.get_ref())
+    }
+
+    pub fn steps(&mut self, names: &[Text]) -> Bits {
+        names.iter().filter_map(|name| self.step(name)).collect()
+    }
+
+    /// An expression whose parameters and steps exist. Parameters reach it as values, and never as its text.
+    pub fn expr(&mut self, text: &Text) -> Option<Expr> {
+        if text.get_ref().contains("${") {
+            self.fault(text, "in an expression, write a parameter as `params.name` and not as `${name}`");
+            return None;
+        }
+        let expr: Expr = text.get_ref().parse().map_err(|error| self.fault(text, error)).ok()?;
+        for name in expr.keys_of("params") {
+            if !self.params.contains_key(name) {
+                self.fault(text, unknown("parameter", name, self.params.keys().map(String::as_str)));
+            }
+        }
+        for name in expr.keys_of("steps") {
+            self.step_at(text, name);
+        }
+        for name in expr.keys_of("vars") {
+            if !self.document.steps.values().any(|step| step.set.contains_key(name)) {
+                self.inherits.push((name.into(), self.line(text)));
+            }
+        }
+        Some(expr)
+    }
+
+    fn step_at(&mut self, at: &Text, name: &str) -> Option<usize> {
+        let steps = &self.document.steps;
+        let found = steps.get_index_of(name);
+        if found.is_none() {
+            self.fault(at, unknown("step", name, steps.keys().map(|known| known.get_ref().as_str())));
+        }
+        found
+    }
+}
+
+fn json(value: &toml::Value) -> Json {
+    match value {
+        toml::Value::Datetime(time) => time.to_string().into(),
+        other => serde_json::to_value(other).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,10 @@
+//! The rule engine, through its public interface.
+
+mod clocks;
+mod faults;
+mod flows;
+mod lifetimes;
+mod naive;
+mod property;
+mod support;
+mod values;
