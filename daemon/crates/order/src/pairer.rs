@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, Events, Lifecycle, Time};
 
-use crate::key::{Key, Keys};
+use crate::key::Key;
 
 /// Starts that never end would pile up for ever. Past this many, the oldest quarter is given up.
 const MAX_OPEN: usize = 1_500_000;
@@ -21,8 +21,6 @@ pub struct Pairer {
     open: HashMap<Key, Starts>,
     open_count: usize,
     expired: u64,
-    #[serde(skip)]
-    keys: Keys,
 }
 
 /// The times of starts that wait for an end, oldest first. There is nearly always just one, which needs no allocation.
@@ -54,7 +52,7 @@ impl Pairer {
     /// Forgets the waiting starts that any of `events` could pair with, as they are being paired anew.
     pub(crate) fn forget(&mut self, events: &Events) {
         for event in events.iter().filter(|event| event.lifecycle() == Lifecycle::Start) {
-            let forgotten = self.open.remove(&self.keys.pairing(event));
+            let forgotten = self.open.remove(&Key::of_pairing(event));
             self.open_count -= forgotten.map_or(0, |starts| starts.iter().count());
         }
     }
@@ -91,7 +89,7 @@ impl Pairer {
     fn begin(&mut self, event: Event<'_>) {
         self.open_count += 1;
         let time = event.time().0;
-        (self.open.entry(self.keys.pairing(event)))
+        (self.open.entry(Key::of_pairing(event)))
             .and_modify(|starts| starts.others.get_or_insert_default().push_back(time))
             .or_insert(Starts { oldest: time, others: None });
     }
@@ -100,7 +98,7 @@ impl Pairer {
         if event.lifecycle() != Lifecycle::End {
             return None;
         }
-        let Entry::Occupied(mut entry) = self.open.entry(self.keys.pairing(event)) else { return None };
+        let Entry::Occupied(mut entry) = self.open.entry(Key::of_pairing(event)) else { return None };
         let start = entry.get().oldest;
         if !entry.get_mut().drop_oldest() {
             entry.remove();

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use foldhash::{HashMap, HashSet};
 use weir_schemas::{Event, Events, Lifecycle, Time};
 
-use crate::key::{Key, Keys};
+use crate::key::Key;
 use crate::{History, Instance, Outcome, Pairer, Reorder, RunError, RunnerState, Spill, Stream};
 
 /// A whole file may be late, so instances are replayed about this many at a time.
@@ -32,7 +32,6 @@ struct Round {
     upset: HashSet<Key>,
     /// Instances with a late event from before what the index remembers.
     too_old: HashSet<Key>,
-    keys: Keys,
 }
 
 impl<'a, S: Spill> Replay<'a, S> {
@@ -67,8 +66,8 @@ impl<'a, S: Spill> Replay<'a, S> {
             for event in events.iter().filter(|event| event.time() <= self.watermark) {
                 round.add_instances(event, self.stream, self.state.index.has_forgotten(event.time().0));
                 if correlates && may_pair(self.state, event) {
-                    round.cases.insert(round.keys.case(event));
-                    round.upset.insert(round.keys.pairing(event));
+                    round.cases.insert(Key::of_case(event));
+                    round.upset.insert(Key::of_pairing(event));
                 }
             }
             Ok(())
@@ -79,7 +78,7 @@ impl<'a, S: Spill> Replay<'a, S> {
         self.follow_upset_pairings(&mut round)?;
         self.set_aside_incomplete(&mut round);
         self.add_cases_for_pairing(&mut round)?;
-        self.fetch(&mut round)?;
+        self.fetch(&round)?;
 
         let mut replayed: Vec<Instance> = round.instances.into_values().collect();
         replayed.sort_unstable();
@@ -106,7 +105,7 @@ impl<'a, S: Spill> Replay<'a, S> {
         for entries in self.entries_with(round.cases.iter()) {
             self.history.scan(entries, &mut |events| {
                 for event in events.iter().filter(|event| event.time() <= self.watermark) {
-                    if round.upset.contains(&round.keys.pairing(event)) {
+                    if round.upset.contains(&Key::of_pairing(event)) {
                         round.add_instances(event, self.stream, false);
                     }
                 }
@@ -136,7 +135,7 @@ impl<'a, S: Spill> Replay<'a, S> {
             self.history.scan(entries, &mut |events| {
                 for event in events.iter().filter(|&event| may_pair(self.state, event)) {
                     if round.is_replayed(event, self.stream) {
-                        round.cases.insert(round.keys.case(event));
+                        round.cases.insert(Key::of_case(event));
                     }
                 }
                 Ok(())
@@ -145,11 +144,11 @@ impl<'a, S: Spill> Replay<'a, S> {
         Ok(())
     }
 
-    fn fetch(&mut self, round: &mut Round) -> io::Result<()> {
+    fn fetch(&mut self, round: &Round) -> io::Result<()> {
         for entries in self.entries_with(round.instances.keys().chain(&round.cases)) {
             self.history.scan(entries, &mut |events: Events| {
                 self.reorder.push(events.filter(|event| {
-                    let for_pairing = !round.cases.is_empty() && round.cases.contains(&round.keys.case(event));
+                    let for_pairing = !round.cases.is_empty() && round.cases.contains(&Key::of_case(event));
                     event.time() <= self.watermark && (for_pairing || round.is_replayed(event, self.stream))
                 }))
             })?;
@@ -169,17 +168,17 @@ impl<'a, S: Spill> Replay<'a, S> {
 impl Round {
     fn add_instances(&mut self, event: Event<'_>, stream: &mut dyn Stream, too_old: bool) {
         instances(stream, event, &mut |process, case| {
-            let key = self.keys.instance(process, case);
+            let key = Key::of_instance(process, case);
             let instance = || Instance { process: process.map(String::from), case: case.into() };
             self.instances.entry(key).or_insert_with(instance);
             self.too_old.extend(too_old.then_some(key));
         });
     }
 
-    fn is_replayed(&mut self, event: Event<'_>, stream: &mut dyn Stream) -> bool {
+    fn is_replayed(&self, event: Event<'_>, stream: &mut dyn Stream) -> bool {
         let mut found = false;
         instances(stream, event, &mut |process, case| {
-            found |= self.instances.contains_key(&self.keys.instance(process, case));
+            found |= self.instances.contains_key(&Key::of_instance(process, case));
         });
         found
     }

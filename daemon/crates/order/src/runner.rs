@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use weir_schemas::{Events, Finding, Lifecycle, Time};
 
 use crate::index::Index;
-use crate::key::{Key, Keys};
+use crate::key::Key;
 use crate::replay::Replay;
 use crate::{Pairer, Reorder, Spill, Stream, StreamError};
 
@@ -85,7 +85,6 @@ pub struct Runner<S: Spill> {
     spill: S,
     budget: usize,
     max_duration: Option<i64>,
-    keys: Keys,
     mentions: Vec<Key>,
 }
 
@@ -102,7 +101,7 @@ impl<S: Spill + Clone> Runner<S> {
         for entries in state.waiting() {
             history.scan(entries, &mut |events| reorder.push(state.on_time(&events)))?;
         }
-        Ok(Self { state, reorder, spill, budget, max_duration, keys: Keys::default(), mentions: Vec::new() })
+        Ok(Self { state, reorder, spill, budget, max_duration, mentions: Vec::new() })
     }
 
     /// What to save, along with the stream's own state.
@@ -121,11 +120,11 @@ impl<S: Spill + Clone> Runner<S> {
         self.mentions.clear();
         let correlates = stream.correlates();
         for event in events.iter() {
-            let case = self.keys.case(event);
+            let case = Key::of_case(event);
             self.mentions.push(case);
             if correlates {
                 stream.instances(event, &mut |process, name| {
-                    self.mentions.extend(Some(self.keys.instance(process, name)).filter(|&key| key != case));
+                    self.mentions.extend(Some(Key::of_instance(process, name)).filter(|&key| key != case));
                 });
             }
             self.state.has_starts[usize::from(event.case().is_some())] |= event.lifecycle() == Lifecycle::Start;
@@ -186,6 +185,12 @@ impl RunnerState {
     /// The oldest entry that a restore reads, if any. History should keep it.
     pub fn oldest_needed(&self) -> Option<u64> {
         self.waiting().next().map(|entries| *entries.start()).into_iter().chain(self.late_from).min()
+    }
+
+    /// The entries that may hold events of an instance or a case.
+    pub fn entries_of(&self, instance: &Instance) -> Vec<RangeInclusive<u64>> {
+        let key = Key::of_instance(instance.process.as_deref(), &instance.case);
+        self.index.find([key].into_iter()).map(|block| block.entries.clone()).collect()
     }
 
     /// The entries that may hold events that wait for the watermark.
