@@ -1,11 +1,6 @@
 //! Live sources. Each runs on a thread of its own and reports to the daemon over a [`Link`].
 
-mod agent;
 mod bundle;
-mod database;
-mod directory;
-mod exists;
-mod files;
 mod kafka;
 mod link;
 mod secret;
@@ -14,12 +9,9 @@ mod tail;
 #[cfg(test)]
 mod testing;
 
-pub use database::{DatabaseSettings, DatabaseSource};
-pub use directory::{DirectorySettings, DirectorySource};
-pub use exists::ExistsChecks;
 pub use kafka::{KafkaSettings, KafkaSource, Properties};
 pub use link::{Delivery, InputState, Link, Positions, Report, Reset, Source, SourceError, Stopped};
-pub use secret::{Hidden, Secret};
+pub use secret::Secret;
 pub use start::StartAt;
 pub use tail::{FileSettings, FileSource};
 

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::source::secret::HIDDEN;
 use crate::source::{Secret, SettingsError, StartAt};
 
 /// Events from Kafka topics.
@@ -86,6 +85,8 @@ impl Serialize for Properties {
         serializer.collect_map(self.shown())
     }
 }
+
+const HIDDEN: &str = "[hidden]";
 
 fn is_secret(property: &str) -> bool {
     ["password", "secret", "passphrase", "key.pem", ".config"].iter().any(|word| property.contains(word))

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::GRACE;
 use super::content::Content;
-use super::listing::{Claim, Listed};
-use crate::source::files::Stamp;
+use super::listing::{Claim, Listed, Stamp};
 use super::loose::Key;
 use super::mark::{Mark, Place};
 use crate::source::InputState;

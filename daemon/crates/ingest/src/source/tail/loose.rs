@@ -10,8 +10,7 @@ use serde_json::Value;
 
 use super::GRACE;
 use super::content::Content;
-use super::listing::{self, Listed};
-use crate::source::files::{Inode, Stamp};
+use super::listing::{self, Inode, Listed, Stamp};
 use super::mark::{Fate, Likeness, Mark, Place};
 use crate::source::link::store;
 
