@@ -1,0 +1,98 @@
+//! The tests that groups are made of, and the three places they come from.
+
+mod file;
+mod learn;
+mod times;
+
+use std::collections::HashSet;
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+use weir_expr::Period;
+use weir_sdk::{File, Result};
+
+pub use learn::{TestRun, Variants};
+pub use times::Times;
+
+/// The attribute that names an event's test, unless told otherwise.
+pub const TEST_ATTRIBUTE: &str = "test.id";
+/// The longest test, about 3,000 years. Sums of such times stay far from overflow.
+const MAX_SECONDS: f64 = 1e11;
+
+/// One test of the catalogue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Test {
+    /// Its name, unique in the catalogue.
+    pub id: String,
+    /// The activities that it runs, named as in the matrix.
+    pub activities: Vec<String>,
+    /// How long it takes.
+    pub seconds: f64,
+    /// The back ends that it reaches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub backends: Vec<String>,
+    /// How to run it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<Invocation>,
+}
+
+/// How a test is started.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Invocation {
+    /// A line for `sh`, which gets it exactly as written.
+    Script(String),
+    /// A program and its arguments.
+    Program(Vec<String>),
+}
+
+/// Tests with distinct ids.
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    /// The tests, in the order given.
+    pub tests: Vec<Test>,
+    /// What the user should know about how they were read.
+    pub notes: Vec<String>,
+    /// Whether they come from the same log as the matrix, so that no name in them can be a mistake.
+    pub is_variants: bool,
+}
+
+impl Catalogue {
+    /// Reads a JSON, CSV or TOML file. A time in `times` replaces the file's own.
+    pub fn read(file: &File, times: &Times) -> Result<Self> {
+        let catalogue = text(&file.bytes).and_then(|text| file::parse(&file.path, &text, times));
+        catalogue.map_err(|error| format!("{}: {error}", file.path.display()).into())
+    }
+}
+
+/// A file's text, from UTF-8 or UTF-16.
+pub fn text(bytes: &[u8]) -> Result<String> {
+    let mut text = String::new();
+    let mut reader = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
+    reader.read_to_string(&mut text).map_err(|_| "the text is neither UTF-8 nor UTF-16; save it as UTF-8")?;
+    Ok(text)
+}
+
+/// A time such as `1.5`, `1,5`, `1,234.5` or `2m`.
+fn parse_seconds(text: &str) -> Result<f64, String> {
+    let digits: String = text.chars().filter(|c| !c.is_whitespace()).collect();
+    let plain = match (digits.rfind(','), digits.rfind('.')) {
+        (Some(comma), Some(point)) if comma < point => digits.replace(',', ""),
+        (Some(comma), None) if digits.len() - comma == 4 && comma <= 3 && !digits.starts_with('0') => {
+            return Err(format!("the comma in {text:?} may mark thousands or decimals; write it without a comma"));
+        }
+        (Some(_), _) => digits.replace('.', "").replace(',', "."),
+        (None, _) => digits,
+    };
+    let seconds = plain.parse().ok().or_else(|| Some(text.parse::<Period>().ok()?.duration().as_secs_f64()));
+    seconds
+        .filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds))
+        .ok_or_else(|| format!("{text:?} is not a time such as 1.5 or \"2m\""))
+}
+
+/// Each name once, where it first appears.
+fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.into_iter().filter(|&name| seen.insert(name)).map(String::from).collect()
+}
