@@ -36,16 +36,23 @@ impl DecodeError {
 }
 
 /// What is wrong with a record, before its position is known.
+///
+/// It is one pointer wide, so that the results of the hot path stay in registers.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault {
-    pub reason: Reason,
-    pub message: String,
-}
+pub(crate) struct Fault(Box<(Reason, String)>);
 
 impl Fault {
     #[cold]
     pub fn new(reason: Reason, message: impl Display) -> Self {
-        Self { reason, message: message.to_string() }
+        Self(Box::new((reason, message.to_string())))
+    }
+
+    pub fn reason(&self) -> Reason {
+        self.0.0
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.1
     }
 
     #[cold]

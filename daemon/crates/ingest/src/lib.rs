@@ -12,6 +12,8 @@ mod preset;
 mod record;
 mod scan;
 pub mod source;
+#[cfg(test)]
+mod tests;
 mod time;
 
 pub use decoded::{Decoded, Reason, Reject};

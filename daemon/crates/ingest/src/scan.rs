@@ -1,23 +1,24 @@
-//! Byte searches, eight at a time. Fields are so short that a call to a vector routine costs more than it saves.
+//! Byte searches, sixteen at a time and inlined. Fields are so short that a call to `memchr` costs more than it saves.
 
-const ONES: u64 = u64::from_ne_bytes([0x01; 8]);
-const HIGH_BITS: u64 = u64::from_ne_bytes([0x80; 8]);
+use wide::u8x16;
 
 /// The first `wanted` byte at or after `from`.
-#[inline]
+#[inline(always)]
 pub(crate) fn find(bytes: &[u8], from: usize, wanted: u8) -> Option<usize> {
-    search(bytes, from, |word| equal(word, wanted), |byte| byte == wanted)
+    search(bytes, from, |block| block.simd_eq(u8x16::splat(wanted)))
 }
 
 /// The first quote, backslash or control character at or after `from`.
-#[inline]
+#[inline(always)]
 pub(crate) fn json_string_end(bytes: &[u8], from: usize) -> Option<usize> {
-    let in_word = |word| equal(word, b'"') | equal(word, b'\\') | below(word, b' ');
-    search(bytes, from, in_word, |byte| byte == b'"' || byte == b'\\' || byte < b' ')
+    search(bytes, from, |block| {
+        let is_control = block.min(u8x16::splat(0x1f)).simd_eq(block);
+        block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | is_control
+    })
 }
 
 /// Whether two short runs of bytes are equal.
-#[inline]
+#[inline(always)]
 pub(crate) fn same(one: &[u8], other: &[u8]) -> bool {
     match one.len() {
         length if length != other.len() => false,
@@ -28,26 +29,25 @@ pub(crate) fn same(one: &[u8], other: &[u8]) -> bool {
     }
 }
 
-#[inline]
-fn search(bytes: &[u8], from: usize, in_word: impl Fn(u64) -> u64, is_match: impl Fn(u8) -> bool) -> Option<usize> {
+#[inline(always)]
+fn search(bytes: &[u8], from: usize, matches: impl Fn(u8x16) -> u8x16) -> Option<usize> {
+    let marks = |block: &[u8; 16]| matches(u8x16::from_array(*block)).to_bitmask();
     let mut rest = bytes.get(from..)?;
-    while let Some((word, after)) = rest.split_first_chunk() {
-        let marks = in_word(u64::from_le_bytes(*word));
+    while let Some((block, after)) = rest.split_first_chunk() {
+        let marks = marks(block);
         if marks != 0 {
-            return Some(bytes.len() - rest.len() + marks.trailing_zeros() as usize / 8);
+            return Some(bytes.len() - rest.len() + marks.trailing_zeros() as usize);
         }
         rest = after;
     }
-    rest.iter().position(|&byte| is_match(byte)).map(|place| bytes.len() - rest.len() + place)
+    // The last block overlaps bytes already passed, whose marks are shifted out.
+    let marks = u32::from(bytes.last_chunk().map_or_else(|| marks(&padded(bytes)), marks)) >> (16 - rest.len());
+    (marks != 0).then(|| bytes.len() - rest.len() + marks.trailing_zeros() as usize)
 }
 
-#[inline]
-fn equal(word: u64, byte: u8) -> u64 {
-    below(word ^ (ONES * u64::from(byte)), 1)
-}
-
-/// Marks the high bit of bytes under `limit`. A borrow may mark wrongly above a true mark, so only the lowest counts.
-#[inline]
-fn below(word: u64, limit: u8) -> u64 {
-    word.wrapping_sub(ONES * u64::from(limit)) & !word & HIGH_BITS
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; 16] {
+    let mut block = [0; 16];
+    block[16 - bytes.len()..].copy_from_slice(bytes);
+    block
 }

@@ -46,11 +46,12 @@ impl LineLayout {
     pub fn advance(&self, cursor: &mut Cursor, bytes: &[u8], sealed: bool) -> usize {
         let is_simple = !sealed && !cursor.skipping && bytes.len() <= MAX_RECORD_BYTES;
         let from = cursor.offset;
-        if is_simple && (self.header.is_none() || memchr::memchr(b'"', bytes).is_none()) {
+        let frames = Frames::new(self, cursor, bytes, sealed);
+        if is_simple && !frames.has_quotes {
             cursor.offset += memchr::memrchr(self.newline, bytes).map_or(0, |last| last as u64 + 1);
             cursor.line += memchr::memchr_iter(self.newline, bytes).count() as u64;
         } else {
-            Frames { layout: self, cursor, bytes, at: 0, sealed }.for_each(drop);
+            frames.for_each(drop);
         }
         (cursor.offset - from) as usize
     }
@@ -87,7 +88,7 @@ impl Decoder {
         // One check of the whole buffer is much faster than one a line, which remains for when it fails.
         let whole_lines = memchr::memrchr(layout.newline, bytes).unwrap_or(0);
         let text = simdutf8::basic::from_utf8(&bytes[..whole_lines]).unwrap_or("");
-        for Frame { place, line, terminated } in (Frames { layout, cursor, bytes, at: 0, sealed }) {
+        for Frame { place, line, terminated } in Frames::new(layout, cursor, bytes, sealed) {
             let position = || format!("{name}:{line}");
             let raw = &bytes[place.clone()];
             let record = text.get(place).map_or_else(|| as_text(raw), |text| check_size(raw).map(|()| text));
@@ -121,12 +122,14 @@ struct Frames<'a> {
     bytes: &'a [u8],
     at: usize,
     sealed: bool,
+    /// Whether it is CSV with a quote anywhere, so that a record may span lines.
+    has_quotes: bool,
 }
 
 impl Iterator for Frames<'_> {
     type Item = Frame;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Frame> {
         if self.cursor.skipping || self.bytes.get(self.at) == Some(&0) {
             self.skip_junk();
@@ -143,6 +146,7 @@ impl Iterator for Frames<'_> {
             None => return None,
         };
         if let Some(header) = &self.layout.header
+            && self.has_quotes
             && csv::leaves_quote_open(&rest[..length])
         {
             match csv::extent(rest, header.delimiter, newline, header.columns.len(), self.sealed) {
@@ -159,7 +163,12 @@ impl Iterator for Frames<'_> {
     }
 }
 
-impl Frames<'_> {
+impl<'a> Frames<'a> {
+    fn new(layout: &'a LineLayout, cursor: &'a mut Cursor, bytes: &'a [u8], sealed: bool) -> Self {
+        let has_quotes = layout.header.is_some() && memchr::memchr(b'"', bytes).is_some();
+        Self { layout, cursor, bytes, at: 0, sealed, has_quotes }
+    }
+
     /// Passes the rest of an oversized line, and the run of zeros that a file has after it is truncated under a writer.
     #[cold]
     fn skip_junk(&mut self) {

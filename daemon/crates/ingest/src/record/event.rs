@@ -37,74 +37,84 @@ impl EventWriter {
         if let Some(problem) = &plan.problem {
             return Err(Fault::new(Reason::MissingField, problem));
         }
-        plan.follow_paths(row, record);
+        if !plan.paths.is_empty() {
+            plan.follow_paths(row, record);
+        }
         if !self.unseen.is_empty() {
             self.unseen.retain(|&role| !plan.finds(role, row, record));
         }
-        let fields = Fields { plan, row, record };
+        let mut fields = Fields { plan, row, record, texts: [""; Role::ALL.len()] };
+        fields.gather()?;
 
-        let activity = fields.text(Role::Activity)?.ok_or_else(|| fields.empty(Role::Activity))?;
-        let (lifecycle, failed) = read_lifecycle(fields.text(Role::Lifecycle)?, &mut self.lifecycle);
+        let activity = fields.text(Role::Activity).ok_or_else(|| fields.empty(Role::Activity))?;
+        let (lifecycle, failed) = read_lifecycle(fields.text(Role::Lifecycle), &mut self.lifecycle);
         let (lifecycle, start, time) = fields.place_in_time(lifecycle, &mut self.times)?;
         let (status, keeps_status) = fields.status()?;
-        let event = NewEvent {
-            process: fields.text(Role::Process)?,
-            case: fields.text(Role::Case)?,
+        let mut event = NewEvent {
+            process: fields.text(Role::Process),
+            case: fields.text(Role::Case),
             activity,
             lifecycle,
             start,
             time,
-            instance: fields.text(Role::Instance)?,
+            instance: fields.text(Role::Instance),
             status: if failed && status == Status::Ok { Status::Failed } else { status },
-            id: fields.text(Role::Id)?,
+            id: fields.text(Role::Id),
             attributes: fields.attributes(keeps_status, &mut self.attributes),
             verify_only: false,
         };
-        let event = match plan.history.as_ref().map(|columns| columns.refine(event, |column| row.get(column, record).1))
-        {
-            None => event,
-            Some(Some(refined)) => refined,
-            Some(None) => {
+        if let Some(columns) = &plan.history {
+            let Some(refined) = columns.refine(event, |column| row.get(column, record).1) else {
                 output.skipped += 1;
                 return Ok(());
-            }
-        };
-        match fields.get(Role::Resource) {
-            (kind, list) if list.starts_with('[') && (kind == Kind::Json || list.starts_with("[\"")) => {
+            };
+            event = refined;
+        }
+        match fields.text(Role::Resource) {
+            Some(list) if list.starts_with('[') && fields.holds_resources(list) => {
                 output.events.push_using(event, resources(list)?.iter().map(Cow::as_ref), []);
             }
-            _ => output.events.push_using(event, fields.text(Role::Resource)?, []),
+            resource => output.events.push_using(event, resource, []),
         }
         Ok(())
     }
 }
 
-#[derive(Clone, Copy)]
 struct Fields<'a> {
     plan: &'a Plan,
     row: &'a Row,
     record: &'a str,
+    /// By role. A number is taken as it is written, so a long id keeps every digit.
+    texts: [&'a str; Role::ALL.len()],
 }
 
 impl<'a> Fields<'a> {
-    #[inline]
-    fn get(self, role: Role) -> (Kind, &'a str) {
-        self.plan.column(role).map_or((Kind::Null, ""), |column| self.row.get(column, self.record))
-    }
-
-    /// A number is taken as it is written, so a long id keeps every digit.
-    #[inline]
-    fn text(self, role: Role) -> Result<Option<&'a str>, Fault> {
-        match self.get(role) {
-            (_, "") => Ok(None),
-            (Kind::Json, text) if text.starts_with(['{', '[']) => Err(not_one_value(role, text)),
-            (_, text) => Ok(Some(text)),
+    #[inline(always)]
+    fn gather(&mut self) -> Result<(), Fault> {
+        for &(role, column) in &self.plan.parts {
+            let (kind, text) = self.row.get(column, self.record);
+            if kind == Kind::Json && text.starts_with(['{', '[']) && !may_be_nested(role, text) {
+                return Err(not_one_value(role, text));
+            }
+            self.texts[role as usize] = text;
         }
+        Ok(())
     }
 
-    #[inline]
-    fn time(self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
-        match self.get(role).1 {
+    #[inline(always)]
+    fn text(&self, role: Role) -> Option<&'a str> {
+        Some(self.texts[role as usize]).filter(|text| !text.is_empty())
+    }
+
+    /// Whether `list` is an array, or a cell that spells one, rather than a name such as `[main]`.
+    fn holds_resources(&self, list: &str) -> bool {
+        let is_json = |column| self.row.get(column, self.record).0 == Kind::Json;
+        list == "[]" || list.starts_with("[\"") || self.plan.column(Role::Resource).is_some_and(is_json)
+    }
+
+    #[inline(always)]
+    fn time(&self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
+        match self.texts[role as usize] {
             "" => Ok(None),
             text if text.len() <= 4 && NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word)) => Ok(None),
             text => times.read(text).map(Some).map_err(|fault| self.in_field(role, &fault)),
@@ -112,9 +122,9 @@ impl<'a> Fields<'a> {
     }
 
     /// The lifecycle, start and time of the event.
-    #[inline]
+    #[inline(always)]
     fn place_in_time<'l>(
-        self,
+        &self,
         lifecycle: Lifecycle<'l>,
         times: &mut TimeReader,
     ) -> Result<(Lifecycle<'l>, Option<Time>, Time), Fault> {
@@ -127,7 +137,7 @@ impl<'a> Fields<'a> {
         match (lifecycle, start?, end?) {
             (Lifecycle::End, Some(start), Some(end)) => check_order(start, end).map(|()| (lifecycle, Some(start), end)),
             // An export lists what is still running with an empty end.
-            (Lifecycle::End, Some(start), None) if self.get(Role::Lifecycle).1.is_empty() => {
+            (Lifecycle::End, Some(start), None) if self.texts[Role::Lifecycle as usize].is_empty() => {
                 Ok((Lifecycle::Start, None, start))
             }
             (Lifecycle::Start, Some(time), _) | (_, _, Some(time)) | (Lifecycle::Other(_), Some(time), None) => {
@@ -138,9 +148,9 @@ impl<'a> Fields<'a> {
     }
 
     /// The status, and whether the field says more than that and so is also an attribute.
-    #[inline]
-    fn status(self) -> Result<(Status, bool), Fault> {
-        let word = self.get(Role::Status).1;
+    #[inline(always)]
+    fn status(&self) -> Result<(Status, bool), Fault> {
+        let word = self.texts[Role::Status as usize];
         if word.is_empty() {
             return Ok((Status::Ok, false));
         }
@@ -154,11 +164,14 @@ impl<'a> Fields<'a> {
         }
     }
 
-    #[inline]
-    fn attributes(self, with_status: bool, out: &mut String) -> Option<&str> {
+    #[inline(always)]
+    fn attributes<'o>(&self, with_status: bool, out: &'o mut String) -> Option<&'o str> {
+        if self.plan.attributes.is_empty() && !with_status {
+            return None;
+        }
         out.clear();
         let status = self.plan.column(Role::Status).filter(|_| with_status);
-        for &column in self.plan.attributes.iter().chain(&status) {
+        for &column in self.plan.attributes.iter().chain(status.as_slice()) {
             let (kind, text) = self.row.get(column, self.record);
             if let Some(name) = self.plan.names().get(column).filter(|_| kind != Kind::Null) {
                 json::write_key(out, name);
@@ -173,14 +186,14 @@ impl<'a> Fields<'a> {
     }
 
     #[cold]
-    fn empty(self, role: Role) -> Fault {
+    fn empty(&self, role: Role) -> Fault {
         self.in_field(role, &Fault::new(Reason::MissingField, format_args!("there is no {role}; see --{role}")))
     }
 
     #[cold]
-    fn in_field(self, role: Role, fault: &Fault) -> Fault {
+    fn in_field(&self, role: Role, fault: &Fault) -> Fault {
         let name = self.plan.name(role).unwrap_or(role.as_str());
-        Fault::new(fault.reason, format_args!("field {}: {}", quoted(name), fault.message))
+        Fault::new(fault.reason(), format_args!("field {}: {}", quoted(name), fault.message()))
     }
 }
 
@@ -193,7 +206,7 @@ pub(crate) fn check_order(start: Time, end: Time) -> Result<(), Fault> {
 }
 
 /// The lifecycle, and whether it is a failing end.
-#[inline]
+#[inline(always)]
 fn read_lifecycle<'a>(word: Option<&str>, lower_case: &'a mut String) -> (Lifecycle<'a>, bool) {
     let Some(word) = word.map(str::trim) else { return (Lifecycle::End, false) };
     let is = |known: &str| word.eq_ignore_ascii_case(known);
@@ -211,13 +224,18 @@ fn read_lifecycle<'a>(word: Option<&str>, lower_case: &'a mut String) -> (Lifecy
 }
 
 /// The distinct names in a JSON array.
-pub(crate) fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, Fault> {
+fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, Fault> {
     let not_names = || Fault::new(Reason::BadValue, format_args!("{} is not a list of resources", quoted(list)));
     let items = json::items(list).ok_or_else(not_names)?.into_iter().filter(|&item| item != "null" && item != "\"\"");
     let mut names = items.map(json::scalar).collect::<Option<Vec<_>>>().ok_or_else(not_names)?;
     names.sort_unstable();
     names.dedup();
     Ok(names)
+}
+
+/// Resources come in lists, and a `status` may be data of the user's own.
+fn may_be_nested(role: Role, json: &str) -> bool {
+    role == Role::Status || (role == Role::Resource && json.starts_with('['))
 }
 
 #[cold]

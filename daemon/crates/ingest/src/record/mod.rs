@@ -119,7 +119,7 @@ impl Records {
     fn unwrap_or_reject(&mut self, fault: Fault, record: &str, position: Position<'_>) {
         let is_no_event = |plan: &Plan| plan.column(Role::Activity).is_none() && plan.lookalike.is_none();
         let may_wrap = (record.starts_with('[') && self.engine != Some(Preset::Temporal))
-            || (fault.reason == Reason::MissingField && self.last_plan().is_some_and(is_no_event));
+            || (fault.reason() == Reason::MissingField && self.last_plan().is_some_and(is_no_event));
         let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
             return self.output.reject(fault, record.as_bytes(), position);
         };
@@ -134,9 +134,14 @@ impl Records {
 impl Output {
     #[cold]
     pub fn reject(&mut self, fault: Fault, record: &[u8], position: Position<'_>) {
-        let kept = if fault.reason == Reason::TooLarge { OVERSIZED_SAMPLE_BYTES } else { usize::MAX };
+        let kept = if fault.reason() == Reason::TooLarge { OVERSIZED_SAMPLE_BYTES } else { usize::MAX };
         let record = record[..record.len().min(kept)].to_vec();
-        self.rejects.push(Reject { position: position(), reason: fault.reason, message: fault.message, record });
+        self.rejects.push(Reject {
+            position: position(),
+            reason: fault.reason(),
+            message: fault.message().into(),
+            record,
+        });
     }
 
     /// The batch so far, which leaves this empty.

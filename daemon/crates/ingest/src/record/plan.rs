@@ -15,8 +15,10 @@ pub(crate) struct Plan {
     names: Vec<String>,
     /// By role. Columns past the last name are the values at [`Self::paths`].
     columns: [Option<usize>; Role::ALL.len()],
+    /// The same, as a list of the roles that have one.
+    pub(super) parts: Vec<(Role, usize)>,
     /// A column, and the steps into it.
-    paths: Vec<(usize, Vec<String>)>,
+    pub(super) paths: Vec<(usize, Vec<String>)>,
     /// The columns that play no part.
     pub(super) attributes: Vec<usize>,
     /// Whether the user chose the status column, so that a strange value is a fault and not just data.
@@ -37,6 +39,7 @@ impl Plan {
         let mut plan = Self {
             names,
             columns: [None; Role::ALL.len()],
+            parts: Vec::new(),
             paths: Vec::new(),
             attributes: Vec::new(),
             status_is_named: mapping.status.is_some(),
@@ -58,6 +61,7 @@ impl Plan {
                 plan.columns[role as usize] = plan.find_usual(usual.of(role), &simple);
             }
         }
+        plan.parts = Role::ALL.iter().filter_map(|&role| Some((role, plan.column(role)?))).collect();
         plan.attributes = (0..simple.len()).filter(|&i| !plan.is_taken(i) && !plan.names[i].is_empty()).collect();
         plan.problem = plan.find_problem(mapping);
         plan
@@ -94,7 +98,6 @@ impl Plan {
     }
 
     /// Adds the values at this plan's JSON paths to `row`.
-    #[inline]
     pub(super) fn follow_paths(&self, row: &mut Row, record: &str) {
         for (column, path) in &self.paths {
             let value = json::at_path(row.get(*column, record).1, path).unwrap_or("null");

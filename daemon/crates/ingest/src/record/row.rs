@@ -32,13 +32,13 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.fields.clear();
         self.unescaped.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.fields.len()
     }
@@ -49,7 +49,7 @@ impl Row {
     }
 
     /// Adds a field that stands in the record as it is.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, kind: Kind, place: Range<usize>) {
         self.fields.push(Field { kind, copied: false, start: place.start, end: place.end });
     }
@@ -63,7 +63,7 @@ impl Row {
     }
 
     /// The kind and text of a field of `record`.
-    #[inline]
+    #[inline(always)]
     pub fn get<'a>(&'a self, column: usize, record: &'a str) -> (Kind, &'a str) {
         match self.fields.get(column) {
             None | Some(Field { kind: Kind::Null, .. }) => (Kind::Null, ""),

@@ -17,7 +17,7 @@ impl Default for IsoReader {
 
 impl IsoReader {
     /// The clock reading in microseconds, as if in UTC, and the offset in microseconds if one is written.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, text: &[u8]) -> Option<(i64, Option<i64>)> {
         let (minute, [b':', tens, ones, rest @ ..]) = text.split_first_chunk::<16>()? else { return None };
         if *minute != self.minute {
@@ -39,6 +39,7 @@ impl IsoReader {
     }
 }
 
+#[inline(never)]
 fn minute_micros(text: &[u8; 16]) -> Option<i64> {
     if !matches!(
         (text[4], text[7], text[10], text[13]),
@@ -53,9 +54,16 @@ fn minute_micros(text: &[u8; 16]) -> Option<i64> {
 }
 
 /// Digits past the sixth are dropped.
-#[inline]
+#[inline(always)]
 fn fraction_micros(text: &[u8]) -> Option<(i64, &[u8])> {
     const SCALE: [i64; 7] = [1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    if let Some((six, rest)) = text.split_first_chunk::<6>()
+        && !rest.first().is_some_and(u8::is_ascii_digit)
+        && let (Some(high), Some(middle), Some(low)) =
+            (two_digits(six[0], six[1]), two_digits(six[2], six[3]), two_digits(six[4], six[5]))
+    {
+        return Some((i64::from(high) * 10_000 + i64::from(middle) * 100 + i64::from(low), rest));
+    }
     let (mut value, mut count) = (0, 0);
     while count < 6
         && let Some(digit @ b'0'..=b'9') = text.get(count)
@@ -81,7 +89,7 @@ fn offset_micros(text: &[u8]) -> Option<i64> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn two_digits(tens: u8, ones: u8) -> Option<i8> {
     let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
     (tens < 10 && ones < 10).then(|| (tens * 10 + ones).cast_signed())

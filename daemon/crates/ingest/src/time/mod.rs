@@ -60,6 +60,11 @@ impl TimeSettings {
     fn localise(&self, local: DateTime) -> Option<Time> {
         self.zone.as_ref().unwrap_or(&TimeZone::UTC).to_timestamp(local).ok().map(Time::from)
     }
+
+    #[inline(never)]
+    fn localise_reading(&self, micros: i64) -> Option<Time> {
+        self.localise(Offset::UTC.to_datetime(Time(micros).timestamp()))
+    }
 }
 
 impl Format {
@@ -124,7 +129,7 @@ impl TimeReader {
         Self { settings, order, iso: IsoReader::default(), evidence: OrderEvidence::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, text: &str) -> Result<Time, Fault> {
         if !matches!(self.settings.format, Format::Patterns(_))
             && let Some(time) = self.read_iso(text)
@@ -134,12 +139,12 @@ impl TimeReader {
         self.read_other(text.trim())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_iso(&mut self, text: &str) -> Option<Time> {
         match self.iso.read(text.as_bytes())? {
             (micros, Some(offset)) => Some(Time(micros - offset)),
             (micros, None) if self.settings.zone.is_none() => Some(Time(micros)),
-            (micros, None) => self.settings.localise(Offset::UTC.to_datetime(Time(micros).timestamp())),
+            (micros, None) => self.settings.localise_reading(micros),
         }
     }
 
