@@ -1,19 +1,31 @@
 //! Live sources. Each runs on a thread of its own and reports to the daemon over a [`Link`].
 
+mod agent;
 mod bundle;
+mod database;
+mod directory;
+mod exists;
+mod files;
 mod kafka;
 mod link;
 mod secret;
 mod start;
 mod tail;
+mod temporal;
 #[cfg(test)]
 mod testing;
+mod web;
 
+pub use database::{DatabaseSettings, DatabaseSource};
+pub use directory::{DirectorySettings, DirectorySource};
+pub use exists::ExistsChecks;
 pub use kafka::{KafkaSettings, KafkaSource, Properties};
 pub use link::{Delivery, InputState, Link, Positions, Report, Reset, Source, SourceError, Stopped};
-pub use secret::Secret;
+pub use secret::{Hidden, Secret};
 pub use start::StartAt;
 pub use tail::{FileSettings, FileSource};
+pub use temporal::{TemporalSettings, TemporalSource};
+pub use web::{Reply, Server};
 
 /// How many bytes of records make a delivery while there is a backlog.
 const BATCH_BYTES: usize = 1 << 20;

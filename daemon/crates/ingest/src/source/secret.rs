@@ -1,9 +1,10 @@
 //! Passwords and tokens, kept out of the settings file.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::SettingsError;
 
@@ -34,6 +35,26 @@ impl Secret {
                 .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                 .map_err(|error| SettingsError(format!("{setting}: cannot read {}: {error}", file.display()))),
         }
+    }
+}
+
+/// Text from the settings that may hold a secret, and so is never printed or serialised.
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Hidden(pub String);
+
+/// What is shown in place of a secret.
+pub(super) const HIDDEN: &str = "[hidden]";
+
+impl fmt::Debug for Hidden {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(HIDDEN)
+    }
+}
+
+impl Serialize for Hidden {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(HIDDEN)
     }
 }
 

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::source::secret::HIDDEN;
 use crate::source::{Secret, SettingsError, StartAt};
 
 /// Events from Kafka topics.
@@ -85,8 +86,6 @@ impl Serialize for Properties {
         serializer.collect_map(self.shown())
     }
 }
-
-const HIDDEN: &str = "[hidden]";
 
 fn is_secret(property: &str) -> bool {
     ["password", "secret", "passphrase", "key.pem", ".config"].iter().any(|word| property.contains(word))

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use super::GRACE;
 use super::content::Content;
-use super::listing::{Claim, Listed, Stamp};
+use super::listing::{Claim, Listed};
 use super::loose::Key;
 use super::mark::{Mark, Place};
 use crate::source::InputState;
+use crate::source::files::Stamp;
 
 /// How long a file that was renamed out of sight is still followed, for a writer that reopens late.
 const LINGER: Duration = Duration::from_secs(60);

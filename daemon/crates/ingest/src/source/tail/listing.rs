@@ -1,52 +1,12 @@
-//! Which files there are.
+//! Which files there are to follow.
 
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use glob::Pattern;
-use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
 
-/// A device and an inode. They are used again once a file is gone, so they only hint at what a file holds.
-pub(super) type Inode = (u64, u64);
-
-/// What `stat` says of a file. Any write changes it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    pub(super) inode: Inode,
-    pub(super) size: u64,
-    modified: i64,
-    changed: i64,
-}
-
-impl Stamp {
-    pub(super) fn of(metadata: &Metadata) -> Self {
-        let micros = |seconds: i64, nanos: i64| seconds.saturating_mul(1_000_000).saturating_add(nanos / 1000);
-        Self {
-            inode: (metadata.dev(), metadata.ino()),
-            size: metadata.len(),
-            modified: micros(metadata.mtime(), metadata.mtime_nsec()),
-            changed: micros(metadata.ctime(), metadata.ctime_nsec()),
-        }
-    }
-
-    /// Of the regular file at `path`, if there is one.
-    pub(super) fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().filter(Metadata::is_file).map(|metadata| Self::of(&metadata))
-    }
-
-    pub(super) fn modified(&self) -> Time {
-        Time(self.modified)
-    }
-
-    /// How long ago it was last written or renamed.
-    pub(super) fn age(&self) -> Duration {
-        let changed = SystemTime::UNIX_EPOCH + Duration::from_micros(self.changed.try_into().unwrap_or(0));
-        changed.elapsed().unwrap_or_default()
-    }
-}
+use crate::source::files::{Glob, Stamp};
 
 /// Why a file is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,44 +34,24 @@ impl Patterns {
     }
 
     pub(super) fn unmatched(&self) -> impl Iterator<Item = &String> {
-        self.0.iter().filter(|path| files(&to_glob(path), Claim::Named).next().is_none())
+        self.0.iter().filter(|path| Glob::new(path).files().next().is_none())
     }
 
     /// Each file once, oldest first. Rotations count only if written after `since`; older ones were never asked for.
     pub(super) fn list(&self, since: Time) -> Vec<Listed> {
         let mut listed = Vec::new();
-        for glob in self.0.iter().map(|path| to_glob(path)) {
-            listed.extend(files(&glob, Claim::Named));
-            if !glob.ends_with('*') {
-                let name = Pattern::new(glob.rsplit('/').next().unwrap_or_default()).unwrap_or_default();
-                let rotations = files(&format!("{glob}[._-][0-9]*"), Claim::Rotation);
-                listed
-                    .extend(rotations.filter(|file| file.stamp.modified() >= since && is_rotation(&file.path, &name)));
-            }
+        for glob in self.0.iter().map(|path| Glob::new(path)) {
+            listed.extend(glob.files().map(|(path, stamp)| Listed { path, stamp, claim: Claim::Named }));
+            let (name, numbered) = (glob.name(), glob.with_ending("[._-][0-9]*"));
+            let rotations = numbered.iter().flat_map(Glob::files);
+            let rotations = rotations.filter(|(path, stamp)| stamp.modified() >= since && is_rotation(path, &name));
+            listed.extend(rotations.map(|(path, stamp)| Listed { path, stamp, claim: Claim::Rotation }));
         }
         listed.sort_by_key(|file| (file.stamp.inode, file.claim));
         listed.dedup_by_key(|file| file.stamp.inode);
-        listed.sort_by(|a, b| (a.stamp.modified, &a.path).cmp(&(b.stamp.modified, &b.path)));
+        listed.sort_by(|a, b| (a.stamp.modified(), &a.path).cmp(&(b.stamp.modified(), &b.path)));
         listed
     }
-}
-
-/// A path that exists, or is no valid glob, stands for itself.
-fn to_glob(path: &str) -> String {
-    match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => format!("{}/*", Pattern::escape(path.trim_end_matches('/'))),
-        Err(_) if path.ends_with("/**") => format!("{path}/*"),
-        Err(_) if Pattern::new(path).is_ok() => path.into(),
-        _ => Pattern::escape(path),
-    }
-}
-
-fn files(glob: &str, claim: Claim) -> impl Iterator<Item = Listed> + use<> {
-    // Files on their way in, such as rsync's, are hidden. The glob crate's own option for this panics on odd names.
-    let wants_hidden = glob.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
-    let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    let paths = glob::glob(glob).into_iter().flatten().flatten().filter(move |path| wants_hidden || !is_hidden(path));
-    paths.filter_map(move |path| Some(Listed { stamp: Stamp::at(&path)?, path, claim }))
 }
 
 fn is_rotation(path: &Path, original: &Pattern) -> bool {

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::GRACE;
 use super::content::Content;
-use super::listing::{self, Inode, Listed, Stamp};
+use super::listing::{self, Listed};
 use super::mark::{Fate, Likeness, Mark, Place};
+use crate::source::files::{Inode, Stamp};
 use crate::source::link::store;
 
 /// How many marks of files that are gone are kept, in case one comes back compressed or under another name.

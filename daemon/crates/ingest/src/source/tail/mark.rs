@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Content;
 use super::document::Taken;
-use super::listing::Stamp;
+use crate::source::files::Stamp;
 use crate::{Cursor, DocumentFormat, LineLayout};
 
 /// How many bytes are hashed after the header, and before the position.
