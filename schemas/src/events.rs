@@ -293,6 +293,26 @@ impl<'a> Event<'a> {
         self.events.verify_only.is_valid(self.row) && self.events.verify_only.value(self.row)
     }
 
+    /// The event as a record of weir's own JSON format.
+    pub fn to_json(self) -> serde_json::Value {
+        let mut record: serde_json::Map<_, _> =
+            self.attributes().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+        let mut set =
+            |name: &str, value: Option<serde_json::Value>| record.extend(value.map(|value| (name.into(), value)));
+        let texts = [("process", self.process()), ("case", self.case()), ("activity", Some(self.activity()))];
+        texts
+            .into_iter()
+            .chain([("instance", self.instance()), ("id", self.id())])
+            .for_each(|(name, text)| set(name, text.map(Into::into)));
+        set("start", self.start().map(|start| start.to_string().into()));
+        set(if self.start().is_some() { "end" } else { "time" }, Some(self.time().to_string().into()));
+        set("lifecycle", self.start().is_none().then(|| self.lifecycle().as_str().into()));
+        set("status", (self.status() != Status::Ok).then(|| self.status().as_str().into()));
+        set("resource", (self.resources().len() > 0).then(|| self.resources().collect()));
+        set("reads", (self.reads().len() > 0).then(|| self.reads().collect()));
+        record.into()
+    }
+
     /// What a duplicate of this event has in common with it. An event without an id has no duplicates.
     #[inline]
     pub fn fingerprint(self) -> Option<u128> {

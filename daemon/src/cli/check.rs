@@ -1,0 +1,38 @@
+//! `weir check`.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use weir_ingest::{Decoder, Filter};
+
+use super::flags::DaemonFlags;
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
+    args.daemon.apply(&mut settings)?;
+    Decoder::new(&settings.mapping)?;
+    Filter::new(&settings.filter)?;
+    crate::http::Guard::new(settings.listen, settings.token()?)?;
+    let sources = crate::engine::build_sources(&settings)?;
+
+    let mut report = String::new();
+    writeln!(report, "data      {}, with {} of history", settings.data_dir.display(), settings.history.max_size)?;
+    writeln!(report, "listen    {}", settings.listen)?;
+    writeln!(report, "sources   {}", list(sources.iter().map(|(name, _)| name)))?;
+    writeln!(report, "scopes    {}", list(&settings.risk.scopes))?;
+    writeln!(report, "windows   {}", list(&settings.risk.windows))?;
+    writeln!(report, "The settings are valid.")?;
+    super::print(report.as_bytes())
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "none".into() } else { items.join(", ") }
+}

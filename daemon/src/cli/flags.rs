@@ -1,0 +1,158 @@
+//! Groups of flags that several commands share. Each lays itself over the settings.
+
+use std::mem::take;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use weir_expr::Period;
+use weir_ingest::source::{FileSettings, KafkaSettings, StartAt};
+use weir_ingest::{FilterSettings, Mapping};
+use weir_risk::Scope;
+
+use crate::logging::{LogFormat, LogLevel};
+use crate::settings::{Settings, SourceKind, SourceSettings};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Settings", next_display_order = 900)]
+pub struct GlobalFlags {
+    /// The configuration file
+    #[arg(long, short, global = true, value_name = "FILE", env = "WEIR_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// How weir's own log is written
+    #[arg(long, global = true, value_name = "FORMAT", hide_short_help = true)]
+    log_format: Option<LogFormat>,
+    /// The least that is logged
+    #[arg(long, global = true, value_name = "LEVEL", hide_short_help = true)]
+    log_level: Option<LogLevel>,
+}
+
+impl GlobalFlags {
+    /// The settings of the file, the environment and these flags.
+    pub fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::load(self.config.as_deref())?;
+        lay(self.log_format, &mut settings.log_format);
+        lay(self.log_level, &mut settings.log_level);
+        Ok(settings)
+    }
+}
+
+// The flags of every command that reads logs.
+#[derive(Clone, clap::Args)]
+pub struct LogFlags {
+    #[command(flatten)]
+    mapping: Mapping,
+    #[command(flatten)]
+    filter: FilterSettings,
+}
+
+impl LogFlags {
+    pub fn apply(&self, settings: &mut Settings) {
+        let sources = settings.sources.values_mut().map(|source| &mut source.mapping);
+        for mapping in sources.chain([&mut settings.mapping]) {
+            *mapping = self.mapping.clone().or(take(mapping));
+        }
+        settings.filter = self.filter.clone().or(take(&mut settings.filter));
+    }
+}
+
+// The flags of every command that counts overlaps.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Counting overlaps")]
+pub struct MatrixFlags {
+    /// Which pairs of executions count; cross-case by default. The daemon takes several
+    #[arg(long, value_delimiter = ',', value_parser = scope_parser())]
+    pub scope: Vec<Scope>,
+    /// Count only executions that end this close to the newest, such as `7d`. The daemon takes several
+    #[arg(long, value_name = "LENGTH", value_delimiter = ',')]
+    pub window: Vec<Period>,
+    /// The share of its duration by which an execution is padded at each end; 0.1 by default
+    #[arg(long, value_name = "SHARE")]
+    factor: Option<f64>,
+    /// The most activities to accept
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_activities: Option<usize>,
+    /// The most non-zero cells to accept
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    max_cells: Option<usize>,
+}
+
+impl MatrixFlags {
+    pub fn apply(&self, settings: &mut Settings) {
+        let risk = &mut settings.risk;
+        lay(Some(self.scope.clone()).filter(|scopes| !scopes.is_empty()), &mut risk.scopes);
+        lay(Some(self.window.clone()).filter(|windows| !windows.is_empty()), &mut risk.windows);
+        lay(self.factor, &mut risk.factor);
+        lay(self.max_activities, &mut risk.max_activities);
+        lay(self.max_cells, &mut risk.max_cells);
+    }
+
+    /// The window of a command that gives one matrix.
+    pub fn one_window(&self) -> Result<Option<Period>> {
+        if self.scope.len() > 1 || self.window.len() > 1 {
+            bail!("this command gives one matrix, so it takes one --scope and one --window");
+        }
+        Ok(self.window.first().copied())
+    }
+}
+
+// The flags of the daemon, and of the commands that work on its data directory.
+#[derive(Clone, clap::Args)]
+pub struct DaemonFlags {
+    /// Files or globs to follow, as the source `files`; `-` is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<String>,
+    /// Kafka brokers to read from, as the source `kafka`
+    #[arg(long, value_name = "BROKERS", requires = "topic")]
+    kafka: Option<String>,
+    /// A topic to read; may be repeated
+    #[arg(long, value_delimiter = ',', requires = "kafka")]
+    topic: Vec<String>,
+    /// Where to begin in a topic that was never read: earliest (the default), latest or a time
+    #[arg(long, value_name = "WHERE")]
+    from: Option<StartAt>,
+    /// Where history, checkpoints and snapshots are kept; weir-data by default
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    matrix: MatrixFlags,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+impl DaemonFlags {
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        lay(self.data_dir.clone(), &mut settings.data_dir);
+        if !self.files.is_empty() {
+            let files = SourceKind::File(FileSettings { paths: self.files.clone() });
+            settings.sources.insert("files".into(), SourceSettings::new(files));
+        }
+        if let Some(brokers) = &self.kafka {
+            let kafka = SourceKind::Kafka(KafkaSettings::new(brokers.clone(), self.topic.clone()));
+            let source = settings.sources.entry("kafka".into()).or_insert(SourceSettings::new(kafka));
+            let SourceKind::Kafka(kafka) = &mut source.kind else {
+                bail!("--kafka: the source `kafka` is of another type")
+            };
+            (kafka.brokers, kafka.topics) = (brokers.clone(), self.topic.clone());
+        }
+        for source in settings.sources.values_mut() {
+            if let SourceKind::Kafka(kafka) = &mut source.kind {
+                lay(self.from, &mut kafka.from);
+            }
+        }
+        self.matrix.apply(settings);
+        self.log.apply(settings);
+        settings.validate()
+    }
+}
+
+fn lay<T>(flag: Option<T>, setting: &mut T) {
+    if let Some(value) = flag {
+        *setting = value;
+    }
+}
+
+fn scope_parser() -> impl TypedValueParser<Value = Scope> {
+    PossibleValuesParser::new(Scope::ALL.iter().map(|scope| scope.as_str()))
+        .try_map(|word| Scope::from_word(&word).ok_or("no such scope"))
+}

@@ -1,0 +1,111 @@
+//! The command line.
+
+mod check;
+pub mod flags;
+mod risk;
+mod run;
+mod source;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::flags::GlobalFlags;
+use crate::settings::Settings;
+
+/// Finds the activities of a workflow that really run at the same time, and checks running cases against their rules.
+#[derive(Parser)]
+#[command(
+    name = "weir",
+    version,
+    max_term_width = 120,
+    after_help = "Exit status: 0 fine, 1 findings, 2 unusable input or usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: GlobalFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon on a simulated shop
+    Demo(run::DemoArgs),
+    /// Run the daemon: follow files and topics, keep the matrix, serve metrics and write snapshots
+    Run(run::RunArgs),
+    /// Print the hidden-concurrency matrix of stored logs
+    Risk(risk::Args),
+    /// Check the settings without starting anything
+    Check(check::Args),
+    /// Recompute from history after a change of settings
+    Rebuild(run::RebuildArgs),
+    /// Manage the position of a source
+    #[command(subcommand)]
+    Source(source::Command),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the JSON Schema of the configuration file
+    Schema,
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    exit_status(dispatch(command, &global))
+}
+
+fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
+    let is_daemon = matches!(command, Command::Demo(_) | Command::Run(_));
+    let settings = global.settings()?;
+    crate::logging::start(settings.log_format, settings.log_level, is_daemon);
+    match command {
+        Command::Demo(args) => run::demo(&args, settings),
+        Command::Run(args) => run::run(args, settings),
+        Command::Risk(args) => risk::run(args, settings),
+        Command::Check(args) => check::run(&args, settings),
+        Command::Rebuild(args) => run::rebuild(&args, settings),
+        Command::Source(command) => source::run(command, settings),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+            print(&script)
+        }
+        Command::Schema => print(format!("{:#}\n", schemars::schema_for!(Settings).as_value()).as_bytes()),
+    }
+}
+
+/// Unlike `print!`, this does not panic when the reader has gone.
+fn print(bytes: &[u8]) -> Result<ExitCode> {
+    std::io::Write::write_all(&mut std::io::stdout(), bytes)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn exit_status(outcome: Result<ExitCode>) -> ExitCode {
+    outcome.unwrap_or_else(|error| {
+        // A reader such as `head` has seen all that it wants.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        if tracing::dispatcher::has_been_set() {
+            tracing::error!("{error:#}");
+        } else {
+            eprintln!("ERROR {error:#}");
+        }
+        ExitCode::from(2)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_do_not_clash() {
+        Cli::command().debug_assert();
+    }
+}

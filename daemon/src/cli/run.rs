@@ -1,0 +1,68 @@
+//! `weir run`, `weir rebuild` and `weir demo`: three ways to start the engine.
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+
+use super::flags::DaemonFlags;
+use crate::engine::{self, Launch, Mode};
+use crate::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The address of the web page, API and metrics; 127.0.0.1:9347 by default
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Catch up, write a snapshot and exit. Nothing is served unless --listen is given
+    #[arg(long)]
+    once: bool,
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+#[derive(clap::Args)]
+pub struct RebuildArgs {
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// The address of the web page, API and metrics; 127.0.0.1:9347 by default
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+}
+
+pub fn run(args: RunArgs, mut settings: Settings) -> Result<ExitCode> {
+    args.daemon.apply(&mut settings)?;
+    engine::run(Launch {
+        mode: if args.once { Mode::Once } else { Mode::Live },
+        listen: args.listen.or((!args.once).then_some(settings.listen)),
+        sources: engine::build_sources(&settings)?,
+        settings,
+    })
+}
+
+pub fn rebuild(args: &RebuildArgs, mut settings: Settings) -> Result<ExitCode> {
+    args.daemon.apply(&mut settings)?;
+    let dir = settings.data_dir.display();
+    ensure!(settings.data_dir.join("log").is_dir(), "{dir} holds no history; name the data directory with --data-dir");
+    engine::run(Launch { mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
+}
+
+pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {
+    let folder = tempfile::Builder::new().prefix("weir-demo-").tempdir()?;
+    engine::run(Launch {
+        mode: Mode::Live,
+        listen: args.listen.or(Some(settings.listen)),
+        sources: vec![("shop".into(), crate::demo::source()?)],
+        settings: Settings { api_token: settings.api_token, ..crate::demo::settings(folder.path())? },
+    })
+}
+
+/// Takes `localhost:9347` as well as a literal address.
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let literal = text.strip_prefix("localhost:").map_or(text.into(), |port| format!("127.0.0.1:{port}"));
+    literal.parse().map_err(|_| "expected an address and a port, such as 127.0.0.1:9347".into())
+}

@@ -1,0 +1,97 @@
+//! Writes dead letters, and mentions them in the log without flooding it.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde::Deserialize;
+use weir_ingest::Reject;
+use weir_report::escape;
+use weir_schemas::Event;
+use weir_store::{DataDir, DeadLetterMark, DeadLetters, Log};
+
+use super::status::DeadLetter;
+
+const NOTE: (&str, &str) = ("intake", "dead-letters");
+const QUIET: Duration = Duration::from_secs(10);
+/// How many letters the API shows, and how much of each.
+const SHOWN: usize = 50;
+const SHOWN_BYTES: usize = 2000;
+
+pub struct Letters {
+    files: DeadLetters,
+    unshown: VecDeque<DeadLetter>,
+    last_logged: Option<Instant>,
+}
+
+impl Letters {
+    pub fn open(dir: &DataDir, log: &Log) -> Result<Self> {
+        let committed = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1)).map(DeadLetterMark::deserialize);
+        let files = DeadLetters::open(dir.folder("dead-letters")?, committed.transpose()?.unwrap_or_default())?;
+        Ok(Self { files, unshown: VecDeque::new(), last_logged: None })
+    }
+
+    pub fn reject(&mut self, source: &str, Reject { position, reason, message, record }: Reject) -> Result<()> {
+        let (record, record_hex) = match String::from_utf8(record) {
+            Ok(text) => (Some(text), None),
+            Err(error) => (None, Some(error.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
+        };
+        let (time, source) = (crate::clock::now(), source.into());
+        self.add(DeadLetter { time, source, position, reason: reason.as_str(), message, record, record_hex })
+    }
+
+    /// A letter for an event that was decoded. Its record is in weir's own format, so it can be fed in again.
+    pub fn event(
+        &mut self,
+        source: &str,
+        input: &str,
+        event: Event<'_>,
+        reason: &'static str,
+        message: String,
+    ) -> Result<()> {
+        let (time, record) = (crate::clock::now(), Some(event.to_json().to_string()));
+        self.add(DeadLetter {
+            time,
+            source: source.into(),
+            position: input.into(),
+            reason,
+            message,
+            record,
+            record_hex: None,
+        })
+    }
+
+    pub fn unwritten_bytes(&self) -> u64 {
+        self.files.unwritten_bytes()
+    }
+
+    /// Makes the letters durable, and has the log's next commit cover them.
+    pub fn flush(&mut self, log: &mut Log) -> Result<()> {
+        log.note(NOTE.0, NOTE.1, serde_json::to_value(self.files.flush()?)?);
+        Ok(())
+    }
+
+    /// Puts the new letters at the front of `shown`.
+    pub fn show(&mut self, shown: &mut VecDeque<DeadLetter>) {
+        self.unshown.drain(..).rev().for_each(|letter| shown.push_front(letter));
+        shown.truncate(SHOWN);
+    }
+
+    fn add(&mut self, mut letter: DeadLetter) -> Result<()> {
+        self.files.add(&letter)?;
+        if self.last_logged.is_none_or(|logged| logged.elapsed() > QUIET) {
+            self.last_logged = Some(Instant::now());
+            let line = format!(
+                "{}: {} ({}; this and others are in dead-letters/)",
+                letter.position, letter.message, letter.reason
+            );
+            tracing::warn!("{}", escape::terminal(&line));
+        }
+        for text in letter.record.iter_mut().chain(&mut letter.record_hex) {
+            *text = text[..text.floor_char_boundary(SHOWN_BYTES)].into();
+        }
+        self.unshown.push_front(letter);
+        self.unshown.truncate(SHOWN);
+        Ok(())
+    }
+}

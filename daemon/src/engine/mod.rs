@@ -1,0 +1,136 @@
+//! The daemon: starts its threads, and stops them in an order that loses nothing.
+//!
+//! ```text
+//! sources, inbox -> intake -> event log -> consumers -> snapshots, HTTP
+//! ```
+
+mod hub;
+mod inbox;
+mod intake;
+mod letters;
+pub mod metrics;
+pub mod notes;
+mod signals;
+mod snapshots;
+mod sources;
+pub mod status;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use crossbeam_channel::Receiver;
+use weir_ingest::source::Source;
+use weir_store::{DataDir, Log};
+
+use self::hub::Notice;
+pub use self::hub::{Hub, Locked, Phase};
+pub use self::inbox::Inbox;
+use self::intake::Intake;
+pub use self::sources::build_sources;
+use crate::settings::Settings;
+use crate::{http, risk};
+
+/// Deliveries that may wait for the intake. Sources wait when it is full.
+const QUEUE: usize = 16;
+/// How long a shutdown waits for its last snapshot. Everything else is durable by then.
+const LAST_SNAPSHOT: Duration = Duration::from_secs(3);
+
+/// What to run.
+pub struct Launch {
+    pub settings: Settings,
+    pub mode: Mode,
+    pub listen: Option<SocketAddr>,
+    pub sources: Vec<(String, Box<dyn Source>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// Until a signal stops it.
+    Live,
+    /// Until the sources are read to their present ends.
+    Once,
+    /// Like `Once`, with no source, and with consumers starting again from the oldest history.
+    Rebuild,
+}
+
+pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCode> {
+    let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
+    let dir = DataDir::open(&settings.data_dir)?;
+    let log = Log::open(dir.folder("log")?, settings.history.max_size.as_u64())?;
+    let (reports, queue) = crossbeam_channel::bounded(QUEUE);
+    let (hub, notices) = Hub::new(settings, mode, dir, log.view(), Inbox::new(reports.clone()))?;
+    let runtime = signals::watch(&hub)?;
+
+    let positions: Vec<_> = sources.iter().map(|(name, _)| notes::positions(&log, name)).collect();
+    let intake = Intake::open(hub.clone(), log, sources.iter().map(|(name, _)| name))?;
+    let before = status::Totals::of(&hub);
+    let risk = risk::Consumer::open(hub.clone())?;
+
+    let consumers = [hub.spawn("risk", move || risk.run())?];
+    let intake = hub.spawn("intake", move || intake.run(&queue))?;
+    for ((name, source), saved) in sources.into_iter().zip(positions) {
+        sources::start(&hub, &name, source, saved, reports.clone())?;
+    }
+    let snapshots = snapshots::start(&hub)?;
+    if let Some(server) = server {
+        server.start(&hub, &runtime)?;
+    }
+
+    let finished = supervise(&notices, &intake.done);
+    hub.stop_sources();
+    intake.wait();
+    hub.set_phase(if matches!(finished, Ok(true)) { Phase::Finishing } else { Phase::Stopping });
+    let drained =
+        consumers.iter().try_fold(true, |all, consumer| Ok(supervise_to_end(&hub, &notices, &consumer.done)? && all));
+    if finished? & drained? {
+        snapshots.finish(None);
+        supervise(&notices, &intake.done)?;
+        return conclude(&hub, &before);
+    }
+    snapshots.finish(Some(LAST_SNAPSHOT));
+    tracing::info!("stopped");
+    if mode != Mode::Live {
+        bail!("stopped by a signal before the end; `weir run` goes on from here");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Waits until a thread is `done` (true), a signal asks for a stop (false), or any thread fails.
+fn supervise(notices: &Receiver<Notice>, done: &hub::Done) -> Result<bool> {
+    crossbeam_channel::select_biased! {
+        recv(notices) -> notice => match notice? {
+            Notice::Fault(fault) => Err(fault),
+            Notice::Stop => Ok(false),
+        },
+        recv(done) -> _ => Ok(true),
+    }
+}
+
+/// Like [`supervise`], but hurries the thread on a signal or a fault, and still waits for it.
+fn supervise_to_end(hub: &Hub, notices: &Receiver<Notice>, done: &hub::Done) -> Result<bool> {
+    let outcome = supervise(notices, done);
+    if !matches!(outcome, Ok(true)) {
+        hub.set_phase(Phase::Stopping);
+        done.recv().ok();
+    }
+    outcome
+}
+
+/// The exit status of a run that came to its end.
+fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
+    let totals = status::Totals::of(hub);
+    let (decoded, rejected) = (totals.decoded - before.decoded, totals.rejected - before.rejected);
+    let (executions, latest) = (hub.risk.coverage().executions, hub.dir.root().join("snapshots/latest"));
+    tracing::info!("{decoded} new records, {rejected} rejected; {executions} executions in {}", latest.display());
+    if let Some(why) = hub.risk.why_empty() {
+        tracing::warn!("the matrix is empty: {why}");
+    }
+    if let Some((name, _)) = hub.sources.locked().iter().find(|(_, source)| source.failure.is_some()) {
+        bail!("the source {name} could not be read to its end");
+    }
+    crate::logs::ensure_mostly_read(rejected, decoded)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,77 @@
+//! What the intake keeps in the log's commits: each source's positions and account.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use weir_ingest::Reason;
+use weir_ingest::source::Positions;
+use weir_schemas::Time;
+use weir_store::Log;
+
+const ACCOUNTS: &str = "accounts";
+const RECENT_GAPS: usize = 20;
+
+/// What became of a source's records. Each one decoded is counted under exactly one of the other heads.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    pub decoded: u64,
+    pub accepted: u64,
+    pub duplicate: u64,
+    pub rejected: BTreeMap<Reason, u64>,
+    pub skipped: u64,
+    pub set_aside: u64,
+    /// The time of its newest event.
+    pub newest: Option<Time>,
+    /// How often events may have been lost before they reached weir, and the latest such losses.
+    pub gaps: u64,
+    pub recent_gaps: Vec<Gap>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Gap {
+    pub noticed: Time,
+    pub message: String,
+}
+
+impl Account {
+    pub fn record_gap(&mut self, message: &str) {
+        self.gaps += 1;
+        self.recent_gaps.insert(0, Gap { noticed: crate::clock::now(), message: message.into() });
+        self.recent_gaps.truncate(RECENT_GAPS);
+    }
+}
+
+pub fn accounts(log: &Log) -> Result<BTreeMap<String, Account>> {
+    let stored = log.notes().get(ACCOUNTS).into_iter().flatten();
+    stored
+        .map(|(name, account)| {
+            Ok((name.clone(), Account::deserialize(account).context("a stored account is unreadable")?))
+        })
+        .collect()
+}
+
+pub fn set_account(log: &mut Log, source: &str, account: &Account) -> Result<()> {
+    log.note(ACCOUNTS, source, serde_json::to_value(account)?);
+    Ok(())
+}
+
+pub fn positions(log: &Log, source: &str) -> Positions {
+    log.notes().get(&owner(source)).cloned().unwrap_or_default()
+}
+
+pub fn change_positions(log: &mut Log, source: &str, changes: impl IntoIterator<Item = (String, Option<Value>)>) {
+    let owner = owner(source);
+    changes.into_iter().for_each(|(key, position)| log.note(&owner, &key, position.unwrap_or_default()));
+}
+
+pub fn replace_positions(log: &mut Log, source: &str, new: Positions) {
+    let removed = positions(log, source).into_keys().map(|key| (key, None));
+    change_positions(log, source, removed.chain(new.into_iter().map(|(key, position)| (key, Some(position)))));
+}
+
+fn owner(source: &str) -> String {
+    format!("source/{source}")
+}

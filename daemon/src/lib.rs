@@ -1,1 +1,0 @@
-//! Hidden-concurrency risk and runtime verification for workflow event streams.

@@ -1,0 +1,101 @@
+//! Reads stored logs for one-shot commands: decoded, without duplicates, filtered, with the rejects summed up.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use foldhash::HashSet;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use weir_ingest::{Decoded, Decoder, Filter, Reason, Reject};
+use weir_report::escape;
+use weir_schemas::Events;
+
+use crate::settings::Settings;
+
+/// Hands the events of `patterns` to `sink` in input order. Fails if most records are rejected.
+pub fn read(patterns: &[String], settings: &Settings, mut sink: impl FnMut(&Events) -> Result<()>) -> Result<Reading> {
+    let (decoder, filter) = (Decoder::new(&settings.mapping)?, Filter::new(&settings.filter)?);
+    let (mut reading, mut seen) = (Reading::default(), HashSet::default());
+    let progress = Progress::new()?;
+    let take = |Decoded { events, rejects, skipped }| {
+        rejects.into_iter().for_each(|reject| reading.reject(reject));
+        let is_new = |event: weir_schemas::Event<'_>| event.fingerprint().is_none_or(|print| seen.insert(print));
+        let fresh = if events.has_ids() { events.filter(is_new) } else { events.clone() };
+        let kept = filter.apply(&fresh);
+        reading.duplicates += (events.len() - fresh.len()) as u64;
+        reading.skipped += skipped + (fresh.len() - kept.len()) as u64;
+        reading.events += kept.len() as u64;
+        sink(&kept)
+    };
+    let outcome = decoder.read_logs(patterns, |done, total| progress.show(done, total), take);
+    progress.bar.finish_and_clear();
+    outcome?;
+    reading.report()?;
+    Ok(reading)
+}
+
+/// What became of the records.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub events: u64,
+    pub duplicates: u64,
+    pub skipped: u64,
+    rejects: BTreeMap<Reason, (u64, Vec<Reject>)>,
+}
+
+impl Reading {
+    const EXAMPLES: usize = 3;
+
+    fn reject(&mut self, reject: Reject) {
+        let (count, first) = self.rejects.entry(reject.reason).or_default();
+        *count += 1;
+        if first.len() < Self::EXAMPLES {
+            first.push(reject);
+        }
+    }
+
+    fn report(&self) -> Result<()> {
+        for (reason, (count, first)) in &self.rejects {
+            let positions: Vec<&str> = first.iter().map(|reject| reject.position.as_str()).collect();
+            let line = format!("{count} rejected as {reason}, first at {}: {}", positions.join(", "), first[0].message);
+            tracing::warn!("{}", escape::terminal(&line));
+        }
+        if self.duplicates + self.skipped > 0 {
+            tracing::info!(
+                "{} events read; {} duplicates dropped, {} skipped",
+                self.events,
+                self.duplicates,
+                self.skipped
+            );
+        }
+        let rejected: u64 = self.rejects.values().map(|(count, _)| count).sum();
+        ensure_mostly_read(rejected, rejected + self.events + self.duplicates + self.skipped)
+    }
+}
+
+/// Input of which most records are rejected is unusable.
+pub fn ensure_mostly_read(rejected: u64, records: u64) -> Result<()> {
+    ensure!(rejected <= records / 2, "most records were rejected: {rejected} of {records}");
+    Ok(())
+}
+
+/// A bar that shows only on a terminal, and only once reading has taken a while.
+struct Progress {
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Progress {
+    fn new() -> Result<Self> {
+        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+        Ok(Self { bar: ProgressBar::hidden().with_style(style), began: Instant::now() })
+    }
+
+    fn show(&self, done: u64, total: u64) {
+        if self.bar.is_hidden() && self.began.elapsed() > Duration::from_millis(500) {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.set_length(total.max(done));
+        self.bar.set_position(done);
+    }
+}

@@ -1,0 +1,21 @@
+//! The `weir` command and daemon. docs/architecture.md is the map.
+
+mod cli;
+mod clock;
+mod demo;
+mod engine;
+mod http;
+mod logging;
+mod logs;
+mod metrics;
+mod output;
+mod risk;
+mod settings;
+
+/// Batches are allocated on one thread and freed on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

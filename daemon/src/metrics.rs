@@ -1,0 +1,79 @@
+//! Prometheus metrics. They are read from the daemon's state at each scrape, so a series goes when its subject does.
+
+use prometheus::TextEncoder;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+
+use crate::engine::Hub;
+
+/// The text of `/metrics`.
+pub fn render(hub: &Hub) -> prometheus::Result<String> {
+    let mut scrape = Scrape(hub.registry.gather());
+    let version = [([env!("CARGO_PKG_VERSION")], 1.0)];
+    scrape.gauges("build_info", "The version of weir.", ["version"], version);
+    crate::engine::metrics::collect(hub, &mut scrape);
+    crate::risk::metrics::collect(hub, &mut scrape);
+    TextEncoder::new().encode_to_string(&scrape.0)
+}
+
+/// The metrics of one scrape. Names get the prefix `weir_`.
+pub struct Scrape(Vec<MetricFamily>);
+
+impl Scrape {
+    /// A gauge without labels, unless it has no value yet.
+    pub fn gauge(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
+        self.gauges::<0, &str>(name, help, [], value.into().map(|value| ([], value)));
+    }
+
+    pub fn gauges<const N: usize, V: ToString>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        series: impl IntoIterator<Item = ([V; N], f64)>,
+    ) {
+        let metrics = series.into_iter().map(|(values, value)| {
+            let (mut metric, mut gauge) = (labelled(labels, values), Gauge::default());
+            gauge.set_value(value);
+            metric.set_gauge(gauge);
+            metric
+        });
+        self.add(name, help, MetricType::GAUGE, metrics.collect());
+    }
+
+    pub fn counters<const N: usize, V: ToString>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        series: impl IntoIterator<Item = ([V; N], u64)>,
+    ) {
+        let metrics = series.into_iter().map(|(values, value)| {
+            let (mut metric, mut counter) = (labelled(labels, values), Counter::default());
+            counter.set_value(value as f64);
+            metric.set_counter(counter);
+            metric
+        });
+        self.add(name, help, MetricType::COUNTER, metrics.collect());
+    }
+
+    fn add(&mut self, name: &str, help: &str, kind: MetricType, metrics: Vec<Metric>) {
+        if !metrics.is_empty() {
+            let mut family = MetricFamily::default();
+            family.set_name(format!("weir_{name}"));
+            family.set_help(help.into());
+            family.set_field_type(kind);
+            family.set_metric(metrics);
+            self.0.push(family);
+        }
+    }
+}
+
+fn labelled<const N: usize>(names: [&str; N], values: [impl ToString; N]) -> Metric {
+    let pair = |(name, value): (&str, String)| {
+        let mut pair = LabelPair::default();
+        pair.set_name(name.into());
+        pair.set_value(value);
+        pair
+    };
+    Metric::from_label(names.into_iter().zip(values.map(|value| value.to_string())).map(pair).collect())
+}

@@ -1,0 +1,92 @@
+//! The matrix as an SVG heat map.
+
+use std::collections::HashMap;
+
+use weir_report::{Element, svg};
+use weir_risk::{MIN_EXECUTIONS, Matrix, Scope};
+use weir_schemas::Cell;
+
+const SIDE: f64 = 24.0;
+const MARGIN: f64 = 16.0;
+const HEADING: f64 = 64.0;
+const LONGEST_LABEL: usize = 48;
+
+/// Exposure among the `limit` most exposed activities.
+pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
+    let names = most_exposed(matrix, limit);
+    let places: HashMap<&str, f64> =
+        names.iter().enumerate().map(|(place, &name)| (name, place as f64 * SIDE)).collect();
+    let is_shown = |cell: &Cell| places.contains_key(&*cell.activity) && places.contains_key(&*cell.other);
+    let cells: Vec<Cell> = matrix.cells().filter(is_shown).collect();
+    let highest = cells.iter().map(|cell| cell.exposure).fold(f64::MIN_POSITIVE, f64::max);
+
+    let label_width = names.iter().map(|name| svg::text_width(&shortened(name))).fold(0.0, f64::max);
+    let (left, top, grid) =
+        (MARGIN + label_width + 6.0, HEADING + 0.72 * label_width + MARGIN, names.len() as f64 * SIDE);
+    let title = format!(
+        "Exposure of each row to each column ({scope}), {} of {} activities",
+        names.len(),
+        matrix.activities().len()
+    );
+    let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
+    let mut picture = svg::document(width, top + grid + MARGIN, &title)
+        .child(svg::text((MARGIN, 24.0), &title).attr("font-weight", "bold"))
+        .children(legend(highest))
+        .child(svg::rect((left, top), grid, grid).attr("fill", "#f6f7f9"));
+    for name in &names {
+        let (middle, label) = (places[name] + SIDE / 2.0, shortened(name));
+        picture.push(svg::text((left - 6.0, top + middle + 4.0), &label).attr("text-anchor", "end"));
+        let slant = format!("translate({} {}) rotate(-45)", left + middle, top - 6.0);
+        picture.push(svg::text((0.0, 0.0), &label).attr("transform", slant));
+    }
+    for cell in &cells {
+        let Cell { activity, other, exposure, chance, complete, partial, almost, .. } = cell;
+        let facts = format!(
+            "{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {complete} complete, {partial} partial, {almost} almost"
+        );
+        let square =
+            svg::rect((left + places[&**other] + 0.5, top + places[&**activity] + 0.5), SIDE - 1.0, SIDE - 1.0);
+        picture.push(square.attr("fill", shade(exposure / highest)).child(svg::tooltip(facts)));
+    }
+    format!("{picture}\n")
+}
+
+/// Activities with too few executions to judge come last.
+fn most_exposed(matrix: &Matrix, limit: usize) -> Vec<&str> {
+    let mut totals: HashMap<String, f64> = HashMap::new();
+    matrix.cells().for_each(|cell| *totals.entry(cell.activity).or_default() += cell.exposure);
+    let rank = |(name, executions): &(String, i64)| {
+        (*executions >= MIN_EXECUTIONS, totals.get(name).map_or(0, |t| t.to_bits()))
+    };
+    let mut activities: Vec<_> = matrix.activities().iter().collect();
+    activities.sort_by_key(|activity| std::cmp::Reverse(rank(activity)));
+    activities.into_iter().take(limit).map(|(name, _)| name.as_str()).collect()
+}
+
+fn legend(highest: f64) -> impl Iterator<Item = Element> {
+    (1..=5).flat_map(move |step| {
+        let (share, x) = ((f64::from(step) / 5.0).powi(2), MARGIN + f64::from(step - 1) * 76.0);
+        [
+            svg::rect((x, 36.0), 14.0, 14.0).attr("fill", shade(share)),
+            svg::text((x + 19.0, 47.0), format!("{:.2}", share * highest)),
+        ]
+    })
+}
+
+/// From pale yellow to dark red. The square root keeps the quieter cells apart beside a busy one.
+fn shade(share: f64) -> String {
+    let depth = share.sqrt();
+    let channel = |pale: f64, middle: f64, dark: f64| {
+        let (from, to, along) =
+            if depth < 0.5 { (pale, middle, 2.0 * depth) } else { (middle, dark, 2.0 * depth - 1.0) };
+        (from + (to - from) * along) as u8
+    };
+    format!("#{:02x}{:02x}{:02x}", channel(255.0, 250.0, 128.0), channel(247.0, 145.0, 0.0), channel(204.0, 60.0, 38.0))
+}
+
+fn shortened(name: &str) -> String {
+    match name.char_indices().nth(LONGEST_LABEL) {
+        Some((cut, _)) => format!("{}…", &name[..cut]),
+        None => name.into(),
+    }
+}

@@ -1,0 +1,93 @@
+//! Writes a command's result to stdout or a file.
+
+mod heat_map;
+mod tables;
+mod top_pairs;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use arrow_schema::SchemaRef;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use weir_schemas::RecordBatch;
+use weir_sdk::Format;
+
+pub use self::heat_map::heat_map;
+pub use self::tables::batches;
+pub use self::top_pairs::top_pairs;
+
+#[derive(Clone, clap::Args)]
+pub struct OutputFlags {
+    /// The form of the result; a table for people by default
+    #[arg(long, value_parser = PossibleValuesParser::new(["table", "csv", "json"]).try_map(|word| Format::from_word(&word).ok_or("no such format")))]
+    format: Option<Format>,
+    /// Write the result to this file, in the form that its extension names: .csv, .json, .parquet or .txt
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+impl OutputFlags {
+    pub fn has_extension(&self, extension: &str) -> bool {
+        self.output
+            .as_ref()
+            .and_then(|path| path.extension())
+            .is_some_and(|found| found.eq_ignore_ascii_case(extension))
+    }
+
+    /// The format that the extension of `-o` names, or else that of `--format`.
+    pub fn format(&self) -> Result<Format> {
+        let named = Format::ALL.iter().copied().find(|format| self.has_extension(format.as_str()));
+        match (named.or(self.format), &self.output) {
+            (Some(format), _) => Ok(format),
+            (None, Some(path)) if path.extension().is_some() && !self.has_extension("txt") => {
+                bail!(
+                    "-o {}: the extension names no format; use .csv, .json, .parquet or .txt, or add --format",
+                    path.display()
+                )
+            }
+            (None, _) => Ok(Format::Table),
+        }
+    }
+
+    /// Refuses to write over one of the command's `inputs`.
+    pub fn spare(&self, inputs: &[impl AsRef<std::path::Path>]) -> Result<()> {
+        let Some(output) = self.output.as_ref().and_then(|path| fs::canonicalize(path).ok()) else { return Ok(()) };
+        for input in inputs.iter().map(AsRef::as_ref) {
+            let matches = glob::glob(&input.to_string_lossy()).into_iter().flatten().flatten();
+            let is_output =
+                matches.chain([input.into()]).any(|path| fs::canonicalize(path).is_ok_and(|path| path == output));
+            ensure!(!is_output, "-o {} is also an input, and would be lost", output.display());
+        }
+        Ok(())
+    }
+
+    /// Writes `batches`, which have the given schema, in [`Self::format`].
+    pub fn write_table(&self, schema: SchemaRef, batches: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
+        let format = self.format()?;
+        self.write(|out| match format {
+            Format::Table => tables::write_text(out, &schema, batches),
+            Format::Csv => tables::write_csv(out, &schema, batches),
+            Format::Json => tables::write_json(out, batches),
+            Format::Parquet => weir_store::parquet::encode(out, schema, batches),
+        })
+    }
+
+    pub fn write_document(&self, bytes: &[u8]) -> Result<()> {
+        self.write(|out| out.write_all(bytes))
+    }
+
+    fn write(&self, fill: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>) -> Result<()> {
+        let to = |out: Box<dyn Write + Send>| {
+            let mut out = BufWriter::with_capacity(1 << 16, out);
+            fill(&mut out).and_then(|()| out.flush())
+        };
+        match &self.output {
+            None => Ok(to(Box::new(io::stdout()))?),
+            Some(path) => File::create(path)
+                .and_then(|file| to(Box::new(file)))
+                .with_context(|| format!("cannot write {}", path.display())),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Feeds `weir-risk`: from stored logs for one-shot commands, and from the event log in the daemon.
+
+mod consumer;
+mod live;
+pub mod metrics;
+mod one_shot;
+mod shelf;
+
+pub use consumer::Consumer;
+pub use live::{LiveRisk, Progress};
+pub use one_shot::of_logs;
+use weir_risk::{Coverage, Scope};
+
+/// Why there is no execution to count.
+fn why_no_executions(coverage: Coverage) -> String {
+    match coverage {
+        Coverage { too_long: count @ 1.., .. } => format!("all {count} executions are longer than --max-duration"),
+        Coverage { instants: count @ 1.., .. } => format!(
+            "the events have no start times ({count} ends have no start), so nothing is known to overlap; name the two \
+             times with --start and --end, or the field that says start or complete with --lifecycle"
+        ),
+        Coverage { unfinished: count @ 1.., .. } => {
+            format!("{count} executions start and none ends; check --end, --lifecycle and --instance")
+        }
+        _ => "there is no event that starts or ends an execution".into(),
+    }
+}
+
+/// Why the matrix of `scope` is empty, given the overlapping pairs that wider scopes find.
+fn why_no_overlaps(scope: Scope, wider: impl IntoIterator<Item = (Scope, i64)>) -> String {
+    let mut why = match scope {
+        Scope::All => "no two executions overlap",
+        Scope::CrossCase => "no executions of different cases overlap",
+        Scope::SameResource => "no overlapping executions of different cases share a resource that one of them writes",
+    }
+    .to_owned();
+    for (scope, pairs) in wider.into_iter().filter(|&(_, pairs)| pairs > 0) {
+        why += &format!("; --scope {scope} finds {pairs} overlapping pairs");
+    }
+    why
+}

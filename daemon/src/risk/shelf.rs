@@ -1,0 +1,122 @@
+//! Risk history on disk. Chunks of executions are Parquet, and users see the same files under `executions/`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use anyhow::{Context, Result};
+use arrow_array::{RecordBatch, StringArray};
+use weir_risk::{ChunkId, History, Pair, RiskError, Shelf};
+use weir_schemas::Events;
+use weir_store::{AtPath, Checkpoint, DataDir, numbered_files, parquet};
+
+const EXECUTIONS: &str = "executions";
+const PAIRS: &str = "pairs";
+
+pub struct DiskShelf {
+    folder: PathBuf,
+    shown: PathBuf,
+    next: AtomicU64,
+}
+
+impl DiskShelf {
+    pub fn open(dir: &DataDir) -> Result<Self> {
+        let folder = dir.folder("state/risk")?;
+        let last = [numbered_files(&folder, EXECUTIONS)?, numbered_files(&folder, PAIRS)?].concat().into_iter().max();
+        Ok(Self { folder, shown: dir.folder("executions")?, next: last.map_or(0, |last| last + 1).into() })
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::new(self.folder.join("checkpoint"))
+    }
+
+    /// Deletes every chunk but those `needed`.
+    pub fn keep_only(&self, needed: &HashSet<ChunkId>) -> Result<()> {
+        [EXECUTIONS, PAIRS].into_iter().try_for_each(|kind| remove_unless(&self.folder, kind, needed))
+    }
+
+    /// Makes `executions/` show a saved history. A part keeps its name as it changes, so no reader sees a row twice.
+    pub fn show(&self, history: &History) -> Result<()> {
+        let inode = |path: &Path| fs::metadata(path).map(|file| file.ino()).ok();
+        for (part, id) in history.parts() {
+            let (chunk, shown) = (file(&self.folder, id, EXECUTIONS), file(&self.shown, part, "parquet"));
+            if inode(&chunk) != inode(&shown) {
+                let link = self.folder.join("link");
+                fs::remove_file(&link).ok();
+                fs::hard_link(&chunk, &link).and_then(|()| fs::rename(&link, &shown)).at(&shown)?;
+            }
+        }
+        remove_unless(&self.shown, "parquet", &history.parts().map(|(part, _)| part).collect())
+    }
+
+    fn put(&self, kind: &str, write: impl FnOnce(PathBuf) -> Result<()>) -> Result<ChunkId, RiskError> {
+        let id = self.next.fetch_add(1, Ordering::Relaxed);
+        write(file(&self.folder, id, kind)).map(|()| id).map_err(|error| RiskError::Shelf(error.into()))
+    }
+
+    fn get<T>(&self, kind: &str, id: ChunkId, read: impl FnOnce(PathBuf) -> Result<T>) -> Result<T, RiskError> {
+        let advise = |error| format!("{error:#}; `weir rebuild` recomputes it from the event log");
+        read(file(&self.folder, id, kind)).map_err(|error| RiskError::Shelf(advise(error).into()))
+    }
+}
+
+impl Shelf for DiskShelf {
+    fn put_executions(&self, executions: &Events) -> Result<ChunkId, RiskError> {
+        self.put(EXECUTIONS, |path| Ok(parquet::write(&path, &to_table(executions)?)?))
+    }
+
+    fn executions(&self, id: ChunkId) -> Result<Events, RiskError> {
+        self.get(EXECUTIONS, id, |path| from_table(&parquet::read(&path)?))
+    }
+
+    fn put_pairs(&self, pairs: &[Pair]) -> Result<ChunkId, RiskError> {
+        self.put(PAIRS, |path| Ok(Checkpoint::new(path).save(&pairs)?))
+    }
+
+    fn pairs(&self, id: ChunkId) -> Result<Vec<Pair>, RiskError> {
+        self.get(PAIRS, id, |path| {
+            Checkpoint::new(path.clone()).load()?.with_context(|| format!("{} is missing", path.display()))
+        })
+    }
+}
+
+/// The columns of the executions table, and the column of events that each holds.
+const COLUMNS: [(&str, &str); 8] = [
+    ("process", "process"),
+    ("case", "case"),
+    ("activity", "activity"),
+    ("start", "start"),
+    ("end", "time"),
+    ("status", "status"),
+    ("resources", "resources"),
+    ("reads", "reads"),
+];
+
+fn to_table(executions: &Events) -> Result<RecordBatch> {
+    let column = |(name, source): (&'static str, &str)| match name {
+        "status" => {
+            (name, Arc::new(StringArray::from_iter_values(executions.iter().map(|e| e.status().as_str()))) as _, true)
+        }
+        _ => (name, executions.batch()[source].clone(), true),
+    };
+    Ok(RecordBatch::try_from_iter_with_nullable(COLUMNS.map(column))?)
+}
+
+fn from_table(table: &RecordBatch) -> Result<Events> {
+    let columns = COLUMNS.into_iter().filter_map(|(name, source)| Some((source, table.column_by_name(name)?.clone())));
+    Ok(Events::try_from(&RecordBatch::try_from_iter(columns)?)?)
+}
+
+fn file(folder: &Path, number: u64, extension: &str) -> PathBuf {
+    folder.join(format!("{number:08}.{extension}"))
+}
+
+fn remove_unless(folder: &Path, extension: &str, needed: &HashSet<u64>) -> Result<()> {
+    for number in numbered_files(folder, extension)?.into_iter().filter(|number| !needed.contains(number)) {
+        fs::remove_file(file(folder, number, extension)).at(folder)?;
+    }
+    Ok(())
+}

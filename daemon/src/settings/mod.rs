@@ -1,0 +1,155 @@
+//! Settings. Defaults stand here; a TOML file overrides them, then `WEIR_*` variables, then flags.
+
+mod load;
+mod risk;
+mod sources;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use weir_expr::Period;
+use weir_ingest::source::Secret;
+use weir_ingest::{FilterSettings, Mapping};
+
+pub use self::risk::RiskSettings;
+pub use self::sources::{SourceKind, SourceSettings};
+use crate::logging::{LogFormat, LogLevel};
+
+/// weir's configuration file. Relative paths in it are relative to its folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Where the event log, checkpoints and snapshots are kept.
+    pub data_dir: PathBuf,
+    /// The address of the web page, API and metrics. Beyond loopback, a token is required.
+    pub listen: SocketAddr,
+    /// The bearer token that the API asks for. By default it is the variable `WEIR_API_TOKEN`, if that is set.
+    pub api_token: Option<Secret>,
+    /// How weir's own log is written.
+    pub log_format: LogFormat,
+    /// The least that is logged.
+    pub log_level: LogLevel,
+    /// Where events come from, by a name under which the source's position is kept.
+    pub sources: BTreeMap<String, SourceSettings>,
+    /// How records become events, for one-shot commands and wherever a source does not say.
+    pub mapping: Mapping,
+    /// Which events count.
+    pub filter: FilterSettings,
+    /// The matrix.
+    pub risk: RiskSettings,
+    /// The event log.
+    pub history: HistorySettings,
+    /// Parquet snapshots.
+    pub snapshots: SnapshotSettings,
+    /// Prometheus metrics.
+    pub metrics: MetricsSettings,
+    /// The folder of the configuration file; empty without one.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            data_dir: "weir-data".into(),
+            listen: ([127, 0, 0, 1], 9347).into(),
+            api_token: None,
+            log_format: LogFormat::default(),
+            log_level: LogLevel::default(),
+            sources: BTreeMap::new(),
+            mapping: Mapping::default(),
+            filter: FilterSettings::default(),
+            risk: RiskSettings::default(),
+            history: HistorySettings::default(),
+            snapshots: SnapshotSettings::default(),
+            metrics: MetricsSettings::default(),
+            folder: PathBuf::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Refuses values that have the right type but cannot work.
+    pub fn validate(&self) -> Result<()> {
+        let (size, least) = (self.history.max_size, ByteSize::mib(4));
+        ensure!(size >= least, "history.max_size is {size}, and must be at least {least}");
+        ensure!(self.snapshots.every >= Period::from_secs(1), "snapshots.every must be at least 1s");
+        ensure!(self.snapshots.keep >= 1, "snapshots.keep must be at least 1");
+        self.risk.validate()
+    }
+
+    /// The token that the API asks for, if any.
+    pub fn token(&self) -> Result<Option<String>> {
+        let token = match &self.api_token {
+            Some(secret) => Some(secret.reveal("api_token")?),
+            None => std::env::var(load::TOKEN_VARIABLE).ok(),
+        };
+        ensure!(token.as_deref() != Some(""), "the API token is empty");
+        Ok(token)
+    }
+
+    /// Makes the paths of a configuration file in `folder` independent of the working directory.
+    fn anchor(&mut self, folder: &Path) {
+        self.data_dir = folder.join(&self.data_dir);
+        self.api_token.iter_mut().for_each(|secret| anchor_secret(secret, folder));
+        self.sources.values_mut().for_each(|source| source.anchor(folder));
+    }
+}
+
+fn anchor_secret(secret: &mut Secret, folder: &Path) {
+    if let Secret::File { file } = secret {
+        *file = folder.join(&*file);
+    }
+}
+
+/// How much history is kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistorySettings {
+    /// The size of the event log, such as `"10GiB"`. Events that arrive for a time before its oldest are set aside.
+    #[schemars(with = "String")]
+    pub max_size: ByteSize,
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self { max_size: ByteSize::gib(10) }
+    }
+}
+
+/// When snapshots are written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SnapshotSettings {
+    /// The time between snapshots. None is written while nothing changes.
+    pub every: Period,
+    /// How many are kept.
+    pub keep: usize,
+}
+
+impl Default for SnapshotSettings {
+    fn default() -> Self {
+        Self { every: Period::from_secs(60), keep: 60 }
+    }
+}
+
+/// How much of the matrix becomes metrics.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MetricsSettings {
+    /// The pairs of each matrix that get series of their own.
+    pub top_pairs: usize,
+    /// The activities that get series of their own.
+    pub top_activities: usize,
+}
+
+impl Default for MetricsSettings {
+    fn default() -> Self {
+        Self { top_pairs: 50, top_activities: 50 }
+    }
+}
