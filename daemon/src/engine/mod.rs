@@ -69,7 +69,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let before = status::Totals::of(&hub);
     let risk = risk::Consumer::open(hub.clone())?;
 
-    let consumers = [hub.spawn("risk", move || risk.run())?];
+    let risk = hub.spawn("risk", move || risk.run())?;
     let intake = hub.spawn("intake", move || intake.run(&queue))?;
     for ((name, source), saved) in sources.into_iter().zip(positions) {
         sources::start(&hub, &name, source, saved, reports.clone())?;
@@ -83,8 +83,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     hub.stop_sources();
     intake.wait();
     hub.set_phase(if matches!(finished, Ok(true)) { Phase::Finishing } else { Phase::Stopping });
-    let drained =
-        consumers.iter().try_fold(true, |all, consumer| Ok(supervise_to_end(&hub, &notices, &consumer.done)? && all));
+    let drained = supervise_to_end(&hub, &notices, &risk.done);
     if finished? & drained? {
         snapshots.finish(None);
         supervise(&notices, &intake.done)?;

@@ -7,7 +7,7 @@ mod one_shot;
 mod shelf;
 
 pub use consumer::Consumer;
-pub use live::{LiveRisk, Progress};
+pub use live::LiveRisk;
 pub use one_shot::of_logs;
 use weir_risk::{Coverage, Scope};
 

@@ -1,0 +1,82 @@
+//! Checkpoints, the size limit of history, and `weir rebuild`.
+
+use std::fs;
+
+use weir_schemas::Cell;
+use weir_tests::Sandbox;
+use weir_tests::workload::{self, Counts, counts_in, counts_of, cross_case};
+
+fn once(sandbox: &Sandbox, flags: &[&str]) -> weir_tests::Outcome {
+    sandbox.weir(&[&["run", "log.jsonl", "--once"], flags].concat())
+}
+
+fn snapshot(sandbox: &Sandbox) -> Counts {
+    counts_of(sandbox.table::<Cell>("weir-data/snapshots/latest/risk.parquet"))
+}
+
+#[test]
+fn changed_settings_need_a_rebuild_which_can_also_bring_events_back() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(1000, 8));
+    sandbox.write("log.jsonl", workload::lines(&executions));
+    once(&sandbox, &["--exclude", "ship"]).exits(0);
+    once(&sandbox, &[]).exits(2).says(&["weir rebuild"]);
+
+    fs::remove_file(sandbox.path("log.jsonl")).unwrap();
+    sandbox.weir(&["rebuild"]).exits(0);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+    sandbox.weir(&["run", "--once"]).exits(0);
+    sandbox.weir(&["rebuild", "--data-dir", "elsewhere"]).exits(2).says(&["holds no history"]);
+}
+
+#[test]
+fn too_many_activities_stop_the_daemon_and_lose_nothing() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(500, 9));
+    let mut numbered = executions.clone();
+    numbered.iter_mut().for_each(|execution| execution.activity += &format!(" #{}", execution.id));
+    sandbox.write("log.jsonl", workload::lines(&numbered));
+    sandbox.daemon(&["log.jsonl", "--max-activities", "100"]).wait().exits(2).says(&["more than 100 activities"]);
+
+    once(&sandbox, &["--rename", r" #\d+="]).exits(0).says(&["0 new records"]);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+}
+
+#[test]
+fn a_zeroed_or_torn_checkpoint_changes_no_result() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(900, 10));
+    let (newest, previous) = ("weir-data/state/risk/checkpoint", "weir-data/state/risk/checkpoint.previous");
+    for part in executions[..600].chunks(300) {
+        sandbox.append("log.jsonl", workload::lines(part));
+        once(&sandbox, &[]).exits(0);
+    }
+    sandbox.write(newest, vec![0; 500]);
+    sandbox.append("log.jsonl", workload::lines(&executions[600..]));
+    once(&sandbox, &[]).exits(0).says(&["going on from the checkpoint before"]);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+
+    sandbox.write(newest, &fs::read(sandbox.path(newest)).unwrap()[..40]);
+    sandbox.write(previous, "");
+    once(&sandbox, &[]).exits(0).says(&["counting history again"]);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+}
+
+#[test]
+fn history_keeps_to_its_size_and_sets_aside_what_falls_before_it() {
+    let (sandbox, mut executions) = (Sandbox::default(), workload::executions(12_002, 11));
+    sandbox.write("weir.toml", "history.max_size = '4MiB'");
+    let (late, too_late) = (executions.remove(11_500), executions.remove(10));
+    let bulky = |line: String| line.replacen('{', &format!("{{\"note\":\"{}\",", "x".repeat(1000)), 1);
+    sandbox.write("log.jsonl", String::from_iter(executions.iter().map(|execution| bulky(execution.line()))));
+    once(&sandbox, &["--config", "weir.toml"]).exits(0);
+
+    sandbox.append("log.jsonl", late.line() + &too_late.line());
+    let daemon = sandbox.daemon(&["log.jsonl", "--config", "weir.toml"]);
+    let accounts = daemon.settled(12_002);
+    assert_eq!((&accounts["applied"], &accounts["set_aside"]), (&12_001.into(), &1.into()));
+    executions.push(late);
+    assert_eq!(counts_in(daemon.json("/api/v1/risk")), cross_case(&executions));
+    assert!(sandbox.read("weir-data/dead-letters/000000.jsonl").contains("set-aside"));
+
+    let files = fs::read_dir(sandbox.path("weir-data/log")).unwrap();
+    let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert!(bytes < 5 << 20, "the log takes {bytes} bytes");
+}
