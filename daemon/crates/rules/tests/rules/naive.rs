@@ -173,7 +173,7 @@ impl Model {
                 true => is_past || self.is_redo(finding.step),
                 false => is_past && !self.may_recur(finding.step, &done),
             };
-            finding.waiting &= finding.step != step && !(is_over && !ended);
+            finding.waiting &= finding.step != step && (ended || !is_over);
         }
     }
 
