@@ -152,7 +152,7 @@ impl<'a> FromIterator<NewEvent<'a>> for Events {
 }
 
 /// Nulls are written only once a later value, or the end of the batch, needs them.
-#[inline]
+#[inline(always)]
 fn set_text(column: &mut StringBuilder, row: usize, value: Option<&str>) {
     if let Some(value) = value {
         if column.len() < row {

@@ -136,13 +136,13 @@ fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>, amount: usize) -> io:
 }
 
 /// Whether it can be read in place: it is no pipe and no archive.
-fn is_bare_parquet(path: &Path) -> bool {
+pub(crate) fn is_bare_parquet(path: &Path) -> bool {
     let mut magic = [0; 4];
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"PAR1"
 }
 
 /// The files that `patterns` name, each once.
-fn expand(patterns: &[String]) -> Result<Vec<PathBuf>, DecodeError> {
+pub(crate) fn expand(patterns: &[String]) -> Result<Vec<PathBuf>, DecodeError> {
     let mut paths = Vec::new();
     for pattern in patterns {
         let path = Path::new(pattern);

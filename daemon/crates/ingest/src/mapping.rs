@@ -45,6 +45,15 @@ pub struct Mapping {
     /// The field by which a redelivered event is recognised
     #[arg(long, value_name = "FIELD")]
     pub id: Option<String>,
+    /// More values of the lifecycle field that mean `start`
+    #[arg(long, value_name = "WORD", value_delimiter = ',', hide_short_help = true)]
+    pub start_words: Vec<String>,
+    /// More values of the lifecycle field that mean `complete`
+    #[arg(long, value_name = "WORD", value_delimiter = ',', hide_short_help = true)]
+    pub end_words: Vec<String>,
+    /// More values of the lifecycle field that mean `failed`
+    #[arg(long, value_name = "WORD", value_delimiter = ',', hide_short_help = true)]
+    pub failed_words: Vec<String>,
     /// The zone of times that carry none, such as `Europe/Amsterdam` or `+02:00`; UTC by default
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     pub timezone: Option<String>,
@@ -73,6 +82,9 @@ impl Mapping {
             process: self.process.or(fallback.process),
             status: self.status.or(fallback.status),
             id: self.id.or(fallback.id),
+            start_words: list_or(self.start_words, fallback.start_words),
+            end_words: list_or(self.end_words, fallback.end_words),
+            failed_words: list_or(self.failed_words, fallback.failed_words),
             timezone: self.timezone.or(fallback.timezone),
             time_format: self.time_format.or(fallback.time_format),
             preset: self.preset.or(fallback.preset),
@@ -102,10 +114,31 @@ impl Mapping {
         .as_deref()
     }
 
+    pub(crate) fn field_mut(&mut self, role: Role) -> &mut Option<String> {
+        match role {
+            Role::Case => &mut self.case,
+            Role::Activity => &mut self.activity,
+            Role::Start => &mut self.start,
+            Role::End => &mut self.end,
+            Role::Time => &mut self.time,
+            Role::Lifecycle => &mut self.lifecycle,
+            Role::Instance => &mut self.instance,
+            Role::Resource => &mut self.resource,
+            Role::Process => &mut self.process,
+            Role::Status => &mut self.status,
+            Role::Id => &mut self.id,
+        }
+    }
+
     /// The roles that the user named a field for.
     pub(crate) fn named(&self) -> impl Iterator<Item = (Role, &str)> {
         Role::ALL.iter().filter_map(|&role| Some((role, self.field(role)?)))
     }
+}
+
+/// A list that is set replaces the one beneath it.
+pub(crate) fn list_or(own: Vec<String>, fallback: Vec<String>) -> Vec<String> {
+    if own.is_empty() { fallback } else { own }
 }
 
 weir_schemas::words! {

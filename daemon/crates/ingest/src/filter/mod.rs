@@ -14,6 +14,7 @@ use weir_schemas::{Event, Events, EventsBuilder, NewEvent};
 use self::activities::{Activities, Verdict};
 use self::condition::Condition;
 use crate::error::quoted;
+use crate::mapping::list_or;
 
 /// Which events count, and under which names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
@@ -42,13 +43,12 @@ impl FilterSettings {
     /// These settings, with those of `fallback` where they have none.
     #[must_use]
     pub fn or(self, fallback: Self) -> Self {
-        let list = |own: Vec<String>, other| if own.is_empty() { other } else { own };
         Self {
-            include: list(self.include, fallback.include),
-            exclude: list(self.exclude, fallback.exclude),
-            conditions: list(self.conditions, fallback.conditions),
+            include: list_or(self.include, fallback.include),
+            exclude: list_or(self.exclude, fallback.exclude),
+            conditions: list_or(self.conditions, fallback.conditions),
             max_duration: self.max_duration.or(fallback.max_duration),
-            rename: list(self.rename, fallback.rename),
+            rename: list_or(self.rename, fallback.rename),
         }
     }
 }

@@ -143,7 +143,7 @@ impl Extract {
     }
 }
 
-fn hold(name: &str, reader: impl Read) -> Result<Bytes, DecodeError> {
+pub(super) fn hold(name: &str, reader: impl Read) -> Result<Bytes, DecodeError> {
     let mut bytes = Vec::new();
     reader.take(MAX_PIPED_PARQUET_BYTES).read_to_end(&mut bytes).map_err(|error| DecodeError::io(name, &error))?;
     if bytes.len() as u64 == MAX_PIPED_PARQUET_BYTES {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::csv::{self, Extent, Header};
+use super::layout::newline;
 use super::lines::Cursor;
 use crate::error::quoted;
 use crate::mapping::Role;
@@ -11,7 +12,40 @@ use crate::{DecodeError, Mapping};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles and notes may stand above the header.
-const MAX_TITLE_LINES: usize = 100;
+const MAX_TITLE_LINES: u64 = 100;
+
+/// The header and where the rows begin, or `None` while a growing file may yet show them.
+pub(super) fn find(
+    name: &str,
+    head: &[u8],
+    sealed: bool,
+    mapping: &Mapping,
+) -> Result<Option<(Header, Cursor)>, DecodeError> {
+    match (Search { head, newline: newline(head), sealed, mapping }).best() {
+        // A title has few cells, so a line with more is the header even if it will not do.
+        Some(best) if sealed || best.plan.problem.is_none() || best.merit().1 >= 3 => match best.problem(mapping) {
+            Some(problem) => Err(DecodeError::new(format_args!("{name}:{}", best.line + 1), problem)),
+            None => Ok(Some((best.header, best.after))),
+        },
+        None if sealed => {
+            Err(DecodeError::new(name, "this is not JSON, CSV, XES or Parquet, or its text is not UTF-8"))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The line that looks most like a header, whether or not its names are known.
+pub(super) fn likeliest(head: &[u8]) -> Option<(Header, Cursor)> {
+    let search = Search { head, newline: newline(head), sealed: true, mapping: &Mapping::default() };
+    search.best().map(|best| (best.header, best.after))
+}
+
+struct Search<'a> {
+    head: &'a [u8],
+    newline: u8,
+    sealed: bool,
+    mapping: &'a Mapping,
+}
 
 struct Candidate {
     header: Header,
@@ -21,80 +55,64 @@ struct Candidate {
     after: Cursor,
 }
 
-/// The header and where the rows begin, or `None` while a growing file may yet show them.
-pub(super) fn find(
-    name: &str,
-    head: &[u8],
-    newline: u8,
-    sealed: bool,
-    mapping: &Mapping,
-) -> Result<Option<(Header, Cursor)>, DecodeError> {
-    let mut best: Option<Candidate> = None;
-    let mut offset = head.iter().take_while(|&&byte| byte == 0).count();
-    for line in 0..MAX_TITLE_LINES as u64 {
-        let candidates =
-            DELIMITERS.iter().filter_map(|&d| Candidate::new(head, offset, line, d, newline, sealed, mapping));
-        if let Some(candidate) = candidates.min_by_key(|candidate| Reverse(candidate.merit())) {
-            if candidate.plan.problem.is_none() {
-                return candidate.checked(name, mapping).map(Some);
+impl Search<'_> {
+    fn best(&self) -> Option<Candidate> {
+        let mut best: Option<Candidate> = None;
+        let mut offset = self.head.iter().take_while(|&&byte| byte == 0).count();
+        for line in 0..=MAX_TITLE_LINES {
+            let candidates = DELIMITERS.iter().filter_map(|&delimiter| self.candidate(offset, line, delimiter));
+            if let Some(candidate) = candidates.min_by_key(|candidate| Reverse(candidate.merit())) {
+                if candidate.plan.problem.is_none() || candidate.plan.lookalike.is_some() {
+                    return Some(candidate);
+                }
+                best = best.filter(|best| !candidate.outdoes(best)).or(Some(candidate));
             }
-            best = best.filter(|best| best.merit() >= candidate.merit()).or(Some(candidate));
+            let Some(length) = memchr::memchr(self.newline, &self.head[offset..]) else { break };
+            offset += length + 1;
         }
-        let Some(length) = memchr::memchr(newline, &head[offset..]) else { break };
-        offset += length + 1;
+        best
     }
-    match best {
-        Some(best) if sealed || best.merit().1 >= 3 => {
-            Err(DecodeError::new(format_args!("{name}:{}", best.line + 1), best.plan.problem.unwrap_or_default()))
+
+    fn candidate(&self, offset: usize, line: u64, delimiter: u8) -> Option<Candidate> {
+        let rest = &self.head[offset..];
+        let Extent::Until(end) = csv::extent(rest, delimiter, self.newline, usize::MAX, self.sealed) else {
+            return None;
+        };
+        let record = as_text(&rest[..end]).ok()?.trim_end_matches('\r');
+        if record.trim().is_empty() || record.contains('\0') {
+            return None;
         }
-        None if sealed => {
-            Err(DecodeError::new(name, "this is not JSON, CSV, XES or Parquet, or its text is not UTF-8"))
-        }
-        _ => Ok(None),
+        let mut row = Row::default();
+        csv::split(record, delimiter, &mut row).ok()?;
+        let columns: Vec<String> = (0..row.len()).map(|column| row.get(column, record).1.trim().to_owned()).collect();
+        let lines = memchr::memchr_iter(self.newline, &rest[..end]).count() as u64 + 1;
+        Some(Candidate {
+            plan: Plan::new(columns.clone(), self.mapping, Names::Usual),
+            header: Header { delimiter, columns },
+            line,
+            after: Cursor::new(self.head.len().min(offset + end + 1) as u64, line + lines),
+        })
     }
 }
 
 impl Candidate {
-    fn new(
-        head: &[u8],
-        offset: usize,
-        line: u64,
-        delimiter: u8,
-        newline: u8,
-        sealed: bool,
-        mapping: &Mapping,
-    ) -> Option<Self> {
-        let rest = &head[offset..];
-        let Extent::Until(end) = csv::extent(rest, delimiter, newline, usize::MAX, sealed) else { return None };
-        let record =
-            as_text(rest[..end].trim_ascii_end()).ok().filter(|text| !text.is_empty() && !text.contains('\0'))?;
-        let mut row = Row::default();
-        csv::split(record, delimiter, &mut row).ok()?;
-        let columns: Vec<String> = (0..row.len()).map(|column| row.get(column, record).1.trim().to_owned()).collect();
-        let lines = memchr::memchr_iter(newline, &rest[..end]).count() as u64 + 1;
-        Some(Self {
-            plan: Plan::new(columns.clone(), mapping, Names::Usual),
-            header: Header { delimiter, columns },
-            line,
-            after: Cursor::new(head.len().min(offset + end + 1) as u64, line + lines),
-        })
-    }
-
     /// How many parts of an event it has, then how many columns.
     fn merit(&self) -> (usize, usize) {
         let roles = Role::ALL.iter().filter(|&&role| self.plan.column(role).is_some()).count();
         (roles, self.header.columns.iter().filter(|column| !column.is_empty()).count())
     }
 
-    fn checked(self, name: &str, mapping: &Mapping) -> Result<(Header, Cursor), DecodeError> {
-        let error = |cause| Err(DecodeError::new(format_args!("{name}:{}", self.line + 1), cause));
-        if let Some((role, _)) = mapping.named().find(|&(role, _)| self.plan.column(role).is_none()) {
-            return error(self.plan.missing(role, mapping));
-        }
+    /// A row may hold a word such as `start`, so only more columns put it before a line above it.
+    fn outdoes(&self, above: &Self) -> bool {
+        self.merit().1 > above.merit().1 && self.merit().0 >= above.merit().0
+    }
+
+    fn problem(&self, mapping: &Mapping) -> Option<String> {
+        let missing = mapping.named().find(|&(role, _)| self.plan.column(role).is_none());
         let is_repeated = |column: &&str| self.header.columns.iter().filter(|other| other == column).count() > 1;
-        if let Some(column) = Role::ALL.iter().filter_map(|&role| self.plan.name(role)).find(is_repeated) {
-            return error(format!("two columns are named {}; rename one", quoted(column)));
-        }
-        Ok((self.header, self.after))
+        let repeated = Role::ALL.iter().filter_map(|&role| self.plan.name(role)).find(is_repeated);
+        (self.plan.problem.clone())
+            .or_else(|| missing.map(|(role, _)| self.plan.missing(role, mapping)))
+            .or_else(|| repeated.map(|column| format!("two columns are named {}; rename one", quoted(column))))
     }
 }

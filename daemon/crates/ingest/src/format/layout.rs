@@ -39,51 +39,74 @@ impl Decoder {
         let sealed = sealed && head.len() <= HEAD_BYTES;
         let head = &head[..head.len().min(HEAD_BYTES)];
         let is_all = sealed || head.len() == HEAD_BYTES;
-        if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
-            return Err(DecodeError::new(name, advice));
-        }
-        let preset = self.mapping().preset;
-        if otlp_file::begins(head) {
-            return match preset {
-                Some(Preset::Otlp) => Ok(Some(Layout::Document(DocumentFormat::Otlp))),
-                _ => Err(DecodeError::new(name, Preset::Otlp.suggestion())),
-            };
-        }
-        let content = &head[head.iter().take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace()).count()..];
-        let is_json = has_json_name(name) || content.starts_with(b"{") || has_json_line(content);
-        let document = match content {
-            [b'P', b'A', b'R', b'1', 0..0x20, ..] => Some(DocumentFormat::Parquet),
-            [b'<', ..] => Some(DocumentFormat::Xes),
-            _ => json_document::spans_lines(content).then_some(DocumentFormat::Json),
-        };
-        if let Some(format) = document {
-            return Ok(Some(Layout::Document(format)));
-        }
-        // A lone carriage return at the very end may be half of a CRLF.
-        let is_old_mac = !head.contains(&b'\n') && content.trim_ascii_end().contains(&b'\r');
-        let newline = if is_old_mac { b'\r' } else { b'\n' };
-        if !is_all && !content.contains(&newline) {
+        let (kind, newline) = (kind(name, head)?, newline(head));
+        if !is_all && !matches!(kind, Kind::Document(_)) && !content(head).contains(&newline) {
             return Ok(None);
         }
-        let mut layout = LineLayout { header: None, newline, date_order: None, first: Cursor::default() };
-        if !is_json && !content.is_empty() {
-            if let Some(preset) = preset.filter(|preset| !preset.has_plain_rows()) {
-                return Err(DecodeError::new(name, format_args!("this is not JSON, which --preset {preset} reads")));
-            }
-            let Some((header, first)) = header::find(name, head, newline, is_all, self.mapping())? else {
-                return Ok(None);
-            };
-            (layout.header, layout.first) = (Some(header), first);
-        }
-        let rows = &head[layout.first.offset as usize..];
+        self.check_preset(kind).map_err(|cause| DecodeError::new(name, cause))?;
+        let (header, first) = match kind {
+            Kind::Document(format) => return Ok(Some(Layout::Document(format))),
+            Kind::JsonLines => (None, Cursor::default()),
+            Kind::Csv => match header::find(name, head, is_all, self.mapping())? {
+                Some((header, first)) => (Some(header), first),
+                None => return Ok(None),
+            },
+        };
+        let rows = &head[first.offset as usize..];
         // The order of day and month is settled by the first rows, so there must be some.
         if !is_all && !rows.contains(&newline) {
             return Ok(None);
         }
+        let mut layout = LineLayout { header, newline, date_order: None, first };
         let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
         layout.date_order = Survey { name, mapping: self.mapping(), is_all }.judge(records)?;
         Ok(Some(Layout::Lines(layout)))
     }
+
+    fn check_preset(&self, kind: Kind) -> Result<(), String> {
+        match (kind, self.mapping().preset) {
+            (Kind::Document(DocumentFormat::Otlp), preset) if preset != Some(Preset::Otlp) => {
+                Err(Preset::Otlp.suggestion())
+            }
+            (Kind::Csv | Kind::Document(DocumentFormat::Xes), Some(preset)) if !preset.has_plain_rows() => {
+                Err(format!("this is not JSON, which --preset {preset} reads"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A file's format, whatever the settings.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    JsonLines,
+    Csv,
+    Document(DocumentFormat),
+}
+
+pub(super) fn kind(name: &str, head: &[u8]) -> Result<Kind, DecodeError> {
+    if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
+        return Err(DecodeError::new(name, advice));
+    }
+    Ok(match content(head) {
+        _ if otlp_file::begins(head) => Kind::Document(DocumentFormat::Otlp),
+        [b'P', b'A', b'R', b'1', 0..0x20, ..] => Kind::Document(DocumentFormat::Parquet),
+        [b'<', ..] => Kind::Document(DocumentFormat::Xes),
+        content if json_document::spans_lines(content) => Kind::Document(DocumentFormat::Json),
+        [] | [b'{', ..] => Kind::JsonLines,
+        content if has_json_name(name) || has_json_line(content) => Kind::JsonLines,
+        _ => Kind::Csv,
+    })
+}
+
+/// The byte that ends lines: a carriage return only where there is no line feed, as from an old Mac.
+pub(super) fn newline(head: &[u8]) -> u8 {
+    // One at the very end may be half of a CRLF.
+    if !head.contains(&b'\n') && head.trim_ascii().contains(&b'\r') { b'\r' } else { b'\n' }
+}
+
+fn content(head: &[u8]) -> &[u8] {
+    &head[head.iter().take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace()).count()..]
 }
 
 fn has_json_name(name: &str) -> bool {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use weir_schemas::{Lifecycle, NewEvent, Status, Time};
 
+use super::lifecycle::Lifecycles;
 use super::{Kind, Output, Plan, Row, json};
 use crate::error::{Fault, quoted};
 use crate::mapping::Role;
@@ -23,13 +24,13 @@ pub(super) struct EventWriter {
     /// Roles whose named field no record has had yet.
     pub unseen: Vec<Role>,
     attributes: String,
-    lifecycle: String,
+    lifecycles: Lifecycles,
 }
 
 impl EventWriter {
     pub fn new(mapping: &Mapping, times: TimeReader) -> Self {
         let unseen = mapping.named().map(|(role, _)| role).collect();
-        Self { times, unseen, attributes: String::new(), lifecycle: String::new() }
+        Self { times, unseen, attributes: String::new(), lifecycles: Lifecycles::new(mapping) }
     }
 
     #[inline]
@@ -47,7 +48,8 @@ impl EventWriter {
         fields.gather()?;
 
         let activity = fields.text(Role::Activity).ok_or_else(|| fields.empty(Role::Activity))?;
-        let (lifecycle, failed) = read_lifecycle(fields.text(Role::Lifecycle), &mut self.lifecycle);
+        let (lifecycle, failed) =
+            fields.text(Role::Lifecycle).map_or((Lifecycle::End, false), |word| self.lifecycles.read(word));
         let (lifecycle, start, time) = fields.place_in_time(lifecycle, &mut self.times)?;
         let (status, keeps_status) = fields.status()?;
         let mut event = NewEvent {
@@ -203,24 +205,6 @@ pub(crate) fn check_order(start: Time, end: Time) -> Result<(), Fault> {
         return Err(Fault::new(Reason::EndsBeforeStart, format_args!("it ends at {end}, before it starts at {start}")));
     }
     Ok(())
-}
-
-/// The lifecycle, and whether it is a failing end.
-#[inline(always)]
-fn read_lifecycle<'a>(word: Option<&str>, lower_case: &'a mut String) -> (Lifecycle<'a>, bool) {
-    let Some(word) = word.map(str::trim) else { return (Lifecycle::End, false) };
-    let is = |known: &str| word.eq_ignore_ascii_case(known);
-    if is("start") {
-        (Lifecycle::Start, false)
-    } else if is("complete") || is("") {
-        (Lifecycle::End, false)
-    } else if is("failed") || is("abort") || is("ate_abort") {
-        (Lifecycle::End, true)
-    } else {
-        lower_case.clear();
-        lower_case.extend(word.chars().flat_map(char::to_lowercase));
-        (Lifecycle::Other(lower_case), false)
-    }
 }
 
 /// The distinct names in a JSON array.

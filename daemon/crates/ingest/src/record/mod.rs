@@ -2,6 +2,7 @@
 
 mod event;
 pub(crate) mod json;
+mod lifecycle;
 mod names;
 mod plan;
 mod row;

@@ -6,6 +6,7 @@ mod engines;
 mod fields;
 mod filters;
 mod framing;
+mod guess;
 mod json;
 mod logs;
 mod spans;

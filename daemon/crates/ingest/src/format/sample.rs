@@ -1,0 +1,84 @@
+//! The first records of a log as they stand, for when no mapping is known yet.
+
+use std::io::{BufReader, Read};
+
+use super::document::Document;
+use super::json_document::JsonDocument;
+use super::layout::{Kind, kind};
+use super::otlp_file::OtlpFile;
+use super::parquet::ParquetRows;
+use super::xes::XesEvents;
+use super::{DocumentFormat, HEAD_BYTES, csv, document, header, plain};
+use crate::logs::{self, is_bare_parquet};
+use crate::record::{Names, Row, json};
+use crate::{DecodeError, Mapping};
+
+/// The first records of a log, each as a JSON object where it is text.
+pub struct Sample {
+    pub(crate) records: Vec<Vec<u8>>,
+    pub(crate) names: Names,
+}
+
+impl Sample {
+    /// How many records are enough.
+    pub const RECORDS: usize = 2000;
+
+    /// The sample that these messages make.
+    pub fn of_messages(records: Vec<Vec<u8>>) -> Self {
+        Self { records, names: Names::Usual }
+    }
+
+    /// Reads from the first file that `patterns` name.
+    pub fn of_logs(patterns: &[String]) -> Result<Self, DecodeError> {
+        let path = logs::expand(patterns)?.into_iter().next().unwrap_or_default();
+        let name = &path.to_string_lossy();
+        let failed = |error| DecodeError::io(name, &error);
+        let open = || std::fs::File::open(&path).map_err(failed);
+        let (mut content, mut head) = (plain(open()?).map_err(failed)?, Vec::new());
+        content.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(failed)?;
+        let reader = BufReader::new(head.as_slice().chain(content));
+        let kind = kind(name, &head)?;
+        let records = match kind {
+            Kind::Document(DocumentFormat::Xes) => first(XesEvents::new(name, reader)?),
+            Kind::Document(DocumentFormat::Otlp) => first(OtlpFile::new(name, reader)),
+            Kind::Document(DocumentFormat::Parquet) if is_bare_parquet(&path) => {
+                first(ParquetRows::new(name, open()?)?)
+            }
+            Kind::Document(DocumentFormat::Parquet) => first(ParquetRows::new(name, document::hold(name, reader)?)?),
+            Kind::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
+            Kind::JsonLines => Ok(head.split(|&byte| byte == b'\n').take(Self::RECORDS).map(Vec::from).collect()),
+            Kind::Csv => Ok(rows(&head)),
+        }?;
+        Ok(Self { records, names: if kind == Kind::Document(DocumentFormat::Xes) { Names::Xes } else { Names::Usual } })
+    }
+}
+
+fn first(mut document: impl Document) -> Result<Vec<Vec<u8>>, DecodeError> {
+    let (mut records, mut bytes) = (Vec::new(), 0);
+    while records.len() < Sample::RECORDS && bytes < 4 * HEAD_BYTES {
+        let mut record = Vec::new();
+        if document.next_record(&mut record)?.is_none() {
+            break;
+        }
+        bytes += record.len();
+        records.push(record);
+    }
+    Ok(records)
+}
+
+/// Rows that span lines are left out, which a sample can afford.
+fn rows(head: &[u8]) -> Vec<Vec<u8>> {
+    let Some((header, first)) = header::likeliest(head) else { return Vec::new() };
+    let mut row = Row::default();
+    let object = |line: &str| {
+        csv::split(line, header.delimiter, &mut row).ok().filter(|()| row.len() == header.columns.len())?;
+        let mut object = String::new();
+        for (column, name) in header.columns.iter().enumerate() {
+            json::write_key(&mut object, name);
+            json::write_cell(&mut object, row.get(column, line).1);
+        }
+        json::close_object(&mut object).map(Vec::from)
+    };
+    let text = String::from_utf8_lossy(&head[first.offset as usize..]);
+    text.split(['\r', '\n']).filter_map(object).take(Sample::RECORDS).collect()
+}
