@@ -11,6 +11,7 @@ mod metrics;
 mod output;
 mod risk;
 mod settings;
+mod verification;
 
 /// Batches are allocated on one thread and freed on another, which the system allocator does slowly.
 #[global_allocator]

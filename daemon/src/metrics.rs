@@ -12,6 +12,7 @@ pub fn render(hub: &Hub) -> prometheus::Result<String> {
     scrape.gauges("build_info", "The version of weir.", ["version"], version);
     crate::engine::metrics::collect(hub, &mut scrape);
     crate::risk::metrics::collect(hub, &mut scrape);
+    crate::verification::metrics::collect(&hub.verification, &mut scrape);
     TextEncoder::new().encode_to_string(&scrape.0)
 }
 

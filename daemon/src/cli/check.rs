@@ -20,6 +20,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     Decoder::new(&settings.mapping)?;
     Filter::new(&settings.filter)?;
     crate::http::Guard::new(settings.listen, settings.token()?)?;
+    settings.findings.targets()?;
     let sources = crate::engine::build_sources(&settings)?;
 
     let mut report = String::new();
@@ -28,6 +29,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     writeln!(report, "sources   {}", list(sources.iter().map(|(name, _)| name)))?;
     writeln!(report, "scopes    {}", list(&settings.risk.scopes))?;
     writeln!(report, "windows   {}", list(&settings.risk.windows))?;
+    writeln!(report, "pushes    {}", list(settings.findings.push.keys()))?;
     writeln!(report, "The settings are valid.")?;
     super::print(report.as_bytes())
 }

@@ -14,6 +14,7 @@ use super::status::{IntakeStatus, SourceStatus};
 use super::{Inbox, Mode};
 use crate::risk::LiveRisk;
 use crate::settings::Settings;
+use crate::verification::Verification;
 
 pub struct Hub {
     /// As they were at the start.
@@ -25,6 +26,7 @@ pub struct Hub {
     pub filter: Filter,
     pub inbox: Inbox,
     pub risk: LiveRisk,
+    pub verification: Verification,
     pub sources: Mutex<BTreeMap<String, SourceStatus>>,
     pub intake: Mutex<IntakeStatus>,
     /// For histograms and other metrics that cannot be read from state at a scrape.
@@ -81,6 +83,7 @@ impl Hub {
         let hub = Self {
             filter: Filter::new(&settings.filter)?,
             risk: LiveRisk::new(settings.risk.clone()),
+            verification: Verification::open(&settings, mode, &dir, log.clone())?,
             settings,
             mode,
             dir,
@@ -120,10 +123,11 @@ impl Hub {
         self.stopper.locked().is_none()
     }
 
-    /// Whether the sources have delivered what they held at the start, and the matrix holds it.
+    /// Whether the sources have delivered what they held at the start, and the matrix and the streams hold it.
     pub fn is_caught_up(&self) -> bool {
         let caught_up_at = self.intake.locked().caught_up_at;
-        caught_up_at.is_some_and(|position| self.risk.progress().counted >= position)
+        caught_up_at
+            .is_some_and(|position| self.risk.progress().counted >= position && self.verification.has_reached(position))
     }
 
     /// Sets or clears what is wrong with `part`, for `/healthz`. A change is logged.
@@ -141,7 +145,9 @@ impl Hub {
 
     /// What is wrong, by part.
     pub fn problems(&self) -> BTreeMap<String, String> {
-        self.problems.locked().clone()
+        let mut problems = self.problems.locked().clone();
+        problems.extend(self.verification.problems());
+        problems
     }
 
     pub(super) fn set_phase(&self, phase: Phase) {

@@ -15,6 +15,7 @@ use super::letters::Letters;
 use super::notes::{self, Account};
 use super::{Hub, Locked, Mode};
 use crate::clock;
+use crate::verification::Watermark;
 
 /// The longest that events wait for a commit.
 const TICK: Duration = Duration::from_millis(200);
@@ -27,6 +28,7 @@ pub struct Intake {
     hub: Arc<Hub>,
     log: Log,
     letters: Letters,
+    watermark: Watermark,
     accounts: BTreeMap<String, Account>,
     on_commit: Vec<Box<dyn FnOnce() + Send>>,
     /// A client waits for the next commit.
@@ -38,8 +40,17 @@ impl Intake {
     pub fn open<'a>(hub: Arc<Hub>, log: Log, running: impl Iterator<Item = &'a String>) -> Result<Self> {
         running.for_each(|name| hub.sources.locked().entry(name.clone()).or_default().running = true);
         let (letters, accounts) = (Letters::open(&hub.dir, &log)?, notes::accounts(&log)?);
-        let mut intake =
-            Self { hub, log, letters, accounts, on_commit: Vec::new(), is_awaited: false, last_commit: Instant::now() };
+        let watermark = Watermark::open(&hub, &log)?;
+        let mut intake = Self {
+            hub,
+            log,
+            letters,
+            watermark,
+            accounts,
+            on_commit: Vec::new(),
+            is_awaited: false,
+            last_commit: Instant::now(),
+        };
         intake.show();
         Ok(intake)
     }
@@ -51,6 +62,7 @@ impl Intake {
             // Read first: a source that has failed has nothing more in flight than what the queue now holds.
             let is_caught_up = self.sources_caught_up() && (self.hub.mode == Mode::Live || queue.is_empty());
             if is_caught_up && self.hub.intake.locked().caught_up_at.is_none() {
+                self.watermark.catch_up(&self.hub, &mut self.log)?;
                 self.commit()?;
                 self.hub.intake.locked().caught_up_at = Some(self.hub.log.end());
                 if self.hub.mode != Mode::Live {
@@ -73,6 +85,7 @@ impl Intake {
 
     fn take(&mut self, source: &str, report: Report) -> Result<()> {
         let hub = self.hub.clone();
+        self.watermark.hear(&hub, source, &report);
         let mut sources = hub.sources.locked();
         let status = sources.entry(source.into()).or_default();
         match report {
@@ -110,7 +123,8 @@ impl Intake {
             self.letters.reject(source, reject)?;
         }
         let timely = self.timely(source, &input, &events, &mut account)?;
-        let fresh = self.log.append_events(&timely, backfill)?;
+        let fresh = self.log.append_events(&timely, self.watermark.is_first_backfill(source))?;
+        self.watermark.observe(source, &input, &fresh, backfill);
         account.duplicate += (timely.len() - fresh.len()) as u64;
         account.accepted += fresh.len() as u64;
         account.newest = account.newest.max(fresh.times().iter().copied().max().map(Time));
@@ -144,6 +158,7 @@ impl Intake {
 
     fn commit(&mut self) -> Result<()> {
         self.letters.flush(&mut self.log)?;
+        self.watermark.record(&self.hub, &mut self.log)?;
         self.accounts.iter().try_for_each(|(source, account)| notes::set_account(&mut self.log, source, account))?;
         self.log.commit()?;
         self.show();

@@ -84,12 +84,14 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     intake.wait();
     hub.set_phase(if matches!(finished, Ok(true)) { Phase::Finishing } else { Phase::Stopping });
     let drained = supervise_to_end(&hub, &notices, &risk.done);
-    if finished? & drained? {
+    if finished? & drained? && wait_for_streams(&hub, &notices)? {
         snapshots.finish(None);
+        hub.verification.stop();
         supervise(&notices, &intake.done)?;
         return conclude(&hub, &before);
     }
     snapshots.finish(Some(LAST_SNAPSHOT));
+    hub.verification.stop();
     tracing::info!("stopped");
     if mode != Mode::Live {
         bail!("stopped by a signal before the end; `weir run` goes on from here");
@@ -118,6 +120,18 @@ fn supervise_to_end(hub: &Hub, notices: &Receiver<Notice>, done: &hub::Done) -> 
     outcome
 }
 
+/// Waits until each stream has read the whole log or is stuck (true), or a signal asks for a stop (false).
+fn wait_for_streams(hub: &Hub, notices: &Receiver<Notice>) -> Result<bool> {
+    while !hub.verification.has_reached(hub.log.end()) {
+        match notices.recv_timeout(Duration::from_millis(5)) {
+            Ok(Notice::Fault(fault)) => return Err(fault),
+            Ok(Notice::Stop) => return Ok(false),
+            Err(_) => {}
+        }
+    }
+    Ok(true)
+}
+
 /// The exit status of a run that came to its end.
 fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
     let totals = status::Totals::of(hub);
@@ -127,6 +141,7 @@ fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
     if let Some(why) = hub.risk.why_empty() {
         tracing::warn!("the matrix is empty: {why}");
     }
+    hub.verification.conclude()?;
     if let Some((name, _)) = hub.sources.locked().iter().find(|(_, source)| source.failure.is_some()) {
         bail!("the source {name} could not be read to its end");
     }

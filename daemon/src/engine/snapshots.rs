@@ -73,13 +73,15 @@ impl Writer {
 
     /// Grows whenever a snapshot would differ.
     fn version(&self) -> u64 {
-        self.hub.risk.progress().events
+        self.hub.risk.progress().events + self.hub.verification.version()
     }
 
     fn write(&mut self) -> Result<()> {
         let (version, now) = (self.version(), clock::now());
         if self.written != Some(version) {
-            let edition = self.editions.publish(now, |folder| self.write_matrices(folder))?;
+            let write =
+                |folder: &Path| self.write_matrices(folder).and_then(|()| self.hub.verification.write_snapshot(folder));
+            let edition = self.editions.publish(now, write)?;
             tracing::debug!("wrote the snapshot {}", edition.display());
             self.written = Some(version);
         }

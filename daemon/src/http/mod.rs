@@ -51,6 +51,7 @@ fn routes() -> Router<Arc<Hub>> {
         .route("/metrics", get(status::metrics))
         .route("/api/v1/status", get(status::status))
         .route("/api/v1/risk", get(risk::cells))
+        .merge(crate::verification::api::routes())
         .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
 }
 

@@ -15,10 +15,12 @@ use serde::{Deserialize, Serialize};
 use weir_expr::Period;
 use weir_ingest::source::Secret;
 use weir_ingest::{FilterSettings, Mapping};
+use weir_order::Clock;
 
 pub use self::risk::RiskSettings;
 pub use self::sources::{SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
+use crate::verification::FindingsSettings;
 
 /// weir's configuration file. Relative paths in it are relative to its folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,6 +42,10 @@ pub struct Settings {
     pub mapping: Mapping,
     /// Which events count.
     pub filter: FilterSettings,
+    /// What moves verification's time on while every input is idle.
+    pub clock: Clock,
+    /// How findings are kept and pushed.
+    pub findings: FindingsSettings,
     /// The matrix.
     pub risk: RiskSettings,
     /// The event log.
@@ -64,6 +70,8 @@ impl Default for Settings {
             sources: BTreeMap::new(),
             mapping: Mapping::default(),
             filter: FilterSettings::default(),
+            clock: Clock::default(),
+            findings: FindingsSettings::default(),
             risk: RiskSettings::default(),
             history: HistorySettings::default(),
             snapshots: SnapshotSettings::default(),
@@ -80,6 +88,7 @@ impl Settings {
         ensure!(size >= least, "history.max_size is {size}, and must be at least {least}");
         ensure!(self.snapshots.every >= Period::from_secs(1), "snapshots.every must be at least 1s");
         ensure!(self.snapshots.keep >= 1, "snapshots.keep must be at least 1");
+        self.findings.validate()?;
         self.risk.validate()
     }
 
@@ -97,6 +106,7 @@ impl Settings {
     fn anchor(&mut self, folder: &Path) {
         self.data_dir = folder.join(&self.data_dir);
         self.api_token.iter_mut().for_each(|secret| anchor_secret(secret, folder));
+        self.findings.secrets_mut().for_each(|secret| anchor_secret(secret, folder));
         self.sources.values_mut().for_each(|source| source.anchor(folder));
     }
 }

@@ -55,6 +55,8 @@ pub enum RunError {
 /// What has become of the events so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
+    /// Events that the watermark has passed in good time.
+    pub verified: u64,
     /// Events that came at or before the watermark.
     pub late: u64,
     /// Replays of an instance.
@@ -156,6 +158,7 @@ impl<S: Spill + Clone> Runner<S> {
         }
         let mut found = |findings| report(Outcome { findings, replayed: Vec::new() });
         while let Some(events) = self.reorder.pop(watermark)? {
+            self.state.counts.verified += events.len() as u64;
             found(stream.events(&self.state.pairer.pair(&events, self.max_duration))?)?;
             // Lets the stream retire instances in the course of a long backfill.
             found(stream.advance(events.get(events.len() - 1).time())?)?;

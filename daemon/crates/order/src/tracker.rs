@@ -63,8 +63,6 @@ pub struct TrackerState {
 /// What was learned from a delivery.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arrival {
-    /// Whether the source already held it when it was first read.
-    pub first_backfill: bool,
     /// How many events were at or before the watermark.
     pub late: usize,
     /// The `lateness`, in microseconds, with which none would have been. A backfill says nothing about that.
@@ -96,6 +94,15 @@ impl Tracker {
         self.scheduled = scheduled;
     }
 
+    /// Adds a source that was not known at the start, and so has no first backfill.
+    pub fn admit(&mut self, source: &str, lateness: i64) {
+        if !self.sources.contains_key(source) {
+            self.sources.insert(source.into(), Source { lateness, known: false });
+            self.set_inputs(source, &[]);
+            self.set_caught_up(source);
+        }
+    }
+
     /// Sets the full list of a source's inputs. A new one holds the watermark until it delivers or is idle.
     pub fn set_inputs(&mut self, source: &str, names: &[String]) {
         let Some(known) = self.sources.get_mut(source) else { return };
@@ -114,6 +121,11 @@ impl Tracker {
     /// Notes that a source has delivered all that it held when it started.
     pub fn set_caught_up(&mut self, source: &str) {
         self.state.caught_up.insert(source.into());
+    }
+
+    /// Whether what the source delivers now is part of what it held when it was first read.
+    pub fn is_first_backfill(&self, source: &str) -> bool {
+        !self.state.caught_up.contains(source)
     }
 
     /// Notes that a source has given up. Its events are missing, so time stands still.
@@ -148,7 +160,7 @@ impl Tracker {
         state.replay_owed |= late > 0;
         let expected = state.watermark.map_or(i64::MIN, |watermark| Time(watermark).plus(allowed).plus(1).0);
         let lateness = oldest.filter(|_| !backfill).map(|oldest| disorder.max(expected.saturating_sub(oldest)));
-        Arrival { first_backfill: !state.caught_up.contains(source), late, lateness }
+        Arrival { late, lateness }
     }
 
     /// The next watermark to record, if any. It repeats when late events wait to be replayed.
@@ -211,7 +223,7 @@ impl Tracker {
 
 impl TrackerState {
     fn input(&mut self, source: &str, input: &str) -> Option<&mut Input> {
-        self.inputs.get_mut(source)?.get_mut(input)
+        Some(self.inputs.get_mut(source)?.entry(input.into()).or_default())
     }
 
     fn all_inputs(&mut self) -> impl Iterator<Item = &mut Input> {

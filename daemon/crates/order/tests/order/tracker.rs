@@ -63,10 +63,9 @@ fn an_event_exactly_lateness_behind_is_on_time() {
     let mut rig = Rig::new(Clock::Event, &["a"]);
     rig.deliver("a", &[-1, 0], false);
     rig.wait(0);
-    assert_eq!(rig.deliver("a", &[-5], false), Arrival { first_backfill: true, late: 0, lateness: Some(5 * SECOND) });
+    assert_eq!(rig.deliver("a", &[-5], false), Arrival { late: 0, lateness: Some(5 * SECOND) });
     assert_eq!(rig.tracker.step(rig.now), None);
-    rig.tracker.set_caught_up("s");
-    assert_eq!(rig.deliver("a", &[-6], false), Arrival { first_backfill: false, late: 1, lateness: Some(6 * SECOND) });
+    assert_eq!(rig.deliver("a", &[-6], false), Arrival { late: 1, lateness: Some(6 * SECOND) });
     assert_eq!(rig.tracker.step(rig.now), rig.tracker.watermark(), "the step repeats to have it replayed");
     assert_eq!(rig.tracker.step(rig.now), None);
 }

@@ -32,7 +32,7 @@ pub enum Entry {
     Events {
         /// The events, in the order of their input.
         events: Box<Events>,
-        /// Whether they were already stored when their input was first seen.
+        /// Whether their source already held them when it was first read. What is found in them is not news.
         backfill: bool,
     },
     /// Every event up to this time is taken to have arrived.

@@ -1,0 +1,40 @@
+//! The event log as verification sees it.
+
+use std::io;
+use std::ops::RangeInclusive;
+
+use weir_ingest::Filter;
+use weir_order::History;
+use weir_schemas::Events;
+use weir_store::{Entry, LogView, Position};
+
+/// Reads old entries again, through the filter.
+pub struct LogHistory<'a> {
+    log: &'a LogView,
+    filter: &'a Filter,
+    /// Fixed, so that history that is dropped during a replay is an error rather than a silent gap.
+    first: u64,
+}
+
+impl<'a> LogHistory<'a> {
+    pub fn new(log: &'a LogView, filter: &'a Filter) -> Self {
+        Self { log, filter, first: log.start().0 }
+    }
+}
+
+impl History for LogHistory<'_> {
+    fn first(&self) -> u64 {
+        self.first
+    }
+
+    fn scan(&mut self, at: RangeInclusive<u64>, each: &mut dyn FnMut(Events) -> io::Result<()>) -> io::Result<()> {
+        let mut reader = self.log.read_from(Position(self.first.max(*at.start())));
+        while reader.position().0 <= *at.end() {
+            let Some(stored) = reader.next().transpose().map_err(io::Error::other)? else { break };
+            if let (Entry::Events { events, .. }, true) = (stored.entry, at.contains(&stored.at.0)) {
+                each(self.filter.apply(&events))?;
+            }
+        }
+        Ok(())
+    }
+}

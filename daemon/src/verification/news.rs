@@ -1,0 +1,33 @@
+//! Which findings are news, to be pushed, and which are history.
+
+use serde::{Deserialize, Serialize};
+use weir_schemas::{Events, Time};
+
+/// Findings of the first backfill are history. That includes the deadlines of its unfinished cases, if they fell due
+/// before weir first looked. Those that fall due later are news, and so is whatever a live event brings about.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct News {
+    first_look: Time,
+    backfill_through: Option<Time>,
+    live_from: Time,
+}
+
+impl News {
+    pub fn new(first_look: Time) -> Self {
+        Self { first_look, backfill_through: None, live_from: Time::MAX }
+    }
+
+    pub fn observe(&mut self, events: &Events, is_backfill: bool) {
+        let times = events.times().iter().copied().map(Time);
+        if is_backfill {
+            self.backfill_through = self.backfill_through.max(times.max());
+        } else {
+            self.live_from = times.fold(self.live_from, Time::min);
+        }
+    }
+
+    /// The earliest time of a finding that is news.
+    pub fn from(&self) -> Time {
+        self.backfill_through.map_or(Time::MIN, |through| through.max(self.first_look).plus(1).min(self.live_from))
+    }
+}

@@ -1,0 +1,73 @@
+//! What the daemon runs as a stream, and how its calls are watched.
+
+use weir_order::StreamError;
+use weir_schemas::{Event, Events, Finding, Time};
+use weir_sdk::Output;
+
+use super::status::Shared;
+
+/// A stream, which may name its instances otherwise than by case. [`weir_order::Stream`] has the terms.
+pub trait Verifier: weir_sdk::Stream {
+    /// Whether some instances are not cases.
+    fn correlates(&self) -> bool {
+        false
+    }
+
+    /// Names each instance that `event` may bear on. It is asked only of a stream that correlates.
+    fn instances(&mut self, _event: Event<'_>, _each: &mut dyn FnMut(Option<&str>, &str)) {}
+}
+
+/// A stream to run.
+pub struct StreamSpec {
+    /// Its name in metrics, the API and the data directory.
+    pub name: String,
+    /// Stands for whatever its saved state depends on. Under another fingerprint it starts again from history.
+    pub fingerprint: String,
+    /// Whether something falls due even if no event ever comes.
+    pub scheduled: bool,
+    /// Makes a stream that has seen nothing. It is called again after each failure.
+    pub open: Box<dyn Fn() -> weir_sdk::Result<Box<dyn Verifier>> + Send>,
+}
+
+/// A [`Verifier`] whose calls are timed, so that others can tell when one hangs.
+pub struct Watched<'a> {
+    pub verifier: Box<dyn Verifier>,
+    pub shared: &'a Shared,
+}
+
+impl Watched<'_> {
+    pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Verifier) -> weir_sdk::Result<T>) -> Result<T, StreamError> {
+        self.shared.watch(|| call(&mut *self.verifier))
+    }
+
+    fn findings(
+        &mut self,
+        call: impl FnOnce(&mut dyn Verifier, &mut Output) -> weir_sdk::Result<()>,
+    ) -> Result<Vec<Finding>, StreamError> {
+        let mut out = Output::default();
+        self.call(|verifier| call(verifier, &mut out))?;
+        Ok(out.findings)
+    }
+}
+
+impl weir_order::Stream for Watched<'_> {
+    fn events(&mut self, events: &Events) -> Result<Vec<Finding>, StreamError> {
+        self.findings(|verifier, out| verifier.events(events, out))
+    }
+
+    fn advance(&mut self, watermark: Time) -> Result<Vec<Finding>, StreamError> {
+        self.findings(|verifier, out| verifier.advance(watermark, out))
+    }
+
+    fn reset(&mut self, process: Option<&str>, case: &str) -> Result<(), StreamError> {
+        self.call(|verifier| verifier.reset(process, case))
+    }
+
+    fn correlates(&self) -> bool {
+        self.verifier.correlates()
+    }
+
+    fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+        self.verifier.instances(event, each);
+    }
+}

@@ -1,0 +1,134 @@
+//! The intake's part in verification: it passes on what sources report, and writes the watermark into the log.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use prometheus::{HistogramOpts, HistogramVec};
+use serde::Deserialize;
+use weir_expr::Period;
+use weir_ingest::source::{InputState, Report};
+use weir_order::{Activity, Clock, Tracker, TrackerState};
+use weir_schemas::Events;
+use weir_store::Log;
+
+use crate::clock::now;
+use crate::engine::{Hub, Locked, Mode};
+use crate::settings::Settings;
+
+const DEFAULT_LATENESS: Period = Period::from_secs(5);
+/// Commits can be far more frequent than steps need be.
+const SHORTEST_STEP: Duration = Duration::from_millis(100);
+const NOTE: (&str, &str) = ("verification", "watermark");
+
+/// Follows event time always, since a stream may be added later, but writes steps only while one runs.
+pub struct Watermark {
+    tracker: Tracker,
+    /// Sources that say how their inputs are doing. Any other only pushes events, and is at its end after each push.
+    reporting: BTreeSet<String>,
+    last_step: Instant,
+    lateness: HistogramVec,
+}
+
+impl Watermark {
+    /// Goes on from the log's last commit. Every source that will run must be in `hub.sources`.
+    pub fn open(hub: &Hub, log: &Log) -> Result<Self> {
+        let stored = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1));
+        let state = stored.map(TrackerState::deserialize).transpose().context("the stored watermark is unreadable")?;
+        let mut reporting: BTreeSet<String> = hub.settings.sources.keys().cloned().collect();
+        reporting
+            .extend(hub.sources.locked().iter().filter(|(_, source)| source.running).map(|(name, _)| name.clone()));
+        let sources = reporting.iter().map(|name| (name.clone(), lateness(&hub.settings, name)));
+        let clock = if hub.mode == Mode::Live { hub.settings.clock } else { Clock::Event };
+        let mut tracker = Tracker::new(clock, sources, state.unwrap_or_default());
+        if reporting.is_empty() {
+            // Events can then only be pushed, and the first of them are owed their lateness too.
+            tracker.admit("", lateness(&hub.settings, ""));
+        }
+
+        let help = "For each delivery, the lateness with which none of its events would have been late.";
+        let buckets = vec![0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0, 10800.0];
+        let options = HistogramOpts::new("weir_source_lateness_seconds", help).buckets(buckets);
+        let lateness = HistogramVec::new(options, &["source"])?;
+        hub.registry.register(Box::new(lateness.clone()))?;
+        Ok(Self { tracker, reporting, last_step: Instant::now(), lateness })
+    }
+
+    /// Takes every report first. The events of a delivery follow through [`Self::observe`].
+    pub fn hear(&mut self, hub: &Hub, source: &str, report: &Report) {
+        if !self.reporting.contains(source) {
+            self.tracker.admit(source, lateness(&hub.settings, source));
+        }
+        match report {
+            Report::Inputs(names) => self.tracker.set_inputs(source, names),
+            Report::Progress { input, state, .. } => {
+                let activity = match state {
+                    InputState::Reading => Activity::Reading,
+                    InputState::AtEnd => Activity::AtEnd,
+                    InputState::Unreachable(_) => Activity::Unreachable,
+                };
+                self.tracker.set_activity(source, input, activity, now());
+            }
+            Report::CaughtUp => return self.tracker.set_caught_up(source),
+            Report::Delivery(_) | Report::Gap(_) => return,
+        }
+        self.reporting.insert(source.into());
+    }
+
+    /// Whether what the source delivers now is part of what it held when it was first read.
+    pub fn is_first_backfill(&self, source: &str) -> bool {
+        self.tracker.is_first_backfill(source)
+    }
+
+    /// Notes the events of a delivery that went into the log.
+    pub fn observe(&mut self, source: &str, input: &str, events: &Events, backfill: bool) {
+        if input.is_empty() && events.is_empty() {
+            return;
+        }
+        let arrival = self.tracker.observe(source, input, events.times(), backfill, now());
+        if let Some(micros) = arrival.lateness {
+            self.lateness.with_label_values(&[source]).observe(micros as f64 / 1e6);
+        }
+        if !self.reporting.contains(source) {
+            self.tracker.set_activity(source, input, Activity::AtEnd, now());
+        }
+    }
+
+    /// Takes a step that is due, and adds it and the tracker's state to the coming commit.
+    pub fn record(&mut self, hub: &Hub, log: &mut Log) -> Result<()> {
+        if hub.mode != Mode::Rebuild && self.last_step.elapsed() >= SHORTEST_STEP {
+            self.step(hub, log, false)?;
+        }
+        log.note(NOTE.0, NOTE.1, serde_json::to_value(self.tracker.state())?);
+        Ok(())
+    }
+
+    /// Takes a step now that every source has caught up or failed. Unless the daemon is live, it ends time.
+    pub fn catch_up(&mut self, hub: &Hub, log: &mut Log) -> Result<()> {
+        // A rebuild reads no source, so it leaves time where it stood.
+        if hub.mode == Mode::Rebuild && self.tracker.watermark().is_some() {
+            return Ok(());
+        }
+        let is_end = hub.mode != Mode::Live && hub.sources.locked().values().all(|source| source.failure.is_none());
+        self.step(hub, log, is_end)
+    }
+
+    fn step(&mut self, hub: &Hub, log: &mut Log, is_end: bool) -> Result<()> {
+        let Some(scheduled) = hub.verification.workers.locked().values().map(|worker| worker.scheduled).max() else {
+            return Ok(());
+        };
+        self.last_step = Instant::now();
+        self.tracker.set_scheduled(scheduled);
+        for (name, _) in hub.sources.locked().iter().filter(|(_, source)| source.failure.is_some()) {
+            self.tracker.set_failed(name);
+        }
+        let step = if is_end { self.tracker.finish() } else { self.tracker.step(now()) };
+        Ok(step.map_or(Ok(()), |watermark| log.append_watermark(watermark))?)
+    }
+}
+
+fn lateness(settings: &Settings, source: &str) -> i64 {
+    let source = settings.sources.get(source);
+    let mapping = source.map(|source| source.mapping.clone()).unwrap_or_default().or(settings.mapping.clone());
+    source.and_then(|source| source.lateness).or(mapping.lateness()).unwrap_or(DEFAULT_LATENESS).micros()
+}
