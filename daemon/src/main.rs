@@ -10,6 +10,7 @@ mod logs;
 mod metrics;
 mod output;
 mod risk;
+mod rules;
 mod settings;
 mod verification;
 

@@ -1,7 +1,7 @@
 //! Prometheus metrics. They are read from the daemon's state at each scrape, so a series goes when its subject does.
 
 use prometheus::TextEncoder;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::engine::Hub;
 
@@ -12,6 +12,7 @@ pub fn render(hub: &Hub) -> prometheus::Result<String> {
     scrape.gauges("build_info", "The version of weir.", ["version"], version);
     crate::engine::metrics::collect(hub, &mut scrape);
     crate::risk::metrics::collect(hub, &mut scrape);
+    crate::rules::metrics::collect(hub, &mut scrape);
     crate::verification::metrics::collect(&hub.verification, &mut scrape);
     TextEncoder::new().encode_to_string(&scrape.0)
 }
@@ -55,6 +56,33 @@ impl Scrape {
             metric
         });
         self.add(name, help, MetricType::COUNTER, metrics.collect());
+    }
+
+    /// Histograms, each with a count for every one of `bounds` and one for the rest, and a sum.
+    pub fn histograms<'a, const N: usize, V: ToString>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        bounds: &[f64],
+        series: impl IntoIterator<Item = ([V; N], &'a [u64], f64)>,
+    ) {
+        let metrics = series.into_iter().map(|(values, counts, sum)| {
+            let (mut metric, mut histogram, mut so_far) = (labelled(labels, values), Histogram::default(), 0);
+            let buckets = bounds.iter().zip(counts).map(|(&bound, count)| {
+                so_far += count;
+                let mut bucket = Bucket::default();
+                bucket.set_upper_bound(bound);
+                bucket.set_cumulative_count(so_far);
+                bucket
+            });
+            histogram.set_bucket(buckets.collect());
+            histogram.set_sample_count(counts.iter().sum());
+            histogram.set_sample_sum(sum);
+            metric.set_histogram(histogram);
+            metric
+        });
+        self.add(name, help, MetricType::HISTOGRAM, metrics.collect());
     }
 
     fn add(&mut self, name: &str, help: &str, kind: MetricType, metrics: Vec<Metric>) {

@@ -1,6 +1,7 @@
 //! `weir check`.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -11,6 +12,9 @@ use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Draw the rules: each as a file in this folder, or the only one in this .svg file
+    #[arg(long, value_name = "PATH")]
+    svg: Option<PathBuf>,
     #[command(flatten)]
     daemon: DaemonFlags,
 }
@@ -23,6 +27,11 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     settings.findings.targets()?;
     let sources = crate::engine::build_sources(&settings)?;
 
+    let rules = settings.rules.load()?;
+    if let Some(target) = &args.svg {
+        crate::rules::check::draw(&rules, target)?;
+    }
+
     let mut report = String::new();
     writeln!(report, "data      {}, with {} of history", settings.data_dir.display(), settings.history.max_size)?;
     writeln!(report, "listen    {}", settings.listen)?;
@@ -30,6 +39,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     writeln!(report, "scopes    {}", list(&settings.risk.scopes))?;
     writeln!(report, "windows   {}", list(&settings.risk.windows))?;
     writeln!(report, "pushes    {}", list(settings.findings.push.keys()))?;
+    report += &crate::rules::check::describe(&rules, crate::clock::now());
     writeln!(report, "The settings are valid.")?;
     super::print(report.as_bytes())
 }

@@ -111,6 +111,9 @@ pub struct DaemonFlags {
     /// Where to begin in a topic that was never read: earliest (the default), latest or a time
     #[arg(long, value_name = "WHERE")]
     from: Option<StartAt>,
+    /// A rules file, or a folder of them, in place of those in the settings; may be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
     /// Where history, checkpoints and snapshots are kept; weir-data by default
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -123,6 +126,7 @@ pub struct DaemonFlags {
 impl DaemonFlags {
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         lay(self.data_dir.clone(), &mut settings.data_dir);
+        lay(Some(self.rules.clone()).filter(|paths| !paths.is_empty()), &mut settings.rules.paths);
         if !self.files.is_empty() {
             let files = SourceKind::File(FileSettings { paths: self.files.clone() });
             settings.sources.insert("files".into(), SourceSettings::new(files));

@@ -5,6 +5,7 @@ pub mod flags;
 mod risk;
 mod run;
 mod source;
+mod verify;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -38,6 +39,8 @@ enum Command {
     Run(run::RunArgs),
     /// Print the hidden-concurrency matrix of stored logs
     Risk(risk::Args),
+    /// Check stored logs against rules, and print the findings
+    Verify(verify::Args),
     /// Check the settings without starting anything
     Check(check::Args),
     /// Recompute from history after a change of settings
@@ -67,6 +70,7 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
         Command::Demo(args) => run::demo(&args, settings),
         Command::Run(args) => run::run(args, settings),
         Command::Risk(args) => risk::run(args, settings),
+        Command::Verify(args) => verify::run(args, settings),
         Command::Check(args) => check::run(&args, settings),
         Command::Rebuild(args) => run::rebuild(&args, settings),
         Command::Source(command) => source::run(command, settings),

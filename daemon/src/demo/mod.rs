@@ -25,6 +25,8 @@ pub fn settings(folder: &Path) -> Result<Settings> {
     settings.risk.scopes = Scope::ALL.into();
     settings.risk.windows = vec![Period::from_secs(5 * 60), Period::from_secs(60 * 60)];
     settings.history.max_size = bytesize::ByteSize::mib(256);
+    settings.rules.paths = vec![folder.join("order.toml")];
+    std::fs::write(&settings.rules.paths[0], include_str!("rules.toml"))?;
     settings.validate()?;
     Ok(settings)
 }

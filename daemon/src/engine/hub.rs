@@ -13,6 +13,7 @@ use weir_store::{DataDir, LogView};
 use super::status::{IntakeStatus, SourceStatus};
 use super::{Inbox, Mode};
 use crate::risk::LiveRisk;
+use crate::rules::LiveRules;
 use crate::settings::Settings;
 use crate::verification::Verification;
 
@@ -26,6 +27,7 @@ pub struct Hub {
     pub filter: Filter,
     pub inbox: Inbox,
     pub risk: LiveRisk,
+    pub rules: LiveRules,
     pub verification: Verification,
     pub sources: Mutex<BTreeMap<String, SourceStatus>>,
     pub intake: Mutex<IntakeStatus>,
@@ -83,6 +85,7 @@ impl Hub {
         let hub = Self {
             filter: Filter::new(&settings.filter)?,
             risk: LiveRisk::new(settings.risk.clone()),
+            rules: LiveRules::default(),
             verification: Verification::open(&settings, mode, &dir, log.clone())?,
             settings,
             mode,

@@ -57,6 +57,7 @@ pub enum Mode {
 }
 
 pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCode> {
+    let rules = crate::rules::prepare(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
     let dir = DataDir::open(&settings.data_dir)?;
     let log = Log::open(dir.folder("log")?, settings.history.max_size.as_u64())?;
@@ -68,6 +69,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let intake = Intake::open(hub.clone(), log, sources.iter().map(|(name, _)| name))?;
     let before = status::Totals::of(&hub);
     let risk = risk::Consumer::open(hub.clone())?;
+    rules.apply(&hub)?;
 
     let risk = hub.spawn("risk", move || risk.run())?;
     let intake = hub.spawn("intake", move || intake.run(&queue))?;

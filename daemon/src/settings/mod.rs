@@ -20,6 +20,7 @@ use weir_order::Clock;
 pub use self::risk::RiskSettings;
 pub use self::sources::{SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
+use crate::rules::RulesSettings;
 use crate::verification::FindingsSettings;
 
 /// weir's configuration file. Relative paths in it are relative to its folder.
@@ -48,6 +49,8 @@ pub struct Settings {
     pub findings: FindingsSettings,
     /// The matrix.
     pub risk: RiskSettings,
+    /// Runtime verification.
+    pub rules: RulesSettings,
     /// The event log.
     pub history: HistorySettings,
     /// Parquet snapshots.
@@ -73,6 +76,7 @@ impl Default for Settings {
             clock: Clock::default(),
             findings: FindingsSettings::default(),
             risk: RiskSettings::default(),
+            rules: RulesSettings::default(),
             history: HistorySettings::default(),
             snapshots: SnapshotSettings::default(),
             metrics: MetricsSettings::default(),
@@ -105,6 +109,7 @@ impl Settings {
     /// Makes the paths of a configuration file in `folder` independent of the working directory.
     fn anchor(&mut self, folder: &Path) {
         self.data_dir = folder.join(&self.data_dir);
+        self.rules.anchor(folder);
         self.api_token.iter_mut().for_each(|secret| anchor_secret(secret, folder));
         self.findings.secrets_mut().for_each(|secret| anchor_secret(secret, folder));
         self.sources.values_mut().for_each(|source| source.anchor(folder));

@@ -38,28 +38,20 @@ weir_schemas::table! {
 }
 
 impl Engine {
-    /// Up to `limit` running instances, the oldest first.
-    pub fn open_instances(&self, limit: usize) -> Vec<OpenInstance> {
-        self.oldest_running(limit).iter().map(|&(_, place)| self.row(&self.store[place])).collect()
-    }
-
     /// Every running instance, the oldest first.
     pub(super) fn table(&self) -> weir_sdk::Result<RecordBatch> {
         let batch = |chunk: &[(Time, usize)]| {
             OpenInstance::to_batch(&chunk.iter().map(|&(_, place)| self.row(&self.store[place])).collect::<Vec<_>>())
         };
-        let batches: Vec<RecordBatch> = self.oldest_running(usize::MAX).chunks(ROWS_AT_ONCE).map(batch).collect();
+        let batches: Vec<RecordBatch> = self.oldest_running().chunks(ROWS_AT_ONCE).map(batch).collect();
         Ok(arrow_select::concat::concat_batches(&OpenInstance::schema().into(), &batches)?)
     }
 
-    fn oldest_running(&self, limit: usize) -> Vec<(Time, usize)> {
+    fn oldest_running(&self) -> Vec<(Time, usize)> {
         let running = self.store.iter().filter(|(_, instance)| instance.phase == Phase::Running);
         let mut places: Vec<_> =
             running.map(|(place, instance)| (instance.opened(self.rule_of(instance)), place)).collect();
-        if limit < places.len() {
-            places.select_nth_unstable(limit);
-            places.truncate(limit);
-        }
+
         places.sort_unstable();
         places
     }

@@ -93,7 +93,6 @@ fn open_instances_are_a_table() {
         variables: Some(r#"{"who":"a"}"#.into()),
     };
     assert_eq!((rows.len(), &rows[0], rows[1].due), (2, &late, Some(time("500"))));
-    assert_eq!(watch.engine.open_instances(1), [late]);
 }
 
 #[test]

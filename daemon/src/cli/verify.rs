@@ -1,0 +1,109 @@
+//! `weir verify`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow};
+use foldhash::HashMap;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use weir_expr::Zone;
+use weir_report::escape;
+use weir_rules::{Engine, RuleStatistics};
+use weir_schemas::{Finding, Row, Time};
+use weir_sdk::{Format, Output, Stream};
+
+use super::flags::LogFlags;
+use crate::output::{self, OutputFlags};
+use crate::settings::Settings;
+use crate::verification::Sorter;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A rules file, or a folder of them
+    rules: PathBuf,
+    /// Logs to read, in any order: JSON Lines, JSON, CSV, XES or Parquet, plain or gzipped; globs; `-` is standard input
+    #[arg(value_name = "LOG", required = true)]
+    logs: Vec<String>,
+    /// When time stops; at the last event by default. Later events are left out
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    #[command(flatten)]
+    output: OutputFlags,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
+    args.log.apply(&mut settings);
+    settings.rules.paths = vec![args.rules];
+    args.output.spare(&args.logs)?;
+    args.output.spare(&settings.rules.files()?)?;
+    let format = args.output.format()?;
+    let until = args.until.map(|text| time(&text, &settings)).transpose()?;
+
+    let mut engine = Engine::new(settings.rules.load()?, settings.rules.max_open);
+    let findings = verify(&mut engine, &args.logs, &settings, until)?;
+    let status = ExitCode::from(u8::from(!findings.is_empty()));
+    let statistics = engine.statistics();
+    statistics.iter().for_each(warn);
+    let written = match format {
+        Format::Table => args.output.write_document(table(&findings, &statistics).as_bytes()),
+        _ => args.output.write_table(Finding::schema().into(), output::batches(findings.into_iter())),
+    };
+    written.map(|()| status)
+}
+
+/// The last word on each finding, in order of time.
+fn verify(engine: &mut Engine, logs: &[String], settings: &Settings, until: Option<Time>) -> Result<Vec<Finding>> {
+    let mut sorter = Sorter::new(weir_ingest::Filter::new(&settings.filter)?.max_duration());
+    crate::logs::read(logs, settings, |events| sorter.push(events.clone()))?;
+
+    let mut out = Output::default();
+    let each = |events: &_| engine.events(events, &mut out).map_err(|error| anyhow!(error));
+    let sorted = sorter.finish(until.unwrap_or(Time::MAX), each)?;
+    if let Some(end) = until.or(sorted.last) {
+        engine.advance(end, &mut out).map_err(|error| anyhow!(error))?;
+    }
+    let by_id: HashMap<_, _> = out.findings.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
+    let mut findings: Vec<Finding> = by_id.into_values().collect();
+    findings.sort_unstable_by(|a, b| (a.time, &a.rule, &a.case, &a.id).cmp(&(b.time, &b.rule, &b.case, &b.id)));
+    Ok(findings)
+}
+
+/// A time with an offset, or a date or local time in `--timezone`.
+fn time(text: &str, settings: &Settings) -> Result<Time> {
+    if let Ok(exact) = text.parse::<Timestamp>() {
+        return Ok(exact.into());
+    }
+    let zone: Zone = settings.mapping.timezone.as_deref().map(str::parse).transpose()?.unwrap_or_default();
+    let local = text.parse::<DateTime>().and_then(|local| zone.0.to_timestamp(local)).ok();
+    local.map(Time::from).with_context(|| format!("--until \"{text}\" is not a time such as 2026-01-05T18:00:00Z"))
+}
+
+/// Points out what would make an empty result mean nothing.
+fn warn(rule: &RuleStatistics) {
+    crate::rules::warn_of_errors(rule, rule.errors);
+    let unmatched = rule.matches.iter().filter(|(_, count)| *count == 0).map(|(step, _)| step.as_str());
+    let unmatched = unmatched.collect::<Vec<_>>().join(", ");
+    if !unmatched.is_empty() {
+        tracing::warn!("{}", escape::terminal(&format!("rule {}: no event matched {unmatched}", rule.rule)));
+    }
+}
+
+fn table(findings: &[Finding], rules: &[RuleStatistics]) -> String {
+    let total = |figure: fn(&RuleStatistics) -> u64| rules.iter().map(figure).sum::<u64>();
+    let (started, finished, open) = (total(|rule| rule.started), total(|rule| rule.finished), total(|rule| rule.open));
+    let summary =
+        format!("Findings: {}. Instances: {started} started, {finished} finished, {open} open.\n", findings.len());
+    if findings.is_empty() {
+        return summary;
+    }
+    let columns = ["time", "rule", "case", "step", "kind", "severity", "status", "message"].map(|name| (name, false));
+    let row = |f: &Finding| {
+        let case = f.process.as_ref().map_or_else(|| f.case.clone(), |process| format!("{process}/{}", f.case));
+        let cells: [&dyn ToString; 8] = [&f.time, &f.rule, &case, &f.step, &f.kind, &f.severity, &f.status, &f.message];
+        cells.map(ToString::to_string).into()
+    };
+    format!("{}\n{summary}", output::aligned(&columns, findings.iter().map(row)))
+}
