@@ -3,6 +3,7 @@
 //! There is one operation: count a set. The pairs between two sets are those of their union less those of each, which
 //! is how slices of time, late arrivals and retractions are all handled.
 
+mod band;
 mod cells;
 mod nesting;
 mod order;
@@ -80,6 +81,11 @@ impl Pairs {
             compare(spans, |_, _| true, times, &mut self.all)?;
             return compare(spans, Span::shares_case, times, &mut self.same_case);
         }
+        if spans.iter().all(|span| span.shares_case(&spans[0])) {
+            let mut both = Cells::new(self.all.limit());
+            sweep::count(spans, times, &mut both)?;
+            return self.all.add_all(&both, 1).and(self.same_case.add_all(&both, 1));
+        }
         sweep::count(spans, times, &mut self.all)?;
         for_each_case(spans, |case| match case.len() {
             ..=FEW => compare(case, |_, _| true, times, &mut self.same_case),
@@ -116,8 +122,11 @@ fn for_each_case(spans: &[Span], mut visit: impl FnMut(&[Span]) -> Result<(), Ri
     for (i, span) in spans.iter().enumerate().rev().filter(|(_, span)| span.case != OWN_CASE) {
         next[i] = first.insert(span.case, i).unwrap_or(LAST);
     }
+    // Cases that begin together lie together in memory.
+    let mut firsts: Vec<usize> = first.into_values().filter(|&first| next[first] != LAST).collect();
+    firsts.sort_unstable();
     let mut case = Vec::new();
-    for first in first.into_values().filter(|&first| next[first] != LAST) {
+    for first in firsts {
         case.clear();
         case.extend(std::iter::successors(Some(first), |&i| Some(next[i]).filter(|&i| i != LAST)).map(|i| spans[i]));
         visit(&case)?;

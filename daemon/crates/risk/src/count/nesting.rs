@@ -1,15 +1,13 @@
 //! Counts the pairs of which one span contains the other.
 //!
 //! Taken in order of end, a span contains exactly those before it that start no earlier. So each span is filed under
-//! its rank by start, and asks what is filed above that rank. Histograms over blocks of ranks, blocks of blocks and so
-//! on answer in a few vector additions at any concurrency.
+//! its rank by start, and asks what is filed above that rank. Within its block of ranks it reads a bit mask; the blocks
+//! above are a Fenwick tree of histograms, which takes a few vector additions at any concurrency.
 
-use super::sweep::{Band, add_histogram};
+use super::band::{Band, Rows, add_histogram};
 
-/// Ranks in a lowest block: the bits of its mask.
+/// Ranks in a block: the bits of its mask.
 const BLOCK: usize = u16::BITS as usize;
-/// Blocks in a block of the level above.
-const FAN_OUT: usize = 8;
 
 pub struct Nesting<'a> {
     /// For each span in order of end, its row and its rank by start.
@@ -27,65 +25,39 @@ impl<'a> Nesting<'a> {
 
     /// The nested pairs, each in the row of the outer span.
     pub fn count(&self, band: Band) -> Vec<i64> {
-        let mut counts = vec![0; band.rows * band.width];
-        let mut filed = vec![0u16; self.rows.len().div_ceil(BLOCK)];
-        let mut blocks = Blocks::new(filed.len(), band.width);
+        let (blocks, stride) = (self.rows.len().div_ceil(BLOCK), band.stride());
+        let mut counts = Rows::new(band, self.rows.len());
+        let mut filed = vec![0u16; blocks];
+        // Node `n` sums the blocks from `n` up to `n + lowest_bit(n)`. Nothing is filed after `last_block`.
+        let (mut tree, mut last_block) = (vec![0u32; blocks * stride], 0);
         for (&row, &rank) in self.rows.iter().zip(&self.ranks) {
             let (block, bit) = (rank as usize / BLOCK, rank as usize % BLOCK);
-            let counts = &mut counts[row as usize * band.width..][..band.width];
+            let counts = counts.row(row);
             let mut above = filed[block] >> bit;
             while above != 0 {
-                counts[band.column(self.rows_by_rank[rank as usize + above.trailing_zeros() as usize])] += 1;
+                counts[self.rows_by_rank[rank as usize + above.trailing_zeros() as usize] as usize - band.first] += 1;
                 above &= above - 1;
             }
-            blocks.add_above(block, counts);
+            let mut node = block + 1;
+            while node <= last_block {
+                add_histogram(counts, &tree[node * stride..]);
+                node += lowest_bit(node);
+            }
 
-            let column = band.column(row);
-            if column < band.width {
-                filed[block] |= 1 << bit;
-                blocks.file(block, column);
+            let Some(column) = band.column(row) else { continue };
+            filed[block] |= 1 << bit;
+            last_block = last_block.max(block);
+            let mut node = block;
+            while node > 0 {
+                tree[node * stride + column] += 1;
+                node -= lowest_bit(node);
             }
         }
-        counts
+        counts.finish()
     }
 }
 
-/// A histogram for each block of each level, the lowest level first.
-struct Blocks {
-    levels: Vec<Vec<i64>>,
-    width: usize,
-    /// Nothing is filed from this lowest-level block on.
-    frontier: usize,
-}
-
-impl Blocks {
-    fn new(lowest: usize, width: usize) -> Self {
-        let sizes = std::iter::successors(Some(lowest), |&size| (size > FAN_OUT).then(|| size.div_ceil(FAN_OUT)));
-        Self { levels: sizes.map(|size| vec![0; size * width]).collect(), width, frontier: 0 }
-    }
-
-    #[inline]
-    fn file(&mut self, mut block: usize, column: usize) {
-        self.frontier = self.frontier.max(block + 1);
-        for level in &mut self.levels {
-            level[block * self.width + column] += 1;
-            block /= FAN_OUT;
-        }
-    }
-
-    /// Adds everything that is filed in blocks after `block`.
-    #[inline]
-    fn add_above(&self, block: usize, counts: &mut [i64]) {
-        let (mut next, mut frontier) = (block + 1, self.frontier);
-        for level in &self.levels {
-            let siblings_end = next.next_multiple_of(FAN_OUT);
-            for sibling in next..siblings_end.min(frontier) {
-                add_histogram(counts, &level[sibling * self.width..]);
-            }
-            if siblings_end >= frontier {
-                return;
-            }
-            (next, frontier) = (siblings_end / FAN_OUT, frontier.div_ceil(FAN_OUT));
-        }
-    }
+#[inline]
+fn lowest_bit(number: usize) -> usize {
+    number & number.wrapping_neg()
 }

@@ -6,6 +6,7 @@
 
 use foldhash::HashMap;
 
+use super::band::{Band, Rows, add_histogram};
 use super::nesting::Nesting;
 use super::{Cells, Overlaps, order};
 use crate::RiskError;
@@ -36,7 +37,7 @@ pub fn count(spans: &[Span], times: i64, cells: &mut Cells) -> Result<(), RiskEr
     let nesting = Nesting::new(&by_start, &rows);
 
     for first in (0..activities.len()).step_by(BAND) {
-        let band = Band { first: first as u32, width: BAND.min(activities.len() - first), rows: activities.len() };
+        let band = Band { first, width: BAND.min(activities.len() - first), rows: activities.len() };
         let (nested, meeting, near) = (nesting.count(band), meeting.count(band), near.count(band));
         // Which span of a pair gets the row differs between the three, so any one of them may be the non-zero one.
         for (i, ((&nested, &meeting), &near)) in nested.iter().zip(&meeting).zip(&near).enumerate() {
@@ -47,27 +48,6 @@ pub fn count(spans: &[Span], times: i64, cells: &mut Cells) -> Result<(), RiskEr
         }
     }
     Ok(())
-}
-
-/// Some neighbouring columns of the slice's matrix, with all its rows.
-#[derive(Clone, Copy)]
-pub struct Band {
-    first: u32,
-    pub width: usize,
-    pub rows: usize,
-}
-
-impl Band {
-    /// The column of the activity that has `row`, or [`Self::width`] if it lies outside the band.
-    #[inline]
-    pub fn column(self, row: u32) -> usize {
-        (row.wrapping_sub(self.first) as usize).min(self.width)
-    }
-}
-
-#[inline]
-pub fn add_histogram(row: &mut [i64], histogram: &[i64]) {
-    row.iter_mut().zip(histogram).for_each(|(cell, count)| *cell += count);
 }
 
 /// Half-open intervals, as their two ends in order of time.
@@ -85,17 +65,17 @@ struct Edge {
 impl Sweep {
     /// The intersecting pairs, each in the row of the interval that opens later.
     fn count(&self, band: Band) -> Vec<i64> {
-        let mut counts = vec![0; band.rows * band.width];
-        let mut open = vec![0; band.width + 1];
+        let mut counts = Rows::new(band, self.opens.len());
+        let mut open = vec![0; band.stride()];
         let mut closes = self.closes.iter().peekable();
         for edge in &self.opens {
             while let Some(closed) = closes.next_if(|close| close.at <= edge.at) {
-                open[band.column(closed.row)] -= 1;
+                band.column(closed.row).into_iter().for_each(|column| open[column] -= 1);
             }
-            add_histogram(&mut counts[edge.row as usize * band.width..][..band.width], &open);
-            open[band.column(edge.row)] += 1;
+            add_histogram(counts.row(edge.row), &open);
+            band.column(edge.row).into_iter().for_each(|column| open[column] += 1);
         }
-        counts
+        counts.finish()
     }
 
     fn has_fewer_pairs_than(&self, limit: usize) -> bool {
