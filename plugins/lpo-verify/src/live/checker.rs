@@ -1,0 +1,245 @@
+//! Follows all cases of all models.
+
+use std::collections::BTreeMap;
+
+use weir_schemas::{Event, Events, Finding, FindingKind, FindingStatus, Lifecycle, RecordBatch, Row, Severity, Time};
+use weir_sdk::{Level, Output, Result, State, Stream};
+
+use super::case::Progress;
+use super::cases::{Cases, Entry};
+use super::model::{Model, Monitors, Reading};
+use super::report::{self, CaseReport, Conformance, DeviationCount, count_deviations};
+use super::{Limits, Options};
+
+const STATE_VERSION: u32 = 1;
+/// The step of the finding that a case is incomplete.
+const END: &str = "(end)";
+
+/// A [`Stream`] that raises a finding at the first step of a case that its model does not allow.
+pub struct Checker {
+    monitors: Monitors,
+    options: Options,
+    cases: Cases,
+    /// How many executions have had no case, each of which is one of its own.
+    caseless: u64,
+    /// How many events have belonged to no model.
+    unchecked: u64,
+    /// The slots of the cases of the current instant.
+    touched: Vec<usize>,
+    /// Verdicts by model that the metrics do not have yet.
+    verdicts: BTreeMap<(usize, Conformance), u64>,
+}
+
+impl Checker {
+    /// A checker without cases.
+    pub fn new(models: Vec<Model>, options: Options) -> Self {
+        let monitors = Monitors::new(models, &options);
+        let (cases, touched, verdicts) = Default::default();
+        Self { monitors, options, cases, caseless: 0, unchecked: 0, touched, verdicts }
+    }
+
+    /// How many events have belonged to no model.
+    pub fn unchecked(&self) -> u64 {
+        self.unchecked
+    }
+
+    /// The verdict on every known case, were it to end now.
+    pub fn reports(&mut self) -> Vec<CaseReport> {
+        let report = |entry: &mut Entry| {
+            let monitor = &mut self.monitors.all[entry.model];
+            let waiting = report::waiting(&mut entry.case, &mut monitor.automaton);
+            CaseReport::of(entry, &monitor.name, waiting)
+        };
+        self.cases.iter_mut().map(report).collect()
+    }
+
+    /// A start pairs with an end of the same instant even if it comes after it, so starts are taken first.
+    fn instant<'a>(&mut self, time: Time, events: impl Iterator<Item = Event<'a>> + Clone, out: &mut Output) {
+        self.expire(time, out);
+        events.clone().filter(|event| event.lifecycle() == Lifecycle::Start).for_each(|event| self.take(event, out));
+        events.filter(|event| event.lifecycle() != Lifecycle::Start).for_each(|event| self.take(event, out));
+        for i in 0..self.touched.len() {
+            self.judge(self.touched[i], time, out);
+        }
+        self.touched.clear();
+        self.make_room(time, out);
+    }
+
+    fn take(&mut self, event: Event<'_>, out: &mut Output) {
+        let Some((model, reading)) = self.monitors.route(event) else {
+            self.unchecked += 1;
+            return;
+        };
+        let activity = match (reading, event.lifecycle()) {
+            (Reading::Step(activity), Lifecycle::Start | Lifecycle::End) => Some(activity),
+            _ => None,
+        };
+        let slot = match event.case() {
+            Some(case) => self.cases.slot(model, event.process(), case, event.time()),
+            None if activity.is_some() && event.lifecycle() == Lifecycle::End => {
+                self.caseless += 1;
+                self.cases.slot(model, event.process(), &format!("(no case {})", self.caseless), event.time())
+            }
+            None => return,
+        };
+        self.touched.push(slot);
+        let Some(activity) = activity else { return };
+        self.cases.reopen(slot, event.time());
+        let entry = self.cases.entry(slot);
+        entry.newest = event.time();
+        entry.case.record(event, activity, self.options.touching);
+        if let Some(overdue) = entry.overdue.take() {
+            let finding = incomplete(entry, &self.monitors.all[model].name, &overdue);
+            out.finding(Finding { status: FindingStatus::Resolved, ..finding });
+        }
+    }
+
+    fn judge(&mut self, slot: usize, now: Time, out: &mut Output) {
+        let entry = self.cases.entry(slot);
+        let monitor = &mut self.monitors.all[entry.model];
+        let before = Conformance::of(&entry.case.progress);
+        let is_news = entry.case.judge(&mut monitor.automaton);
+        let (model, verdict) = (entry.model, Conformance::of(&entry.case.progress));
+        match &entry.case.progress {
+            Progress::Violates(deviation) if is_news => {
+                let ((step, occurrence), message) = (&deviation.raised_for, deviation.message());
+                let finding = finding(entry, &monitor.name, (step, *occurrence), deviation.time, message);
+                out.finding(Finding { step: deviation.step.clone(), severity: self.options.severity, ..finding });
+                if before == verdict {
+                    return;
+                }
+            }
+            // One line a batch is enough to point at the model, and the metric has the number.
+            Progress::Unknown(reason) if is_news && out.logs.is_empty() => {
+                out.log(Level::Warning, format!("case `{}` of `{}` is unknown: {reason}", entry.name, monitor.name));
+            }
+            Progress::Unknown(_) if is_news => {}
+            Progress::Finished if entry.is_open() => self.cases.close(slot, now),
+            _ => return,
+        }
+        *self.verdicts.entry((model, verdict)).or_default() += 1;
+    }
+
+    fn expire(&mut self, now: Time, out: &mut Output) {
+        let Some(Limits { expire_after, .. }) = self.options.limits else { return };
+        while let Some(slot) = self.cases.idle_since_before(now.plus(-expire_after.micros())) {
+            let entry = self.cases.entry(slot);
+            let (monitor, due) = (&mut self.monitors.all[entry.model], entry.newest.plus(expire_after.micros()));
+            if let Some((_, waiting)) = report::waiting(&mut entry.case, &mut monitor.automaton) {
+                let overdue = (due, entry.newest.0.cast_unsigned(), format!("idle for {expire_after}: {waiting}"));
+                out.finding(incomplete(entry, &monitor.name, &overdue));
+                entry.overdue = Some(overdue.into());
+            }
+            self.close(slot, due);
+        }
+    }
+
+    fn make_room(&mut self, now: Time, out: &mut Output) {
+        if let Some(limits) = self.options.limits {
+            while self.cases.open_count() > limits.open {
+                let Some(slot) = self.cases.idle_since_before(Time::MAX) else { break };
+                if out.logs.is_empty() {
+                    out.log(Level::Warning, format!("over {} cases are open; closing the longest idle", limits.open));
+                }
+                self.close(slot, now);
+            }
+            self.cases.forget_closed(limits.closed);
+        }
+        for (model, monitor) in self.monitors.all.iter_mut().enumerate().filter(|(_, m)| m.automaton.is_full()) {
+            let entries = self.cases.iter_mut().filter(|entry| entry.model == model);
+            monitor.automaton.collect(entries.flat_map(|entry| entry.case.states()));
+        }
+    }
+
+    /// Violations and unknown verdicts were counted when they arose.
+    fn close(&mut self, slot: usize, now: Time) {
+        let Entry { model, case, .. } = self.cases.entry(slot);
+        if !matches!(case.progress, Progress::Violates(_) | Progress::Unknown(_)) {
+            *self.verdicts.entry((*model, Conformance::of(&case.progress))).or_default() += 1;
+        }
+        self.cases.close(slot, now);
+    }
+
+    fn measure(&mut self, out: &mut Output) {
+        for ((model, verdict), count) in std::mem::take(&mut self.verdicts) {
+            let labels = [("model", self.monitors.all[model].name.as_str()), ("verdict", verdict.as_str())];
+            out.count("verdicts_total", "Verdicts reached on cases.", &labels, count as f64);
+        }
+        out.gauge("open_cases", "Cases that have neither finished nor expired.", &[], self.cases.open_count() as f64);
+    }
+
+    /// What a saved state must agree with, for its indices to mean the same.
+    fn activity_counts(&self) -> Vec<usize> {
+        self.monitors.all.iter().map(|monitor| monitor.automaton.activities.len()).collect()
+    }
+}
+
+impl Stream for Checker {
+    fn events(&mut self, events: &Events, out: &mut Output) -> Result<()> {
+        let (mut first, unchecked) = (0, self.unchecked);
+        for times in events.times().chunk_by(|a, b| a == b) {
+            self.instant(Time(times[0]), (first..first + times.len()).map(|row| events.get(row)), out);
+            first += times.len();
+        }
+        let unchecked = (self.unchecked - unchecked) as f64;
+        out.count("unchecked_events_total", "Events of processes that have no model.", &[], unchecked);
+        self.measure(out);
+        Ok(())
+    }
+
+    fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
+        self.expire(watermark, out);
+        self.make_room(watermark, out);
+        self.measure(out);
+        Ok(())
+    }
+
+    fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
+        (0..self.monitors.all.len()).for_each(|model| self.cases.forget(model, process, case));
+        Ok(())
+    }
+
+    fn save(&self) -> Result<State> {
+        let bytes = postcard::to_stdvec(&(self.activity_counts(), self.caseless, &self.cases))?;
+        Ok(State { version: STATE_VERSION, bytes })
+    }
+
+    fn restore(&mut self, state: &State) -> Result<()> {
+        let (counts, caseless, cases): (Vec<usize>, _, _) =
+            postcard::from_bytes(state.bytes_of_version(STATE_VERSION)?)?;
+        if counts != self.activity_counts() {
+            return Err("the saved state belongs to other models".into());
+        }
+        (self.caseless, self.cases) = (caseless, cases);
+        self.cases.index();
+        Ok(())
+    }
+
+    fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
+        let report = |entry: &Entry| CaseReport::of(entry, &self.monitors.all[entry.model].name, None);
+        let open: Vec<_> = self.cases.iter().filter(|entry| entry.is_open()).map(report).collect();
+        let deviations = DeviationCount::to_batch(&count_deviations(&open));
+        Ok(vec![("cases".into(), CaseReport::to_batch(&open)), ("deviations".into(), deviations)])
+    }
+}
+
+fn finding(entry: &Entry, rule: &str, (step, occurrence): (&str, u64), time: Time, message: String) -> Finding {
+    let instance =
+        entry.process.as_ref().map_or_else(|| entry.name.clone(), |process| format!("{process}\0{}", entry.name));
+    Finding {
+        id: Finding::stable_id(rule, &instance, step, occurrence, FindingKind::Model),
+        time,
+        rule: rule.into(),
+        case: entry.name.clone(),
+        step: step.into(),
+        kind: FindingKind::Model,
+        severity: Severity::Warning,
+        status: FindingStatus::Open,
+        message,
+        process: entry.process.clone(),
+    }
+}
+
+fn incomplete(entry: &Entry, rule: &str, (due, occurrence, message): &(Time, u64, String)) -> Finding {
+    finding(entry, rule, (END, *occurrence), *due, message.clone())
+}

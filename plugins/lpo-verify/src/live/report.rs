@@ -1,0 +1,148 @@
+//! Verdicts as rows.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use weir_schemas::Time;
+
+use super::automaton::Automaton;
+use super::case::{Case, Progress};
+use super::cases::Entry;
+use super::deviation::{expected, list, running};
+
+weir_schemas::words! {
+    /// How a case stands to its model.
+    pub enum Conformance {
+        /// Every step was allowed, and it is at a final marking.
+        Fits = "fits",
+        /// Every step was allowed, but it is not at a final marking.
+        Incomplete = "incomplete",
+        /// A step was not allowed.
+        Violates = "violates",
+        /// The budget did not suffice to tell.
+        Unknown = "unknown",
+    }
+}
+
+impl Conformance {
+    pub(super) fn of(progress: &Progress) -> Self {
+        match progress {
+            Progress::MayEnd | Progress::Finished => Self::Fits,
+            Progress::Unfinished => Self::Incomplete,
+            Progress::Violates(_) => Self::Violates,
+            Progress::Unsure | Progress::Unknown(_) => Self::Unknown,
+        }
+    }
+}
+
+weir_schemas::table! {
+    /// The verdict on a case.
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct CaseReport {
+        /// The case.
+        pub case: String,
+        /// How it stands.
+        pub verdict: Conformance,
+        /// Its process, if it has one.
+        pub process: Option<String>,
+        /// Its model.
+        pub model: String,
+        /// How many of its executions have ended.
+        pub steps: u64,
+        /// When it deviated, or else when its newest step was.
+        pub time: Time,
+        /// The first step that was not allowed.
+        pub step: Option<String>,
+        /// What is wrong with that step.
+        pub cause: Option<String>,
+        /// What could have started instead, or in an incomplete case can start next.
+        pub expected: Vec<String>,
+        /// The verdict in words, unless it fits.
+        pub message: Option<String>,
+    }
+}
+
+impl CaseReport {
+    /// `waiting` is from [`waiting`], where that is wanted.
+    pub(super) fn of(entry: &Entry, model: &str, waiting: Option<(Vec<String>, String)>) -> Self {
+        let (expected, message) = waiting.unzip();
+        let report = Self {
+            case: entry.name.clone(),
+            verdict: Conformance::of(&entry.case.progress),
+            process: entry.process.clone(),
+            model: model.into(),
+            steps: entry.case.steps,
+            time: entry.newest,
+            step: None,
+            cause: None,
+            expected: expected.unwrap_or_default(),
+            message,
+        };
+        match &entry.case.progress {
+            Progress::Violates(deviation) => Self {
+                time: deviation.time,
+                step: Some(deviation.step.clone()),
+                cause: Some(deviation.cause.clone()),
+                expected: deviation.expected.clone(),
+                message: Some(deviation.message()),
+                ..report
+            },
+            Progress::Unknown(reason) => Self { message: Some(reason.clone()), ..report },
+            Progress::Unsure => {
+                let message = "every step was allowed, but the search for a final marking passed the budget";
+                Self { message: Some(message.into()), ..report }
+            }
+            _ => report,
+        }
+    }
+}
+
+/// For an incomplete case, what can start next and a message about it.
+pub(super) fn waiting(case: &mut Case, automaton: &mut Automaton) -> Option<(Vec<String>, String)> {
+    let state = case.waiting_state(automaton)?;
+    let (next, running) = (expected(automaton, state), running(automaton, state));
+    let message = match (&running[..], &next[..]) {
+        ([], []) => "the case is stuck: it is not at its end, and nothing can start".to_owned(),
+        ([], next) => format!("the case is waiting for {}", list(next, "or")),
+        (running, _) => format!("the case is waiting for the end of {}", list(running, "and")),
+    };
+    Some((next, message))
+}
+
+weir_schemas::table! {
+    /// A way in which cases deviate.
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct DeviationCount {
+        /// The model.
+        pub model: String,
+        /// The first step that was not allowed.
+        pub step: String,
+        /// What is wrong with it.
+        pub cause: String,
+        /// How many cases.
+        pub cases: u64,
+        /// One of them.
+        pub example: String,
+    }
+}
+
+/// The deviations in some reports, commonest first.
+pub fn count_deviations(reports: &[CaseReport]) -> Vec<DeviationCount> {
+    let mut counts = BTreeMap::new();
+    for report in reports {
+        if let Some((step, cause)) = report.step.as_ref().zip(report.cause.as_ref()) {
+            counts.entry((&report.model, step, cause)).or_insert((0, &report.case)).0 += 1;
+        }
+    }
+    let row =
+        |((model, step, cause), (cases, example)): ((&String, &String, &String), (u64, &String))| DeviationCount {
+            model: model.clone(),
+            step: step.clone(),
+            cause: cause.clone(),
+            cases,
+            example: example.clone(),
+        };
+    let mut rows: Vec<_> = counts.into_iter().map(row).collect();
+    rows.sort_by_key(|row| Reverse(row.cases));
+    rows
+}
