@@ -5,6 +5,7 @@ mod clock;
 mod demo;
 mod engine;
 mod http;
+mod init;
 mod logging;
 mod logs;
 mod metrics;

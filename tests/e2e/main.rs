@@ -2,6 +2,7 @@
 
 mod access;
 mod daemon;
+mod engines;
 mod history;
 mod risk;
 mod settings;

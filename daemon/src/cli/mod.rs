@@ -41,6 +41,8 @@ enum Command {
     Risk(risk::Args),
     /// Check stored logs against rules, and print the findings
     Verify(verify::Args),
+    /// Look at a sample of your events and write a commented configuration
+    Init(crate::init::Args),
     /// Check the settings without starting anything
     Check(check::Args),
     /// Recompute from history after a change of settings
@@ -71,6 +73,7 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
         Command::Run(args) => run::run(args, settings),
         Command::Risk(args) => risk::run(args, settings),
         Command::Verify(args) => verify::run(args, settings),
+        Command::Init(args) => crate::init::run(args),
         Command::Check(args) => check::run(&args, settings),
         Command::Rebuild(args) => run::rebuild(&args, settings),
         Command::Source(command) => source::run(command, settings),

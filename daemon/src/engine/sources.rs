@@ -6,8 +6,14 @@ use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
 use weir_ingest::source::{Link, Positions, Report, Source, SourceError};
 
+use weir_ingest::Decoder;
+use weir_store::{Entry, LogView};
+
 use super::{Hub, Locked, Mode};
 use crate::settings::Settings;
+
+/// How much of the newest history a decoder recalls: about a million events.
+const RECALLED_BYTES: u64 = 256 << 20;
 
 pub fn build_sources(settings: &Settings) -> Result<Vec<(String, Box<dyn Source>)>> {
     let sources = settings.sources.iter();
@@ -29,11 +35,25 @@ pub fn start(
     let link = Link { name: name.into(), once: hub.mode != Mode::Live, saved, reports, stop: hub.stop.clone() };
     let shared = hub.clone();
     hub.spawn(name, move || {
+        if let Some(decoder) = source.decoder().filter(|decoder| decoder.remembers()) {
+            recall(&shared.log, decoder)?;
+        }
         if let Err(SourceError::Failed(why)) = source.run(&link) {
             shared.set_problem(&format!("source {}", link.name), Some(why.clone()));
             shared.sources.locked().entry(link.name.to_string()).or_default().failure = Some(why);
         }
         Ok(())
     })?;
+    Ok(())
+}
+
+/// Gives a decoder back what it had learnt before the restart.
+fn recall(log: &LogView, decoder: &Decoder) -> Result<()> {
+    let _kept = log.pin(log.start());
+    for stored in log.read_from(log.start_of_last(RECALLED_BYTES)) {
+        if let Entry::Events { events, .. } = stored?.entry {
+            decoder.recall(&events);
+        }
+    }
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! The HTTP server: health, metrics and the API.
 
+mod body;
 mod guard;
 mod risk;
 mod status;
+mod traces;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -10,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use tokio::runtime::Handle;
 
@@ -52,6 +54,7 @@ fn routes() -> Router<Arc<Hub>> {
         .route("/api/v1/status", get(status::status))
         .route("/api/v1/risk", get(risk::cells))
         .merge(crate::verification::api::routes())
+        .route("/v1/traces", post(traces::export))
         .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
 }
 

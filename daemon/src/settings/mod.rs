@@ -1,6 +1,7 @@
 //! Settings. Defaults stand here; a TOML file overrides them, then `WEIR_*` variables, then flags.
 
 mod load;
+mod otlp;
 mod risk;
 mod sources;
 
@@ -8,15 +9,16 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
 use weir_ingest::source::Secret;
-use weir_ingest::{FilterSettings, Mapping};
+use weir_ingest::{Decoder, FilterSettings, Mapping};
 use weir_order::Clock;
 
+pub use self::otlp::OtlpSettings;
 pub use self::risk::RiskSettings;
 pub use self::sources::{SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
@@ -41,6 +43,8 @@ pub struct Settings {
     pub sources: BTreeMap<String, SourceSettings>,
     /// How records become events, for one-shot commands and wherever a source does not say.
     pub mapping: Mapping,
+    /// The spans that are pushed over HTTP.
+    pub otlp: OtlpSettings,
     /// Which events count.
     pub filter: FilterSettings,
     /// What moves verification's time on while every input is idle.
@@ -72,6 +76,7 @@ impl Default for Settings {
             log_level: LogLevel::default(),
             sources: BTreeMap::new(),
             mapping: Mapping::default(),
+            otlp: OtlpSettings::default(),
             filter: FilterSettings::default(),
             clock: Clock::default(),
             findings: FindingsSettings::default(),
@@ -93,6 +98,7 @@ impl Settings {
         ensure!(self.snapshots.every >= Period::from_secs(1), "snapshots.every must be at least 1s");
         ensure!(self.snapshots.keep >= 1, "snapshots.keep must be at least 1");
         self.findings.validate()?;
+        Decoder::new(&self.otlp_mapping()).context("otlp.mapping")?;
         self.risk.validate()
     }
 

@@ -14,7 +14,7 @@ use weir_store::Log;
 
 use crate::clock::now;
 use crate::engine::{Hub, Locked, Mode};
-use crate::settings::Settings;
+use crate::settings::{OtlpSettings, Settings};
 
 const DEFAULT_LATENESS: Period = Period::from_secs(5);
 /// Commits can be far more frequent than steps need be.
@@ -128,6 +128,9 @@ impl Watermark {
 }
 
 fn lateness(settings: &Settings, source: &str) -> i64 {
+    if source == OtlpSettings::SOURCE {
+        return settings.otlp.lateness.micros();
+    }
     let source = settings.sources.get(source);
     let mapping = source.map(|source| source.mapping.clone()).unwrap_or_default().or(settings.mapping.clone());
     source.and_then(|source| source.lateness).or(mapping.lateness()).unwrap_or(DEFAULT_LATENESS).micros()

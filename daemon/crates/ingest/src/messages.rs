@@ -4,7 +4,7 @@ use crate::error::Fault;
 use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
 use crate::preset::otlp;
-use crate::record::{Names, Position, Records, check_size};
+use crate::record::{Names, Position, Records, check_count, check_size};
 use crate::{Decoded, Decoder, Preset};
 
 /// A schema registry's serializers put a zero and a four-byte schema id before the payload.
@@ -72,6 +72,7 @@ impl Messages {
         } else if memchr::memchr(b'\n', body).is_none() || !body.starts_with(b"{") {
             self.records.push_bytes(body, position);
         } else {
+            check_count(memchr::memchr_iter(b'\n', body).count())?;
             let lines = body.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
             lines.filter(|line| !line.is_empty()).for_each(|line| self.records.push_bytes(line, position));
         }
@@ -83,6 +84,7 @@ impl Messages {
         let mut document = JsonDocument::new("", body, self.decoder.mapping());
         let (mut json, mut ends) = (Vec::new(), vec![0]);
         while document.next_record(&mut json).map_err(|_| Fault::malformed("the JSON is cut off"))?.is_some() {
+            check_count(ends.len())?;
             ends.push(json.len());
         }
         ends.windows(2).for_each(|record| self.records.push_bytes(&json[record[0]..record[1]], position));

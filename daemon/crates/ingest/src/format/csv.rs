@@ -75,7 +75,8 @@ pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), Fa
             }
         } else {
             at = scan::find(bytes, start, delimiter).unwrap_or(bytes.len());
-            let length = bytes[start..at].trim_ascii_end().len();
+            // Fixed-width exports pad with spaces or zeros.
+            let length = bytes[start..at].iter().rposition(|&byte| byte > b' ').map_or(0, |last| last + 1);
             row.push(if length == 0 { Kind::Null } else { Kind::Cell }, start..start + length);
         }
         at += 1;

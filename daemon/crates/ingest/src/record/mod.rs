@@ -25,6 +25,9 @@ use crate::{Decoded, Decoder, MAX_RECORD_BYTES, Preset, Reason, Reject};
 /// How much of an oversized record its reject keeps.
 const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 
+/// How many items or spans one message or record may hold. Each can cost far more memory than it has bytes.
+const MAX_ITEMS: usize = 250_000;
+
 /// Turns records into a batch. Its buffers are reused, so a plain record costs no allocation.
 pub(crate) struct Records {
     decoder: Decoder,
@@ -62,8 +65,8 @@ impl Records {
 
     /// Adds a record of JSON or OTLP protobuf that has not been checked for size or encoding.
     pub fn push_bytes(&mut self, record: &[u8], position: Position<'_>) {
-        let pushed = if self.engine == Some(Preset::Otlp) && otlp::is_protobuf(record) {
-            otlp::read_protobuf(record, &mut self.sink(position).0)
+        let pushed = if self.engine == Some(Preset::Otlp) && !otlp::is_json(record) {
+            check_size(record).and_then(|()| otlp::read_protobuf(record, &mut self.sink(position).0))
         } else {
             as_text(record).map(|text| self.push_json(text, position))
         };
@@ -124,6 +127,9 @@ impl Records {
         let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
             return self.output.reject(fault, record.as_bytes(), position);
         };
+        if let Err(fault) = check_count(items.len()) {
+            return self.output.reject(fault, record.as_bytes(), position);
+        }
         for item in items {
             if let Err(fault) = self.read_json(item, position) {
                 self.output.reject(fault, item.as_bytes(), position);
@@ -162,6 +168,13 @@ pub(crate) fn as_text(record: &[u8]) -> Result<&str, Fault> {
 pub(crate) fn check_size(record: &[u8]) -> Result<(), Fault> {
     if record.len() > MAX_RECORD_BYTES {
         return Err(Fault::new(Reason::TooLarge, format_args!("the record is over {} MiB", MAX_RECORD_BYTES >> 20)));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_count(items: usize) -> Result<(), Fault> {
+    if items > MAX_ITEMS {
+        return Err(Fault::new(Reason::TooLarge, format_args!("it holds over {MAX_ITEMS} items; split it up")));
     }
     Ok(())
 }

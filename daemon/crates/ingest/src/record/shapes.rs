@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Kind, Names, Plan, Row, json};
 use crate::Mapping;
-use crate::error::Fault;
+use crate::error::{Fault, quoted};
 use crate::scan;
 
 /// How many shapes are tried before serde_json.
@@ -62,7 +62,7 @@ impl Shapes {
 
     #[inline(never)]
     fn learn(&mut self, object: &str, row: &mut Row, mapping: &Mapping) -> Result<usize, Fault> {
-        let not_json = |error: serde_json::Error| Fault::malformed(format_args!("not a JSON object: {error}"));
+        let not_json = |error| not_json(object, &error);
         row.clear();
         self.outline.clear();
         let (mut at, mut is_text) = (0, true);
@@ -151,4 +151,14 @@ fn push_value(row: &mut Row, value: &str, start: usize) -> Option<()> {
         _ => row.push(Kind::Json, start..end),
     }
     Some(())
+}
+
+/// serde_json counts lines within the record, which would pass for lines of the file. The text there says more.
+#[cold]
+fn not_json(object: &str, error: &serde_json::Error) -> Fault {
+    let message = error.to_string();
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    let line = object.lines().nth(error.line().saturating_sub(1)).unwrap_or("");
+    let near = &line[line.floor_char_boundary(error.column().saturating_sub(20))..];
+    Fault::malformed(format_args!("not a JSON object: {cause} near {}", quoted(near)))
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::StartAt;
-use crate::Decoded;
+use crate::{Decoded, Decoder};
 
 /// Where a source stands, in its own terms. What is stored here is part of the data directory's format.
 pub type Positions = BTreeMap<String, serde_json::Value>;
@@ -24,6 +24,11 @@ pub trait Source: Send {
     ///
     /// Trouble that may pass is reported as [`InputState::Unreachable`] and retried. An error stops this source alone.
     fn run(&mut self, link: &Link) -> Result<(), SourceError>;
+
+    /// The decoder of a source that takes any preset, which may have to [recall](Decoder::recall) before it runs.
+    fn decoder(&self) -> Option<&Decoder> {
+        None
+    }
 
     /// Moves the `saved` positions on, while the source is not running. It never moves them back, since events that
     /// were read twice would be counted twice.

@@ -73,6 +73,21 @@ fn a_tombstone_is_skipped_and_no_position_is_made_for_good_messages() {
     assert_eq!((batch.len(), batch.finish().skipped, batch.len()), (2, 1, 0));
 }
 
+#[test]
+fn malformed_json_is_shown_where_it_goes_wrong() {
+    let decoded = messages([EVENT.replace('}', r#","total":NaN}"#)], "");
+    assert_mentions(&decoded.rejects[0].message, &["expected value near", "NaN"]);
+}
+
+#[test]
+fn a_message_of_countless_tiny_items_is_one_reject() {
+    let items = "1,".repeat(250_001);
+    let decoded =
+        messages([format!("[{{}},{items}1]"), format!(r#"{{"data":[{{}},{items}1]}}"#), "{}\n".repeat(250_002)], "");
+    assert_eq!(rejects(&decoded), [0, 1, 2].map(|offset| (offset, Reason::TooLarge)));
+    assert_eq!(rejects(&messages([b"\n\x02\x12\x00".repeat(1 << 20)], "preset=otlp")), [(0, Reason::TooLarge)]);
+}
+
 fn value() -> impl Strategy<Value = String> {
     prop_oneof![
         "[a-c\"\\\\\n\u{e9}\u{1f600} ]{0,40}".prop_map(|text| Value::from(text).to_string()),

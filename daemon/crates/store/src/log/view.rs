@@ -41,6 +41,13 @@ impl LogView {
         Position(self.extent().bases[0])
     }
 
+    /// A position from which at least the last `bytes` can be read, or all that is kept.
+    pub fn start_of_last(&self, bytes: u64) -> Position {
+        let extent = self.extent();
+        let later = extent.bases.partition_point(|&base| base <= extent.end.0.saturating_sub(bytes));
+        Position(extent.bases[later.saturating_sub(1)])
+    }
+
     /// The position after the last commit.
     pub fn end(&self) -> Position {
         self.extent().end

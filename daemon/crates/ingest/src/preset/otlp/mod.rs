@@ -14,7 +14,12 @@ use super::Preset;
 use super::sink::{Sink, parse};
 use crate::Reason;
 use crate::error::Fault;
-use crate::record::json;
+use crate::record::{check_count, json};
+
+/// An empty span takes two bytes on the wire and nearly 200 in memory, so size alone is no limit.
+const MAX_PARTS: usize = 2_000_000;
+/// The tags of fields 1, 2 and 9, which are all that repeat.
+const REPEATED_TAGS: [u8; 3] = [0x0a, 0x12, 0x4a];
 
 /// Whether `bytes` begin like a request in protobuf, whose first tag is also a line break.
 pub(crate) fn is_protobuf(bytes: &[u8]) -> bool {
@@ -22,18 +27,37 @@ pub(crate) fn is_protobuf(bytes: &[u8]) -> bool {
     bytes.first() == Some(&b'\n') && bytes.iter().take(1024).any(|&byte| byte == 0x12)
 }
 
+pub(crate) fn is_json(bytes: &[u8]) -> bool {
+    matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]) && !is_protobuf(bytes)
+}
+
 pub(super) fn read_json(text: &str, sink: &mut Sink<'_>) -> Result<(), Fault> {
-    parse(Preset::Otlp, text).map(|request| read(&request, sink))
+    check_parts(text.as_bytes(), b"{[")?;
+    read(&parse(Preset::Otlp, text)?, sink)
 }
 
 pub(crate) fn read_protobuf(bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Fault> {
+    check_parts(bytes, &REPEATED_TAGS)?;
     let request = ExportTraceServiceRequest::decode(bytes);
-    request
-        .map(|request| read(&request, sink))
-        .map_err(|error| Fault::malformed(format_args!("not OTLP traces: {error}")))
+    read(&request.map_err(|error| Fault::malformed(format_args!("not OTLP traces: {error}")))?, sink)
 }
 
-fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) {
+/// Refuses a request before it is parsed if too many of its bytes could each open a part of it.
+fn check_parts(bytes: &[u8], openers: &[u8]) -> Result<(), Fault> {
+    let parts = || openers.iter().map(|&opener| memchr::memchr_iter(opener, bytes).count()).sum::<usize>();
+    if bytes.len() > MAX_PARTS && parts() > MAX_PARTS {
+        return Err(Fault::new(
+            Reason::TooLarge,
+            "the request has too many spans and attributes; send smaller batches",
+        ));
+    }
+    Ok(())
+}
+
+fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) -> Result<(), Fault> {
+    check_count(
+        request.resource_spans.iter().flat_map(|group| &group.scope_spans).map(|scope| scope.spans.len()).sum(),
+    )?;
     let mut text = SpanText::default();
     for group in &request.resource_spans {
         let name =
@@ -43,6 +67,7 @@ fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) {
             text.push(service, span, sink);
         }
     }
+    Ok(())
 }
 
 /// Buffers that serve one span after another.

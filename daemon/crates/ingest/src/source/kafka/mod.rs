@@ -63,6 +63,10 @@ impl KafkaSource {
 }
 
 impl Source for KafkaSource {
+    fn decoder(&self) -> Option<&Decoder> {
+        Some(&self.decoder)
+    }
+
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let group = Group::open(self.access.clone());
         let reader = |topic: &String| -> Box<dyn Source> {

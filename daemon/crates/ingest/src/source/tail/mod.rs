@@ -69,6 +69,10 @@ impl FileSource {
 }
 
 impl Source for FileSource {
+    fn decoder(&self) -> Option<&Decoder> {
+        Some(&self.decoder)
+    }
+
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let (mut files, pipes) = self.parts();
         if pipes.is_empty() {

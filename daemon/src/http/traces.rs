@@ -1,0 +1,87 @@
+//! `POST /v1/traces`: OTLP over HTTP, answered once the spans are durable.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use prost::Message;
+use serde::Serialize;
+use weir_ingest::Decoder;
+use weir_ingest::source::Delivery;
+
+use super::{ApiError, body};
+use crate::engine::Hub;
+use crate::settings::OtlpSettings;
+
+const PROTOBUF: &str = "application/x-protobuf";
+const JSON: &str = "application/json";
+
+pub async fn export(State(hub): State<Arc<Hub>>, request: Request) -> Response {
+    let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default().trim();
+    let Some(encoding) = [PROTOBUF, JSON].into_iter().find(|known| media_type.eq_ignore_ascii_case(known)) else {
+        let message = format!("send traces as {PROTOBUF} or {JSON}");
+        return reply(StatusCode::UNSUPPORTED_MEDIA_TYPE, JSON, &Failure { message });
+    };
+    match body::process(request, move |body| accept(&hub, body)).await {
+        Ok(partial_success) => reply(StatusCode::OK, encoding, &ExportResponse { partial_success }),
+        Err(ApiError(status, message)) => reply(status, encoding, &Failure { message }),
+    }
+}
+
+/// What is rejected goes to the dead letters like any other record, and the client is told too.
+fn accept(hub: &Hub, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
+    if matches!(body.trim_ascii(), b"" | b"{}") {
+        return Ok(None);
+    }
+    let mut batch = Decoder::new(&hub.settings.otlp_mapping())?.messages();
+    batch.push(Some(body), || "POST /v1/traces".into());
+    let decoded = batch.finish();
+    let all_rejected = decoded.events.is_empty();
+    let rejected = (decoded.rejects.first()).map(|first| PartialSuccess {
+        rejected_spans: decoded.rejects.len() as i64,
+        error_message: first.message.clone(),
+    });
+
+    let delivery = Delivery { input: "traces".into(), decoded, ..Delivery::default() };
+    // Exporters send again after a 503, and what was stored twice is then dropped by its span id.
+    let stopping = |why: weir_ingest::source::Stopped| ApiError(StatusCode::SERVICE_UNAVAILABLE, why.to_string());
+    hub.inbox.deliver(OtlpSettings::SOURCE, delivery).map_err(stopping)?;
+    match rejected {
+        Some(rejected) if all_rejected => Err(ApiError::bad_request(rejected.error_message)),
+        rejected => Ok(rejected),
+    }
+}
+
+/// OTLP answers in the encoding that it was asked in.
+fn reply(status: StatusCode, encoding: &'static str, message: &(impl Message + Serialize)) -> Response {
+    let body =
+        if encoding == PROTOBUF { message.encode_to_vec() } else { serde_json::to_vec(message).unwrap_or_default() };
+    (status, [(header::CONTENT_TYPE, encoding)], body).into_response()
+}
+
+/// `ExportTraceServiceResponse`.
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ExportResponse {
+    #[prost(message, optional, tag = "1")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    partial_success: Option<PartialSuccess>,
+}
+
+#[derive(Message, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PartialSuccess {
+    #[prost(int64, tag = "1")]
+    rejected_spans: i64,
+    #[prost(string, tag = "2")]
+    error_message: String,
+}
+
+/// `google.rpc.Status`, of which OTLP uses only the message.
+#[derive(Message, Serialize)]
+struct Failure {
+    #[prost(string, tag = "2")]
+    message: String,
+}

@@ -1,0 +1,137 @@
+//! The text of a first configuration. Settings that are commented out show their defaults or an example.
+
+use weir_expr::Period;
+use weir_ingest::Guess;
+use weir_report::escape;
+
+use super::Origin;
+use super::trial::Trial;
+use crate::settings::Settings;
+
+/// How many names a comment lists.
+const LISTED: usize = 8;
+
+pub fn configuration(origin: &Origin, guess: &Guess, trial: &Trial) -> String {
+    let mut page = Page::default();
+    page.summary(trial);
+    page.source(origin, guess, trial);
+    page.mapping(guess, trial);
+    page.filter(trial);
+    page.section("risk");
+    if trial.has_resources {
+        page.note("same-resource counts only the overlaps of executions that share a resource.");
+        page.set("scopes", ["cross-case", "same-resource"].as_slice());
+    } else {
+        page.offer("scopes", ["cross-case"].as_slice());
+    }
+    page.0
+}
+
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn summary(&mut self, trial: &Trial) {
+        let (events, cases, activities) = (trial.events, trial.cases.len(), trial.activities.len());
+        self.note("weir's configuration. Try it with `weir check --config FILE`; `weir schema` lists every setting.");
+        self.note(&format!("The sample had {events} events of {activities} activities in {cases} cases."));
+        if let Some(reject) = &trial.first_reject {
+            self.note(&format!("{} of its records were rejected, the first at {reject}", trial.rejected));
+        }
+        let defaults = Settings::default();
+        self.0.push('\n');
+        self.offer("data_dir", &*defaults.data_dir.to_string_lossy());
+        self.offer("listen", defaults.listen.to_string());
+    }
+
+    fn source(&mut self, origin: &Origin, guess: &Guess, trial: &Trial) {
+        self.section("sources.events");
+        match origin {
+            Origin::Files(paths) => {
+                self.set("type", "file");
+                self.note("A glob also picks up files that appear later.");
+                self.set("paths", paths.as_slice());
+            }
+            Origin::Kafka(kafka) => {
+                self.set("type", "kafka");
+                self.set("brokers", kafka.brokers.as_str());
+                self.set("topics", kafka.topics.as_slice());
+            }
+        }
+        self.note("How long rules wait for events that come out of order.");
+        if trial.disorder > 0 {
+            self.note(&format!("In the sample an event came up to {} behind.", Period::from_micros(trial.disorder)));
+        }
+        self.offer("lateness", guess.mapping.lateness().unwrap_or(Period::from_secs(5)).to_string());
+    }
+
+    fn mapping(&mut self, Guess { mapping, choices, attributes, is_zoneless }: &Guess, trial: &Trial) {
+        self.section("mapping");
+        let example = |key: &str| choices.iter().find(|choice| choice.key == key);
+        for (key, value) in toml::Table::try_from(mapping).unwrap_or_default() {
+            if let Some(choice) = example(&key) {
+                let lead = if choice.is_guessed { "A guess; check it. Its values are like" } else { "Values are like" };
+                self.note(&format!("{lead} {}.", choice.example));
+            }
+            if value.as_array().is_none_or(|words| !words.is_empty()) {
+                self.set(&key, value);
+            }
+        }
+        if trial.cases.is_empty() {
+            self.note("No field names the case, so each execution is a case of its own.");
+            self.offer("case", "order_id");
+        }
+        if !trial.has_starts {
+            self.note(
+                "There are no start times. Rules work without them; the risk matrix needs `start` or `lifecycle`.",
+            );
+        }
+        if *is_zoneless && mapping.timezone.is_none() {
+            self.note("The times carry no zone, and are taken as UTC unless one is set here.");
+            self.offer("timezone", "Europe/Paris");
+        }
+        if !attributes.is_empty() {
+            self.note(&format!("Other fields, which rules and filters can read: {}", listed(attributes)));
+        }
+    }
+
+    fn filter(&mut self, trial: &Trial) {
+        self.section("filter");
+        self.note(&format!("Activities: {}", listed(&trial.activities)));
+        self.offer("exclude", ["health*"].as_slice());
+        self.offer("max_duration", "12h");
+        let numbered = trial.activities.iter().filter(|name| name.contains(|c: char| c.is_ascii_digit())).count();
+        if numbered > 100 && 10 * numbered > trial.events {
+            self.note(
+                "Activity names seem to hold ids, which would make each a row of the matrix. This takes them out.",
+            );
+            self.offer("rename", [r"\d+={id}"].as_slice());
+        }
+    }
+
+    fn section(&mut self, name: &str) {
+        self.0 += &format!("\n[{name}]\n");
+    }
+
+    /// Notes quote the user's data, which must not break out of the comment.
+    fn note(&mut self, text: &str) {
+        self.0 += &format!("# {}\n", escape::terminal(&text.replace(char::is_control, " ")));
+    }
+
+    fn set(&mut self, key: &str, value: impl serde::Serialize) {
+        let value = toml::Value::try_from(value).expect("text and lists of text are TOML");
+        self.0 += &format!("{key} = {value}\n");
+    }
+
+    fn offer(&mut self, key: &str, value: impl serde::Serialize) {
+        self.0 += "# ";
+        self.set(key, value);
+    }
+}
+
+fn listed<'a>(names: impl IntoIterator<Item = &'a String, IntoIter: ExactSizeIterator>) -> String {
+    let names = names.into_iter();
+    let more = names.len().saturating_sub(LISTED);
+    let shown = names.take(LISTED).map(|name| name.chars().take(60).collect()).collect::<Vec<String>>().join(", ");
+    if more > 0 { format!("{shown} and {more} more") } else { shown }
+}

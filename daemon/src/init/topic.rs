@@ -1,0 +1,42 @@
+//! Takes a sample from Kafka, and leaves no trace there.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use weir_ingest::source::{InputState, KafkaSettings, KafkaSource, Link, Report, Source};
+use weir_ingest::{Decoder, Mapping, Sample};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The oldest records of the topics. No delivery is acknowledged, so no offset is committed.
+pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
+    // No record has this field, so each comes back as it arrived, in a reject.
+    let decoder = Decoder::new(&Mapping { activity: Some("\0".into()), ..Mapping::default() })?;
+    let mut source = KafkaSource::new(settings.clone(), decoder)?;
+    let ((reports, heard), (_running, stop)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
+    let link = Link { name: "sample".into(), once: true, saved: Default::default(), reports, stop };
+    let reader = std::thread::spawn(move || source.run(&link));
+
+    let (mut records, mut trouble) = (Vec::new(), None);
+    let deadline = std::time::Instant::now() + PATIENCE;
+    while records.len() < Sample::RECORDS {
+        match heard.recv_deadline(deadline) {
+            Ok((_, Report::Delivery(delivery))) => {
+                records.extend(delivery.decoded.rejects.into_iter().map(|r| r.record))
+            }
+            Ok((_, Report::Progress { state: InputState::Unreachable(why), .. })) => trouble = Some(why),
+            Ok(_) => {}
+            Err(error) if error.is_disconnected() => {
+                reader.join().ok().context("the reader of the sample failed")??;
+                break;
+            }
+            Err(_) if records.is_empty() => {
+                bail!("{}", trouble.unwrap_or(format!("{} sent nothing", settings.brokers)))
+            }
+            Err(_) => break,
+        }
+    }
+    ensure!(!records.is_empty(), "there is no message in {} to take as a sample", settings.topics.join(", "));
+    records.truncate(Sample::RECORDS);
+    Ok(records)
+}

@@ -1,0 +1,160 @@
+//! Engines' own records, pushed traces and `weir init`.
+
+use std::io::Write;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use weir_schemas::Cell;
+use weir_tests::{Daemon, Outcome, Reply, Sandbox, repository};
+
+const ZEEBE: &str = include_str!("../../daemon/crates/ingest/src/tests/fixtures/zeebe.jsonl");
+
+/// Each cell as `activity, other: complete partial almost of executions`, sorted.
+fn cells(rows: &Value) -> Vec<String> {
+    let line = |cell: &Value| {
+        let [activity, other] = ["activity", "other"].map(|key| cell[key].as_str().expect("a name"));
+        format!(
+            "{activity}, {other}: {} {} {} of {}",
+            cell["complete"], cell["partial"], cell["almost"], cell["executions"]
+        )
+    };
+    let mut lines: Vec<String> = rows.as_array().expect("rows").iter().map(line).collect();
+    lines.sort();
+    lines
+}
+
+#[test]
+fn zeebe_calls_share_their_roots_case_and_redeliveries_count_once() {
+    let sandbox = Sandbox::default();
+    sandbox.write("zeebe.jsonl", ZEEBE);
+    sandbox.weir(&["risk", "zeebe.jsonl"]).exits(2).says(&["--preset zeebe"]);
+    let risk =
+        |scope| sandbox.weir(&["risk", "zeebe.jsonl", "--preset", "zeebe", "--scope", scope, "--format", "json"]);
+    let across = [
+        "fraud/score, order/reserve: 0 1 0 of 1",
+        "order/reserve, fraud/score: 0 1 0 of 2",
+        "order/reserve, payment/charge: 0 1 0 of 2",
+        "payment/charge, order/reserve: 0 1 0 of 1",
+    ];
+    assert_eq!(cells(&risk("cross-case").exits(0).says(&["3 duplicates"]).json()), across);
+    let all = cells(&risk("all").json());
+    for within in ["order/pack, order/pack: 2 0 0 of 2", "payment/charge, fraud/score: 1 0 0 of 1"] {
+        assert!(all.iter().any(|cell| cell == within), "{all:?}");
+    }
+}
+
+#[test]
+fn a_restart_in_the_middle_of_a_zeebe_call_changes_nothing() {
+    let matrix = |stop: usize| {
+        let sandbox = Sandbox::default();
+        for part in [&ZEEBE[..stop], &ZEEBE[stop..]] {
+            sandbox.append("zeebe.jsonl", part);
+            sandbox.weir(&["run", "zeebe.jsonl", "--preset", "zeebe", "--once"]).exits(0);
+        }
+        sandbox.table::<Cell>("weir-data/snapshots/latest/risk.parquet")
+    };
+    let deepest = ZEEBE[..ZEEBE.find("SCRIPT_TASK").unwrap()].rfind('\n').unwrap() + 1;
+    let uninterrupted = matrix(ZEEBE.len());
+    assert!(!uninterrupted.is_empty());
+    assert_eq!(matrix(deepest), uninterrupted);
+}
+
+#[test]
+fn spans_from_the_python_sdk_are_durable_once_acknowledged() {
+    let has_sdk = Command::new("python3").args(["-c", "import opentelemetry.exporter.otlp.proto.http"]).output();
+    if !has_sdk.is_ok_and(|output| output.status.success()) {
+        return weir_tests::skip("the Python packages opentelemetry-sdk and opentelemetry-exporter-otlp-proto-http");
+    }
+    let sandbox = Sandbox::default();
+    let daemon = sandbox.daemon(&[]);
+    let mut client = Command::new("python3");
+    client.arg(repository().join("tests/e2e/otel_client.py")).arg(format!("{}/v1/traces", daemon.url));
+    Outcome::of(client.env("no_proxy", "127.0.0.1")).exits(0);
+    drop(daemon);
+
+    let daemon = sandbox.daemon(&[]);
+    assert_eq!(daemon.settled(60)["applied"], 60);
+    let expected = [
+        "shop/POST /orders/{id}, shop/POST /orders/{id}: 0 38 0 of 20",
+        "shop/POST /orders/{id}, shop/UPDATE stock: 19 0 0 of 20",
+        "shop/UPDATE stock, shop/POST /orders/{id}: 19 0 0 of 20",
+    ];
+    assert_eq!(cells(&daemon.json("/api/v1/risk")), expected);
+}
+
+fn post(daemon: &Daemon, content_type: &str, encoding: &str, body: &[u8]) -> Reply {
+    daemon.request("POST", "/v1/traces", &[("content-type", content_type), ("content-encoding", encoding)], body)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory")
+}
+
+#[test]
+fn pushed_traces_get_the_answers_that_otlp_specifies() {
+    let sandbox = Sandbox::default();
+    let daemon = sandbox.daemon(&[]);
+    let span = |id: &str, end: u64| json!({"traceId": "ab", "spanId": id, "name": "pay", "kind": 2, "startTimeUnixNano": 1_767_603_600_000_000_000_u64, "endTimeUnixNano": end});
+    let spans = [span("01", 1_767_603_601_000_000_000), span("02", 1000)];
+    let request = json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).to_string();
+    for (encoding, body) in [("identity", request.as_bytes()), ("gzip", &gzip(request.as_bytes()))] {
+        let reply = post(&daemon, "application/json; charset=utf-8", encoding, body);
+        let partial = &serde_json::from_str::<Value>(&reply.body).unwrap()["partialSuccess"];
+        assert_eq!((reply.status, &partial["rejectedSpans"]), (200, &json!(1)));
+    }
+    let swollen = gzip(&[b' '; 1 << 20]).repeat(17);
+    for (content_type, encoding, body, status, words) in [
+        ("application/json", "identity", &b"{}"[..], 200, "{}"),
+        ("application/x-protobuf", "identity", b"", 200, ""),
+        ("application/x-protobuf", "identity", b"nonsense", 400, "not OTLP traces"),
+        ("application/json", "identity", br#"{"resourceLogs":[]}"#, 400, "resourceSpans"),
+        ("application/json", "gzip", b"{}", 400, "not gzip"),
+        ("application/json", "gzip", &swollen, 413, "16 MiB"),
+        ("application/json", "zstd", b"{}", 415, "gzip"),
+        ("text/plain", "identity", request.as_bytes(), 415, "application/x-protobuf"),
+    ] {
+        let reply = post(&daemon, content_type, encoding, body);
+        assert!(reply.status == status && reply.body.contains(words), "{status} {words}: {reply:?}");
+    }
+    let accounts = daemon.settled(6);
+    assert_eq!(["applied", "duplicate", "rejected"].map(|key| &accounts[key]), [1, 1, 4]);
+}
+
+#[test]
+fn init_writes_a_configuration_that_reads_the_log() {
+    let sandbox = Sandbox::default();
+    let row = |n: u32| format!("{};\"pack\n[{}]\";2026-01-05 09:00:0{n};2026-01-05 09:00:09\n", n / 2, n % 2);
+    let plain = "7;pack;2026-01-05 10:00:00;2026-01-05 10:00:01\n".repeat(4);
+    sandbox
+        .write("my [logs].csv", format!("OrderNo;Task;Began;Finished\n{}{plain}", (0..4).map(row).collect::<String>()));
+    sandbox.weir(&["init", "my [logs].csv", "-o", "weir.toml"]).exits(0).says(&["weir run --config weir.toml"]);
+    let written = sandbox.read("weir.toml");
+    for line in
+        ["case = \"OrderNo\"", "start = \"Began\"", "# A guess", "# timezone =", "8 events of 3 activities in 3 cases"]
+    {
+        assert!(written.contains(line), "{line} is not in {written}");
+    }
+    sandbox.weir(&["run", "--config", "weir.toml", "--once"]).exits(0).says(&["8 executions"]);
+
+    // What is offered in comments is valid too.
+    let is_offer = |line: &&str| line.split(' ').nth(2) == Some("=");
+    let lines =
+        written.lines().map(|line| Some(line).filter(is_offer).map_or(line, |line| line.trim_start_matches("# ")));
+    sandbox.write("all.toml", lines.collect::<Vec<_>>().join("\n"));
+    sandbox.weir(&["check", "--config", "all.toml"]).exits(0);
+
+    sandbox.weir(&["init", "my [logs].csv", "-o", "weir.toml", "--case", "Task"]).exits(2).says(&["exists"]);
+    assert_eq!(sandbox.read("weir.toml"), written);
+}
+
+#[test]
+fn init_finds_the_preset_and_refuses_what_it_cannot_read() {
+    let sandbox = Sandbox::default();
+    sandbox.write("zeebe.jsonl", ZEEBE);
+    assert!(sandbox.weir(&["init", "zeebe.jsonl"]).exits(0).stdout.contains("preset = \"zeebe\""));
+    sandbox.write("dates.csv", "case,activity,time\n1,a,01/02/2026 09:00\n");
+    sandbox.weir(&["init", "dates.csv"]).exits(2).says(&["--time-format"]);
+    let settled = sandbox.weir(&["init", "dates.csv", "--time-format", "day-first"]).exits(0).stdout;
+    assert!(settled.contains("time_format = \"day-first\"") && settled.contains("no start times"), "{settled}");
+}
