@@ -144,7 +144,7 @@ fn init_writes_a_configuration_that_reads_the_log() {
     sandbox.write("all.toml", lines.collect::<Vec<_>>().join("\n"));
     sandbox.weir(&["check", "--config", "all.toml"]).exits(0);
 
-    sandbox.weir(&["init", "my [logs].csv", "-o", "weir.toml", "--case", "Task"]).exits(2).says(&["exists"]);
+    sandbox.weir(&["init", "my [logs].csv", "-o", "weir.toml", "--timezone", "UTC"]).exits(2).says(&["exists"]);
     assert_eq!(sandbox.read("weir.toml"), written);
 }
 

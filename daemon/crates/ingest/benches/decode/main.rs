@@ -1,20 +1,20 @@
 //! Decoding on one core, each format beside a library that only parses it: `cargo bench -p weir-ingest --bench decode`.
+//!
+//! With `-- --weir PATH`, the absolute path of a release binary, spans are also pushed through the whole daemon.
+
+mod spans;
 
 use std::fmt::Write;
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use prost::Message;
 use serde::Deserialize;
-use weir_ingest::otlp::{AnyValue, ExportTraceServiceRequest, KeyValue, Resource, ResourceSpans, ScopeSpans, Span};
-use weir_ingest::{Decoder, HEAD_BYTES, Layout, Mapping, Preset};
+use weir_ingest::{Decoder, HEAD_BYTES, Layout, Mapping};
 use weir_schemas::Time;
 
 const ROWS: usize = 500_000;
-const REQUESTS: usize = 200;
-/// What an OpenTelemetry SDK sends at most by default.
-const SPANS_A_REQUEST: usize = 512;
+const REQUESTS: usize = 1000;
 const EPOCH_MICROS: i64 = 1_767_225_600_000_000;
 
 #[derive(Deserialize)]
@@ -39,15 +39,23 @@ fn main() {
     let csv = log("case,activity,start,end,resource\n", |cells| cells.join(","));
     compare("CSV", || decode_lines(&csv), "csv and jiff", || parse_csv(&csv));
 
-    let requests: Vec<Vec<u8>> = (0..REQUESTS).map(request).collect();
-    compare("OTLP protobuf", || decode_spans(&requests), "prost", || parse_spans(&requests));
+    let requests: Vec<Vec<u8>> = (0..REQUESTS).map(spans::request).collect();
+    compare("OTLP protobuf", || spans::decode(&requests), "prost", || spans::parse(&requests));
+    if let Some(weir) = std::env::args().skip_while(|argument| argument != "--weir").nth(1) {
+        compare(
+            "OTLP to a durable log and the matrix",
+            || spans::push(&weir, &requests),
+            "prost",
+            || spans::parse(&requests),
+        );
+    }
 }
 
 /// The best of several turns each, in which both must read as many records.
 fn compare(format: &str, weir: impl Fn() -> usize, peer_name: &str, peer: impl Fn() -> usize) {
     let mut best = [Duration::MAX; 2];
     let mut counts = [0; 2];
-    for _ in 0..7 {
+    for _ in 0..5 {
         for (side, run) in [&weir as &dyn Fn() -> usize, &peer].into_iter().enumerate() {
             let began = Instant::now();
             counts[side] = run();
@@ -88,47 +96,4 @@ fn parse_csv(log: &str) -> usize {
         rows += 1;
     }
     rows
-}
-
-fn request(number: usize) -> Vec<u8> {
-    let pair = |key: &str, value: AnyValue| KeyValue { key: key.into(), value: Some(value) };
-    let text = |key, text: &str| pair(key, AnyValue { string_value: Some(text.into()), ..AnyValue::default() });
-    let span = |row: usize| Span {
-        trace_id: (row as u128 / 10).to_be_bytes().into(),
-        span_id: (row as u64).to_be_bytes().into(),
-        parent_span_id: (row as u64 / 10).to_be_bytes().into(),
-        name: "GET".into(),
-        kind: 2,
-        start_time_unix_nano: 1000 * (EPOCH_MICROS as u64 + row as u64 * 2000),
-        end_time_unix_nano: 1000 * (EPOCH_MICROS as u64 + row as u64 * 2000 + 200_000),
-        attributes: vec![
-            text("http.request.method", "GET"),
-            text("http.route", &format!("/shop/page-{}/{{id}}", row % 50)),
-            text("url.path", &format!("/shop/page-{}/{row}", row % 50)),
-            text("url.scheme", "https"),
-            text("server.address", "shop.example"),
-            text("user_agent.original", "Mozilla/5.0 (X11; Linux x86_64)"),
-            pair("http.response.status_code", AnyValue { int_value: Some(200), ..AnyValue::default() }),
-        ],
-        status: None,
-    };
-    let spans = (number * SPANS_A_REQUEST..(number + 1) * SPANS_A_REQUEST).map(span).collect();
-    let resource = Some(Resource { attributes: vec![text("service.name", "shop")] });
-    let resource_spans = vec![ResourceSpans { resource, scope_spans: vec![ScopeSpans { spans }] }];
-    ExportTraceServiceRequest { resource_spans }.encode_to_vec()
-}
-
-fn decode_spans(requests: &[Vec<u8>]) -> usize {
-    let mapping = Mapping { preset: Some(Preset::Otlp), ..Mapping::default() };
-    let mut batch = Decoder::new(&mapping).expect("a preset alone").messages();
-    let decode = |request: &Vec<u8>| {
-        batch.push(Some(request), String::new);
-        batch.finish().events.len()
-    };
-    requests.iter().map(decode).sum()
-}
-
-fn parse_spans(requests: &[Vec<u8>]) -> usize {
-    let parse = |bytes: &Vec<u8>| black_box(ExportTraceServiceRequest::decode(&bytes[..]).expect("a request"));
-    requests.iter().map(|bytes| parse(bytes).resource_spans[0].scope_spans[0].spans.len()).sum()
 }
