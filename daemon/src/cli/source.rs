@@ -31,15 +31,14 @@ pub fn run(Command::Reset { name, to, daemon }: Command, mut settings: Settings)
         format!("there is no source {name:?} among {known:?}; give the same source flags or --config as to `weir run`")
     })?;
     let dir = DataDir::open(&settings.data_dir)?;
-    let mut log = Log::open(dir.folder("log")?, settings.history.max_size.as_u64())?;
+    // With no consumer running to hold on to its history, none may be dropped.
+    let mut log = Log::open(dir.folder("log")?, u64::MAX)?;
 
     let reset = source.build(&settings.mapping)?.reset(&notes::positions(&log, &name), to)?;
     notes::replace_positions(&mut log, &name, reset.positions);
     let mut account = notes::accounts(&log)?.remove(&name).unwrap_or_default();
     reset.gaps.iter().for_each(|gap| account.record_gap(gap));
     notes::set_account(&mut log, &name, &account)?;
-    // No consumer is running to hold on to its history.
-    let _all = log.view().pin(log.view().start());
     log.commit()?;
 
     let gaps: String = reset.gaps.iter().map(|gap| format!("gap: {gap}\n")).collect();

@@ -60,7 +60,9 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let rules = crate::rules::prepare(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
     let dir = DataDir::open(&settings.data_dir)?;
-    let log = Log::open(dir.folder("log")?, settings.history.max_size.as_u64())?;
+    // A rebuild adds nothing, so it drops nothing, even if it was not given the daemon's history.max_size.
+    let history_bytes = if mode == Mode::Rebuild { u64::MAX } else { settings.history.max_size.as_u64() };
+    let log = Log::open(dir.folder("log")?, history_bytes)?;
     let (reports, queue) = crossbeam_channel::bounded(QUEUE);
     let (hub, notices) = Hub::new(settings, mode, dir, log.view(), Inbox::new(reports.clone()))?;
     let runtime = signals::watch(&hub)?;

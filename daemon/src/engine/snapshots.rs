@@ -38,7 +38,7 @@ pub fn start(hub: &Arc<Hub>) -> Result<Snapshots> {
     let editions = hub.dir.editions("snapshots", hub.settings.snapshots.keep)?;
     let mut writer = Writer { hub: hub.clone(), editions, written: None };
     let worker = hub.spawn("snapshots", move || {
-        let mut pace = Pace::new(writer.hub.settings.snapshots.every.duration(), 1);
+        let mut pace = Pace::new(writer.hub.settings.snapshots.every.duration(), 4);
         loop {
             match asked.recv_timeout(REFRESH) {
                 Ok(()) => return writer.write(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use weir_expr::Period;
@@ -89,15 +89,24 @@ impl LiveRisk {
 
     /// Every scope over `window`. Unless it must be `fresh`, what was dear to read from history may be a little old.
     pub fn window(&self, window: Option<Period>, fresh: bool) -> Result<Window> {
-        let _turn = self.studying.locked();
-        let counted = self.counted()?;
-        let window = window.filter(|window| !counted.history.fits_in(window.micros()));
-        let known = self.studies.locked().get(&window).cloned();
-        let study = match known {
-            Some(study) if study.events == counted.events || (!fresh && Instant::now() < study.reuse_until) => study,
-            _ => self.study(&counted, window)?,
-        };
-        Ok(self.present(&counted, window, &study.window))
+        let mut turn = None;
+        loop {
+            let counted = self.counted()?;
+            let window = window.filter(|window| !counted.history.fits_in(window.micros()));
+            let will_do =
+                |study: &Study| study.events == counted.events || (!fresh && Instant::now() < study.reuse_until);
+            let known = self.studies.locked().get(&window).filter(|study| will_do(study)).cloned();
+            let study = match known {
+                Some(study) => study,
+                None if turn.is_some() => self.study(&counted, window)?,
+                None => {
+                    // Whoever has the turn may be studying this very window, so look again afterwards.
+                    turn = Some(self.studying.locked());
+                    continue;
+                }
+            };
+            return Ok(self.present(&counted, window, &study.window));
+        }
     }
 
     /// Like [`Self::window`], but at once, from what has been read before.
@@ -142,7 +151,7 @@ impl LiveRisk {
             None => Window { matrices: [(self.settings.scope(), counted.history.lift()?)].into(), truncated: false },
         };
         found.matrices.values_mut().for_each(|matrix| *matrix = matrix.clone().weighted(self.settings.weights));
-        let rest: Duration = began.elapsed() * REUSE;
+        let rest = began.elapsed() * REUSE;
         let study = Study { events: counted.events, reuse_until: Instant::now() + rest, window: found };
         if window.is_none_or(|window| self.settings.windows.contains(&window)) {
             self.studies.locked().insert(window, study.clone());

@@ -9,7 +9,7 @@ use weir_schemas::{Event, Events, Time};
 
 use crate::history::{self, BATCH, CHUNK};
 use crate::pairing::{Arrivals, OpenStarts, Repaired, Role};
-use crate::span::{Padding, Reach};
+use crate::span::{Padding, Reach, is_too_long};
 use crate::spans::Spans;
 use crate::tally::Tally;
 use crate::{ChunkId, Counting, History, Limits, Matrix, Pair, RiskError, Scope, Shelf};
@@ -198,7 +198,7 @@ impl Ledger {
         let (padding, forgotten) = (Padding::new(counting.factor), Reach::before(self.state.horizon));
         let (mut too_long, mut too_early) = (0, 0);
         let countable = executions.filter(|execution: Event<'_>| {
-            if counting.is_too_long(execution) {
+            if is_too_long(execution, counting.max_duration) {
                 too_long += 1;
             } else if padding.reach(execution).touches(forgotten) {
                 too_early += 1;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use weir_schemas::{Event, Time};
 
 weir_schemas::words! {
     /// Which pairs of executions count.
@@ -31,14 +30,6 @@ pub struct Counting {
     pub max_duration: Option<i64>,
     /// The back ends that an activity uses, beside those that its events name.
     pub resources: BTreeMap<String, Vec<String>>,
-}
-
-impl Counting {
-    #[inline]
-    pub(crate) fn is_too_long(&self, execution: Event<'_>) -> bool {
-        let lasts_over = |(max, start): (i64, Time)| execution.time() > start.plus(max);
-        self.max_duration.zip(execution.start()).is_some_and(lasts_over)
-    }
 }
 
 impl Default for Counting {

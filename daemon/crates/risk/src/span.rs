@@ -92,3 +92,9 @@ impl Padding {
         Reach::padded(start, end, pad)
     }
 }
+
+/// Whether an execution takes more than `max_duration` microseconds.
+#[inline]
+pub fn is_too_long(execution: Event<'_>, max_duration: Option<i64>) -> bool {
+    max_duration.zip(execution.start()).is_some_and(|(max, start)| execution.time() > start.plus(max))
+}

@@ -6,6 +6,7 @@ use weir_schemas::{Events, Time};
 
 use crate::lift::Lifts;
 use crate::pairing::{Arrivals, OpenStarts, Role};
+use crate::span::is_too_long;
 use crate::spans::Spans;
 use crate::tally::Tally;
 use crate::{Counting, Coverage, Limits, Matrix, RiskError, Scope};
@@ -50,10 +51,10 @@ impl Survey {
 
     /// Takes more events.
     pub fn add(&mut self, events: &Events) -> Result<(), RiskError> {
-        let counting = Counting { max_duration: self.tally.counting().max_duration, ..Counting::default() };
+        let max_duration = self.tally.counting().max_duration;
         let executions = events.iter().filter(|&event| match Role::of(event) {
             Role::Execution => {
-                let too_long = counting.is_too_long(event);
+                let too_long = is_too_long(event, max_duration);
                 self.too_long += u64::from(too_long);
                 !too_long
             }
