@@ -15,11 +15,11 @@ class Cost:
     peak_mib: float
 
 
-def run(command: Sequence[object]) -> Cost:
+def run(command: Sequence[object], exits: int = 0) -> Cost:
     began = time.perf_counter()
     child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != exits:
         sys.exit(f"failed: {command}")
     return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024)
 
