@@ -1,0 +1,13 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: weir # WeirDown goes by this name
+    # If weir has a token:
+    # authorization: { credentials_file: /etc/prometheus/weir-token }
+    static_configs:
+      - targets: ["127.0.0.1:9347"]
