@@ -41,7 +41,7 @@ fn search(bytes: &[u8], from: usize, matches: impl Fn(u8x16) -> u8x16) -> Option
         rest = after;
     }
     // The last block overlaps bytes already passed, whose marks are shifted out.
-    let marks = u32::from(bytes.last_chunk().map_or_else(|| marks(&padded(bytes)), marks)) >> (16 - rest.len());
+    let marks = bytes.last_chunk().map_or_else(|| marks(&padded(bytes)), marks) >> (16 - rest.len());
     (marks != 0).then(|| bytes.len() - rest.len() + marks.trailing_zeros() as usize)
 }
 

@@ -33,7 +33,7 @@ fn main() {
             r#"{{"case":"{case}","activity":"{activity}","start":"{start}","end":"{end}","resource":"{resource}"}}"#
         )
     });
-    let serde = || json.lines().map(|line| black_box(serde_json::from_str::<Row<'_>>(line)).expect("a row")).count();
+    let serde = || json.lines().filter(|line| black_box(serde_json::from_str::<Row<'_>>(line)).is_ok()).count();
     compare("JSON Lines", || decode_lines(&json), "serde_json and jiff", serde);
 
     let csv = log("case,activity,start,end,resource\n", |cells| cells.join(","));

@@ -101,7 +101,7 @@ impl Decoder {
         mut run: impl FnMut(Job) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut extract = Extract::take(&mut document)?;
-        let survey = Survey { name, mapping: self.mapping(), is_all: true };
+        let survey = Survey { name, mapping: self.mapping(), is_all: true, is_whole: extract.bytes.len() < HEAD_BYTES };
         let order = survey.judge(extract.read(&self.detached(), name, names, None))?;
         let name: Arc<str> = name.into();
         while !extract.records.is_empty() {

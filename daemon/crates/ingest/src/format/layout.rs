@@ -59,7 +59,7 @@ impl Decoder {
         }
         let mut layout = LineLayout { header, newline, date_order: None, first };
         let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
-        layout.date_order = Survey { name, mapping: self.mapping(), is_all }.judge(records)?;
+        layout.date_order = Survey { name, mapping: self.mapping(), is_all, is_whole: sealed }.judge(records)?;
         Ok(Some(Layout::Lines(layout)))
     }
 

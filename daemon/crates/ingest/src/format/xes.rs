@@ -18,9 +18,11 @@ use crate::{DecodeError, MAX_RECORD_BYTES};
 const MAX_DEPTH: usize = 128;
 const TRACE_NAME: &str = "case:concept:name";
 
+type Utf8<R> = BufReader<DecodeReaderBytes<R, Vec<u8>>>;
+
 pub(super) struct XesEvents<'a, R> {
     name: &'a str,
-    reader: Reader<Tracked<BufReader<DecodeReaderBytes<R, Vec<u8>>>>>,
+    reader: Reader<Tracked<Utf8<R>>>,
     buffer: Vec<u8>,
     log: Log,
 }

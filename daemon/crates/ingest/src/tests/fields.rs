@@ -92,6 +92,14 @@ fn a_missing_field_is_an_error_that_shows_what_was_found() {
 }
 
 #[test]
+fn a_field_that_only_some_records_have_need_not_be_in_the_first() {
+    let plain = format!("{{\"activity\":\"a\",\"time\":1767603601,\"note\":\"{}\"}}\n", "x".repeat(9999));
+    assert_eq!(read(&plain, "status=error").events.len(), 1);
+    assert_mentions(&refusal(&plain, "resource=host"), &["--resource"]);
+    assert_eq!(read(plain.repeat(110), "resource=host").events.len(), 110);
+}
+
+#[test]
 fn a_bad_record_is_rejected_with_its_place_and_stops_nothing() {
     let lines: [&[u8]; 9] = [
         br#"{"case":"c","activi"#,
