@@ -3,6 +3,7 @@
 mod build;
 mod daemon;
 mod run;
+mod webhook;
 pub mod workload;
 
 use std::io::Write;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 pub use build::{artifact, repository};
 pub use daemon::{Daemon, Reply};
 pub use run::{Outcome, Sandbox};
+pub use webhook::Webhook;
 
 /// How long a test waits for something that should happen soon. It is long because a busy machine is no fault.
 pub const PATIENCE: Duration = Duration::from_secs(90);
