@@ -21,16 +21,16 @@ pub struct Name<'a> {
     pub case: &'a str,
 }
 
-/// A 128-bit hash of a rule's name and an instance's, so that finding an instance compares no text.
+/// A 96-bit hash of a rule's name and an instance's, so that finding an instance compares no text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(u64, u64);
+pub struct Key([u32; 3]);
 
 impl Name<'_> {
     #[inline]
     pub fn key(self, rule_seed: u64) -> Key {
         let seed = rule_seed.wrapping_add(self.process.map_or(0, |process| xxh3_64(process.as_bytes()).rotate_left(1)));
         let hash = xxh3_128_with_seed(self.case.as_bytes(), seed);
-        Key((hash >> 64) as u64, hash as u64)
+        Key([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
     }
 }
 
@@ -46,11 +46,11 @@ pub enum Phase {
     Ended,
 }
 
-/// About a hundred bytes and its name, until it has variables or findings.
+/// It needs no memory of its own while it has a name the size of a UUID, four steps, and no variable or finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Instance {
     /// The process and the case, end to end.
-    name: String,
+    name: SmallVec<[u8; 40]>,
     process_bytes: Option<u32>,
     pub version: u32,
     pub phase: Phase,
@@ -62,8 +62,10 @@ pub struct Instance {
     /// Limits that are running.
     pub armed: Bits,
     /// When each step last happened.
+    #[serde(with = "gaps")]
     pub times: SmallVec<[Time; 4]>,
     /// Its place in the timer queue, which is never later than its next limit.
+    #[serde(skip)]
     pub wake: Time,
     notes: Option<Box<Notes>>,
 }
@@ -98,7 +100,8 @@ impl Instance {
     pub fn renew(&mut self, name: Name<'_>, version: usize, steps: usize) {
         let (mut text, mut times) = (std::mem::take(&mut self.name), std::mem::take(&mut self.times));
         text.clear();
-        text.extend([name.process.unwrap_or_default(), name.case]);
+        text.extend_from_slice(name.process.unwrap_or_default().as_bytes());
+        text.extend_from_slice(name.case.as_bytes());
         times.clear();
         times.resize(steps, NEVER);
         let process_bytes = name.process.map(|process| process.len() as u32);
@@ -107,9 +110,10 @@ impl Instance {
     }
 
     pub fn name(&self) -> Name<'_> {
-        match self.process_bytes.and_then(|bytes| self.name.split_at_checked(bytes as usize)) {
+        let text = str::from_utf8(&self.name).unwrap_or_default();
+        match self.process_bytes.and_then(|bytes| text.split_at_checked(bytes as usize)) {
             Some((process, case)) => Name { process: Some(process), case },
-            None => Name { process: None, case: &self.name },
+            None => Name { process: None, case: text },
         }
     }
 
@@ -193,5 +197,30 @@ impl Variable {
             Self::Timestamp(time) => value::timestamp(*time),
             Self::Duration(micros) => value::duration(*micros),
         }
+    }
+}
+
+/// Saves times as the gaps between them, which take a byte or a few where a time takes eight.
+mod gaps {
+    use serde::{Deserialize, Deserializer, Serializer};
+    use smallvec::SmallVec;
+    use weir_schemas::Time;
+
+    use super::NEVER;
+
+    pub fn serialize<S: Serializer>(times: &[Time], serializer: S) -> Result<S::Ok, S::Error> {
+        let mut last = 0;
+        let gap = |&time: &Time| (time != NEVER).then(|| time.0.wrapping_sub(std::mem::replace(&mut last, time.0)));
+        serializer.collect_seq(times.iter().map(gap))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SmallVec<[Time; 4]>, D::Error> {
+        let mut last = 0i64;
+        let mut time = |gap: i64| {
+            last = last.wrapping_add(gap);
+            Time(last)
+        };
+        let gaps = SmallVec::<[Option<i64>; 4]>::deserialize(deserializer)?;
+        Ok(gaps.into_iter().map(|gap| gap.map_or(NEVER, &mut time)).collect())
     }
 }

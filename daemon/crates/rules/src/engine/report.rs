@@ -99,7 +99,7 @@ impl Run<'_> {
         let (rule, instance) = (self.rule, &*self.instance);
         let (step, Name { process, case }) = (&rule.steps[step], instance.name());
         let mut message = format!("{text}. Happened: {}.", instance.history(rule));
-        let expected = instance.expected(rule);
+        let expected: Vec<&str> = instance.expected(rule).collect();
         if status == FindingStatus::Open && !expected.is_empty() {
             message += &format!(" Expected next: {}.", expected.join(", "));
         }
@@ -139,9 +139,9 @@ impl Instance {
     }
 
     /// The names of the steps that should come next.
-    pub(super) fn expected(&self, rule: &Rule) -> Vec<String> {
+    pub(super) fn expected<'a>(&self, rule: &'a Rule) -> impl Iterator<Item = &'a str> {
         let next = rule.flow.expected(self.done).filter(|_| !self.done.meets(rule.flow.finals));
-        next.map(|step| rule.steps[step].name.clone()).collect()
+        next.map(|step| rule.steps[step].name.as_str())
     }
 }
 

@@ -42,6 +42,9 @@ impl Engine {
             header.versions.push(SavedVersion { file, rule: rule.name.clone(), after, until });
         }
         let mut bytes = postcard::to_stdvec(&header)?;
+        // Measured first, as a buffer that grows by doubling would take three times the room.
+        let sizes = self.store.iter().map(|(_, instance)| postcard::experimental::serialized_size(instance));
+        bytes.reserve_exact(sizes.sum::<postcard::Result<usize>>()?);
         for (_, instance) in self.store.iter() {
             bytes = postcard::to_extend(instance, bytes)?;
         }
@@ -78,10 +81,11 @@ impl Engine {
         let version = version.ok_or("the saved state holds an instance that fits none of its rules")?;
         version.instances += 1;
         version.statistics.open += u64::from(instance.phase == Phase::Running);
-        let wake = std::mem::replace(&mut instance.wake, Time::MAX);
-        let place = self.store.insert(instance.name().key(version.seed));
+        instance.wake = Time::MAX;
+        let key = instance.name().key(version.seed);
+        let place = self.store.insert(key);
         self.store[place] = instance;
-        self.store.wake_by(place, wake);
+        self.settle(key, place);
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use super::instance::{Instance, Key, Phase};
 /// Instances by key. A vacated place keeps its buffers, so a steady stream allocates nothing.
 #[derive(Default)]
 pub struct Store {
-    places: Vec<Instance>,
+    places: Places,
     vacant: Vec<u32>,
     by_key: HashMap<Key, u32>,
     /// An entry counts only while it equals its instance's `wake`; the others are passed over.
@@ -31,10 +31,7 @@ impl Store {
 
     /// A place for `key`, which must have none, for the caller to fill.
     pub fn insert(&mut self, key: Key) -> usize {
-        let place = self.vacant.pop().unwrap_or_else(|| {
-            self.places.push(Instance::default());
-            (self.places.len() - 1) as u32
-        });
+        let place = self.vacant.pop().unwrap_or_else(|| self.places.grow() as u32);
         self.by_key.insert(key, place);
         place as usize
     }
@@ -48,11 +45,11 @@ impl Store {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Instance)> {
-        self.places.iter().enumerate().filter(|(_, instance)| instance.phase != Phase::Vacant)
+        self.places.0.iter().flatten().enumerate().filter(|(_, instance)| instance.phase != Phase::Vacant)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Instance> {
-        self.places.iter_mut().filter(|instance| instance.phase != Phase::Vacant)
+        self.places.0.iter_mut().flatten().filter(|instance| instance.phase != Phase::Vacant)
     }
 
     /// Has the instance woken no later than `time`. Waking early is harmless, so a later time changes nothing.
@@ -94,5 +91,37 @@ impl std::ops::Index<usize> for Store {
 impl std::ops::IndexMut<usize> for Store {
     fn index_mut(&mut self, place: usize) -> &mut Instance {
         &mut self.places[place]
+    }
+}
+
+/// A list in pages, so that it grows without being copied.
+#[derive(Default)]
+struct Places(Vec<Vec<Instance>>);
+
+impl Places {
+    const PAGE: usize = 1024;
+
+    /// Adds a place and returns its number.
+    fn grow(&mut self) -> usize {
+        if self.0.last().is_none_or(|page| page.len() == Self::PAGE) {
+            self.0.push(Vec::with_capacity(Self::PAGE));
+        }
+        let last = self.0.len() - 1;
+        self.0[last].push(Instance::default());
+        last * Self::PAGE + self.0[last].len() - 1
+    }
+}
+
+impl std::ops::Index<usize> for Places {
+    type Output = Instance;
+
+    fn index(&self, place: usize) -> &Instance {
+        &self.0[place / Self::PAGE][place % Self::PAGE]
+    }
+}
+
+impl std::ops::IndexMut<usize> for Places {
+    fn index_mut(&mut self, place: usize) -> &mut Instance {
+        &mut self.0[place / Self::PAGE][place % Self::PAGE]
     }
 }

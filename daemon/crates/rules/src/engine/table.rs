@@ -1,18 +1,19 @@
 //! Running instances as a table.
 
-use serde::Serialize;
+use std::sync::Arc;
+
+use arrow_array::builder::{ListBuilder, StringBuilder};
+use arrow_array::{ArrayRef, BooleanArray, TimestampMicrosecondArray};
 use weir_expr::value;
-use weir_schemas::{RecordBatch, Row, Time};
+use weir_schemas::{Column, RecordBatch, Row, Time};
 
 use super::Engine;
 use super::instance::{Instance, Phase};
-
-/// Rows are turned into columns this many at a time, as they take several times the room.
-const ROWS_AT_ONCE: usize = 16_384;
+use crate::Rule;
 
 weir_schemas::table! {
     /// An instance of a rule that has begun and not finished.
-    #[derive(Clone, Debug, PartialEq, Serialize)]
+    #[derive(Clone, Debug, PartialEq)]
     pub struct OpenInstance {
         /// The rule.
         pub rule: String,
@@ -39,39 +40,59 @@ weir_schemas::table! {
 
 impl Engine {
     /// Every running instance, the oldest first.
+    ///
+    /// It is written straight into columns of the right size: going through rows would double the engine's memory.
     pub(super) fn table(&self) -> weir_sdk::Result<RecordBatch> {
-        let batch = |chunk: &[(Time, usize)]| {
-            OpenInstance::to_batch(&chunk.iter().map(|&(_, place)| self.row(&self.store[place])).collect::<Vec<_>>())
-        };
-        let batches: Vec<RecordBatch> = self.oldest_running().chunks(ROWS_AT_ONCE).map(batch).collect();
-        Ok(arrow_select::concat::concat_batches(&OpenInstance::schema().into(), &batches)?)
-    }
-
-    fn oldest_running(&self) -> Vec<(Time, usize)> {
         let running = self.store.iter().filter(|(_, instance)| instance.phase == Phase::Running);
-        let mut places: Vec<_> =
-            running.map(|(place, instance)| (instance.opened(self.rule_of(instance)), place)).collect();
+        let mut places = Vec::with_capacity(self.store.len());
+        places.extend(running.map(|(place, _)| place as u32));
+        let at = |place: &u32| (&self.store[*place as usize], self.rule_of(&self.store[*place as usize]));
+        places.sort_unstable_by_key(|place| (at(place).0.opened(at(place).1), *place));
 
-        places.sort_unstable();
-        places
+        let rows = places.iter().map(at);
+        let columns = vec![
+            text(rows.clone().map(|(_, rule)| Some(&rule.name))),
+            text(rows.clone().map(|(instance, _)| instance.name().process)),
+            text(rows.clone().map(|(instance, _)| Some(instance.name().case))),
+            times(rows.clone().map(|(instance, rule)| Some(instance.opened(rule)))),
+            text(rows.clone().map(|(instance, rule)| instance.latest(rule).map(|(step, _)| &rule.steps[step].name))),
+            times(rows.clone().map(|(instance, rule)| instance.latest(rule).map(|(_, time)| time))),
+            lists(rows.clone().map(|(instance, rule)| instance.expected(rule))),
+            times(
+                rows.clone().map(|(instance, rule)| instance.armed.iter().map(|limit| instance.due(rule, limit)).min()),
+            ),
+            Arc::new(BooleanArray::from_iter(rows.clone().map(|(instance, _)| Some(instance.is_overdue())))),
+            text(rows.map(|(instance, rule)| instance.variables_as_json(rule))),
+        ];
+        Ok(RecordBatch::try_new(OpenInstance::schema().into(), columns)?)
+    }
+}
+
+impl Instance {
+    fn latest(&self, rule: &Rule) -> Option<(usize, Time)> {
+        self.happened().max_by_key(|&(step, time)| (time, rule.flow.rank(step)))
     }
 
-    fn row(&self, instance: &Instance) -> OpenInstance {
-        let (rule, name) = (self.rule_of(instance), instance.name());
-        let latest = instance.happened().max_by_key(|&(step, time)| (time, rule.flow.rank(step)));
-        let (step, updated) = latest.unwrap_or_default();
-        let variables = (!instance.variables().is_empty()).then(|| instance.lookup(rule, "vars")).flatten();
-        OpenInstance {
-            rule: rule.name.clone(),
-            process: name.process.map(Into::into),
-            case: name.case.into(),
-            opened: instance.opened(rule),
-            step: rule.steps[step].name.clone(),
-            updated,
-            expected: instance.expected(rule),
-            due: instance.armed.iter().map(|limit| instance.due(rule, limit)).min(),
-            overdue: instance.is_overdue(),
-            variables: variables.as_ref().map(value::to_text),
-        }
+    fn variables_as_json(&self, rule: &Rule) -> Option<String> {
+        if self.variables().is_empty() { None } else { self.lookup(rule, "vars").as_ref().map(value::to_text) }
     }
+}
+
+fn text(values: impl ExactSizeIterator<Item = Option<impl AsRef<str>>> + Clone) -> ArrayRef {
+    let bytes = values.clone().flatten().map(|value| value.as_ref().len()).sum();
+    let mut column = StringBuilder::with_capacity(values.len(), bytes);
+    column.extend(values);
+    Arc::new(column.finish())
+}
+
+fn times(values: impl Iterator<Item = Option<Time>>) -> ArrayRef {
+    let column = TimestampMicrosecondArray::from_iter(values.map(|time| time.map(|time| time.0)));
+    Arc::new(column.with_data_type(Time::data_type()))
+}
+
+fn lists<'a>(values: impl ExactSizeIterator<Item = impl Iterator<Item = &'a str>> + Clone) -> ArrayRef {
+    let (items, bytes) = values.clone().flatten().fold((0, 0), |(items, bytes), item| (items + 1, bytes + item.len()));
+    let mut column = ListBuilder::with_capacity(StringBuilder::with_capacity(items, bytes), values.len());
+    column.extend(values.map(|list| Some(list.map(Some))));
+    Arc::new(column.finish())
 }
