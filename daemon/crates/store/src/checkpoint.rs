@@ -29,7 +29,10 @@ impl Checkpoint {
 
     /// Makes `state` the newest generation.
     pub fn save(&self, state: &impl Serialize) -> Result<(), StoreError> {
-        let body = postcard::to_stdvec(state).map_err(io::Error::other).at(&self.newest)?;
+        // Measured first, as a buffer that grows by doubling would take three times the room.
+        let body = postcard::experimental::serialized_size(state)
+            .and_then(|size| postcard::to_extend(state, Vec::with_capacity(size)));
+        let body = body.map_err(io::Error::other).at(&self.newest)?;
         if self.newest.exists() {
             rename(&self.newest, &self.previous)?;
         }
