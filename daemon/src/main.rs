@@ -1,5 +1,6 @@
 //! The `weir` command and daemon. docs/architecture.md is the map.
 
+mod agent;
 mod cli;
 mod clock;
 mod demo;
@@ -10,6 +11,7 @@ mod logging;
 mod logs;
 mod metrics;
 mod output;
+mod push;
 mod risk;
 mod rules;
 mod settings;

@@ -1,8 +1,12 @@
 //! End-to-end tests of the `weir` binary. They are one program, so that it is built and linked once.
 
 mod access;
+mod agents;
 mod daemon;
 mod engines;
 mod history;
+mod kafka;
+mod push;
 mod risk;
 mod settings;
+mod tail;

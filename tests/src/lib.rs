@@ -2,7 +2,11 @@
 
 mod build;
 mod daemon;
+pub mod kafka;
+mod leash;
+pub mod postgresql;
 mod run;
+pub mod temporal;
 mod webhook;
 pub mod workload;
 
@@ -11,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use build::{artifact, repository};
 pub use daemon::{Daemon, Reply};
+pub use leash::free_ports;
 pub use run::{Outcome, Sandbox};
 pub use webhook::Webhook;
 

@@ -1,7 +1,10 @@
 //! Seeded logs, and their matrices by the definition.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use rand::prelude::*;
 use serde_json::{Value, json};
 use weir_schemas::{Cell, Time};
@@ -61,6 +64,12 @@ pub fn executions(count: usize, seed: u64) -> Vec<Execution> {
 /// The executions as JSON Lines.
 pub fn lines(executions: &[Execution]) -> String {
     executions.iter().map(Execution::line).collect()
+}
+
+/// The bytes as a gzip file.
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes.as_ref()).and_then(|()| encoder.finish()).expect("writing to memory")
 }
 
 /// The cross-case matrix, pair by pair.

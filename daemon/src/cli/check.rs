@@ -25,7 +25,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     Filter::new(&settings.filter)?;
     crate::http::Guard::new(settings.listen, settings.token()?)?;
     settings.findings.targets()?;
-    let sources = crate::engine::build_sources(&settings)?;
+    crate::engine::build_sources(&settings)?;
 
     let rules = settings.rules.load()?;
     if let Some(target) = &args.svg {
@@ -35,7 +35,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     let mut report = String::new();
     writeln!(report, "data      {}, with {} of history", settings.data_dir.display(), settings.history.max_size)?;
     writeln!(report, "listen    {}", settings.listen)?;
-    writeln!(report, "sources   {}", list(sources.iter().map(|(name, _)| name)))?;
+    writeln!(report, "sources   {}", list(settings.sources.keys()))?;
     writeln!(report, "scopes    {}", list(&settings.risk.scopes))?;
     writeln!(report, "windows   {}", list(&settings.risk.windows))?;
     writeln!(report, "pushes    {}", list(settings.findings.push.keys()))?;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod agent;
 mod check;
 pub mod flags;
 mod risk;
@@ -47,6 +48,8 @@ enum Command {
     Check(check::Args),
     /// Recompute from history after a change of settings
     Rebuild(run::RebuildArgs),
+    /// Read sources on this host, and forward their events to the daemon on another
+    Agent(agent::Args),
     /// Manage the position of a source
     #[command(subcommand)]
     Source(source::Command),
@@ -65,7 +68,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
-    let is_daemon = matches!(command, Command::Demo(_) | Command::Run(_));
+    let is_daemon = matches!(command, Command::Demo(_) | Command::Run(_) | Command::Agent(_));
     let settings = global.settings()?;
     crate::logging::start(settings.log_format, settings.log_level, is_daemon);
     match command {
@@ -76,6 +79,7 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
         Command::Init(args) => crate::init::run(args),
         Command::Check(args) => check::run(&args, settings),
         Command::Rebuild(args) => run::rebuild(&args, settings),
+        Command::Agent(args) => agent::run(args, &settings),
         Command::Source(command) => source::run(command, settings),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -26,6 +26,7 @@ pub struct Hub {
     /// Consumers apply it to what they read from the log.
     pub filter: Filter,
     pub inbox: Inbox,
+    pub gates: crate::push::Gates,
     pub risk: LiveRisk,
     pub rules: LiveRules,
     pub verification: Verification,
@@ -92,6 +93,7 @@ impl Hub {
             dir,
             log,
             inbox,
+            gates: Default::default(),
             sources: Mutex::default(),
             intake: Mutex::default(),
             registry: prometheus::Registry::new(),

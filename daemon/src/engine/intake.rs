@@ -96,6 +96,7 @@ impl Intake {
             }
             Report::Progress { input, state, lag } => drop(status.inputs.insert(input, (state, lag))),
             Report::CaughtUp => status.caught_up = true,
+            Report::Truncation => self.accounts.entry(source.into()).or_default().truncations += 1,
             Report::Gap(gap) => {
                 tracing::warn!("source {source}: {gap}");
                 self.accounts.entry(source.into()).or_default().record_gap(&gap);

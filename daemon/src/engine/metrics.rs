@@ -51,6 +51,9 @@ fn sources(hub: &Hub, scrape: &mut Scrape) {
     count("source_gaps_total", "Times that events may have been lost before weir read them.", |source| {
         source.account.gaps
     });
+    count("source_truncations_total", "Times that a followed file was truncated or overwritten.", |source| {
+        source.account.truncations
+    });
 
     let rejects = sources.iter().flat_map(|(name, source)| {
         let count = |reason| source.account.rejected.get(reason).copied().unwrap_or(0);

@@ -29,6 +29,7 @@ use self::hub::Notice;
 pub use self::hub::{Hub, Locked, Phase};
 pub use self::inbox::Inbox;
 use self::intake::Intake;
+pub use self::signals::on_stop_signal;
 pub use self::sources::build_sources;
 use crate::settings::Settings;
 use crate::{http, risk};
@@ -67,6 +68,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let (hub, notices) = Hub::new(settings, mode, dir, log.view(), Inbox::new(reports.clone()))?;
     let runtime = signals::watch(&hub)?;
 
+    crate::push::start(&hub, &log)?;
     let positions: Vec<_> = sources.iter().map(|(name, _)| notes::positions(&log, name)).collect();
     let intake = Intake::open(hub.clone(), log, sources.iter().map(|(name, _)| name))?;
     let before = status::Totals::of(&hub);

@@ -28,6 +28,8 @@ pub struct Account {
     /// How often events may have been lost before they reached weir, and the latest such losses.
     pub gaps: u64,
     pub recent_gaps: Vec<Gap>,
+    /// How often a file was truncated under weir, with or without a copy.
+    pub truncations: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -16,12 +16,12 @@ use crate::settings::Settings;
 const RECALLED_BYTES: u64 = 256 << 20;
 
 pub fn build_sources(settings: &Settings) -> Result<Vec<(String, Box<dyn Source>)>> {
-    let sources = settings.sources.iter();
-    sources
-        .map(|(name, source)| {
-            Ok((name.clone(), source.build(&settings.mapping).with_context(|| format!("sources.{name}"))?))
-        })
-        .collect()
+    let mut sources = Vec::new();
+    for (name, source) in &settings.sources {
+        let source = source.build(&settings.mapping).with_context(|| format!("sources.{name}"))?;
+        sources.extend(source.map(|source| (name.clone(), source)));
+    }
+    Ok(sources)
 }
 
 /// A source that fails stops alone. Its thread is never waited for, since a broker that is down can hold it for long.

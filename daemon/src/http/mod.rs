@@ -1,6 +1,6 @@
 //! The HTTP server: health, metrics and the API.
 
-mod body;
+pub mod body;
 mod guard;
 mod risk;
 mod status;
@@ -52,6 +52,7 @@ fn routes() -> Router<Arc<Hub>> {
         .route("/readyz", get(status::readiness))
         .route("/metrics", get(status::metrics))
         .route("/api/v1/status", get(status::status))
+        .route("/api/v1/events", post(crate::push::post))
         .route("/api/v1/risk", get(risk::cells))
         .merge(crate::verification::api::routes())
         .route("/v1/traces", post(traces::export))

@@ -6,8 +6,11 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_ingest::source::{FileSettings, FileSource, KafkaSettings, KafkaSource, Source};
-use weir_ingest::{Decoder, Mapping};
+use weir_ingest::source::{
+    DatabaseSettings, DatabaseSource, DirectorySettings, DirectorySource, ExistsChecks, FileSettings, FileSource,
+    KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource,
+};
+use weir_ingest::{Decoder, Mapping, Preset};
 
 use super::anchor_secret;
 
@@ -26,12 +29,22 @@ pub struct SourceSettings {
 
 /// The types of source.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum SourceKind {
     /// Files that are tailed.
     File(FileSettings),
     /// Kafka topics.
     Kafka(KafkaSettings),
+    /// Files being created, modified and deleted.
+    Directory(DirectorySettings),
+    /// The rows of a polled query.
+    Database(DatabaseSettings),
+    /// The workflows of a Temporal server.
+    Temporal(TemporalSettings),
+    /// What is sent to `POST /api/v1/events?source=NAME`.
+    Http {},
+    /// What `weir agent --name NAME` forwards from another host.
+    Agent {},
 }
 
 impl SourceSettings {
@@ -39,24 +52,60 @@ impl SourceSettings {
         Self { mapping: Mapping::default(), lateness: None, kind }
     }
 
-    /// The source, not yet connected. `fallback` is the top-level mapping.
-    pub fn build(&self, fallback: &Mapping) -> Result<Box<dyn Source>> {
-        let decoder = Decoder::new(&self.mapping.clone().or(fallback.clone()))?;
-        Ok(match self.kind.clone() {
+    /// Its mapping, with the preset that its type implies.
+    pub fn own_mapping(&self) -> Mapping {
+        let implied = matches!(self.kind, SourceKind::Temporal(_)).then_some(Preset::Temporal);
+        Mapping { preset: implied.or(self.mapping.preset), ..self.mapping.clone() }
+    }
+
+    /// `fallback` is the top-level mapping.
+    pub fn decoder(&self, fallback: &Mapping) -> Result<Decoder> {
+        Ok(Decoder::new(&self.own_mapping().or(fallback.clone()))?)
+    }
+
+    /// The source, not yet connected, unless it is one that events are sent to.
+    pub fn build(&self, fallback: &Mapping) -> Result<Option<Box<dyn Source>>> {
+        let decoder = self.decoder(fallback)?;
+        Ok(Some(match self.kind.clone() {
             SourceKind::File(settings) => Box::new(FileSource::new(settings, decoder)),
             SourceKind::Kafka(settings) => Box::new(KafkaSource::new(settings, decoder)?),
-        })
+            SourceKind::Directory(settings) => Box::new(DirectorySource::new(settings)?),
+            SourceKind::Database(settings) => Box::new(DatabaseSource::new(settings, decoder)?),
+            SourceKind::Temporal(settings) => Box::new(TemporalSource::new(settings, decoder)?),
+            SourceKind::Http {} | SourceKind::Agent {} => return Ok(None),
+        }))
     }
 
     pub(super) fn anchor(&mut self, folder: &Path) {
+        let secret = |secret| anchor_secret(secret, folder);
         match &mut self.kind {
-            SourceKind::File(files) => {
-                let folder = glob::Pattern::escape(&folder.to_string_lossy());
-                for pattern in files.paths.iter_mut().filter(|pattern| *pattern != "-") {
-                    *pattern = Path::new(&folder).join(&*pattern).to_string_lossy().into();
-                }
+            SourceKind::File(files) => anchor_globs(&mut files.paths, folder),
+            SourceKind::Kafka(kafka) => kafka.secrets.values_mut().for_each(secret),
+            SourceKind::Directory(directory) => {
+                anchor_globs(&mut directory.paths, folder);
+                anchor_checks(&mut directory.exists, folder);
             }
-            SourceKind::Kafka(kafka) => kafka.secrets.values_mut().for_each(|secret| anchor_secret(secret, folder)),
+            SourceKind::Database(database) => {
+                database.sqlite.iter_mut().for_each(|file| *file = folder.join(&*file));
+                database.password.iter_mut().for_each(secret);
+                anchor_checks(&mut database.exists, folder);
+            }
+            SourceKind::Temporal(temporal) => temporal.token.iter_mut().for_each(secret),
+            SourceKind::Http {} | SourceKind::Agent {} => {}
         }
+    }
+}
+
+fn anchor_globs(patterns: &mut [String], folder: &Path) {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    for pattern in patterns.iter_mut().filter(|pattern| *pattern != "-") {
+        *pattern = Path::new(&folder).join(&*pattern).to_string_lossy().into();
+    }
+}
+
+/// A template that begins with a field takes its folder from there.
+fn anchor_checks(checks: &mut ExistsChecks, folder: &Path) {
+    for template in checks.0.values_mut().filter(|template| !template.starts_with('{')) {
+        *template = folder.join(&*template).to_string_lossy().into();
     }
 }

@@ -14,7 +14,7 @@ use weir_store::Log;
 
 use crate::clock::now;
 use crate::engine::{Hub, Locked, Mode};
-use crate::settings::{OtlpSettings, Settings};
+use crate::settings::{OtlpSettings, Settings, SourceSettings};
 
 const DEFAULT_LATENESS: Period = Period::from_secs(5);
 /// Commits can be far more frequent than steps need be.
@@ -70,7 +70,7 @@ impl Watermark {
                 self.tracker.set_activity(source, input, activity, now());
             }
             Report::CaughtUp => return self.tracker.set_caught_up(source),
-            Report::Delivery(_) | Report::Gap(_) => return,
+            Report::Delivery(_) | Report::Gap(_) | Report::Truncation => return,
         }
         self.reporting.insert(source.into());
     }
@@ -132,6 +132,6 @@ fn lateness(settings: &Settings, source: &str) -> i64 {
         return settings.otlp.lateness.micros();
     }
     let source = settings.sources.get(source);
-    let mapping = source.map(|source| source.mapping.clone()).unwrap_or_default().or(settings.mapping.clone());
+    let mapping = source.map(SourceSettings::own_mapping).unwrap_or_default().or(settings.mapping.clone());
     source.and_then(|source| source.lateness).or(mapping.lateness()).unwrap_or(DEFAULT_LATENESS).micros()
 }

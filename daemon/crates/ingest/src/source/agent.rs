@@ -10,7 +10,7 @@ use crate::Decoded;
 
 /// How long an answer of "nothing new" is believed. After that the input holds the watermark until the next answer, so
 /// that neither a long interval nor a call that hangs is taken for silence.
-const FRESH_FOR: Duration = Duration::from_secs(2);
+const FRESH_FOR: Duration = Duration::from_millis(1500);
 const LEAST_RETRY: Duration = Duration::from_secs(1);
 
 /// Something that can be asked what has happened since it was last asked.

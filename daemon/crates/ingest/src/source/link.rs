@@ -95,6 +95,8 @@ pub enum Report {
     CaughtUp,
     /// Events may have been lost outside weir, as in a copytruncate rotation with no copy. The text says where.
     Gap(String),
+    /// A file was truncated or overwritten. Lines written just before may be lost, and there is no telling.
+    Truncation,
 }
 
 /// Records of one input, and the positions that follow them.

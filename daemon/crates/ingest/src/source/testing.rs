@@ -12,6 +12,8 @@ use weir_schemas::Events;
 use super::{InputState, Link, Positions, Report, Source, SourceError};
 use crate::{Decoder, Mapping, Reject};
 
+pub(super) type Reports = Receiver<(Arc<str>, Report)>;
+
 pub(super) fn decoder() -> Decoder {
     Decoder::new(&Mapping::default()).expect("the default mapping is valid")
 }
@@ -31,12 +33,13 @@ pub(super) struct Heard {
     pub(super) positions: Positions,
     pub(super) inputs: BTreeMap<String, (InputState, u64)>,
     pub(super) gaps: Vec<String>,
+    pub(super) truncations: usize,
     pub(super) caught_up: bool,
 }
 
 impl Heard {
     /// A link that starts from what has been heard so far. The source is told to stop when the sender is dropped.
-    pub(super) fn link(&mut self, once: bool) -> (Link, Receiver<(Arc<str>, Report)>, Sender<Infallible>) {
+    pub(super) fn link(&mut self, once: bool) -> (Link, Reports, Sender<Infallible>) {
         let ((reports, heard), (running, stop)) = (crossbeam_channel::unbounded(), crossbeam_channel::bounded(0));
         (self.caught_up, self.inputs) = (false, BTreeMap::new());
         (Link { name: "test".into(), once, saved: self.positions.clone(), reports, stop }, heard, running)
@@ -69,6 +72,7 @@ impl Heard {
             }
             Report::CaughtUp => self.caught_up = true,
             Report::Gap(gap) => self.gaps.push(gap),
+            Report::Truncation => self.truncations += 1,
         }
     }
 
@@ -100,7 +104,7 @@ impl Heard {
 /// A source that runs on a thread of its own.
 pub(super) struct Running {
     pub(super) heard: Heard,
-    reports: Receiver<(Arc<str>, Report)>,
+    reports: Reports,
     running: Sender<Infallible>,
     thread: JoinHandle<Result<(), SourceError>>,
 }

@@ -72,6 +72,11 @@ impl Server {
 }
 
 impl Reply {
+    /// Whether the body is a JSON object with this field.
+    pub(super) fn has_field(&self, name: &str) -> bool {
+        serde_json::from_slice::<Value>(&self.body).is_ok_and(|json| json.get(name).is_some())
+    }
+
     /// The body of a success, or else the cause that the server gives.
     pub fn into_json(self) -> Result<Value, String> {
         let Self { status, body, url } = self;

@@ -23,7 +23,7 @@ impl Sqlite {
     fn query(&self, after: &Value, limit: usize) -> rusqlite::Result<Vec<Row>> {
         let connection = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let mut statement = connection.prepare(&format!("{} limit {limit}", self.sql))?;
-        let columns: Vec<String> = statement.column_names().into_iter().map(String::from).collect();
+        let columns: Vec<String> = statement.column_names().map(String::from).collect();
         let rows = statement.query_map([to_sql(after)], |row| {
             let fields = columns.iter().enumerate().skip(1);
             let fields = fields.map(|(index, name)| Ok((name.clone(), to_json(row.get_ref(index)?))));

@@ -225,7 +225,7 @@ impl ClientContext for Listener {
         if message.contains(" changed id from ") && !message.contains("AAAAAAAAAAAAAAAAAAAAAA") {
             self.new_topic_id.store(true, Ordering::Relaxed);
         }
-        tracing::trace!(target: "librdkafka", facility, "{}", self.access.hide_secrets(message));
+        tracing::debug!(target: "librdkafka", facility, "{}", self.access.hide_secrets(message));
     }
 
     fn error(&self, error: KafkaError, reason: &str) {

@@ -37,6 +37,10 @@ impl Source for TopicReader {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let bookmarks = Bookmarks::restore(&self.topic, &link.saved)?;
         link.send(Report::Inputs(bookmarks.inputs()))?;
+        // The group may have missed the last run's last commit.
+        for (partition, bookmark) in bookmarks.partitions.iter().enumerate() {
+            self.group.record(self.topic.clone(), partition, bookmark.next);
+        }
         let mut standing = Standing { bookmarks, backlog: Vec::new(), caught_up: false, healthy_at: Instant::now() };
         loop {
             match self.connect_and_read(&mut standing, link) {

@@ -141,7 +141,7 @@ impl Follower {
             let fresh = taken.add(batch, delivered);
             mark.place = Place::Document { format, taken: taken.max(delivered) };
             let is_old = fresh.events.is_empty() && fresh.rejects.is_empty() && fresh.skipped == 0;
-            Ok::<_, Fault>(if is_old { link.check()? } else { self.deliver(mark.clone(), fresh, link)? })
+            if is_old { link.check() } else { self.deliver(mark.clone(), fresh, link) }.map_err(Fault::from)
         };
         match format {
             DocumentFormat::Parquet if !content.is_encoded() => {

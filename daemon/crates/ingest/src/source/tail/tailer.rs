@@ -32,6 +32,8 @@ pub(super) struct Tailer<'a> {
     pub(super) streams: usize,
     /// Why the first file that could not be decoded could not.
     pub(super) first_refusal: Option<String>,
+    /// Gaps that have yet to be reported.
+    missed: Vec<String>,
     announced: bool,
     caught_up: bool,
 }
@@ -53,6 +55,7 @@ impl<'a> Tailer<'a> {
             next_key: 0,
             streams: 0,
             first_refusal: None,
+            missed: Vec::new(),
             announced: false,
             caught_up: false,
         };
@@ -130,7 +133,7 @@ impl<'a> Tailer<'a> {
 
     fn end_round(&mut self, now: Instant) -> Result<(), SourceError> {
         let through = self.files.iter().all(|file| file.through);
-        for gap in self.loose.give_up(now, through && self.link.once) {
+        for gap in self.missed.drain(..).chain(self.loose.give_up(now, through && self.link.once)) {
             self.link.send(Report::Gap(gap))?;
         }
         if !self.loose.changes.is_empty() {
@@ -166,6 +169,8 @@ impl<'a> Tailer<'a> {
         if let Some(mut mark) = file.mark {
             mark.unread |= file.stamp.size > mark.stamp.size;
             self.let_loose(file.key, mark, fate, now);
+        } else if file.stamp.size > 0 && file.claim == Claim::Named && !file.through {
+            self.missed.push(format!("{} went away before it could be read", file.path.display()));
         }
     }
 

@@ -9,7 +9,7 @@ use super::listing::Claim;
 use super::mark::Fate;
 use super::read::{Fault, Turn};
 use super::tailer::Tailer;
-use crate::source::{Delivery, InputState, SourceError};
+use crate::source::{Delivery, InputState, Report, SourceError};
 use crate::{Decoded, Reason, Reject};
 
 /// How many archives are unpacked at a time.
@@ -36,6 +36,7 @@ impl Tailer<'_> {
             Ok(Turn::End(pending)) => self.reach_end(index, pending, now)?,
             Ok(Turn::Lost) => {
                 tracing::info!(source = &*self.link.name, "{} was truncated or rewritten", self.files[index].name());
+                self.link.send(Report::Truncation)?;
                 if let Some((key, mark)) = self.unmark(index, now) {
                     self.let_loose(key, mark, Fate::Truncated, now);
                 }

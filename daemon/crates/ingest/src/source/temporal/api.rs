@@ -87,6 +87,14 @@ impl Api {
     fn about(&self, run: &Run, part: &str, page: &str) -> Result<Option<Value>, String> {
         let path = format!("{}/{}{part}", self.workflows, encode(&run.workflow));
         match self.server.get(&path, &[("execution.runId", &run.id), ("nextPageToken", page)])? {
+            // Unlike a run that has been deleted, a path that the server cannot route comes with no details.
+            reply @ Reply { status: 404, .. } if run.workflow.contains('/') && !reply.has_field("details") => {
+                Err(format!(
+                    "the server's own HTTP API cannot address the workflow {:?}, as its id has a slash; set `url` to Temporal's \
+                 web UI, which can",
+                    run.workflow
+                ))
+            }
             Reply { status: 404, .. } => Ok(None),
             reply => reply.into_json().map(Some),
         }

@@ -16,7 +16,7 @@ use self::api::{Api, Run};
 use super::agent::{self, Agent, News, Setback};
 use super::link::{restore, store};
 use super::{Link, Positions, Secret, SettingsError, Source, SourceError, StartAt};
-use crate::{Decoder, Mapping, Messages, Preset};
+use crate::{Decoder, Messages};
 
 /// The key of the time from which closed runs are listed. The other keys are run ids.
 const CLOSED_SINCE: &str = "closed since";
@@ -27,7 +27,7 @@ const OVERLAP_MICROS: i64 = 5 * 60 * 1_000_000;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TemporalSettings {
-    /// The server's HTTP API, such as `"http://temporal:7243"`. It is not the gRPC port.
+    /// The server's HTTP API, such as `"http://temporal:7243"`. That of its web UI serves too; the gRPC port does not.
     pub url: String,
     /// The namespace.
     #[serde(default = "default_namespace")]
@@ -60,14 +60,9 @@ pub struct TemporalSource {
 }
 
 impl TemporalSource {
-    /// Checks the settings and reads the token. It does not connect.
-    pub fn new(settings: TemporalSettings) -> Result<Self, SettingsError> {
-        let decoder = Decoder::new(&Mapping { preset: Some(Preset::Temporal), ..Mapping::default() });
-        Ok(Self {
-            api: Api::new(&settings)?,
-            settings,
-            decoder: decoder.map_err(|error| SettingsError(error.to_string()))?,
-        })
+    /// Checks the settings and reads the token. It does not connect. The decoder must have the Temporal preset.
+    pub fn new(settings: TemporalSettings, decoder: Decoder) -> Result<Self, SettingsError> {
+        Ok(Self { api: Api::new(&settings)?, settings, decoder })
     }
 }
 

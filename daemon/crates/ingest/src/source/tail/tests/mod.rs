@@ -8,10 +8,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Receiver;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::TempDir;
@@ -19,8 +17,7 @@ use tempfile::TempDir;
 use super::listing::Patterns;
 use super::tailer::Tailer;
 use super::{FileSettings, FileSource, GRACE};
-use crate::source::Report;
-use crate::source::testing::{Heard, decoder, line};
+use crate::source::testing::{Heard, Reports, decoder, line};
 
 const HEADER: &str = "case,activity,time\n";
 
@@ -104,7 +101,7 @@ impl Logs {
 
 struct Tailing<'a> {
     tailer: Tailer<'a>,
-    reports: Receiver<(Arc<str>, Report)>,
+    reports: Reports,
     heard: &'a mut Heard,
     now: Instant,
 }

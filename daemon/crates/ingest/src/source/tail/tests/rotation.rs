@@ -119,6 +119,7 @@ fn copytruncate_is_finished_from_the_copy_though_the_file_has_grown_again() {
             tailing.settle();
         });
         assert_each_once(&heard, 0..400);
+        assert_eq!(heard.truncations, 1);
     }
 }
 
@@ -150,6 +151,17 @@ fn a_truncation_with_no_copy_is_reported_once() {
     logs.catch_up(&mut heard);
     assert_eq!(heard.numbers(), [0, 1, 2, 3]);
     assert!(matches!(&heard.gaps[..], [gap] if gap.contains("app.log was truncated")), "{:?}", heard.gaps);
+}
+
+#[test]
+fn a_file_that_goes_before_it_is_opened_is_reported() {
+    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    logs.write("a.log", line(0));
+    logs.follow(&mut heard, |tailing| {
+        logs.remove("a.log");
+        tailing.settle();
+    });
+    assert!(matches!(&heard.gaps[..], [gap] if gap.ends_with("a.log went away before it could be read")));
 }
 
 #[test]

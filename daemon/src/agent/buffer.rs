@@ -1,0 +1,150 @@
+//! What an agent keeps on disk: the parcels that the daemon has not acknowledged, and its sources' positions.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rusqlite::Connection;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+use weir_ingest::source::Positions;
+use weir_ingest::{Decoded, Reason, Reject};
+
+use crate::push::parcel::{Item, Parcel};
+
+const FORMAT_VERSION: i64 = 1;
+const PARCEL_BYTES: usize = 1 << 20;
+/// These two keep every request within the daemon's limit.
+const SHIPMENT_BYTES: usize = 4 << 20;
+const MAX_ITEM_BYTES: usize = 12 << 20;
+
+/// Changes become durable together, at [`Self::commit`].
+pub struct Buffer {
+    database: Connection,
+    /// Names this run of the agent. Later runs sort later.
+    run: String,
+    parcels_made: u64,
+    open: Vec<Box<RawValue>>,
+    open_bytes: usize,
+    bytes: u64,
+}
+
+/// The oldest parcels.
+pub struct Load {
+    pub parcels: Vec<Box<RawValue>>,
+    last_row: i64,
+    pub bytes: u64,
+}
+
+impl Buffer {
+    pub fn open(path: &Path, run: String) -> Result<Self> {
+        let database = Connection::open(path)?;
+        let version: i64 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        ensure!(version <= FORMAT_VERSION, "it was written by a newer weir");
+        database.execute_batch(&format!(
+            "pragma auto_vacuum = full; pragma journal_mode = wal; pragma synchronous = full;
+             create table if not exists parcels (row integer primary key autoincrement, json text not null);
+             create table if not exists positions (source text, key text, json text, primary key (source, key));
+             pragma user_version = {FORMAT_VERSION};
+             begin"
+        ))?;
+        let bytes: i64 =
+            database
+                .query_row("select coalesce(sum(length(cast(json as blob))), 0) from parcels", [], |row| row.get(0))?;
+        Ok(Self { database, run, parcels_made: 0, open: Vec::new(), open_bytes: 0, bytes: bytes.unsigned_abs() })
+    }
+
+    /// The size of the parcels.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn positions(&self, source: &str) -> Result<Positions> {
+        let mut select = self.database.prepare("select key, json from positions where source = ?1")?;
+        let rows = select
+            .query_and_then([source], |row| Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?)))?;
+        rows.collect()
+    }
+
+    pub fn set_position(&self, source: &str, key: &str, position: Option<Value>) -> Result<()> {
+        match position {
+            Some(position) => self.database.prepare_cached("replace into positions values (?1, ?2, ?3)")?.execute([
+                source,
+                key,
+                &position.to_string(),
+            ])?,
+            None => self
+                .database
+                .prepare_cached("delete from positions where source = ?1 and key = ?2")?
+                .execute([source, key])?,
+        };
+        Ok(())
+    }
+
+    pub fn add_records(&mut self, input: &str, Decoded { events, rejects, skipped }: Decoded) -> Result<()> {
+        for event in events.iter() {
+            let item = to_raw_value(&Item::from(event))?;
+            if item.get().len() <= MAX_ITEM_BYTES {
+                self.add_raw(item)?;
+            } else {
+                let (position, message) =
+                    (input.into(), "the event is over 12 MiB, the most that an agent sends".into());
+                self.add(&Reject { position, reason: Reason::TooLarge, message, record: item.get().into() }.into())?;
+            }
+        }
+        let skipped = (skipped > 0).then_some(Item::Skipped(skipped));
+        rejects.into_iter().map(Item::from).chain(skipped).try_for_each(|item| self.add(&item))
+    }
+
+    pub fn add(&mut self, item: &Item<'_>) -> Result<()> {
+        self.add_raw(to_raw_value(item)?)
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.close_parcel()?;
+        Ok(self.database.execute_batch("commit; begin")?)
+    }
+
+    /// As many as go in one request.
+    pub fn oldest(&self) -> Result<Load> {
+        let mut load = Load { parcels: Vec::new(), last_row: 0, bytes: 0 };
+        let mut select = self.database.prepare_cached("select row, json from parcels order by row")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
+            let json: String = row.get(1)?;
+            if load.bytes > 0 && load.bytes as usize + json.len() > SHIPMENT_BYTES {
+                break;
+            }
+            (load.last_row, load.bytes) = (row.get(0)?, load.bytes + json.len() as u64);
+            load.parcels.push(RawValue::from_string(json)?);
+        }
+        Ok(load)
+    }
+
+    /// Drops what the daemon has acknowledged.
+    pub fn remove(&mut self, load: &Load) -> Result<()> {
+        self.database.execute("delete from parcels where row <= ?1", [load.last_row])?;
+        self.bytes -= load.bytes;
+        self.commit()
+    }
+
+    fn add_raw(&mut self, item: Box<RawValue>) -> Result<()> {
+        if self.open_bytes + item.get().len() > PARCEL_BYTES {
+            self.close_parcel()?;
+        }
+        self.open_bytes += item.get().len();
+        self.open.push(item);
+        Ok(())
+    }
+
+    fn close_parcel(&mut self) -> Result<()> {
+        if self.open.is_empty() {
+            return Ok(());
+        }
+        (self.parcels_made, self.open_bytes) = (self.parcels_made + 1, 0);
+        let parcel = Parcel { run: self.run.clone(), number: self.parcels_made, items: std::mem::take(&mut self.open) };
+        let json = serde_json::to_string(&parcel)?;
+        self.bytes += json.len() as u64;
+        self.database.prepare_cached("insert into parcels (json) values (?1)")?.execute([json])?;
+        Ok(())
+    }
+}

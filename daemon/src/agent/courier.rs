@@ -1,0 +1,76 @@
+//! The thread that talks to the daemon.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use weir_ingest::source::Server;
+
+use super::State;
+use crate::engine::Locked;
+use crate::push::parcel::{Shipment, Standing};
+
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// Carries parcels and heartbeats to the daemon.
+pub struct Courier {
+    pub(super) state: Arc<Mutex<State>>,
+    pub daemon: Server,
+    pub name: String,
+    pub max_buffer: u64,
+    pub once: bool,
+}
+
+impl Courier {
+    /// Ends when `woken` has disconnected and the buffer is empty.
+    pub fn run(&self, woken: &Receiver<()>) -> Result<()> {
+        let (mut logged, mut sources_ended) = (None, false);
+        loop {
+            let (sent, standing, backlog) = self.ship()?;
+            let trouble = match (&sent, standing) {
+                (Err(why), _) => Some(format!("events wait in the buffer: {why}")),
+                (Ok(()), Standing::Troubled(why)) => Some(format!("source {why}")),
+                (Ok(()), _) => None,
+            };
+            if (sources_ended && backlog == 0 && sent.is_ok())
+                || (sent.is_err() && self.once && (sources_ended || self.is_full()))
+            {
+                return trouble.map_or(Ok(()), |trouble| Err(anyhow!(trouble)));
+            }
+            match (&trouble, logged.replace(trouble.clone())) {
+                (_, Some(before)) if before == trouble => {}
+                (Some(trouble), _) => tracing::error!("{trouble}"),
+                (None, _) => tracing::info!("forwarding to the daemon as {}", self.name),
+            }
+            if sent.is_err() {
+                thread::sleep(HEARTBEAT);
+                sources_ended =
+                    woken.try_recv().and_then(|()| woken.try_recv()).is_err_and(|error| error.is_disconnected());
+            } else if backlog == 0 {
+                sources_ended = woken.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Disconnected);
+            }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.state.locked().buffer.bytes() >= self.max_buffer
+    }
+
+    /// Sends the oldest parcels. Says how that went, how the sources stand, and how many bytes are left.
+    fn ship(&self) -> Result<(Result<(), String>, Standing, u64)> {
+        let state = self.state.locked();
+        let (load, sources) = (state.buffer.oldest()?, state.roster.standing(Instant::now()));
+        let backlog = state.buffer.bytes() - load.bytes;
+        drop(state);
+        let standing = if backlog > 0 && sources == Standing::Current { Standing::Behind } else { sources.clone() };
+        let body = serde_json::to_vec(&Shipment { standing, backlog, parcels: load.parcels.iter().collect() })?;
+        let sent =
+            self.daemon.post("/api/v1/events", &[("agent", &self.name)], &body).and_then(|reply| reply.into_json());
+        if sent.is_ok() && load.bytes > 0 {
+            self.state.locked().buffer.remove(&load)?;
+        }
+        Ok((sent.map(drop), sources, backlog))
+    }
+}

@@ -1,0 +1,156 @@
+//! What `weir agent` sends. Records travel decoded, so the daemon needs none of the agent's mappings.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use weir_ingest::{Reason, Reject};
+use weir_schemas::{Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
+
+/// The body of a request. With no parcels it is a heartbeat.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shipment<P> {
+    pub standing: Standing,
+    /// The bytes that wait in the agent's buffer behind these.
+    pub backlog: u64,
+    pub parcels: Vec<P>,
+}
+
+/// What the agent can promise of events that it has not sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// There are none: its sources have just been read to their ends, and its buffer is empty.
+    Current,
+    /// Older ones may follow.
+    Behind,
+    /// One of its sources is out of reach, for this reason.
+    Troubled(String),
+}
+
+/// Records that are stored and sent as a whole.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Parcel<I> {
+    /// The run of the agent that made it, and its number in that run. By these one that is sent again is known.
+    pub run: String,
+    pub number: u64,
+    pub items: Vec<I>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Item<'a> {
+    Event(SentEvent<'a>),
+    Reject { position: String, reason: Reason, message: String, record: String },
+    Skipped(u64),
+    Gap(String),
+}
+
+impl From<Reject> for Item<'_> {
+    fn from(Reject { position, reason, message, record }: Reject) -> Self {
+        let record = String::from_utf8_lossy(&record[..record.len().min(1 << 20)]).into();
+        Self::Reject { position, reason, message, record }
+    }
+}
+
+/// Every field of an [`Event`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SentEvent<'a> {
+    process: Option<Cow<'a, str>>,
+    case: Option<Cow<'a, str>>,
+    activity: Cow<'a, str>,
+    lifecycle: Cow<'a, str>,
+    start: Option<Time>,
+    time: Time,
+    instance: Option<Cow<'a, str>>,
+    resources: Vec<Cow<'a, str>>,
+    reads: Vec<Cow<'a, str>>,
+    status: Status,
+    id: Option<Cow<'a, str>>,
+    attributes: Option<Box<RawValue>>,
+    verify_only: bool,
+}
+
+impl<'a> From<Event<'a>> for Item<'a> {
+    fn from(event: Event<'a>) -> Self {
+        Self::Event(SentEvent {
+            process: event.process().map(Cow::from),
+            case: event.case().map(Cow::from),
+            activity: event.activity().into(),
+            lifecycle: event.lifecycle().as_str().into(),
+            start: event.start(),
+            time: event.time(),
+            instance: event.instance().map(Cow::from),
+            resources: event.resources().map(Cow::from).collect(),
+            reads: event.reads().map(Cow::from).collect(),
+            status: event.status(),
+            id: event.id().map(Cow::from),
+            attributes: event.attributes().and_then(|text| RawValue::from_string(text.into()).ok()),
+            verify_only: event.verify_only(),
+        })
+    }
+}
+
+impl SentEvent<'_> {
+    /// Fails on what no decoder would have let through.
+    pub fn add_to(&self, events: &mut EventsBuilder) -> Result<()> {
+        let attributes = self.attributes.as_deref().map(RawValue::get);
+        ensure!(self.start <= Some(self.time), "an event ends before it starts");
+        ensure!(attributes.is_none_or(|text| text.starts_with('{')), "an event's attributes are no object");
+        let known = [Lifecycle::Start, Lifecycle::End].into_iter().find(|known| known.as_str() == self.lifecycle);
+        let event = NewEvent {
+            process: self.process.as_deref(),
+            case: self.case.as_deref(),
+            activity: &self.activity,
+            lifecycle: known.unwrap_or(Lifecycle::Other(&self.lifecycle)),
+            start: self.start,
+            time: self.time,
+            instance: self.instance.as_deref(),
+            status: self.status,
+            id: self.id.as_deref(),
+            attributes,
+            verify_only: self.verify_only,
+        };
+        events.push_using(event, self.resources.iter().map(AsRef::as_ref), self.reads.iter().map(AsRef::as_ref));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_of_an_event_survives_the_journey() {
+        let mut events = EventsBuilder::default();
+        let full = NewEvent {
+            process: Some("shop"),
+            case: Some("o\"1"),
+            activity: "charge",
+            lifecycle: Lifecycle::End,
+            start: Some(Time(-1)),
+            time: Time(1_767_225_600_000_001),
+            instance: Some("7"),
+            status: Status::Cancelled,
+            id: Some("9"),
+            attributes: Some(r#"{"activity":"shadow","big":123456789012345678901234567890}"#),
+            verify_only: true,
+        };
+        events.push_using(full, ["db", "queue"], ["cache"]);
+        for lifecycle in [Lifecycle::Start, Lifecycle::Other("schedule")] {
+            events.push(NewEvent { activity: "ship", lifecycle, ..NewEvent::default() });
+        }
+        let sent = events.finish();
+
+        let json = serde_json::to_string(&Vec::from_iter(sent.iter().map(Item::from))).unwrap();
+        for item in serde_json::from_str::<Vec<Item<'_>>>(&json).unwrap() {
+            let Item::Event(event) = item else { panic!("only events were sent") };
+            event.add_to(&mut events).unwrap();
+        }
+        assert_eq!(events.finish().batch(), sent.batch());
+    }
+}

@@ -1,0 +1,206 @@
+//! A real Apache Kafka broker on loopback, shared by all tests of a run. Each test uses topics of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::pin::pin;
+use std::process::Command;
+use std::sync::LazyLock;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::leash::{Leash, free_ports, works};
+use crate::{Outcome, PATIENCE, eventually, repository};
+
+/// The one user of [`Broker::secure_address`], who logs in with SCRAM-SHA-512.
+pub const USER: &str = "weir";
+/// That user's password.
+pub const PASSWORD: &str = "correct-horse-battery";
+
+const JVM: [&str; 4] =
+    ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
+
+static BROKER: LazyLock<Option<Broker>> =
+    LazyLock::new(|| (works("java", &["-version"]) && works("mvn", &["--version"])).then(Broker::start));
+
+/// The broker, started on first use. Without Java and Maven the calling test is skipped.
+#[track_caller]
+pub fn broker() -> Option<&'static Broker> {
+    if BROKER.is_none() {
+        crate::skip("Java 17 and Maven, to run a Kafka broker");
+    }
+    BROKER.as_ref()
+}
+
+/// A broker that is also its own KRaft controller.
+pub struct Broker {
+    /// The plain listener.
+    pub address: String,
+    /// The listener that asks for TLS and SASL.
+    pub secure_address: String,
+    /// The certificate of that listener, in PEM.
+    pub certificate: PathBuf,
+    _leash: Leash,
+}
+
+impl Broker {
+    fn start() -> Self {
+        let folder = tempfile::Builder::new().prefix("weir-kafka-").tempdir().expect("a temporary folder").keep();
+        let (classpath, ports @ [plain, secure, _]) = (resolve_jars(&folder), free_ports());
+        make_certificate(&folder);
+        fs::write(folder.join("server.properties"), properties(ports)).expect("the broker's settings");
+
+        let user = format!("SCRAM-SHA-512=[name={USER},password={PASSWORD}]");
+        let mut format = Command::new("java");
+        format.current_dir(&folder).args(JVM).args(["-cp", &classpath, "kafka.tools.StorageTool", "format"]);
+        Outcome::of(format.args(["-t", "d2Vpci10ZXN0LWJyb2tlcg", "-c", "server.properties", "--add-scram", &user]))
+            .exits(0);
+
+        let mut server = Leash::command("KILL", &folder);
+        server.arg("java").args(JVM).args(["-cp", &classpath, "kafka.Kafka", "server.properties"]);
+        Self {
+            address: format!("127.0.0.1:{plain}"),
+            secure_address: format!("127.0.0.1:{secure}"),
+            certificate: folder.join("broker.pem"),
+            _leash: Leash::start(&mut server, plain),
+        }
+    }
+
+    /// Settings for a client, with these `properties` added.
+    pub fn config(&self, properties: &[(&str, &str)]) -> ClientConfig {
+        let all = [("bootstrap.servers", self.address.as_str())].into_iter().chain(properties.iter().copied());
+        all.map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
+    /// Creates a topic, and waits until it can be written to.
+    pub fn create_topic(&self, topic: &str, partitions: i32) {
+        let (admin, new) = (self.admin(), NewTopic::new(topic, partitions, TopicReplication::Fixed(1)));
+        // One of the same name may still be on its way out.
+        eventually("a topic to be created", || block_on(admin.create_topics([&new], &patient())).ok()?.pop()?.ok());
+        self.wait_for(topic, partitions);
+    }
+
+    /// Gives a topic more partitions, `total` in all.
+    pub fn add_partitions(&self, topic: &str, total: i32) {
+        let more = NewPartitions::new(topic, total as usize);
+        block_on(self.admin().create_partitions([&more], &patient()))
+            .expect("an answer")
+            .remove(0)
+            .expect("partitions");
+        self.wait_for(topic, total);
+    }
+
+    /// Deletes a topic.
+    pub fn delete_topic(&self, topic: &str) {
+        block_on(self.admin().delete_topics(&[topic], &patient())).expect("an answer").remove(0).expect("a deletion");
+    }
+
+    /// Removes a partition's records before `offset`, as retention does.
+    pub fn delete_records(&self, topic: &str, partition: i32, offset: i64) {
+        let mut before = TopicPartitionList::new();
+        before.add_partition_offset(topic, partition, Offset::Offset(offset)).expect("an offset");
+        block_on(self.admin().delete_records(&before, &patient())).expect("a deletion");
+    }
+
+    /// A producer that neither loses nor repeats records, with these `properties` added.
+    pub fn producer(&self, properties: &[(&str, &str)]) -> BaseProducer {
+        self.config(properties).set("enable.idempotence", "true").create().expect("a producer")
+    }
+
+    /// Writes each payload to the partition that it comes with.
+    pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = (i32, impl AsRef<[u8]>)>) {
+        send(&self.producer(&[]), topic, records);
+    }
+
+    /// What `group` has committed for each of the first `partitions` partitions.
+    pub fn committed(&self, group: &str, topic: &str, partitions: i32) -> Vec<Option<i64>> {
+        let consumer: BaseConsumer = self.config(&[("group.id", group)]).create().expect("a consumer");
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(topic, 0, partitions - 1);
+        let list = eventually("the group's offsets", || consumer.committed_offsets(list.clone(), PATIENCE).ok());
+        list.elements().iter().map(|entry| entry.offset().to_raw().filter(|&offset| offset >= 0)).collect()
+    }
+
+    fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.config(&[]).create().expect("an admin client")
+    }
+
+    fn wait_for(&self, topic: &str, partitions: i32) {
+        eventually("every partition to have a leader", || {
+            let admin = self.admin();
+            let ask = |partition| admin.inner().fetch_watermarks(topic, partition, Duration::from_secs(2)).ok();
+            (0..partitions).try_for_each(|partition| ask(partition).map(drop))
+        });
+    }
+}
+
+/// Writes each payload to the partition that it comes with, and waits until the broker has them all.
+pub fn send(producer: &BaseProducer, topic: &str, records: impl IntoIterator<Item = (i32, impl AsRef<[u8]>)>) {
+    for (partition, payload) in records {
+        let mut record = BaseRecord::<(), _>::to(topic).partition(partition).payload(payload.as_ref());
+        while let Err((_queue_is_full, again)) = producer.send(record) {
+            record = again;
+            producer.flush(PATIENCE).expect("the broker takes records");
+        }
+    }
+    producer.flush(PATIENCE).expect("the broker takes records");
+}
+
+fn resolve_jars(folder: &Path) -> String {
+    let (pom, list) = (repository().join("tests/kafka/pom.xml"), folder.join("classpath"));
+    let mut maven = Command::new("mvn");
+    maven.args(["--quiet", "--batch-mode", "dependency:build-classpath", "--file"]).arg(pom);
+    Outcome::of(maven.arg(format!("-Dmdep.outputFile={}", list.display()))).exits(0);
+    fs::read_to_string(list).expect("Maven lists the jars")
+}
+
+fn make_certificate(folder: &Path) {
+    let generate = ["-genkeypair", "-keyalg", "EC", "-dname", "CN=localhost", "-ext", "san=dns:localhost,ip:127.0.0.1"];
+    for action in [&generate[..], &["-exportcert", "-rfc", "-file", "broker.pem"]] {
+        let store = ["-keystore", "broker.p12", "-storepass", PASSWORD];
+        Outcome::of(Command::new("keytool").current_dir(folder).args(action).args(store)).exits(0);
+    }
+}
+
+fn properties([plain, secure, controller]: [u16; 3]) -> String {
+    format!(
+        "process.roles=broker,controller
+         node.id=1
+         log.dirs=data
+         listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
+         controller.listener.names=CONTROLLER
+         controller.quorum.voters=1@127.0.0.1:{controller}
+         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+         ssl.keystore.location=broker.p12
+         ssl.keystore.password={PASSWORD}
+         sasl.enabled.mechanisms=SCRAM-SHA-512
+         listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+         auto.create.topics.enable=false
+         offsets.topic.num.partitions=1
+         offsets.topic.replication.factor=1
+         transaction.state.log.num.partitions=1
+         transaction.state.log.replication.factor=1
+         transaction.state.log.min.isr=1
+         log.cleaner.dedupe.buffer.size=2097152
+         broker.session.timeout.ms=60000
+        "
+    )
+}
+
+fn patient() -> AdminOptions {
+    AdminOptions::new().operation_timeout(Some(PATIENCE)).request_timeout(Some(PATIENCE))
+}
+
+/// The admin client has only asynchronous calls, and a thread of its own that completes them.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    eventually("the broker to answer", || match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(answer) => Some(answer),
+        Poll::Pending => None,
+    })
+}
