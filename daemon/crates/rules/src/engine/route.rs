@@ -35,9 +35,19 @@ impl Routes {
     #[inline]
     pub fn of(&self, event: Event<'_>) -> impl Iterator<Item = (usize, usize)> {
         let steps = |activity: &str| self.by_activity.get(activity).map_or(&[][..], Vec::as_slice);
-        let labelled = if self.has_labels && event.process().is_some() { steps(&event.label()) } else { &[] };
-        steps(event.activity()).iter().chain(labelled).copied()
+        let by_other_name = match event.process() {
+            Some(_) if self.has_labels => steps(&event.label()),
+            Some(_) => &[],
+            None => qualified(event).map_or(&[][..], |(_, activity)| steps(activity)),
+        };
+        steps(event.activity()).iter().chain(by_other_name).copied()
     }
+}
+
+/// The two parts of an activity such as `order/charge`. Presets write those where one case crosses processes.
+#[inline]
+fn qualified(event: Event<'_>) -> Option<(&str, &str)> {
+    event.activity().split_once('/').filter(|(process, _)| !process.ends_with(' '))
 }
 
 /// An event that matches a step.
@@ -66,7 +76,8 @@ impl Target {
     #[inline]
     pub fn of(rule: &Rule, trigger: &Trigger, scope: &EventScope<'_>) -> Result<Option<Self>, String> {
         let event = scope.event();
-        let is_other_process = trigger.process.as_deref().is_some_and(|process| event.process() != Some(process));
+        let own = || event.process().or_else(|| Some(qualified(event)?.0));
+        let is_other_process = trigger.process.as_deref().is_some_and(|process| own() != Some(process));
         if is_other_process || event.lifecycle().as_str() != trigger.lifecycle {
             return Ok(None);
         }

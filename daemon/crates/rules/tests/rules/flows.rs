@@ -66,6 +66,13 @@ fn one_case_in_two_processes_is_two_instances() {
     assert_eq!(verify(&PAYMENT.replace("received = {}", "received = { activity = 'x/received' }"), log), NONE);
 }
 
+#[test]
+fn a_process_may_be_written_into_the_activity() {
+    let log = "0 a x/received; 0 b y/received";
+    assert_eq!(verify(PAYMENT, log).len(), 2);
+    assert_eq!(verify(&format!("process = 'x'\n{PAYMENT}"), log), ["300 a delivered deadline open"]);
+}
+
 const BRANCHES: &str = r#"
 name = "order"
 steps.placed = {}
