@@ -1,0 +1,201 @@
+//! From source files to a report.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use crate::conflicts::{Race, Races, conflicts};
+use crate::dependence::dependences;
+use crate::flow::Flow;
+use crate::java::{Class, Lookup, Method, Node, Program, Site, Source, TaskKind};
+use crate::lints::{self, Lints};
+use crate::orders::Path;
+use crate::report::{Lint, Location, Problem, Report, Task};
+use crate::run::{Classes, Ending, Entry, Explorer, Run, World};
+use crate::sequences::{Visiting, sequences};
+
+/// Enough for the deepest code that is followed, in an unoptimised build too.
+const STACK_BYTES: usize = 64 << 20;
+/// The fewest runs that a method gets, however few sequences are asked for.
+const RUNS: usize = 400;
+
+/// What to list.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// The most sequences for one task.
+    pub max_sequences: usize,
+    /// Whether to list orders that differ on no dependence too.
+    pub all_orders: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_sequences: 100, all_orders: false }
+    }
+}
+
+/// Analyses the tasks in `sources`, on as many threads as there are cores.
+pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::ThreadPoolBuildError> {
+    let threads = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+    Ok(threads.install(|| {
+        let program = Program::new(sources);
+        let (classes, files) = program.find_tasks();
+        let mut analysis = Analysis { program: &program, options, classes: Arc::default(), launched: Vec::new() };
+        let launches: Vec<_> = files.par_iter().map(|&file| analysis.launches(file)).collect();
+        let mut learned = Classes::default();
+        for (classes, races) in launches {
+            learned.absorb(classes);
+            analysis.launched.extend(races);
+        }
+        analysis.classes = Arc::new(learned);
+        let lookup = || Rc::new(Lookup::new(&program));
+        let tasks: Vec<Task> =
+            classes.par_iter().map_init(lookup, |lookup, &class| analysis.task(lookup, class)).flatten().collect();
+        let known: BTreeSet<&Problem> = tasks.iter().flat_map(|task| &task.problems).collect();
+        let errors = files.iter().flat_map(|&file| analysis.syntax_errors(file));
+        let problems = errors.filter(|problem| !known.contains(problem)).collect();
+        let parsed = program.parsed().map(|file| program.path(file).into()).collect();
+        Report { tasks, problems, files: sources.len(), parsed }
+    }))
+}
+
+struct Analysis<'a> {
+    program: &'a Program<'a>,
+    options: Options,
+    classes: Arc<Classes<'a>>,
+    /// The races that show in the methods that launch tasks.
+    launched: Vec<Race<'a>>,
+}
+
+impl<'a> Analysis<'a> {
+    /// Runs the methods of a file that create tasks from outside, to see what they share between them.
+    fn launches(&self, file: u32) -> (Classes<'a>, Vec<Race<'a>>) {
+        let lookup = Rc::new(Lookup::new(self.program));
+        let (mut classes, mut found) = (Classes::default(), Vec::new());
+        for method in lookup.launchers(file) {
+            let (mut world, mut races) = (World::new(lookup.clone(), Arc::default()), Races::default());
+            let start = world.any(method.class);
+            let runs = world.explore(&start, Entry::Method(method), &mut Explorer::new(false), RUNS);
+            classes.absorb(std::mem::take(&mut world.learned));
+            let mut seen = HashSet::default();
+            let launched = runs.iter().flat_map(|run| &run.spawns).filter(|spawn| seen.insert(spawn.node));
+            let inner: Vec<Run<'a>> =
+                launched.flat_map(|spawn| crate::effects::runs(&mut world, spawn.child)).collect();
+            runs.iter().chain(&inner).for_each(|run| drop(races.examine(&mut world, run)));
+            found.append(&mut races.found);
+        }
+        (classes, found)
+    }
+
+    fn task(&self, lookup: &Rc<Lookup<'a>>, class: Class<'a>) -> Option<Task> {
+        let compute =
+            lookup.task_body(class).filter(|compute| compute.class == class || !class.0.has_modifier("abstract"))?;
+        let (file, body) = (class.0.file(), compute.body()?);
+        let (mut world, mut races, mut explorer) =
+            (World::new(lookup.clone(), self.classes.clone()), Races::default(), Explorer::new(true));
+        let start = world.any(class);
+        let most = RUNS.max(self.options.max_sequences.saturating_mul(2));
+        let runs = world.explore(&start, Entry::Method(compute), &mut explorer, most);
+
+        let mut flow = Flow::default();
+        let paths = self.paths(&mut world, &runs, &mut races, &mut flow);
+        let (sequences, complete) = sequences(&paths, self.options.max_sequences);
+        let lints = self.lints(&mut world, &mut races, class, compute, &runs);
+        let problems = self.problems(world, class, compute);
+        let launched = self.launched.iter().filter(|race| race.class == Some(class));
+        Some(Task {
+            file: self.program.path(file).into(),
+            class: class.name(),
+            qualified: class.qualified_name(),
+            line: class.0.child("name").unwrap_or(class.0).line(),
+            compute_file: (body.file() != file).then(|| self.program.path(body.file()).into()),
+            dependences: dependences(body),
+            capped_at: (!complete || explorer.has_paths_left()).then_some(self.options.max_sequences),
+            sequences,
+            conflicts: conflicts(races.found.iter().chain(launched), file, |site| self.locate(site)),
+            lints,
+            partial: !problems.is_empty(),
+            problems,
+            graph: flow.finish(),
+            paths: paths.into_iter().map(|(path, _)| path).collect(),
+        })
+    }
+
+    /// The distinct paths of the runs, in the order of the code. Runs that differ only inside helpers share one.
+    fn paths(
+        &self,
+        world: &mut World<'a>,
+        runs: &[Run<'a>],
+        races: &mut Races<'a>,
+        flow: &mut Flow<'a>,
+    ) -> Vec<Visiting> {
+        let mut paths = IndexMap::new();
+        for run in runs {
+            let (dependent, nodes) = (races.examine(world, run), flow.add(run));
+            if run.ending != Ending::Unfinished {
+                let path = Path::new(run);
+                let (path, _) = paths.entry(path.key()).or_insert_with(|| (path, nodes.into_iter().collect()));
+                if self.options.all_orders { path.depend_on_all() } else { path.depend(dependent) }
+            }
+        }
+        let mut paths: Vec<Visiting> = paths.into_values().collect();
+        let order =
+            |path: &Path| path.conditions.iter().map(|met| (met.line, met.rounds, !met.holds)).collect::<Vec<_>>();
+        paths.sort_by_cached_key(|(path, _)| order(path));
+        paths
+    }
+
+    fn lints(
+        &self,
+        world: &mut World<'a>,
+        races: &mut Races<'a>,
+        class: Class<'a>,
+        compute: Method<'a>,
+        runs: &[Run<'a>],
+    ) -> Vec<Lint> {
+        let mut found = Lints::new();
+        // What seems to be missing may be in the code that could not be read.
+        if self.errors_in(compute.node).all(|problem| problem.at.line == compute.node.root().last_line()) {
+            lints::serial_joins(runs, &mut found);
+            match world.lookup.task_kind(class) {
+                Some(TaskKind::Recursive) => lints::never_joined(world, &mut races.subtasks, runs, &mut found),
+                Some(TaskKind::Completer) => lints::missing_complete(world, compute, runs, &mut found),
+                _ => {}
+            }
+        }
+        found.into_iter().map(|((site, kind), message)| Lint { at: self.locate(site), kind, message }).collect()
+    }
+
+    fn problems(&self, world: World<'a>, class: Class<'a>, compute: Method<'a>) -> Vec<Problem> {
+        let met =
+            world.problems.iter().map(|(site, message)| Problem { at: self.locate(*site), message: message.clone() });
+        let mut problems: BTreeSet<Problem> =
+            met.chain(self.errors_in(class.0)).chain(self.errors_in(compute.node)).collect();
+        if let (Some(TaskKind::Presumed), Some(base)) = (world.lookup.task_kind(class), world.lookup.base(class)) {
+            let message = format!("the superclass `{}` is not among the files", base.name);
+            problems.insert(Problem { at: self.locate(class.0.site()), message });
+        }
+        problems.into_iter().collect()
+    }
+
+    fn errors_in(&self, code: Node<'a>) -> impl Iterator<Item = Problem> {
+        let lines = code.line()..=code.last_line();
+        self.syntax_errors(code.file()).filter(move |problem| lines.contains(&problem.at.line))
+    }
+
+    fn syntax_errors(&self, file: u32) -> impl Iterator<Item = Problem> {
+        let errors = self.program.errors(file).iter();
+        errors.map(move |(line, message)| Problem {
+            at: self.locate(Site { file, line: *line }),
+            message: message.clone(),
+        })
+    }
+
+    fn locate(&self, site: Site) -> Location {
+        Location { file: self.program.path(site.file).into(), line: site.line }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a subtask and its own subtasks may read and write, found by running it with what it was handed.
+
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::java::Class;
+use crate::run::{Access, Explorer, Form, Run, Term, World};
+
+/// How many runs are spent on taking every branch of one subtask.
+const RUNS: usize = 300;
+/// How many levels of subtasks are followed.
+const LEVELS: usize = 4;
+/// How many variants of one subtask, made on different paths, are followed below the first level.
+const VARIANTS: usize = 3;
+
+#[derive(Default)]
+pub struct Effects<'a> {
+    pub writes: Vec<Access<'a>>,
+    pub reads: Vec<Access<'a>>,
+    /// The tasks that it joins without having started them.
+    pub awaited: Vec<Term>,
+}
+
+/// The effects of the children of a [`World`].
+#[derive(Default)]
+pub struct Subtasks<'a>(HashMap<usize, Rc<Effects<'a>>>);
+
+impl<'a> Subtasks<'a> {
+    pub fn effects(&mut self, world: &mut World<'a>, child: usize) -> Rc<Effects<'a>> {
+        let find = || {
+            let mut search = Search::default();
+            search.visit(world, child);
+            Rc::new(search.effects)
+        };
+        self.0.entry(child).or_insert_with(find).clone()
+    }
+}
+
+/// Runs every branch of a child.
+pub fn runs<'a>(world: &mut World<'a>, child: usize) -> Vec<Run<'a>> {
+    let start = world.children[child].clone();
+    let entries = world.entries(&start).into_iter();
+    entries.flat_map(|entry| world.explore(&start, entry, &mut Explorer::new(false), RUNS)).collect()
+}
+
+#[derive(Default)]
+struct Search<'a> {
+    effects: Effects<'a>,
+    seen: HashSet<Access<'a>>,
+    /// The task and class at each level down to the one being visited.
+    chain: Vec<(Term, Option<Class<'a>>)>,
+}
+
+impl<'a> Search<'a> {
+    fn visit(&mut self, world: &mut World<'a>, child: usize) {
+        let task = world.children[child].task;
+        let class = world.class_of(task);
+        // A second level of a recursion can meet the first, as `n - 1 - 1` meets `n - 2`, but only in an array or map.
+        let repeats = self.chain.iter().filter(|level| level.1 == class).count();
+        let may_differ =
+            world.children[child].is_generalised || self.effects.writes.iter().any(|write| write.place.is_slot());
+        if self.chain.len() == LEVELS || repeats > usize::from(may_differ) {
+            return;
+        }
+        self.chain.push((task, class));
+        let mut below: Vec<(Term, usize)> = Vec::new();
+        for run in runs(world, child) {
+            for spawn in &run.spawns {
+                let variants = below.iter().filter(|known| known.0 == spawn.task).count();
+                if variants < VARIANTS && !below.contains(&(spawn.task, spawn.child)) {
+                    below.push((spawn.task, spawn.child));
+                }
+            }
+            self.effects.awaited.extend(run.awaited);
+            run.steps.into_iter().flat_map(|step| step.accesses).for_each(|access| self.add(world, access));
+        }
+        below.into_iter().for_each(|(_, grandchild)| self.visit(world, grandchild));
+        self.chain.pop();
+    }
+
+    fn add(&mut self, world: &World<'a>, access: Access<'a>) {
+        let is_private = match world.terms.form(access.place.root) {
+            Form::New(origin) | Form::Unknown(origin) => self.chain.iter().any(|level| level.0 == origin.task),
+            form => {
+                matches!(form, Form::Call(_, operands, _) if self.chain.iter().any(|level| operands.last() == Some(&level.0)))
+            }
+        };
+        if !is_private && self.seen.insert(access.clone()) {
+            if access.write { &mut self.effects.writes } else { &mut self.effects.reads }.push(access);
+        }
+    }
+}

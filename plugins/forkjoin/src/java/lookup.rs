@@ -1,0 +1,317 @@
+//! What names mean: scopes, imports and inheritance. Answers are remembered, as every path asks the same questions.
+
+use std::cell::RefCell;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::class::package;
+use super::{Class, Method, Node, Program, Type, Variable};
+
+/// Bounds a chain of superclasses, which in broken code may be a cycle.
+const LONGEST_LINEAGE: usize = 32;
+
+/// How a task finishes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TaskKind {
+    /// When its body returns: `RecursiveTask`, `RecursiveAction` or a plain `ForkJoinTask`.
+    Recursive,
+    /// When its pending count runs out.
+    Completer,
+    /// It forks in `compute()`, but its superclass is not among the files.
+    Presumed,
+}
+
+impl TaskKind {
+    pub fn of_framework_class(name: &str) -> Option<Self> {
+        match name {
+            "RecursiveTask" | "RecursiveAction" | "ForkJoinTask" => Some(Self::Recursive),
+            "CountedCompleter" => Some(Self::Completer),
+            _ => None,
+        }
+    }
+}
+
+struct Memo<K, V>(RefCell<HashMap<K, V>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<K: Hash + Eq + Copy, V: Clone + Default> Memo<K, V> {
+    /// A question that leads back to itself gets the default answer there, which ends cycles.
+    fn get(&self, key: K, find: impl FnOnce() -> V) -> V {
+        if let Some(known) = self.0.borrow().get(&key) {
+            return known.clone();
+        }
+        self.0.borrow_mut().insert(key, V::default());
+        let found = find();
+        self.0.borrow_mut().insert(key, found.clone());
+        found
+    }
+}
+
+/// Answers questions about a [`Program`] for one thread.
+pub struct Lookup<'a> {
+    pub program: &'a Program<'a>,
+    classes: Memo<(Node<'a>, &'a str), Option<Class<'a>>>,
+    fields: Memo<(Class<'a>, &'a str), Option<Variable<'a>>>,
+    methods: Memo<(Class<'a>, &'a str), Rc<Vec<Method<'a>>>>,
+    concurrent: Memo<Node<'a>, bool>,
+    concurrent_methods: Memo<u32, Rc<HashSet<&'a str>>>,
+    reassigned: Memo<u32, Rc<HashSet<&'a str>>>,
+    made: Memo<Node<'a>, Option<Type<'a>>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        Self {
+            program,
+            classes: Memo::default(),
+            fields: Memo::default(),
+            methods: Memo::default(),
+            concurrent: Memo::default(),
+            concurrent_methods: Memo::default(),
+            reassigned: Memo::default(),
+            made: Memo::default(),
+        }
+    }
+
+    pub fn class_of(&self, written: Type<'a>) -> Option<Class<'a>> {
+        let node = written.node.filter(|_| written.dimensions == 0)?;
+        Class::at(node).or_else(|| self.class(written.path(), node))
+    }
+
+    /// The class that `path` means at `node`. The framework is modelled, so its own source is never used.
+    pub fn class(&self, path: &'a str, at: Node<'a>) -> Option<Class<'a>> {
+        self.classes.get((at, path), || {
+            let mut names = path.split('.').map(str::trim);
+            let found = match self.simple_class(names.next()?, at) {
+                Some(first) => names.try_fold(first, |class, name| self.member_class(class, name)),
+                None => self.qualified_class(path, at),
+            };
+            let name = found?.0.text_of("name");
+            found.filter(|_| TaskKind::of_framework_class(name).is_none() && name != "ForkJoinPool")
+        })
+    }
+
+    /// The class and those of its superclasses that are among the files.
+    pub fn lineage(&self, class: Class<'a>) -> impl Iterator<Item = Class<'a>> {
+        std::iter::successors(Some(class), |class| self.class_of(class.extends()?)).take(LONGEST_LINEAGE)
+    }
+
+    /// The first superclass that is not among the files.
+    pub fn base(&self, class: Class<'a>) -> Option<Type<'a>> {
+        self.lineage(class).last()?.extends()
+    }
+
+    pub fn task_kind(&self, class: Class<'a>) -> Option<TaskKind> {
+        TaskKind::of_framework_class(self.base(class)?.name).or_else(|| {
+            let body = class.methods("compute").find(|method| method.accepts(0))?.body()?;
+            body.descendants()
+                .any(|node| matches!(node.called(), Some("fork" | "invokeAll")))
+                .then_some(TaskKind::Presumed)
+        })
+    }
+
+    /// The method that runs a task.
+    pub fn task_body(&self, class: Class<'a>) -> Option<Method<'a>> {
+        ["compute", "exec"].into_iter().find_map(|name| self.implementation(class, name, 0))
+    }
+
+    pub fn implementation(&self, class: Class<'a>, name: &'a str, arguments: usize) -> Option<Method<'a>> {
+        self.methods(class, name).iter().copied().find(|method| method.accepts(arguments) && method.body().is_some())
+    }
+
+    /// The field `name`, declared or inherited.
+    pub fn field(&self, class: Class<'a>, name: &'a str) -> Option<Variable<'a>> {
+        self.fields.get((class, name), || self.supertypes(class).find_map(|class| class.field(name)))
+    }
+
+    /// The methods called `name`, declared or inherited, overriding ones first.
+    pub fn methods(&self, class: Class<'a>, name: &'a str) -> Rc<Vec<Method<'a>>> {
+        self.methods
+            .get((class, name), || Rc::new(self.supertypes(class).flat_map(|class| class.methods(name)).collect()))
+    }
+
+    /// The classes from which a static import may bring `name` to `at`.
+    pub fn static_imports(&self, name: &'a str, at: Node<'a>) -> impl Iterator<Item = Class<'a>> {
+        let imports = imports(at).filter(|(import, _)| import.text().contains("static "));
+        imports.filter_map(move |(import, path)| self.class(imported_from(import, path, name)?, import))
+    }
+
+    /// Whether running `code` may create, start or wait for a task.
+    pub fn is_concurrent(&self, code: Node<'a>) -> bool {
+        self.concurrent.get(code, || {
+            let local = self.concurrent_methods(code.file());
+            code.descendants().any(|node| {
+                let Some(name) = node.called() else { return self.handles_task(node) };
+                let qualifier =
+                    node.first().filter(|first| first.role() != "name" && first.text().starts_with(char::is_uppercase));
+                let helper = || self.class(qualifier?.text(), node);
+                self.handles_task(node)
+                    || local.contains(name)
+                    || helper().is_some_and(|class| self.concurrent_methods(class.0.file()).contains(name))
+            })
+        })
+    }
+
+    /// The methods of a file that create tasks, directly or through each other, and are no part of a running task.
+    pub fn launchers(&self, file: u32) -> Vec<Method<'a>> {
+        let names = self.methods_reaching(file, |node| self.creates_task(node));
+        let methods = self.program.root(file).descendants().filter(|node| node.kind() == "method_declaration");
+        let named = methods.filter(|node| names.contains(node.text_of("name")) && self.is_concurrent(*node));
+        let is_outside =
+            |method: &Method<'a>| method.node.has_modifier("static") || self.task_kind(method.class).is_none();
+        let all: Vec<Method<'a>> =
+            named.map(|node| Method { node, class: Class::around(node) }).filter(is_outside).collect();
+        // One that another calls is run from there, where more is known of its arguments.
+        let calls = all.iter().flat_map(|caller| {
+            caller.node.descendants().filter(|node| node.called().is_some()).map(move |call| (caller, call))
+        });
+        let calls: Vec<_> = calls.filter(|(_, call)| call.called().is_some_and(|name| names.contains(name))).collect();
+        let is_called = |method: &Method<'a>| {
+            let names_it = |call: Node<'a>| match call.child("object") {
+                Some(object) => object.text() == method.class.0.text_of("name"),
+                None => Class::around(call) == method.class,
+            };
+            calls.iter().any(|&(caller, call)| {
+                caller != method
+                    && call.called() == Some(method.node.text_of("name"))
+                    && method.accepts(call.arguments().count())
+                    && names_it(call)
+            })
+        };
+        all.iter().copied().filter(|method| !is_called(method)).collect()
+    }
+
+    /// Whether a variable keeps the value it has once its object is constructed, as far as its own file shows.
+    pub fn is_stable(&self, variable: Variable<'a>) -> bool {
+        let find = || {
+            let outside_constructors =
+                |node: &Node<'_>| !node.ancestors().any(|above| above.kind() == "constructor_body");
+            let targets =
+                variable.declarator.root().descendants().filter_map(Node::assigned).filter(outside_constructors);
+            Rc::new(targets.map(|target| target.child("field").unwrap_or(target).text()).collect())
+        };
+        variable.is_final
+            || !self.reassigned.get(variable.declarator.file(), find).contains(variable.declarator.text_of("name"))
+    }
+
+    /// The class of the object that a variable's own class first makes for it.
+    pub fn made_for(&self, variable: Variable<'a>) -> Option<Type<'a>> {
+        self.made.get(variable.declarator, || {
+            let name = variable.declarator.text_of("name");
+            let assigns =
+                |node: &Node<'_>| node.assigned().is_some_and(|to| to.child("field").unwrap_or(to).text() == name);
+            let assigned = variable.class.0.descendants().filter(assigns).filter_map(|node| node.child("right"));
+            variable.declarator.child("value").into_iter().chain(assigned).find_map(Type::made_by)
+        })
+    }
+
+    fn handles_task(&self, node: Node<'a>) -> bool {
+        match node.called() {
+            Some("fork" | "join" | "quietlyJoin" | "quietlyInvoke" | "compute") => node.arguments().next().is_none(),
+            Some("invoke" | "invokeAll" | "submit" | "tryUnfork" | "adapt") => true,
+            _ => self.creates_task(node),
+        }
+    }
+
+    fn creates_task(&self, node: Node<'a>) -> bool {
+        let class = match node.kind() {
+            "object_creation_expression" => node.child("type"),
+            "method_reference" if node.called() == Some("new") => node.first(),
+            _ => None,
+        };
+        let kind =
+            |made: Type<'a>| TaskKind::of_framework_class(made.name).or_else(|| self.task_kind(self.class_of(made)?));
+        class.map(Type::written).and_then(kind).is_some()
+    }
+
+    fn concurrent_methods(&self, file: u32) -> Rc<HashSet<&'a str>> {
+        self.concurrent_methods.get(file, || Rc::new(self.methods_reaching(file, |node| self.handles_task(node))))
+    }
+
+    /// The names of a file's methods that hold a `wanted` node or call one that does.
+    fn methods_reaching(&self, file: u32, wanted: impl Fn(Node<'a>) -> bool) -> HashSet<&'a str> {
+        let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
+        let mut open = Vec::new();
+        for method in self.program.root(file).descendants().filter(|node| node.kind() == "method_declaration") {
+            let name = method.text_of("name");
+            method
+                .descendants()
+                .filter_map(Node::called)
+                .for_each(|called| callers.entry(called).or_default().push(name));
+            open.extend(method.descendants().any(&wanted).then_some(name));
+        }
+        let mut names = HashSet::default();
+        while let Some(name) = open.pop() {
+            // `compute` is told from `Map.compute` by its arguments, and not by name.
+            if name != "compute" && names.insert(name) {
+                open.extend(callers.remove(name).unwrap_or_default());
+            }
+        }
+        names
+    }
+
+    fn supertypes(&self, class: Class<'a>) -> impl Iterator<Item = Class<'a>> {
+        let interfaces = self.lineage(class).flat_map(Class::implements).filter_map(|written| self.class_of(written));
+        self.lineage(class).chain(interfaces)
+    }
+
+    fn member_class(&self, class: Class<'a>, name: &str) -> Option<Class<'a>> {
+        let members = self.lineage(class).flat_map(Class::members);
+        members.filter_map(Class::at).find(|member| member.0.text_of("name") == name)
+    }
+
+    fn simple_class(&self, name: &'a str, at: Node<'a>) -> Option<Class<'a>> {
+        for scope in at.ancestors() {
+            let parameters = scope.child("type_parameters").into_iter().flat_map(Node::children);
+            if let Some(parameter) =
+                parameters.into_iter().find(|node| node.first().is_some_and(|first| first.text() == name))
+            {
+                return self.class_of(Type::written(parameter.children_of_kind("type_bound").next()?.first()?));
+            }
+            let declared = scope.children().filter_map(Class::at).find(|class| class.0.text_of("name") == name);
+            let inherited = || {
+                let class = Class::at(scope.parent().filter(|_| scope.kind() == "class_body")?)?;
+                self.member_class(self.class_of(class.extends()?)?, name)
+            };
+            if let Some(class) = declared.or_else(inherited) {
+                return Some(class);
+            }
+        }
+        if let Some((_, path)) = imports(at).find(|(_, path)| path.rsplit('.').next() == Some(name)) {
+            return self.qualified_class(path, at);
+        }
+        self.program.top_level(package(at), name, at.file()).or_else(|| {
+            let mut scopes = imports(at).filter_map(|(import, path)| imported_from(import, path, name));
+            scopes.find_map(|scope| self.qualified_class(&format!("{scope}.{name}"), at))
+        })
+    }
+
+    fn qualified_class(&self, path: &str, at: Node<'a>) -> Option<Class<'a>> {
+        path.match_indices('.').find_map(|(dot, _)| {
+            let mut names = path[dot + 1..].split('.');
+            let top = self.program.top_level(&path[..dot], names.next()?, at.file())?;
+            names.try_fold(top, |class, name| self.member_class(class, name))
+        })
+    }
+}
+
+/// Each import of the file that holds `node`, with its path less any `.*`.
+fn imports(node: Node<'_>) -> impl Iterator<Item = (Node<'_>, &str)> {
+    node.root().children_of_kind("import_declaration").filter_map(|import| Some((import, import.first()?.text())))
+}
+
+/// The package or class in which an import would find `name`.
+fn imported_from<'a>(import: Node<'a>, path: &'a str, name: &str) -> Option<&'a str> {
+    if import.children_of_kind("asterisk").next().is_some() {
+        Some(path)
+    } else {
+        path.strip_suffix(name)?.strip_suffix('.')
+    }
+}

@@ -1,0 +1,13 @@
+//! Java source as far as it can be known without a build: syntax, classes, members and the names that refer to them.
+
+mod class;
+mod lookup;
+mod program;
+mod syntax;
+mod types;
+
+pub use class::{Class, Method, Variable};
+pub use lookup::{Lookup, TaskKind};
+pub use program::{Program, Source};
+pub use syntax::{Node, NodeId, Site};
+pub use types::Type;

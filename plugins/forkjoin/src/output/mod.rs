@@ -1,0 +1,11 @@
+//! A report as text, tables, graphs and SARIF.
+
+mod graphs;
+mod sarif;
+mod tables;
+mod text;
+
+pub use graphs::{dependence_graph, flow_graph, graph_files};
+pub use sarif::sarif;
+pub use tables::{FindingRow, findings};
+pub use text::text;

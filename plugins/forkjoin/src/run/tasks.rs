@@ -1,0 +1,268 @@
+//! The fork/join framework: starting tasks and waiting for them.
+
+use std::rc::Rc;
+
+use super::calls::Call;
+use super::explore::fingerprint;
+use super::heap::BODY;
+use super::loops::Items;
+use super::term::{Form, Term};
+use super::trace::{Manner, Spawn};
+use super::{Eval, Machine, Start};
+use crate::java::{Node, TaskKind, Type};
+use crate::report::StepKind;
+
+impl<'a> Machine<'_, 'a> {
+    pub(super) fn task_call(&mut self, call: Call<'_, 'a>) -> Eval<'a, Option<Term>> {
+        let Call { receiver, name, arguments, node } = call;
+        let on_pool = || self.type_of(receiver).is_some_and(|pool| pool.name == "ForkJoinPool");
+        Ok(Some(match (name, arguments) {
+            ("fork", []) if self.may_be_task(receiver) => self.fork(receiver, node),
+            ("join" | "quietlyJoin", []) if self.may_be_task(receiver) => self.join(receiver, call)?,
+            ("get", [] | [_, _]) if self.is_task(receiver) => self.join(receiver, call)?,
+            ("compute" | "invoke" | "quietlyInvoke", []) if self.is_task(receiver) => self.run_here(receiver, node)?,
+            ("invoke", &[task]) if self.is_task(task) => self.run_here(task, node)?,
+            ("submit" | "execute", &[task]) if self.is_task(task) || on_pool() => {
+                let task = if self.is_task(task) { task } else { self.adapt(task, node) };
+                self.fork(task, node);
+                if name == "execute" {
+                    self.escape(task);
+                }
+                task
+            }
+            ("invokeAll", &[first, ..]) => self.invoke_all(arguments, node).map(|()| first)?,
+            ("adapt", &[body, ..]) if self.heap.closures.contains_key(&body) => self.adapt(body, node),
+            ("tryUnfork", []) => self.unfork(receiver, node),
+            ("cancel", [_]) if self.is_task(receiver) => {
+                self.escape(receiver);
+                self.unknown(node)
+            }
+            ("isDone" | "isCompletedNormally", []) if self.is_task(receiver) => {
+                // Polling is a way to wait, if what follows is only done once the task is.
+                let (done, polls) = (
+                    self.unknown(node),
+                    node.ancestors()
+                        .any(|above| above.kind().ends_with("while_statement") || above.kind() == "do_statement"),
+                );
+                let done = self.decide(done, node, polls.then_some(true));
+                self.dismiss(|spawn| done && spawn.task == receiver);
+                if done { Term::ONE } else { Term::ZERO }
+            }
+            (
+                "helpQuiesce"
+                | "awaitQuiescence"
+                | "awaitTermination"
+                | "isTerminated"
+                | "isQuiescent"
+                | "await"
+                | "arriveAndAwaitAdvance",
+                _,
+            ) => {
+                self.dismiss(|_| true);
+                self.unknown(node)
+            }
+            ("commonPool" | "getPool", []) => {
+                let pool = self.world.terms.make(Form::Literal("pool"));
+                self.world.actual.insert(pool, Type::library("ForkJoinPool"));
+                pool
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn is_task(&self, value: Term) -> bool {
+        self.task_kind(value).is_some() || self.run.spawns.iter().any(|spawn| spawn.task == value)
+    }
+
+    pub(super) fn task_kind(&self, value: Term) -> Option<TaskKind> {
+        let known = self.type_of(value).filter(|known| known.dimensions == 0)?;
+        TaskKind::of_framework_class(known.name).or_else(|| self.world.lookup.task_kind(self.world.class_of(value)?))
+    }
+
+    /// Takes the open tasks that `which` selects to be over from here on, and not in need of a join.
+    pub(super) fn dismiss(&mut self, which: impl Fn(&Spawn<'a>) -> bool) {
+        let now = self.run.steps.len();
+        for spawn in self.run.spawns.iter_mut().filter(|spawn| spawn.is_open() && which(spawn)) {
+            spawn.dismissed.get_or_insert(now);
+        }
+        self.heap.forget_initial_values(&self.world.terms, self.start.task);
+    }
+
+    /// Notes that the tasks in `value` went where other code may join them. Says whether any of them is running.
+    pub(super) fn escape(&mut self, value: Term) -> bool {
+        if self.world.terms.is_fixed(value) || value == self.start.task {
+            return false;
+        }
+        let members = self.heap.members.get(&value).into_iter().flatten().map(|member| member.1);
+        let handles: Vec<Term> =
+            members.chain([value]).filter(|&handle| self.world.terms.is_new(handle) || self.is_task(handle)).collect();
+        let running = self.run.spawns.iter().any(|spawn| spawn.is_open() && handles.contains(&spawn.task));
+        self.run.escaped.extend(handles);
+        running
+    }
+
+    /// A midpoint, or a depth that counts up, is never zero. That keeps subtasks out of code meant for the root.
+    pub(super) fn assume_parts_are_proper(&mut self) {
+        for (_, value) in self.heap.fields_of(self.start.task) {
+            let terms = &mut self.world.terms;
+            let (parts, constant) = terms.linear(value);
+            let halves = |part: Term| match terms.form(part) {
+                Form::Operation("/" | ">>" | ">>>", operands) => {
+                    let halved = terms.linear(operands[0]).0;
+                    halved.len() > 1 && (parts.len() > 1 || halved.iter().all(|part| part.1 > 0))
+                }
+                _ => false,
+            };
+            let counts_up = constant > 0 && matches!(parts[..], [(_, 1)]);
+            if counts_up || (constant >= 0 && parts.iter().any(|part| part.1 > 0 && halves(part.0))) {
+                let positive = terms.less(Term::ZERO, value);
+                self.facts.assume(terms, positive, true);
+            }
+        }
+    }
+
+    fn may_be_task(&self, value: Term) -> bool {
+        self.is_task(value) || self.type_of(value).is_none_or(|known| known.is_vague() || known.name == "Future")
+    }
+
+    fn adapt(&mut self, body: Term, node: Node<'a>) -> Term {
+        let task = self.allocate(node);
+        self.world.actual.insert(task, Type::library("ForkJoinTask"));
+        self.heap.set(task, BODY, body);
+        task
+    }
+
+    fn fork(&mut self, task: Term, node: Node<'a>) -> Term {
+        let step = self.step(StepKind::Fork, node);
+        self.spawn(task, Manner::Forked, step, node);
+        task
+    }
+
+    fn run_here(&mut self, task: Term, node: Node<'a>) -> Eval<'a> {
+        let step = self.step(StepKind::Call, node);
+        if task == self.start.task {
+            self.run.completion.settled = true;
+        } else {
+            self.spawn(task, Manner::Called, step, node);
+        }
+        self.after_waiting(node)
+    }
+
+    fn invoke_all(&mut self, arguments: &[Term], node: Node<'a>) -> Eval<'a, ()> {
+        let mut tasks = Vec::new();
+        match *arguments {
+            [many] if !self.is_task(many) => {
+                self.each(Items::Of(many), true, node, &mut |_, task| {
+                    tasks.push(task);
+                    Ok(true)
+                })?;
+            }
+            _ => tasks.extend(arguments),
+        }
+        let step = self.step(StepKind::Fork, node);
+        for task in tasks {
+            let task = if self.heap.closures.contains_key(&task) { self.adapt(task, node) } else { task };
+            self.spawn(task, Manner::Invoked, step, node);
+        }
+        self.step(StepKind::Join, node);
+        self.after_waiting(node).map(drop)
+    }
+
+    fn join(&mut self, task: Term, call: Call<'_, 'a>) -> Eval<'a> {
+        if self.has_shared_accesses() {
+            self.step(StepKind::Statement, call.node);
+        }
+        let step = self.step(StepKind::Join, call.node);
+        let started = self.run.spawns.iter().any(|spawn| spawn.task == task);
+        let is_foreign = !started && matches!(self.world.terms.form(task), Form::Field(..) | Form::New(_) | Form::This);
+        self.run.awaited.extend(is_foreign.then_some(task));
+        // A handle that was lost track of may be any of the tasks.
+        let meant = |spawn: &&mut Spawn<'a>| spawn.is_open() && (spawn.task == task || (!started && !is_foreign));
+        for spawn in self.run.spawns.iter_mut().filter(meant) {
+            spawn.joined = Some(step);
+            spawn.idle = started && spawn.work == self.work;
+            spawn.serial = started && self.passage.is_some() && spawn.passage == self.passage;
+        }
+        self.after_waiting(call.node)
+    }
+
+    fn after_waiting(&mut self, node: Node<'a>) -> Eval<'a> {
+        self.heap.forget_initial_values(&self.world.terms, self.start.task);
+        if !node.called().is_some_and(|name| name.starts_with("quietly")) {
+            self.may_throw(node)?;
+        }
+        Ok(self.unknown(node))
+    }
+
+    /// A task that is taken back has not run, and will not unless it is started again.
+    fn unfork(&mut self, task: Term, node: Node<'a>) -> Term {
+        let taken = self.unknown(node);
+        if !self.decide(taken, node, None) {
+            return Term::ZERO;
+        }
+        self.run.spawns.retain(|spawn| spawn.task != task || !spawn.is_open());
+        Term::ONE
+    }
+
+    fn spawn(&mut self, task: Term, manner: Manner, start: usize, node: Node<'a>) {
+        self.expect_signal(task);
+        let child = self.child(task);
+        let joined = match manner {
+            Manner::Forked => None,
+            Manner::Invoked => Some(start + 1),
+            Manner::Called => Some(start),
+        };
+        let (passage, work) = (self.passage, self.work);
+        let spawn = Spawn {
+            task,
+            child,
+            node,
+            manner,
+            start,
+            joined,
+            dismissed: None,
+            passage,
+            serial: false,
+            work,
+            idle: false,
+        };
+        self.run.spawns.push(spawn);
+    }
+
+    /// The index of `task`, with what it can reach, among the world's children.
+    fn child(&mut self, task: Term) -> usize {
+        let reachable = self.heap.reachable(task);
+        // The task may fill the empty collections that it is given.
+        self.heap.members.retain(|holder, members| !members.is_empty() || !reachable.contains(holder));
+        let (next, key) = (self.world.children.len(), fingerprint((&reachable, self.heap.fields_of(task))));
+        let index = *self.world.child_ids.entry(key).or_insert(next);
+        if index == next {
+            let handed = reachable.iter().flat_map(|&value| self.world.terms.within(value)).collect();
+            let mut start = Start { task, heap: self.heap.clone(), handed, is_generalised: false };
+            start.heap.forget_initial_values(&self.world.terms, task);
+            self.generalise(&mut start);
+            self.world.children.push(Rc::new(start));
+        }
+        index
+    }
+
+    /// Forgets the numbers that change from one level of a recursion to the next, so that a subtask stands for all
+    /// the levels below it.
+    fn generalise(&mut self, child: &mut Start<'a>) {
+        if self.world.class_of(child.task) != self.world.class_of(self.start.task) {
+            return;
+        }
+        for (name, value) in self.heap.fields_of(child.task) {
+            let terms = &mut self.world.terms;
+            let own = self.start.heap.get(self.start.task, name).and_then(|own| terms.constant(own));
+            if let (Some(own), Some(value)) = (own, terms.constant(value))
+                && value != own
+                && value != 0
+            {
+                child.is_generalised = true;
+                let any = terms.make(Form::Field(child.task, name));
+                child.heap.set(child.task, name, terms.plus(any, i64::from(value > own)));
+            }
+        }
+    }
+}

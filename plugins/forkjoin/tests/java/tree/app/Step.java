@@ -1,0 +1,5 @@
+package app;
+
+import base.*;
+
+abstract class Step extends Job {}

@@ -1,0 +1,9 @@
+package base;
+
+public class Statistics {
+    static long visits;
+
+    public static void visit() {
+        visits++;
+    }
+}
