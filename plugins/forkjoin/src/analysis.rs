@@ -15,13 +15,17 @@ use crate::java::{Class, Lookup, Method, Node, Program, Site, Source, TaskKind};
 use crate::lints::{self, Lints};
 use crate::orders::Path;
 use crate::report::{Lint, Location, Problem, Report, Task};
-use crate::run::{Classes, Ending, Entry, Explorer, Run, World};
+use crate::run::{Classes, Ending, Entry, Explorer, Goal, Run, World};
 use crate::sequences::{Visiting, sequences};
 
 /// Enough for the deepest code that is followed, in an unoptimised build too.
 const STACK_BYTES: usize = 64 << 20;
 /// The fewest runs that a method gets, however few sequences are asked for.
 const RUNS: usize = 400;
+
+/// How many statements and expressions are evaluated for a task, and for a method that launches tasks.
+const TASK_FUEL: usize = 1_000_000;
+const LAUNCH_FUEL: usize = 200_000;
 
 /// What to list.
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +50,9 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
         let (classes, files) = program.find_tasks();
         let mut analysis = Analysis { program: &program, options, classes: Arc::default(), launched: Vec::new() };
         let launches: Vec<_> = files.par_iter().map(|&file| analysis.launches(file)).collect();
-        let mut learned = Classes::default();
-        for (classes, races) in launches {
+        let (mut learned, mut problems) = (Classes::default(), Vec::new());
+        for (classes, races, met) in launches {
+            problems.extend(met);
             learned.absorb(classes);
             analysis.launched.extend(races);
         }
@@ -57,7 +62,7 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
             classes.par_iter().map_init(lookup, |lookup, &class| analysis.task(lookup, class)).flatten().collect();
         let known: BTreeSet<&Problem> = tasks.iter().flat_map(|task| &task.problems).collect();
         let errors = files.iter().flat_map(|&file| analysis.syntax_errors(file));
-        let problems = errors.filter(|problem| !known.contains(problem)).collect();
+        problems.extend(errors.filter(|problem| !known.contains(problem)));
         let parsed = program.parsed().map(|file| program.path(file).into()).collect();
         Report { tasks, problems, files: sources.len(), parsed }
     }))
@@ -73,22 +78,31 @@ struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     /// Runs the methods of a file that create tasks from outside, to see what they share between them.
-    fn launches(&self, file: u32) -> (Classes<'a>, Vec<Race<'a>>) {
+    fn launches(&self, file: u32) -> (Classes<'a>, Vec<Race<'a>>, Vec<Problem>) {
         let lookup = Rc::new(Lookup::new(self.program));
-        let (mut classes, mut found) = (Classes::default(), Vec::new());
+        let (mut classes, mut found, mut problems) = (Classes::default(), Vec::new(), Vec::new());
         for method in lookup.launchers(file) {
-            let (mut world, mut races) = (World::new(lookup.clone(), Arc::default()), Races::default());
+            let (mut world, mut races) = (World::new(lookup.clone(), Arc::default(), LAUNCH_FUEL), Races::default());
             let start = world.any(method.class);
-            let runs = world.explore(&start, Entry::Method(method), &mut Explorer::new(false), RUNS);
+            let runs = world.explore(&start, Entry::Method(method), &mut Explorer::new(Goal::Situations), RUNS);
             classes.absorb(std::mem::take(&mut world.learned));
             let mut seen = HashSet::default();
-            let launched = runs.iter().flat_map(|run| &run.spawns).filter(|spawn| seen.insert(spawn.node));
-            let inner: Vec<Run<'a>> =
-                launched.flat_map(|spawn| crate::effects::runs(&mut world, spawn.child)).collect();
+            let spawns = runs.iter().flat_map(|run| &run.spawns);
+            let launched: Vec<_> = spawns
+                .filter(|spawn| world.children[spawn.child].is_special(&world.terms) && seen.insert(spawn.node))
+                .collect();
+            let inner: Vec<Run<'a>> = launched
+                .into_iter()
+                .flat_map(|spawn| crate::effects::runs(&mut world, spawn.child, Goal::Situations))
+                .collect();
             runs.iter().chain(&inner).for_each(|run| drop(races.examine(&mut world, run)));
             found.append(&mut races.found);
+            if world.is_spent() {
+                let message = "this method launches tasks, and has too many branches to take them all".into();
+                problems.push(Problem { at: self.locate(Entry::Method(method).site()), message });
+            }
         }
-        (classes, found)
+        (classes, found, problems)
     }
 
     fn task(&self, lookup: &Rc<Lookup<'a>>, class: Class<'a>) -> Option<Task> {
@@ -96,7 +110,7 @@ impl<'a> Analysis<'a> {
             lookup.task_body(class).filter(|compute| compute.class == class || !class.0.has_modifier("abstract"))?;
         let (file, body) = (class.0.file(), compute.body()?);
         let (mut world, mut races, mut explorer) =
-            (World::new(lookup.clone(), self.classes.clone()), Races::default(), Explorer::new(true));
+            (World::new(lookup.clone(), self.classes.clone(), TASK_FUEL), Races::default(), Explorer::new(Goal::Paths));
         let start = world.any(class);
         let most = RUNS.max(self.options.max_sequences.saturating_mul(2));
         let runs = world.explore(&start, Entry::Method(compute), &mut explorer, most);

@@ -8,7 +8,7 @@ use crate::effects::{Effects, Subtasks};
 use crate::java::{Class, Site};
 use crate::orders::{Item, Path};
 use crate::report::{Conflict, ConflictKind, Location};
-use crate::run::{Access, Lock, Manner, Run, Safety, Terms, World};
+use crate::run::{Access, Lock, Manner, Run, Safety, Spawn, Terms, World};
 
 /// Two accesses that race, the first a write.
 pub struct Race<'a> {
@@ -36,7 +36,9 @@ impl<'a> Races<'a> {
             _ => Item::Child(index),
         };
         let mut dependent = Vec::new();
-        for (index, spawn) in run.spawns.iter().enumerate() {
+        let is_alone =
+            |spawn: &Spawn<'a>| spawn.manner == Manner::Called && !run.spawns.iter().any(|other| other.overlaps(spawn));
+        for (index, spawn) in run.spawns.iter().enumerate().filter(|(_, spawn)| !is_alone(spawn)) {
             let (effects, class) = (self.subtasks.effects(world, spawn.child), world.class_of(spawn.task));
             for (position, step) in run.steps.iter().enumerate().filter(|(position, _)| spawn.runs_during(*position)) {
                 let items = [item(index), Item::Step(position)];

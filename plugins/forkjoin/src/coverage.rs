@@ -119,13 +119,16 @@ impl<'t> Matcher<'t> {
     /// The index of the sequence that a run follows.
     fn sequence(&self, steps: &[String]) -> Result<usize, Verdict> {
         let run = self.numbered(steps);
-        let has_these_steps = |items: &HashMap<String, usize>| {
-            let expected = items.keys().filter(|name| self.reported.contains(unnumbered(name))).count();
-            expected == run.len() && run.iter().all(|step| items.contains_key(step))
+        let has_these_steps = |index: usize, items: &HashMap<String, usize>| {
+            let is_expected = |name: &str, item| {
+                self.reported.contains(unnumbered(name)) && !self.task.paths[index].continues_line(item)
+            };
+            run.iter().all(|step| items.contains_key(step))
+                && items.iter().all(|(name, &item)| !is_expected(name, item) || run.contains(name))
         };
         let mut verdict = Verdict::Unmatched;
         let mut matches = Vec::new();
-        for (index, items) in self.items.iter().enumerate().filter(|(_, items)| has_these_steps(items)) {
+        for (index, items) in self.items.iter().enumerate().filter(|(index, items)| has_these_steps(*index, items)) {
             let (path, order) = (&self.task.paths[index], run.iter().map(|step| items[step]).collect::<Vec<_>>());
             if order
                 .iter()

@@ -220,8 +220,11 @@ impl<'a> Walk<'a> {
             let abrupt = anywhere(self);
             let normal = std::mem::replace(&mut self.now, abrupt);
             self.visit(cleanup);
-            self.now = normal;
-            self.visit(cleanup);
+            // Walking nested clauses twice at each level would take exponential time.
+            if !cleanup.descendants().skip(1).any(|inner| inner.kind() == "finally_clause") {
+                self.now = normal;
+                self.visit(cleanup);
+            }
         }
     }
 

@@ -5,14 +5,14 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use crate::java::Class;
-use crate::run::{Access, Explorer, Form, Run, Term, World};
+use crate::run::{Access, Explorer, Form, Goal, Run, Term, World};
 
 /// How many runs are spent on taking every branch of one subtask.
 const RUNS: usize = 300;
 /// How many levels of subtasks are followed.
 const LEVELS: usize = 4;
-/// How many variants of one subtask, made on different paths, are followed below the first level.
-const VARIANTS: usize = 3;
+/// How many variants of one subtask, made on different paths, are run.
+const VARIANTS: usize = 4;
 
 #[derive(Default)]
 pub struct Effects<'a> {
@@ -24,24 +24,38 @@ pub struct Effects<'a> {
 
 /// The effects of the children of a [`World`].
 #[derive(Default)]
-pub struct Subtasks<'a>(HashMap<usize, Rc<Effects<'a>>>);
+pub struct Subtasks<'a> {
+    by_child: HashMap<usize, Rc<Effects<'a>>>,
+    /// The variants of each task that have been run.
+    by_task: HashMap<Term, Vec<Rc<Effects<'a>>>>,
+}
 
 impl<'a> Subtasks<'a> {
     pub fn effects(&mut self, world: &mut World<'a>, child: usize) -> Rc<Effects<'a>> {
         let find = || {
+            let variants = self.by_task.entry(world.children[child].task).or_default();
+            if variants.len() == VARIANTS {
+                // Further variants mostly differ in their bounds, so all but the slots carries over.
+                let kept =
+                    |all: &[Access<'a>]| all.iter().filter(|access| access.place.slots().is_none()).cloned().collect();
+                let Effects { writes, reads, awaited } = &*variants[0];
+                return Rc::new(Effects { writes: kept(writes), reads: kept(reads), awaited: awaited.clone() });
+            }
             let mut search = Search::default();
             search.visit(world, child);
-            Rc::new(search.effects)
+            let effects = Rc::new(search.effects);
+            variants.push(effects.clone());
+            effects
         };
-        self.0.entry(child).or_insert_with(find).clone()
+        self.by_child.entry(child).or_insert_with(find).clone()
     }
 }
 
 /// Runs every branch of a child.
-pub fn runs<'a>(world: &mut World<'a>, child: usize) -> Vec<Run<'a>> {
+pub fn runs<'a>(world: &mut World<'a>, child: usize, goal: Goal) -> Vec<Run<'a>> {
     let start = world.children[child].clone();
     let entries = world.entries(&start).into_iter();
-    entries.flat_map(|entry| world.explore(&start, entry, &mut Explorer::new(false), RUNS)).collect()
+    entries.flat_map(|entry| world.explore(&start, entry, &mut Explorer::new(goal), RUNS)).collect()
 }
 
 #[derive(Default)]
@@ -56,16 +70,15 @@ impl<'a> Search<'a> {
     fn visit(&mut self, world: &mut World<'a>, child: usize) {
         let task = world.children[child].task;
         let class = world.class_of(task);
-        // A second level of a recursion can meet the first, as `n - 1 - 1` meets `n - 2`, but only in an array or map.
+        // A second level of a recursion can meet the first, as `n - 1 - 1` meets `n - 2`.
         let repeats = self.chain.iter().filter(|level| level.1 == class).count();
-        let may_differ =
-            world.children[child].is_generalised || self.effects.writes.iter().any(|write| write.place.is_slot());
+        let may_differ = world.children[child].is_generalised || self.writes_single_slots();
         if self.chain.len() == LEVELS || repeats > usize::from(may_differ) {
             return;
         }
         self.chain.push((task, class));
         let mut below: Vec<(Term, usize)> = Vec::new();
-        for run in runs(world, child) {
+        for run in runs(world, child, Goal::Branches) {
             for spawn in &run.spawns {
                 let variants = below.iter().filter(|known| known.0 == spawn.task).count();
                 if variants < VARIANTS && !below.contains(&(spawn.task, spawn.child)) {
@@ -77,6 +90,11 @@ impl<'a> Search<'a> {
         }
         below.into_iter().for_each(|(_, grandchild)| self.visit(world, grandchild));
         self.chain.pop();
+    }
+
+    fn writes_single_slots(&self) -> bool {
+        let mut slots = self.effects.writes.iter().filter_map(|write| write.place.slots()).peekable();
+        slots.peek().is_some() && slots.all(|(first, last)| first.is_some() && first == last)
     }
 
     fn add(&mut self, world: &World<'a>, access: Access<'a>) {

@@ -65,6 +65,11 @@ impl Path {
         self.items.iter().map(|&(line, kind)| step_name(line, kind)).map(number).collect()
     }
 
+    /// Whether an item is a statement on the same line as the statement before it.
+    pub(crate) fn continues_line(&self, item: usize) -> bool {
+        self.items[item].1 == StepKind::Statement && item > 0 && self.items[item - 1] == self.items[item]
+    }
+
     /// Whether item `a` comes before item `b` in every order.
     pub(crate) fn precedes(&self, a: usize, b: usize) -> bool {
         let child = |item: usize| item.checked_sub(self.steps()).map(|child| self.children[child]);

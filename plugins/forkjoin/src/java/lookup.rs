@@ -109,6 +109,9 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn task_kind(&self, class: Class<'a>) -> Option<TaskKind> {
+        if TaskKind::of_framework_class(class.0.text_of("name")).is_some() {
+            return None;
+        }
         TaskKind::of_framework_class(self.base(class)?.name).or_else(|| {
             let body = class.methods("compute").find(|method| method.accepts(0))?.body()?;
             body.descendants()

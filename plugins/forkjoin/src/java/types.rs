@@ -92,6 +92,10 @@ impl<'a> Type<'a> {
         self.name == "Object" || (!self.exact && self.name.len() <= 1)
     }
 
+    pub fn is_primitive(self) -> bool {
+        self.dimensions == 0 && self.name.starts_with(char::is_lowercase)
+    }
+
     pub fn is_integer(self) -> bool {
         self.dimensions == 0 && matches!(self.name, "int" | "long" | "short" | "Integer" | "Long")
     }

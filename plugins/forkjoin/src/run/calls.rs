@@ -104,7 +104,7 @@ impl<'a> Machine<'_, 'a> {
         let mismatches = |method: &Method<'a>| {
             let differs = |(parameter, &argument): (Node<'a>, &Term)| {
                 let Some(wanted) = Type::declared(parameter) else { return 0 };
-                let is_primitive = wanted.dimensions == 0 && wanted.name.starts_with(char::is_lowercase);
+                let is_primitive = wanted.is_primitive();
                 match self.type_of(argument) {
                     Some(given) => {
                         usize::from(given.name != wanted.name) + 2 * usize::from(given.dimensions != wanted.dimensions)

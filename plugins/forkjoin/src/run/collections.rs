@@ -83,6 +83,10 @@ impl<'a> Machine<'_, 'a> {
     pub(super) fn list_or_array(&mut self, values: &[Term], node: Node<'a>) -> Term {
         match *values {
             [array] if self.type_of(array).is_some_and(|known| known.dimensions > 0) => array,
+            // What a library method gives here, as `split` and `listFiles` do, is far more often many than one.
+            [result] if self.type_of(result).is_none() && matches!(self.world.terms.form(result), Form::Call(..)) => {
+                result
+            }
             _ => self.list_of(values, node),
         }
     }

@@ -1,6 +1,6 @@
 //! Branch conditions: deciding them, and describing them with their boundary values.
 
-use super::explore::fingerprint;
+use super::explore::{Goal, fingerprint};
 use super::term::{Form, Term};
 use super::{Eval, Machine};
 use crate::java::Node;
@@ -50,8 +50,11 @@ impl<'a> Machine<'_, 'a> {
     /// Asks the explorer. A branch counts anew for each caller and round, and when more tasks or locks are about.
     pub(super) fn choose(&mut self, node: Node<'a>) -> bool {
         let open = self.run.spawns.iter().filter(|spawn| spawn.is_open()).count().min(2);
-        let branch = fingerprint((node, &self.calls, open, self.created.min(3), self.lap, self.locks.len()));
-        self.explorer.choose(branch, self.frame.shown)
+        let lookup = &self.world.lookup;
+        let callers = self.calls.iter().take_while(|call| lookup.is_concurrent(call.1)).count();
+        let branch = fingerprint((node, &self.calls[..self.calls.len().min(callers + 1)], self.locks.len()));
+        let progress = (callers == self.calls.len()).then_some((self.created.min(3), self.lap));
+        self.explorer.choose(branch, (open, progress), self.frame.shown)
     }
 
     pub(super) fn note(&mut self, condition: impl FnOnce() -> Condition) {
@@ -61,7 +64,7 @@ impl<'a> Machine<'_, 'a> {
     }
 
     fn is_noting(&self) -> bool {
-        self.frame.shown && self.explorer.wants_paths()
+        self.frame.shown && self.explorer.goal == Goal::Paths
     }
 
     /// The value nearest to the other outcome at which a comparison of integers still gives this one.

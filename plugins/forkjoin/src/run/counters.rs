@@ -82,8 +82,17 @@ impl<'a> Machine<'_, 'a> {
         for change in node.children().filter(|part| part.role() != "init").flat_map(Node::descendants) {
             let Some(local) = change.assigned().and_then(|target| self.local(target.text())) else { continue };
             match changes.iter_mut().find(|known| known.0 == local) {
-                Some(known) if known.1 != drift(change) => known.1 = Drift::Any,
-                Some(_) => {}
+                // Stepped in two places, it may pass the loop's bound within a round.
+                Some((_, known)) => {
+                    *known = match (*known, drift(change)) {
+                        (Drift::Steady { direction, .. }, Drift::Steady { direction: also, .. })
+                            if direction == also =>
+                        {
+                            Drift::Steady { direction, by_one: false }
+                        }
+                        _ => Drift::Any,
+                    }
+                }
                 None => changes.push((local, drift(change))),
             }
         }

@@ -5,7 +5,7 @@ use super::place::Hop;
 use super::term::{Form, Term};
 use super::trace::Safety;
 use super::{Eval, Machine};
-use crate::java::Type;
+use crate::java::{TaskKind, Type};
 
 /// How a library class stands up to several threads.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,9 +98,9 @@ impl<'a> Machine<'_, 'a> {
         }
         for &argument in arguments {
             let closure = self.heap.closures.get(&argument).map(|closure| closure.node);
-            if self.escape(argument) || closure.is_some_and(|code| self.world.lookup.is_concurrent(code)) {
-                self.world
-                    .problem(node.site(), format!("tasks are handed to `{name}`, whose source is not among the files"));
+            let is_lost = self.escape(argument) && self.task_kind(self.start.task) != Some(TaskKind::Completer);
+            if is_lost || closure.is_some_and(|code| self.world.lookup.is_concurrent(code)) {
+                self.world.problem(node.site(), format!("tasks are handed to `{name}`, which is not followed"));
             }
             self.hand_over(argument);
             if closure.is_some() {

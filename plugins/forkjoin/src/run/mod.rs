@@ -31,7 +31,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-pub use self::explore::Explorer;
+pub use self::explore::{Explorer, Goal};
 pub use self::term::{Form, Term, Terms};
 pub use self::trace::{Access, Ending, Lock, Manner, Run, Safety, Spawn, Step};
 pub use self::world::{Classes, Entry, Start, World};
@@ -47,6 +47,8 @@ use crate::report::StepKind;
 const DEEPEST: usize = 400;
 /// How many steps one run may have.
 const LONGEST_RUN: usize = 2000;
+
+const TOO_MANY_BRANCHES: &str = "there are too many branches here to take them all";
 
 /// Why control leaves an expression or statement early.
 enum Exit<'a> {
@@ -139,7 +141,7 @@ impl<'w, 'a> Machine<'w, 'a> {
 
     fn run(mut self, entry: Entry<'a>) -> Run<'a> {
         let node = entry.node();
-        let header = node.child("name").unwrap_or(node).site();
+        let header = entry.site();
         self.step_at(StepKind::Start, node, header);
         self.assume_parts_are_proper();
         match self.enter(entry) {
@@ -172,7 +174,11 @@ impl<'w, 'a> Machine<'w, 'a> {
 
     /// Does `work` one level further down, unless the code is too deep or the analysis too long.
     fn nested<T>(&mut self, node: Node<'a>, work: impl FnOnce(&mut Self) -> Eval<'a, T>) -> Eval<'a, T> {
-        if self.depth == DEEPEST || self.run.steps.len() > LONGEST_RUN || !self.world.spend() {
+        if !self.world.spend() {
+            self.world.problem(self.run.steps[0].site, TOO_MANY_BRANCHES);
+            return Err(Exit::Stop);
+        }
+        if self.depth == DEEPEST || self.run.steps.len() > LONGEST_RUN {
             self.world.problem(node.site(), "the code is too deeply nested or too long to follow");
             return Err(Exit::Stop);
         }

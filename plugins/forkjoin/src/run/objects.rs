@@ -1,6 +1,6 @@
 //! Creating objects and arrays.
 
-use super::heap::{COMPLETER, OUTER};
+use super::heap::{COMPLETER, OUTER, Stored};
 use super::library::Family;
 use super::term::{Form, Term};
 use super::{Eval, Frame, Machine};
@@ -140,6 +140,17 @@ impl<'a> Machine<'_, 'a> {
     /// Runs the superclass's constructor and then the class's own initialisers.
     fn construct_base(&mut self, class: Class<'a>, object: Term, arguments: &[Term], node: Node<'a>) -> Eval<'a, ()> {
         let base = self.world.lookup.lineage(class).nth(1);
+        for field in
+            class.members().filter(|member| member.kind() == "field_declaration" && !member.has_modifier("static"))
+        {
+            let is_reference =
+                |declarator: &Node<'a>| Type::declared(*declarator).is_some_and(|declared| !declared.is_primitive());
+            for declarator in field.children_as("declarator").filter(is_reference) {
+                self.heap
+                    .fields
+                    .insert((object, declarator.text_of("name")), Stored { value: Term::NULL, stable: false });
+            }
+        }
         match base {
             Some(base) => self.construct(base, object, arguments, node)?,
             None if class.extends().is_some_and(|base| base.name == "CountedCompleter") => {

@@ -37,9 +37,9 @@ impl<'a> Place<'a> {
         self.matches(other, |a, b| a == b || !matches!(a, Hop::Field(_)))
     }
 
-    /// Whether it is part of an array or collection.
-    pub fn is_slot(&self) -> bool {
-        self.hops.iter().any(|hop| matches!(hop, Hop::Slots(..)))
+    /// The first range of indices on the way to it, if there is one.
+    pub fn slots(&self) -> Option<(Option<Term>, Option<Term>)> {
+        self.hops.iter().find_map(|hop| if let Hop::Slots(first, last) = *hop { Some((first, last)) } else { None })
     }
 
     fn matches(&self, other: &Self, alike: impl Fn(Hop<'a>, Hop<'a>) -> bool) -> bool {
@@ -181,9 +181,11 @@ impl<'a> Machine<'_, 'a> {
             return false;
         }
         let terms = &self.world.terms;
-        let counts = |operand: Term| terms.linear(operand).0.iter().any(|part| self.is_counter(part.0));
+        let counts = |operand: Term| matches!(terms.linear(operand).0[..], [(only, _)] if self.is_counter(only));
         match terms.form(term) {
-            Form::Element(..) | Form::Operation("%" | "&", _) => true,
+            // An array that the task made itself may as well hold its own bounds.
+            Form::Element(holder, _) => !self.is_made_here(*holder),
+            Form::Operation("%" | "&", _) => true,
             Form::Operation("/" | ">>" | ">>>", operands) if counts(operands[0]) => true,
             Form::Call("charAt" | "codePointAt" | "hashCode" | "ordinal" | "floorMod" | "getRGB", ..) => true,
             Form::Call(name, ..) if is_draw(name) => true,

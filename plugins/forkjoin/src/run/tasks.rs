@@ -16,13 +16,15 @@ impl<'a> Machine<'_, 'a> {
     pub(super) fn task_call(&mut self, call: Call<'_, 'a>) -> Eval<'a, Option<Term>> {
         let Call { receiver, name, arguments, node } = call;
         let on_pool = || self.type_of(receiver).is_some_and(|pool| pool.name == "ForkJoinPool");
+        // An `Executor` takes a task as any `Runnable`, and may run it on the spot.
+        let on_executor = || self.type_of(receiver).is_some_and(|pool| pool.name == "Executor");
         Ok(Some(match (name, arguments) {
             ("fork", []) if self.may_be_task(receiver) => self.fork(receiver, node),
             ("join" | "quietlyJoin", []) if self.may_be_task(receiver) => self.join(receiver, call)?,
             ("get", [] | [_, _]) if self.is_task(receiver) => self.join(receiver, call)?,
             ("compute" | "invoke" | "quietlyInvoke", []) if self.is_task(receiver) => self.run_here(receiver, node)?,
             ("invoke", &[task]) if self.is_task(task) => self.run_here(task, node)?,
-            ("submit" | "execute", &[task]) if self.is_task(task) || on_pool() => {
+            ("submit" | "execute", &[task]) if on_pool() || (self.is_task(task) && !on_executor()) => {
                 let task = if self.is_task(task) { task } else { self.adapt(task, node) };
                 self.fork(task, node);
                 if name == "execute" {
@@ -134,7 +136,10 @@ impl<'a> Machine<'_, 'a> {
 
     fn fork(&mut self, task: Term, node: Node<'a>) -> Term {
         let step = self.step(StepKind::Fork, node);
-        self.spawn(task, Manner::Forked, step, node);
+        // Forking another's task again is part of a protocol on pending counts, whose turns cannot be followed.
+        if self.is_made_here(task) || !self.run.completion.by_hand {
+            self.spawn(task, Manner::Forked, step, node);
+        }
         task
     }
 

@@ -8,11 +8,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::heap::{BODY, Heap};
 use super::library::Family;
-use super::{Explorer, Machine, Run, Term, Terms};
+use super::{Explorer, Form, Machine, Run, Term, Terms};
 use crate::java::{Class, Lookup, Method, Node, Site, Type};
-
-/// How many statements and expressions one analysis may evaluate.
-const FUEL: usize = 3_000_000;
 
 /// The class of the objects that each field is seen to be given, by the field's declarator.
 #[derive(Default)]
@@ -51,6 +48,7 @@ pub struct World<'a> {
     /// The operator and operands from which each condition was first made.
     pub(super) comparisons: HashMap<Term, (Node<'a>, Term, Term)>,
     pub(super) constants: HashMap<Node<'a>, Option<Term>>,
+    /// How many more statements and expressions may be evaluated.
     fuel: usize,
 }
 
@@ -73,6 +71,16 @@ impl<'a> Classes<'a> {
 }
 
 impl<'a> Start<'a> {
+    /// Whether it was given what its class alone does not tell of: a lambda, or one object under two names.
+    pub fn is_special(&self, terms: &Terms<'a>) -> bool {
+        let given = self.heap.fields_of(self.task).into_iter().map(|field| field.1);
+        let mut seen = HashSet::default();
+        given
+            .filter(|&value| terms.is_new(value) || matches!(terms.form(value), Form::Unknown(_)))
+            .any(|object| !seen.insert(object))
+            || self.heap.closures.keys().any(|closure| self.handed.contains(closure))
+    }
+
     /// The value that the task was given for a field.
     pub fn field(&self, name: &'a str) -> Option<Term> {
         self.heap.get(self.task, name)
@@ -80,6 +88,11 @@ impl<'a> Start<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// Where its name is, below any annotations.
+    pub fn site(self) -> Site {
+        self.node().child("name").unwrap_or(self.node()).site()
+    }
+
     pub fn node(self) -> Node<'a> {
         match self {
             Self::Method(method) => method.node,
@@ -89,7 +102,7 @@ impl<'a> Entry<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(lookup: Rc<Lookup<'a>>, known: Arc<Classes<'a>>) -> Self {
+    pub fn new(lookup: Rc<Lookup<'a>>, known: Arc<Classes<'a>>, fuel: usize) -> Self {
         Self {
             lookup,
             terms: Terms::default(),
@@ -103,7 +116,7 @@ impl<'a> World<'a> {
             names: HashMap::default(),
             comparisons: HashMap::default(),
             constants: HashMap::default(),
-            fuel: FUEL,
+            fuel,
         }
     }
 
@@ -138,7 +151,7 @@ impl<'a> World<'a> {
             runs.push(Machine::new(self, explorer, start.clone(), Class::around(entry.node())).run(entry));
         }
         if runs.is_empty() || explorer.has_branches_left() {
-            self.problem(entry.node().site(), "there are too many branches here to take them all");
+            self.problem(entry.site(), super::TOO_MANY_BRANCHES);
         }
         runs
     }
@@ -162,6 +175,10 @@ impl<'a> World<'a> {
 
     pub(super) fn problem(&mut self, site: Site, message: impl Into<String>) {
         self.problems.insert((site, message.into()));
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.fuel == 0
     }
 
     /// Takes one unit of fuel, if there is any.

@@ -251,6 +251,47 @@ class Conflicts {
         static void start(int[][] links) { new Crawl(0, links, Collections.synchronizedSet(new HashSet<>())).invoke(); }
     }
 
+    static class TwoLocks extends RecursiveAction {
+        static final Object UP = new Object(), DOWN = new Object();
+        static int level;
+        final int n;
+        TwoLocks(int n) { this.n = n; }
+        protected void compute() {
+            if (n > 1) invokeAll(new TwoLocks(n - 1), new TwoLocks(n - 2));
+            else if (n == 1) synchronized (UP) { level++; } // conflict level
+            else synchronized (DOWN) { level--; } // conflict level
+        }
+    }
+
+    static class ThroughGetter extends RecursiveAction {
+        static class Context {
+            private final List<String> log = new ArrayList<>();
+            List<String> log() { return log; }
+        }
+        final Context context;
+        final String path;
+        ThroughGetter(Context context, String path) { this.context = context; this.path = path; }
+        protected void compute() {
+            context.log().add(path); // conflict log
+            invokeAll(java.util.stream.Stream.of(path.split("/")).map(part -> new ThroughGetter(context, part)).toList());
+        }
+    }
+
+    static class OnCompletion extends CountedCompleter<Void> {
+        static int finished;
+        OnCompletion(OnCompletion parent) { super(parent); }
+        public void compute() {
+            for (int i = 0; i < 2 && Math.random() < 0.4; i++) {
+                addToPendingCount(1);
+                new OnCompletion(this).fork();
+            }
+            tryComplete();
+        }
+        public void onCompletion(CountedCompleter<?> caller) {
+            finished++; // conflict finished
+        }
+    }
+
     int visits;
 
     class OuterField extends RecursiveAction {

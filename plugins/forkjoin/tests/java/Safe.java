@@ -312,6 +312,23 @@ class Safe {
         static void sort() { new QuickSort(new int[1000], 0, 999).invoke(); }
     }
 
+    static class Quadrants extends RecursiveAction {
+        final int[][] grid;
+        final int row, column, size;
+        Quadrants(int[][] grid, int row, int column, int size) {
+            this.grid = grid; this.row = row; this.column = column; this.size = size;
+        }
+        protected void compute() {
+            int half = size / 2;
+            if (half < 8) {
+                for (int i = row; i < row + size; i++) for (int j = column; j < column + size; j++) grid[i][j]++;
+                return;
+            }
+            invokeAll(new Quadrants(grid, row, column, half), new Quadrants(grid, row, column + half, half),
+                new Quadrants(grid, row + half, column, half), new Quadrants(grid, row + half, column + half, half));
+        }
+    }
+
     static class OwnSubtree extends RecursiveAction {
         static class Node { Node left, right; int depth; }
         final Node node;
