@@ -129,7 +129,13 @@ impl<'t> Matcher<'t> {
         let mut verdict = Verdict::Unmatched;
         let mut matches = Vec::new();
         for (index, items) in self.items.iter().enumerate().filter(|(index, items)| has_these_steps(*index, items)) {
-            let (path, order) = (&self.task.paths[index], run.iter().map(|step| items[step]).collect::<Vec<_>>());
+            let (path, named) = (&self.task.paths[index], run.iter().map(|step| items[step]).collect::<Vec<_>>());
+            // A statement speaks for those after it on its line, unless they report themselves.
+            let rest_of_line = |item: usize| {
+                (item + 1..path.items.len()).take_while(|&next| path.continues_line(next) && !named.contains(&next))
+            };
+            let order: Vec<usize> =
+                named.iter().flat_map(|&item| std::iter::once(item).chain(rest_of_line(item))).collect();
             if order
                 .iter()
                 .enumerate()

@@ -6,7 +6,7 @@ use super::heap::Closure;
 use super::term::{Form, Term};
 use super::variables::Target;
 use super::{Eval, Exit, Frame, Machine};
-use crate::java::{Class, Method, Node, Type};
+use crate::java::{Class, Method, Node, Site, Type};
 
 /// How many calls deep the source is followed.
 const DEEPEST_CALL: usize = 12;
@@ -92,6 +92,11 @@ impl<'a> Machine<'_, 'a> {
             self.work += 1;
             frame.locals.iter().for_each(|local| self.hand_over(local.1));
             return Ok(self.unknown(at));
+        }
+        for (line, message) in self.world.lookup.program.errors(code.file()) {
+            if (code.line()..=code.last_line()).contains(line) {
+                self.world.problem(Site { file: code.file(), line: *line }, message);
+            }
         }
         self.calls.push((at, code));
         let result = self.inside(frame, work);

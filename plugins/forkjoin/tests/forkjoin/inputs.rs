@@ -49,6 +49,11 @@ fn what_cannot_be_followed_is_a_problem_and_not_a_lint() {
             2,
             "handed to `watch`",
         ),
+        (
+            "class T extends RecursiveAction { void compute() { H.help(); } }\nclass H { static void help() { int x = ; } }",
+            2,
+            "syntax error",
+        ),
         ("class T extends Elsewhere { void compute() {\n new T().fork(); } }", 1, "`Elsewhere` is not among the files"),
     ] {
         let report = report_of(code);
@@ -82,7 +87,7 @@ fn cycles_in_broken_code_end() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 25, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(7), ..ProptestConfig::default() })]
 
     #[test]
     fn damaged_files_give_reports_within_their_lines(

@@ -10,7 +10,7 @@ use crate::{events, fixture, report, sources, task};
 /// Compiles fixtures, and gives what the class `main` prints, if one is named. None if there is no JDK.
 fn java(paths: &[&str], main: Option<&str>) -> Option<String> {
     if Command::new("javac").arg("-version").output().is_err() {
-        weir_tests::skip("javac is not installed");
+        weir_tests::skip("a JDK");
         return None;
     }
     let classes = tempfile::tempdir().expect("a scratch folder");
