@@ -1,6 +1,6 @@
 //! Times `weir lpo`'s work, from the bytes of both files to the whole verdict, on scenarios of growing size.
 //!
-//! Fails if ten times the events costs over thirty times the time.
+//! Fails if ten times the events costs over thirty times the time. An argument picks the shapes with that in their name.
 
 #[path = "../tests/lpo/shapes.rs"]
 mod shapes;
@@ -18,7 +18,8 @@ const ROUNDS: usize = 5;
 fn main() -> ExitCode {
     println!("{:<26}{:>10}{:>10}{:>10}  growth", "milliseconds for", SIZES[0], SIZES[1], SIZES[2]);
     let mut worst: f64 = 0.0;
-    for (name, shape) in shapes::SHAPES {
+    let wanted = std::env::args().skip(1).find(|word| !word.starts_with("--")).unwrap_or_default();
+    for (name, shape) in shapes::SHAPES.into_iter().filter(|(name, _)| name.contains(&wanted)) {
         let [small, medium, large] = SIZES.map(|events| milliseconds(&shape(events)));
         println!("{name:<26}{small:>10.2}{medium:>10.1}{large:>10.1}{:>7.1}x", large / medium);
         worst = worst.max(large / medium);

@@ -5,6 +5,8 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::network::{Network, entry};
 
 const UNREACHED: usize = usize::MAX;
+/// A round is slow if it pays off less than one part in this many.
+const SLOW_ROUND: i64 = 16;
 
 /// How a valid flow was found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,9 +33,8 @@ impl Network {
         let mut method = Method::Firing;
         if self.balance[0] < 0 {
             method = Method::MaxFlow;
-            // Firing forwards leaves debts where they arise, which is the better start.
+            // Firing has carried tokens far from where they may be needed, so no flow at all is the better start.
             self.restart();
-            self.fire_forwards();
             let paid_until = self.event_of(first_debt).unwrap_or(0);
             self.collect_debts().map_err(|starved| Shortage { starved, paid_until })?;
         }
@@ -74,34 +75,38 @@ impl Network {
 
     /// A maximum flow by highest-label push-relabel. Debts move towards spare tokens rather than the reverse, so the
     /// first debt that cannot reach any ends the search. The nodes that no spare token reaches are then a cut.
+    ///
+    /// Stale heights send debts wandering far into the past, which is always open to them. So each round measures the
+    /// heights afresh, and relabels only if the round before paid off little.
     fn collect_debts(&mut self) -> Result<(), Vec<usize>> {
+        let mut owed_before = i64::MAX;
         loop {
-            let mut height = self.distances_from_spare_tokens();
-            let debtors = (0..self.nodes()).filter(|&node| self.balance[node] < 0);
-            let mut debtors: BinaryHeap<_> = debtors.map(|node| (height[node], node)).collect();
-            match debtors.peek() {
-                None => return Ok(()),
-                Some(&(UNREACHED, _)) => {
-                    let is_starved = |&i: &usize| height[entry(i)] == UNREACHED && self.supply[entry(i)] < 0;
-                    return Err(self.indices().filter(is_starved).map(|i| self.events[i]).collect());
-                }
-                Some(_) => self.push_and_relabel(&mut debtors, &mut height),
+            let debtors: Vec<usize> = (0..self.nodes()).filter(|&node| self.balance[node] < 0).collect();
+            let owed: i64 = debtors.iter().map(|&node| -self.balance[node]).sum();
+            if owed == 0 {
+                return Ok(());
             }
+            let is_slow = std::mem::replace(&mut owed_before, owed) - owed < owed / SLOW_ROUND;
+            let height = self.distances_from_spare_tokens(if is_slow { usize::MAX } else { debtors.len() });
+            if debtors.iter().any(|&node| height[node] == UNREACHED) {
+                let is_starved = |&i: &usize| height[entry(i)] == UNREACHED && self.supply[entry(i)] < 0;
+                return Err(self.indices().filter(is_starved).map(|i| self.events[i]).collect());
+            }
+            let debtors = debtors.into_iter().map(|node| (height[node], node)).collect();
+            self.push_and_relabel(debtors, height, if is_slow { self.size() } else { 0 });
         }
     }
 
-    /// Works until the debts are paid or relabelling has cost as much as measuring all heights afresh.
-    fn push_and_relabel(&mut self, debtors: &mut BinaryHeap<(usize, usize)>, height: &mut [usize]) {
-        let (mut next_link, mut relabelling) = (vec![0; self.nodes()], 0);
+    /// Moves each debt downhill until it is paid or stuck. Lifting a stuck one is paid for from `budget`.
+    fn push_and_relabel(&mut self, mut debtors: BinaryHeap<(usize, usize)>, mut height: Vec<usize>, mut budget: usize) {
+        let mut next_link = vec![0; self.nodes()];
         while let Some((_, node)) = debtors.pop() {
-            while self.balance[node] < 0 {
+            while self.balance[node] < 0 && height[node] != UNREACHED {
                 let Some(&link) = self.links(node).get(next_link[node]) else {
+                    let Some(left) = budget.checked_sub(next_link[node]) else { break };
                     let sources = self.links(node).iter().filter(|&&link| self.room_to(node, link) > 0);
                     height[node] = sources.map(|link| height[link.other].saturating_add(1)).min().unwrap_or(UNREACHED);
-                    relabelling += 1 + std::mem::take(&mut next_link[node]);
-                    if height[node] == UNREACHED || relabelling > self.size() {
-                        return;
-                    }
+                    (budget, next_link[node]) = (left, 0);
                     continue;
                 };
                 let tokens = self.room_to(node, link).min(-self.balance[node]);
@@ -117,14 +122,16 @@ impl Network {
         }
     }
 
-    fn distances_from_spare_tokens(&self) -> Vec<usize> {
+    /// Goes no further once it has reached that many `debtors`.
+    fn distances_from_spare_tokens(&self, mut debtors: usize) -> Vec<usize> {
         let mut queue: VecDeque<usize> = (0..self.nodes()).filter(|&node| self.balance[node] > 0).collect();
         let mut distance = vec![UNREACHED; self.nodes()];
         queue.iter().for_each(|&node| distance[node] = 0);
-        while let Some(node) = queue.pop_front() {
+        while let Some(node) = queue.pop_front().filter(|_| debtors > 0) {
             for &link in self.links(node) {
                 if distance[link.other] == UNREACHED && self.room_from(node, link) > 0 {
                     distance[link.other] = distance[node] + 1;
+                    debtors -= usize::from(self.balance[link.other] < 0);
                     queue.push_back(link.other);
                 }
             }

@@ -15,17 +15,19 @@ pub struct Instance {
 /// Makes about as many events as it is asked for.
 type Shape = fn(usize) -> Instance;
 
-pub const SHAPES: [(&str, Shape); 10] = [
+pub const SHAPES: [(&str, Shape); 12] = [
     ("chain", |events| chain(events, "lock", false)),
     ("chain, weighted", |events| chain(events, "heavy", false)),
     ("chain, blocked", |events| chain(events, "lock", true)),
     ("chain, max-flow", |events| zigzags(events, true, false)),
     ("chain, max-flow, blocked", |events| zigzags(events, true, true)),
+    ("chain, stocked, max-flow", stocked),
     ("wide", |events| wide(events, 0)),
     ("wide, blocked", |events| wide(events, 1)),
     ("wide, a place an event", wide_net),
     ("wide, max-flow", |events| zigzags(events, false, false)),
-    ("grid, max-flow", grid),
+    ("grid, max-flow", |events| grid(events, &["give", "idle", "take", "idle"])),
+    ("grid, one pool, max-flow", |events| grid(events, &["borrow", "borrow", "idle"])),
 ];
 
 #[derive(Default)]
@@ -39,6 +41,13 @@ impl Lpo {
         self.order.extend(after.iter().map(|&earlier| (earlier, self.labels.len())));
         self.labels.push(label.into());
         self.labels.len() - 1
+    }
+
+    /// Two Ns, of which one misleads firing forwards and the other firing backwards. Returns the event that joins them.
+    fn zigzag(&mut self, after: usize) -> usize {
+        let [a, b, c, d] = [(); 4].map(|()| self.add("give", &[after]));
+        let takers = [&[a, b][..], &[a], &[c], &[c, d]].map(|givers| self.add("take", givers));
+        self.add("idle", &takers)
     }
 
     /// In the common net, whose pool holds `pool` tokens.
@@ -90,14 +99,11 @@ fn wide_net(events: usize) -> Instance {
     Instance { net, scenario: lpo.json(), is_executable: true, needs_max_flow: false }
 }
 
-/// Pairs of Ns, of which one misleads firing forwards and the other firing backwards.
 fn zigzags(events: usize, in_series: bool, is_blocked: bool) -> Instance {
     let mut lpo = Lpo::default();
     let mut last = lpo.add("idle", &[]);
     for _ in 0..events / 9 {
-        let [a, b, c, d] = [(); 4].map(|()| lpo.add("give", &[last]));
-        let takers = [&[a, b][..], &[a], &[c], &[c, d]].map(|givers| lpo.add("take", givers));
-        let join = lpo.add("idle", &takers);
+        let join = lpo.zigzag(last);
         last = if in_series { join } else { last };
     }
     if is_blocked {
@@ -106,18 +112,28 @@ fn zigzags(events: usize, in_series: bool, is_blocked: bool) -> Instance {
     lpo.finish(0, !is_blocked, true)
 }
 
-/// Thirty lanes that exchange tokens irregularly. Each taker follows the giver of its own lane, and so can be paid.
-fn grid(events: usize) -> Instance {
+/// All tokens are given long before they are taken.
+fn stocked(events: usize) -> Instance {
+    let mut lpo = Lpo::default();
+    let first = lpo.add("idle", &[]);
+    let round = |label| std::iter::repeat_n([label, "idle", "idle"], events / 6).flatten();
+    round("give").chain(round("take")).fold(lpo.zigzag(first), |last, label| lpo.add(label, &[last]));
+    lpo.finish(0, true, true)
+}
+
+/// Thirty lanes with irregular arcs between them, and a row for each of `labels` in turn. A token that keeps to its
+/// lane always arrives.
+fn grid(events: usize, labels: &[&str]) -> Instance {
     const LANES: usize = 30;
     let (mut lpo, mut state) = (Lpo::default(), 1_u64);
     let mut lane = || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % LANES
     };
-    let mut row: Vec<usize> = (0..LANES).map(|_| lpo.add("give", &[])).collect();
-    for label in ["idle", "take", "idle", "give"].into_iter().cycle().take(events / LANES) {
+    let mut row: Vec<usize> = (0..LANES).map(|_| lpo.add("idle", &[])).collect();
+    for label in labels.iter().cycle().take(events / LANES) {
         let shift = lane();
         row = (0..LANES).map(|own| lpo.add(label, &[row[(own * 7 + shift) % LANES], row[lane()]])).collect();
     }
-    lpo.finish(0, true, true)
+    lpo.finish(LANES, true, true)
 }
