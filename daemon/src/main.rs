@@ -11,6 +11,7 @@ mod logging;
 mod logs;
 mod metrics;
 mod output;
+mod plugins;
 mod push;
 mod risk;
 mod rules;

@@ -14,6 +14,7 @@ pub fn render(hub: &Hub) -> prometheus::Result<String> {
     crate::risk::metrics::collect(hub, &mut scrape);
     crate::rules::metrics::collect(hub, &mut scrape);
     crate::verification::metrics::collect(&hub.verification, &mut scrape);
+    crate::plugins::metrics::collect(hub, &mut scrape);
     TextEncoder::new().encode_to_string(&scrape.0)
 }
 
@@ -83,6 +84,15 @@ impl Scrape {
             metric
         });
         self.add(name, help, MetricType::HISTOGRAM, metrics.collect());
+    }
+
+    /// Metrics that have their full names. One whose name is taken is left out, as it would spoil the scrape.
+    pub fn extend(&mut self, families: impl IntoIterator<Item = MetricFamily>) {
+        for family in families {
+            if !family.get_metric().is_empty() && self.0.iter().all(|other| other.name() != family.name()) {
+                self.0.push(family);
+            }
+        }
     }
 
     fn add(&mut self, name: &str, help: &str, kind: MetricType, metrics: Vec<Metric>) {

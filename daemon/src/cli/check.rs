@@ -40,6 +40,7 @@ pub fn run(args: &Args, mut settings: Settings) -> Result<ExitCode> {
     writeln!(report, "windows   {}", list(&settings.risk.windows))?;
     writeln!(report, "pushes    {}", list(settings.findings.push.keys()))?;
     report += &crate::rules::check::describe(&rules, crate::clock::now());
+    crate::plugins::report::check(&settings, &mut report)?;
     writeln!(report, "The settings are valid.")?;
     super::print(report.as_bytes())
 }

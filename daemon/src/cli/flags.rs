@@ -114,6 +114,9 @@ pub struct DaemonFlags {
     /// A rules file, or a folder of them, in place of those in the settings; may be repeated
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
+    /// A Petri net or BPMN model to check each case against, as `plugins.lpo-verify.model`
+    #[arg(long, value_name = "FILE")]
+    net: Option<PathBuf>,
     /// Where history, checkpoints and snapshots are kept; weir-data by default
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
@@ -143,6 +146,10 @@ impl DaemonFlags {
             if let SourceKind::Kafka(kafka) = &mut source.kind {
                 lay(self.from, &mut kafka.from);
             }
+        }
+        if let Some(net) = &self.net {
+            let model = serde_json::to_value(std::path::absolute(net)?)?;
+            settings.plugins.entry("lpo-verify".into()).or_default().insert("model".into(), model);
         }
         self.matrix.apply(settings);
         self.log.apply(settings);

@@ -2,6 +2,7 @@
 
 mod agent;
 mod check;
+mod extended;
 pub mod flags;
 mod risk;
 mod run;
@@ -15,6 +16,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::flags::GlobalFlags;
+use crate::plugins::commands::Commands;
 use crate::settings::Settings;
 
 /// Finds the activities of a workflow that really run at the same time, and checks running cases against their rules.
@@ -46,6 +48,8 @@ enum Command {
     Init(crate::init::Args),
     /// Check the settings without starting anything
     Check(check::Args),
+    /// List the plugins, where each is from, and its settings
+    Plugins(crate::plugins::report::Args),
     /// Recompute from history after a change of settings
     Rebuild(run::RebuildArgs),
     /// Read sources on this host, and forward their events to the daemon on another
@@ -63,8 +67,11 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    exit_status(dispatch(command, &global))
+    exit_status(match Cli::try_parse() {
+        Ok(Cli { command, global }) => dispatch(command, &global),
+        Err(version) if version.kind() == clap::error::ErrorKind::DisplayVersion => version.exit(),
+        Err(refusal) => extended::run(&refusal),
+    })
 }
 
 fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
@@ -73,17 +80,18 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
     crate::logging::start(settings.log_format, settings.log_level, is_daemon);
     match command {
         Command::Demo(args) => run::demo(&args, settings),
-        Command::Run(args) => run::run(args, settings),
+        Command::Run(args) => run::run(args, settings, global),
         Command::Risk(args) => risk::run(args, settings),
         Command::Verify(args) => verify::run(args, settings),
         Command::Init(args) => crate::init::run(args),
         Command::Check(args) => check::run(&args, settings),
-        Command::Rebuild(args) => run::rebuild(&args, settings),
         Command::Agent(args) => agent::run(args, &settings),
+        Command::Plugins(args) => crate::plugins::report::list(&args, &settings),
+        Command::Rebuild(args) => run::rebuild(&args, settings, global),
         Command::Source(command) => source::run(command, settings),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);
+            clap_complete::generate(shell, &mut Commands::new(Cli::command(), &settings)?.parser, "weir", &mut script);
             print(&script)
         }
         Command::Schema => print(format!("{:#}\n", schemars::schema_for!(Settings).as_value()).as_bytes()),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use super::flags::DaemonFlags;
-use crate::engine::{self, Launch, Mode};
+use super::flags::{DaemonFlags, GlobalFlags};
+use crate::engine::{self, Launch, Mode, Reread};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -34,9 +34,10 @@ pub struct DemoArgs {
     listen: Option<SocketAddr>,
 }
 
-pub fn run(args: RunArgs, mut settings: Settings) -> Result<ExitCode> {
+pub fn run(args: RunArgs, mut settings: Settings, global: &GlobalFlags) -> Result<ExitCode> {
     args.daemon.apply(&mut settings)?;
     engine::run(Launch {
+        reread: reread(global, &args.daemon),
         mode: if args.once { Mode::Once } else { Mode::Live },
         listen: args.listen.or((!args.once).then_some(settings.listen)),
         sources: engine::build_sources(&settings)?,
@@ -44,20 +45,33 @@ pub fn run(args: RunArgs, mut settings: Settings) -> Result<ExitCode> {
     })
 }
 
-pub fn rebuild(args: &RebuildArgs, mut settings: Settings) -> Result<ExitCode> {
+pub fn rebuild(args: &RebuildArgs, mut settings: Settings, global: &GlobalFlags) -> Result<ExitCode> {
     args.daemon.apply(&mut settings)?;
     let dir = settings.data_dir.display();
     ensure!(settings.data_dir.join("log").is_dir(), "{dir} holds no history; name the data directory with --data-dir");
-    engine::run(Launch { mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
+    let reread = reread(global, &args.daemon);
+    engine::run(Launch { reread, mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
 }
 
 pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {
     let folder = tempfile::Builder::new().prefix("weir-demo-").tempdir()?;
+    let listen = args.listen.or(Some(settings.listen));
+    let settings = Settings { api_token: settings.api_token, ..crate::demo::settings(folder.path())? };
     engine::run(Launch {
         mode: Mode::Live,
-        listen: args.listen.or(Some(settings.listen)),
+        listen,
         sources: vec![("shop".into(), crate::demo::source()?)],
-        settings: Settings { api_token: settings.api_token, ..crate::demo::settings(folder.path())? },
+        settings: settings.clone(),
+        reread: Box::new(move || Ok(settings.clone())),
+    })
+}
+
+fn reread(global: &GlobalFlags, daemon: &DaemonFlags) -> Reread {
+    let (global, daemon) = (global.clone(), daemon.clone());
+    Box::new(move || {
+        let mut settings = global.settings()?;
+        daemon.apply(&mut settings)?;
+        Ok(settings)
     })
 }
 

@@ -27,6 +27,9 @@ pub fn settings(folder: &Path) -> Result<Settings> {
     settings.history.max_size = bytesize::ByteSize::mib(256);
     settings.rules.paths = vec![folder.join("order.toml")];
     std::fs::write(&settings.rules.paths[0], include_str!("rules.toml"))?;
+    let ranking = serde_json::json!({ "schedule": "* * * * *", "keep": 5 });
+    settings.plugins.insert("prioritise".into(), serde_json::from_value(ranking)?);
+    crate::plugins::drop_sections_of_absent(&mut settings)?;
     settings.validate()?;
     Ok(settings)
 }

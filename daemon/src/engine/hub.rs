@@ -12,6 +12,7 @@ use weir_store::{DataDir, LogView};
 
 use super::status::{IntakeStatus, SourceStatus};
 use super::{Inbox, Mode};
+use crate::plugins::Plugins;
 use crate::risk::LiveRisk;
 use crate::rules::LiveRules;
 use crate::settings::Settings;
@@ -27,6 +28,7 @@ pub struct Hub {
     pub filter: Filter,
     pub inbox: Inbox,
     pub gates: crate::push::Gates,
+    pub plugins: Plugins,
     pub risk: LiveRisk,
     pub rules: LiveRules,
     pub verification: Verification,
@@ -94,6 +96,7 @@ impl Hub {
             log,
             inbox,
             gates: Default::default(),
+            plugins: Plugins::default(),
             sources: Mutex::default(),
             intake: Mutex::default(),
             registry: prometheus::Registry::new(),

@@ -10,6 +10,7 @@ mod intake;
 mod letters;
 pub mod metrics;
 pub mod notes;
+mod reload;
 mod signals;
 mod snapshots;
 mod sources;
@@ -29,8 +30,10 @@ use self::hub::Notice;
 pub use self::hub::{Hub, Locked, Phase};
 pub use self::inbox::Inbox;
 use self::intake::Intake;
+pub use self::reload::Reread;
 pub use self::signals::on_stop_signal;
 pub use self::sources::build_sources;
+use crate::plugins::Plugins;
 use crate::settings::Settings;
 use crate::{http, risk};
 
@@ -42,6 +45,7 @@ const LAST_SNAPSHOT: Duration = Duration::from_secs(3);
 /// What to run.
 pub struct Launch {
     pub settings: Settings,
+    pub reread: Reread,
     pub mode: Mode,
     pub listen: Option<SocketAddr>,
     pub sources: Vec<(String, Box<dyn Source>)>,
@@ -57,7 +61,7 @@ pub enum Mode {
     Rebuild,
 }
 
-pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCode> {
+pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result<ExitCode> {
     let rules = crate::rules::prepare(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
     let dir = DataDir::open(&settings.data_dir)?;
@@ -67,6 +71,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let (reports, queue) = crossbeam_channel::bounded(QUEUE);
     let (hub, notices) = Hub::new(settings, mode, dir, log.view(), Inbox::new(reports.clone()))?;
     let runtime = signals::watch(&hub)?;
+    let hangups = reload::listen(&runtime)?;
 
     crate::push::start(&hub, &log)?;
     let positions: Vec<_> = sources.iter().map(|(name, _)| notes::positions(&log, name)).collect();
@@ -74,6 +79,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     let before = status::Totals::of(&hub);
     let risk = risk::Consumer::open(hub.clone())?;
     rules.apply(&hub)?;
+    Plugins::start(&hub)?;
 
     let risk = hub.spawn("risk", move || risk.run())?;
     let intake = hub.spawn("intake", move || intake.run(&queue))?;
@@ -81,6 +87,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
         sources::start(&hub, &name, source, saved, reports.clone())?;
     }
     let snapshots = snapshots::start(&hub)?;
+    reload::start(&hub, hangups, reread)?;
     if let Some(server) = server {
         server.start(&hub, &runtime)?;
     }
@@ -90,7 +97,7 @@ pub fn run(Launch { settings, mode, listen, sources }: Launch) -> Result<ExitCod
     intake.wait();
     hub.set_phase(if matches!(finished, Ok(true)) { Phase::Finishing } else { Phase::Stopping });
     let drained = supervise_to_end(&hub, &notices, &risk.done);
-    if finished? & drained? && wait_for_streams(&hub, &notices)? {
+    if finished? & drained? && wait_for_streams(&hub, &notices)? && run_jobs(&hub, &notices)? {
         snapshots.finish(None);
         hub.verification.stop();
         supervise(&notices, &intake.done)?;
@@ -138,6 +145,16 @@ fn wait_for_streams(hub: &Hub, notices: &Receiver<Notice>) -> Result<bool> {
     Ok(true)
 }
 
+/// Runs the configured jobs, as a run that ends cannot wait for their slots. False if a signal asks for a stop.
+fn run_jobs(hub: &Arc<Hub>, notices: &Receiver<Notice>) -> Result<bool> {
+    let shared = hub.clone();
+    let jobs = hub.spawn("jobs", move || {
+        shared.plugins.run_configured_jobs(&shared);
+        Ok(())
+    })?;
+    supervise(notices, &jobs.done)
+}
+
 /// The exit status of a run that came to its end.
 fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
     let totals = status::Totals::of(hub);
@@ -148,6 +165,7 @@ fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
         tracing::warn!("the matrix is empty: {why}");
     }
     hub.verification.conclude()?;
+    hub.plugins.conclude()?;
     if let Some((name, _)) = hub.sources.locked().iter().find(|(_, source)| source.failure.is_some()) {
         bail!("the source {name} could not be read to its end");
     }

@@ -56,6 +56,7 @@ fn routes() -> Router<Arc<Hub>> {
         .route("/api/v1/risk", get(risk::cells))
         .merge(crate::verification::api::routes())
         .route("/v1/traces", post(traces::export))
+        .merge(crate::plugins::routes())
         .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
 }
 

@@ -18,7 +18,7 @@ pub use self::heat_map::heat_map;
 pub use self::tables::{aligned, batches, json_rows};
 pub use self::top_pairs::top_pairs;
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct OutputFlags {
     /// The form of the result; a table for people by default
     #[arg(long, value_parser = PossibleValuesParser::new(["table", "csv", "json"]).try_map(|word| Format::from_word(&word).ok_or("no such format")))]

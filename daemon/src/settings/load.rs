@@ -29,7 +29,9 @@ impl Settings {
         let mut settings = Self::deserialize(table)?;
         // A path in the environment means what it would in a flag.
         let data_dir = overridden.contains(&"data_dir".into()).then(|| settings.data_dir.clone());
+        let plugin_path = overridden.contains(&"plugin_path".into()).then(|| settings.plugin_path.clone());
         settings.anchor(&folder);
+        settings.plugin_path = plugin_path.unwrap_or(settings.plugin_path);
         Ok(Self { data_dir: data_dir.unwrap_or(settings.data_dir.clone()), folder, ..settings })
     }
 }

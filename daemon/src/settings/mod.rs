@@ -2,6 +2,7 @@
 
 mod load;
 mod otlp;
+mod plugins;
 mod risk;
 mod sources;
 
@@ -61,6 +62,11 @@ pub struct Settings {
     pub snapshots: SnapshotSettings,
     /// Prometheus metrics.
     pub metrics: MetricsSettings,
+    /// Folders to load plugin libraries from, ahead of `lib/weir` beside the binary.
+    #[serde(deserialize_with = "plugins::folders")]
+    pub plugin_path: Vec<PathBuf>,
+    /// Each plugin's settings, which `weir plugins` lists.
+    pub plugins: BTreeMap<String, crate::plugins::Section>,
     /// The folder of the configuration file; empty without one.
     #[serde(skip)]
     pub folder: PathBuf,
@@ -85,6 +91,8 @@ impl Default for Settings {
             history: HistorySettings::default(),
             snapshots: SnapshotSettings::default(),
             metrics: MetricsSettings::default(),
+            plugin_path: Vec::new(),
+            plugins: BTreeMap::new(),
             folder: PathBuf::new(),
         }
     }
@@ -116,6 +124,7 @@ impl Settings {
     fn anchor(&mut self, folder: &Path) {
         self.data_dir = folder.join(&self.data_dir);
         self.rules.anchor(folder);
+        self.plugin_path.iter_mut().for_each(|path| *path = folder.join(&*path));
         self.api_token.iter_mut().for_each(|secret| anchor_secret(secret, folder));
         self.findings.secrets_mut().for_each(|secret| anchor_secret(secret, folder));
         self.sources.values_mut().for_each(|source| source.anchor(folder));
