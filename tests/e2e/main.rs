@@ -6,6 +6,7 @@ mod daemon;
 mod engines;
 mod history;
 mod kafka;
+mod plugins;
 mod push;
 mod risk;
 mod settings;

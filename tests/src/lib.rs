@@ -4,6 +4,7 @@ mod build;
 mod daemon;
 pub mod kafka;
 mod leash;
+mod plugins;
 pub mod postgresql;
 mod run;
 pub mod temporal;

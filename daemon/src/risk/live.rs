@@ -77,7 +77,7 @@ impl LiveRisk {
 
     /// The matrix of `scope` (by default the first) over `window` (by default all time). It may have to read history.
     pub fn matrix(&self, scope: Option<Scope>, window: Option<Period>) -> Result<Matrix> {
-        self.pick(&self.window(window, false)?, scope)
+        self.pick(&self.window(window, true)?, scope)
     }
 
     /// The matrix of `scope` among those of a window.

@@ -41,8 +41,7 @@ pub fn inputs(hub: &Hub, job: &Job, setup: &Setup, outputs: &Outputs) -> Result<
 }
 
 fn matrix(hub: &Hub, scope: Option<&str>, window: Option<i64>) -> Result<Vec<RecordBatch>> {
-    let window = hub.risk.window(window.map(Period::from_micros), true)?;
-    let matrix = hub.risk.pick(&window, scope.and_then(Scope::from_word))?;
+    let matrix = hub.risk.matrix(scope.and_then(Scope::from_word), window.map(Period::from_micros))?;
     Ok(crate::output::batches(matrix.cells()).collect())
 }
 
