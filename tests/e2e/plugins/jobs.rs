@@ -154,18 +154,17 @@ fn a_hanging_job_is_reported_and_holds_up_nothing() {
 }
 
 #[test]
-fn with_no_settings_a_ranking_is_made_on_request_as_soon_as_there_is_a_matrix() {
+fn with_no_settings_a_ranking_is_made_on_request_and_again_once_there_is_a_matrix() {
     let sandbox = Sandbox::default();
     sandbox.write("events.jsonl", "");
     let daemon = sandbox.daemon(&["events.jsonl"]);
     daemon.settled(0);
     assert_eq!(daemon.json("/api/v1/jobs/ranking")["runs"], 0);
-    let reply = daemon.get("/api/v1/ranking");
-    assert!(reply.status == 503 && reply.body.contains("empty"), "{reply:?}");
+    assert_eq!(daemon.json("/api/v1/ranking")["groups"], json!([]));
     assert_eq!(daemon.metric("weir_plugin_healthy{plugin=\"prioritise\"}"), Some(1.0));
 
     sandbox.append("events.jsonl", line("a", "x", 0) + &line("b", "y", 0));
-    eventually("a ranking", || (daemon.get("/api/v1/ranking").status == 200).then_some(()));
+    eventually("a ranking", || daemon.json("/api/v1/ranking")["groups"][0].is_object().then_some(()));
 }
 
 #[test]

@@ -99,7 +99,10 @@ fn mistakes_in_a_section_are_named_by_check_and_stop_the_start() {
         ("[plugins.probe]\ninputs = {}\nschedule = '0 2 * *'", "plugins.probe: schedule: \"0 2 * *\" is not"),
         ("[plugins.probe]\ninputs = {}\ntimezone = 'Mars/Base'", "\"Mars/Base\" is not a time zone"),
         ("[plugins.probe]\ninputs = {}\nkeep = 0", "plugins.probe: keep: "),
-        ("[plugins.probe.inputs]\nm = { type = 'matrix', scope = 'all' }", "\"all\" is not among risk.scopes"),
+        (
+            "[plugins.probe.inputs]\nm = { type = 'matrix', scope = 'same-resource' }",
+            "\"same-resource\" is not among risk.scopes",
+        ),
         ("[plugins.probe.inputs]\nf = { type = 'file', path = 'absent.txt' }", "absent.txt: No such file"),
     ] {
         configure(&sandbox, section);

@@ -58,7 +58,8 @@ fn a_plugin_that_keeps_crashing_the_process_is_named_and_left_out() {
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'");
     hang_up(&daemon);
-    expect_numbering(&daemon, "t", 2);
+    // `--once` has already moved the watermark past the last event.
+    expect_numbering(&daemon, "t", 3);
     expect_healthy(&daemon);
 }
 

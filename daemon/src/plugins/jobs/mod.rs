@@ -43,7 +43,7 @@ pub struct Status {
     pub running_since: Option<Time>,
     /// Why the last run failed, if it did.
     pub error: Option<String>,
-    /// Whether that run had an empty matrix, which is no fault of the plugin.
+    /// Whether the last run was given an empty matrix, which excuses a failure.
     pub lacks_data: bool,
     /// The runs that have ended since the job was started.
     pub runs: u64,
@@ -116,7 +116,7 @@ impl Job {
         }
         self.update(|status| {
             (status.running_since, status.runs) = (None, status.runs + 1);
-            status.lacks_data = lacks_data && run.is_err();
+            status.lacks_data = lacks_data;
             status.error = run.as_ref().err().map(|error| format!("{error:#}"));
             status.last_success = run.as_ref().ok().cloned().or(status.last_success.take());
         });
@@ -125,7 +125,8 @@ impl Job {
 
     fn follow_timetable(&self, hub: &Hub) {
         let (started, mut timetable) = (Instant::now(), self.timetable());
-        let mut awaits_matrix = false;
+        // A run on no data is made up for as soon as there is some, and not only at the next slot.
+        let mut awaits_matrix = self.status().last_success.is_some_and(|run| run.lacked_data);
         while !hub.is_stopping() && !*self.is_retired.locked() {
             self.update(|status| status.next_run = timetable.due());
             let is_due = timetable.due().is_some_and(|due| due <= clock::now());
@@ -172,6 +173,7 @@ impl Job {
             seconds: Time(clock::now().0 - began.0).seconds(),
             version: plugin.manifest.version.clone(),
             settings: self.fingerprint(),
+            lacked_data: self.has_empty_matrix(inputs),
             outputs: Outputs::names(&out)?,
         };
         let is_retired = self.is_retired.locked();

@@ -25,6 +25,8 @@ pub struct Run {
     pub version: String,
     /// A hash of the plugin's settings.
     pub settings: String,
+    /// Whether it was given an empty matrix.
+    pub lacked_data: bool,
     /// The names of the stored files.
     pub outputs: Vec<String>,
 }
