@@ -2,6 +2,7 @@
 
 mod access;
 mod agents;
+mod clearing;
 mod daemon;
 mod engines;
 mod history;
@@ -9,5 +10,6 @@ mod kafka;
 mod plugins;
 mod push;
 mod risk;
+mod rules;
 mod settings;
 mod tail;

@@ -58,7 +58,7 @@ impl RuleFile {
         let (mut rules, mut faults) = (Vec::new(), Vec::new());
         let unchanged = [toml::Table::new()];
         for (offset, document) in documents {
-            let Some(name) = &document.name else {
+            let Some(name) = document.name.as_ref().filter(|name| !name.get_ref().trim().is_empty()) else {
                 faults.push(self.fault(self.line_at(offset), "the rule has no `name`"));
                 continue;
             };
