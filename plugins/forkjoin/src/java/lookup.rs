@@ -162,35 +162,6 @@ impl<'a> Lookup<'a> {
         })
     }
 
-    /// The methods of a file that create tasks, directly or through each other, and are no part of a running task.
-    pub fn launchers(&self, file: u32) -> Vec<Method<'a>> {
-        let names = self.methods_reaching(file, |node| self.creates_task(node));
-        let methods = self.program.root(file).descendants().filter(|node| node.kind() == "method_declaration");
-        let named = methods.filter(|node| names.contains(node.text_of("name")) && self.is_concurrent(*node));
-        let is_outside =
-            |method: &Method<'a>| method.node.has_modifier("static") || self.task_kind(method.class).is_none();
-        let all: Vec<Method<'a>> =
-            named.map(|node| Method { node, class: Class::around(node) }).filter(is_outside).collect();
-        // One that another calls is run from there, where more is known of its arguments.
-        let calls = all.iter().flat_map(|caller| {
-            caller.node.descendants().filter(|node| node.called().is_some()).map(move |call| (caller, call))
-        });
-        let calls: Vec<_> = calls.filter(|(_, call)| call.called().is_some_and(|name| names.contains(name))).collect();
-        let is_called = |method: &Method<'a>| {
-            let names_it = |call: Node<'a>| match call.child("object") {
-                Some(object) => object.text() == method.class.0.text_of("name"),
-                None => Class::around(call) == method.class,
-            };
-            calls.iter().any(|&(caller, call)| {
-                caller != method
-                    && call.called() == Some(method.node.text_of("name"))
-                    && method.accepts(call.arguments().count())
-                    && names_it(call)
-            })
-        };
-        all.iter().copied().filter(|method| !is_called(method)).collect()
-    }
-
     /// Whether a variable keeps the value it has once its object is constructed, as far as its own file shows.
     pub fn is_stable(&self, variable: Variable<'a>) -> bool {
         let find = || {
@@ -223,7 +194,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    fn creates_task(&self, node: Node<'a>) -> bool {
+    pub(super) fn creates_task(&self, node: Node<'a>) -> bool {
         let class = match node.kind() {
             "object_creation_expression" => node.child("type"),
             "method_reference" if node.called() == Some("new") => node.first(),
@@ -239,7 +210,7 @@ impl<'a> Lookup<'a> {
     }
 
     /// The names of a file's methods that hold a `wanted` node or call one that does.
-    fn methods_reaching(&self, file: u32, wanted: impl Fn(Node<'a>) -> bool) -> HashSet<&'a str> {
+    pub(super) fn methods_reaching(&self, file: u32, wanted: impl Fn(Node<'a>) -> bool) -> HashSet<&'a str> {
         let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
         let mut open = Vec::new();
         for method in self.program.root(file).descendants().filter(|node| node.kind() == "method_declaration") {

@@ -1,6 +1,7 @@
 //! Java source as far as it can be known without a build: syntax, classes, members and the names that refer to them.
 
 mod class;
+mod launchers;
 mod lookup;
 mod program;
 mod syntax;

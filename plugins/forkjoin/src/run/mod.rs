@@ -166,6 +166,10 @@ impl<'w, 'a> Machine<'w, 'a> {
                     let value = self.unknown(parameter);
                     self.declare(name, value, Type::declared(parameter));
                 }
+                if method.node.kind() == "constructor_declaration" {
+                    let arguments: Vec<Term> = self.frame.locals.iter().map(|local| local.1).collect();
+                    return self.construct(method.class, self.start.task, &arguments, method.node);
+                }
                 let lock = self.lock_for(method, self.start.task);
                 self.holding(lock, |machine| method.body().map_or(Ok(()), |body| machine.execute(body)))
             }

@@ -109,7 +109,13 @@ impl<'a> Machine<'_, 'a> {
             .map(|(_, object)| object)
     }
 
-    fn construct(&mut self, class: Class<'a>, object: Term, arguments: &[Term], node: Node<'a>) -> Eval<'a, ()> {
+    pub(super) fn construct(
+        &mut self,
+        class: Class<'a>,
+        object: Term,
+        arguments: &[Term],
+        node: Node<'a>,
+    ) -> Eval<'a, ()> {
         let constructor = self.overload(&class.constructors().collect::<Vec<Method<'a>>>(), arguments);
         let code = constructor.map_or(class.0, |constructor| constructor.node);
         let locals = constructor.map(|constructor| self.parameters(constructor, arguments, node)).unwrap_or_default();

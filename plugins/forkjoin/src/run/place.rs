@@ -114,16 +114,10 @@ impl<'a> Machine<'_, 'a> {
         if covers_all { Hop::Any } else { Hop::Slots(first, last) }
     }
 
-    /// The entries of a map or set that `key` may select. Different objects may well be equal keys.
+    /// The entries of a map or set that `key` may select. Only constants and ranges of numbers are told apart.
     pub(super) fn entry(&mut self, holder: Term, key: Term) -> Hop<'a> {
-        let is_number = |&(part, _): &(Term, i64)| {
-            self.is_counter(part)
-                || matches!(self.world.terms.form(part), Form::Operation(..))
-                || self.type_of(part).is_some_and(|known| known.is_integer())
-        };
         let terms = &self.world.terms;
-        let looked_up = terms.within(key).into_iter().any(|part| matches!(terms.form(part), Form::Element(..)));
-        let told_apart = terms.is_fixed(key) || (!looked_up && terms.linear(key).0.iter().all(is_number));
+        let told_apart = terms.is_fixed(key) || terms.linear(key).0.iter().any(|part| self.is_counter(part.0));
         if told_apart { self.slot(holder, key) } else { Hop::Any }
     }
 

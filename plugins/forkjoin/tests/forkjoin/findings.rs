@@ -29,12 +29,12 @@ fn assert_findings_are_as_marked(paths: &[&str], tasks: usize) {
 
 #[test]
 fn each_kind_of_conflict_is_found() {
-    assert_findings_are_as_marked(&["Conflicts.java", "Halves.java"], 32);
+    assert_findings_are_as_marked(&["Conflicts.java", "Halves.java"], 33);
 }
 
 #[test]
 fn safe_sharing_is_no_conflict() {
-    assert_findings_are_as_marked(&["Safe.java", "Halves.java"], 31);
+    assert_findings_are_as_marked(&["Safe.java", "Halves.java"], 32);
 }
 
 #[test]

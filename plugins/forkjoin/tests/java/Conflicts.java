@@ -263,6 +263,16 @@ class Conflicts {
         }
     }
 
+    static class CheckOwnNumber extends RecursiveAction {
+        static final Set<Integer> SEEN = new ConcurrentSkipListSet<>();
+        final int n;
+        CheckOwnNumber(int n) { this.n = n; }
+        protected void compute() {
+            if (!SEEN.contains(n)) SEEN.add(n); // conflict SEEN
+            if (n > 1) invokeAll(new CheckOwnNumber(n / 2), new CheckOwnNumber(n / 3));
+        }
+    }
+
     static class ThroughGetter extends RecursiveAction {
         static class Context {
             private final List<String> log = new ArrayList<>();

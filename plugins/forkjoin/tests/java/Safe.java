@@ -329,6 +329,16 @@ class Safe {
         }
     }
 
+    static class ConcurrentByDefault extends RecursiveAction {
+        final Set<Integer> seen;
+        final int n;
+        ConcurrentByDefault(int n) { this(ConcurrentHashMap.newKeySet(), n); }
+        ConcurrentByDefault(Set<Integer> seen, int n) { this.seen = seen; this.n = n; }
+        protected void compute() {
+            if (n > 0 && seen.add(n)) invokeAll(new ConcurrentByDefault(seen, n / 2), new ConcurrentByDefault(seen, n / 3));
+        }
+    }
+
     static class OwnSubtree extends RecursiveAction {
         static class Node { Node left, right; int depth; }
         final Node node;
