@@ -9,6 +9,7 @@ mod history;
 mod kafka;
 mod plugins;
 mod push;
+mod ranking;
 mod risk;
 mod rules;
 mod settings;
