@@ -39,7 +39,8 @@ static WeirStatus job_run(const WeirHost *host, WeirBytes settings, WeirBytes jo
     struct ArrowArray array = {.length = is(job, "length") ? 3 : 2, .n_buffers = 1, .buffers = no_nulls,
                                .n_children = !is(job, "columns"), .children = columns, .release = release_array};
 
-    struct ArrowSchema field = {.format = is(job, "type") ? "?" : "u", .name = "word", .release = release_schema};
+    const char *format = is(job, "type") ? "?" : is(job, "binary") ? "z" : "u";
+    struct ArrowSchema field = {.format = format, .name = "word", .release = release_schema};
     struct ArrowSchema *fields[] = {&field};
     struct ArrowSchema schema = {.format = "+s", .name = "", .n_children = 1, .children = fields,
                                  .release = release_schema};

@@ -43,8 +43,7 @@ pub fn list(args: &Args, settings: &Settings) -> Result<ExitCode> {
     refused.iter().for_each(|(name, why)| tracing::error!("plugin {name}: {why}"));
 
     let shown = catalogue.plugins.iter().filter(|(name, _)| is_asked_for(name));
-    let shown =
-        Vec::from_iter(shown.map(|(name, plugin)| (plugin, settings.plugins.get(name).cloned().unwrap_or_default())));
+    let shown = Vec::from_iter(shown.map(|(_, plugin)| (plugin, section_to_show(plugin, settings))));
     if let (Some(name), true) = (&args.name, shown.is_empty()) {
         bail!("there is no plugin {name}");
     }
@@ -93,6 +92,17 @@ pub fn check(settings: &Settings, report: &mut String) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The plugin's section, without the values that its schema marks as secret.
+fn section_to_show(plugin: &Installed, settings: &Settings) -> Section {
+    let mut section = settings.plugins.get(&plugin.manifest.name).cloned().unwrap_or_default();
+    for (key, value) in &mut section {
+        if plugin.manifest.settings["properties"][key]["writeOnly"] == true {
+            *value = "(hidden)".into();
+        }
+    }
+    section
 }
 
 fn commands(plugin: &Installed) -> Vec<String> {

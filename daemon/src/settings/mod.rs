@@ -66,6 +66,7 @@ pub struct Settings {
     #[serde(deserialize_with = "plugins::folders")]
     pub plugin_path: Vec<PathBuf>,
     /// Each plugin's settings, which `weir plugins` lists.
+    #[serde(deserialize_with = "plugins::sections")]
     pub plugins: BTreeMap<String, crate::plugins::Section>,
     /// The folder of the configuration file; empty without one.
     #[serde(skip)]

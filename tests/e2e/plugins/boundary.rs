@@ -128,7 +128,7 @@ fn malformed_arrow_from_c_is_refused() {
     let run = |job| faulty.run_job(&json!({}), job, Time(0), &Inputs::default());
 
     assert_eq!(run("sound").unwrap().tables[0].1.num_rows(), 2);
-    for job in ["offsets", "encoding", "length", "columns", "type"] {
+    for job in ["offsets", "encoding", "length", "columns", "type", "binary"] {
         let error = run(job).expect_err(job).to_string();
         assert!(error.starts_with("malformed output `words`: "), "{job}: {error}");
     }

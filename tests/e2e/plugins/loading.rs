@@ -14,15 +14,19 @@ fn origin(listing: &Value, plugin: &str) -> Option<String> {
 
 #[test]
 fn the_list_has_name_version_origin_and_settings() {
-    let sandbox = with_probe("[plugins.probe]\ntag = 'mine'");
+    let sandbox = with_probe("[plugins.probe]\ntag = 'mine'\npassword = 'sesame'");
     let library = sandbox.path("plugins/libweir_probe.so").display().to_string();
     let text = sandbox.weir(&["plugins", "--config", "weir.toml"]).exits(0).stdout;
     for phrase in [&format!("probe 1.2.3 ({library})"), "commands: tally", "\"mine\"", "Starts the stream", "(linked)"]
     {
         assert!(text.contains(phrase), "{phrase} is not in:\n{text}");
     }
+    assert!(!text.contains("sesame"));
     let listing = sandbox.weir(&["plugins", "probe", "-c", "weir.toml", "--format", "json"]).exits(0).json();
-    assert_eq!((listing.as_array().unwrap().len(), &listing[0]["settings"]), (1, &json!({ "tag": "mine" })));
+    assert_eq!(
+        (listing.as_array().unwrap().len(), &listing[0]["settings"]),
+        (1, &json!({ "tag": "mine", "password": "(hidden)" }))
+    );
     assert_eq!(listing[0]["schema"]["additionalProperties"], false);
 }
 
@@ -109,6 +113,15 @@ fn mistakes_in_a_section_are_named_by_check_and_stop_the_start() {
         sandbox.weir(&["check", "-c", "weir.toml"]).exits(2).says(&[message]);
         sandbox.weir(&["run", "events.jsonl", "--once", "-c", "weir.toml"]).exits(2).says(&[message]);
     }
+}
+
+#[test]
+fn a_variable_can_set_a_key_of_a_plugin_whose_name_has_a_hyphen() {
+    let sandbox = Sandbox::default();
+    let mut check = sandbox.command(&["check"]);
+    Outcome::of(check.env("WEIR_PLUGINS__LPO_VERIFY__MODEL", "absent.pnml"))
+        .exits(2)
+        .says(&["cannot read absent.pnml"]);
 }
 
 #[test]

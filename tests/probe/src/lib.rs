@@ -30,6 +30,9 @@ struct Settings {
     fault: Option<Fault>,
     /// Makes the fault happen only if this file can be removed, and so only once.
     fuse: Option<PathBuf>,
+    /// Stands for a secret.
+    #[schemars(extend("writeOnly" = true))]
+    password: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

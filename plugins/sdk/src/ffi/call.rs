@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::ffi::c_void;
 
 use arrow_array::{Array, RecordBatch};
+use arrow_schema::DataType;
 
 use super::abi::{Bytes, FAILED, Host, Item, OK, Receive, Request, Slice, Status};
 use super::items::LentTable;
@@ -73,8 +74,26 @@ impl Call<'_> {
 
 /// Importing a table does not look at its offsets or text.
 fn validated(table: RecordBatch) -> Result<RecordBatch> {
-    table.columns().iter().try_for_each(|column| column.to_data().validate_full())?;
+    if table.num_columns() == 0 {
+        return Err("the table has no columns".into());
+    }
+    for (field, column) in table.schema_ref().fields().iter().zip(table.columns()) {
+        if !is_plain(field.data_type()) {
+            return Err(format!("column `{}` is {}, which weir cannot store", field.name(), field.data_type()).into());
+        }
+        column.to_data().validate_full()?;
+    }
     Ok(table)
+}
+
+/// Whether every one of the host's writers takes a column of this type.
+fn is_plain(data_type: &DataType) -> bool {
+    use DataType::{Boolean, Date32, LargeUtf8, List, Timestamp, Utf8};
+    match data_type {
+        Boolean | Utf8 | LargeUtf8 | Date32 | Timestamp(..) => true,
+        List(item) => is_plain(item.data_type()),
+        other => other.is_integer() || other.is_floating(),
+    }
 }
 
 unsafe extern "C" fn fail(context: *mut c_void, message: Bytes) -> Status {
