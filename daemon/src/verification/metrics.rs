@@ -7,7 +7,6 @@ use weir_schemas::FindingStatus;
 
 use super::Verification;
 use super::status::Status;
-use crate::engine::Locked;
 use crate::metrics::Scrape;
 
 /// Plugins name their own rules, so there may be any number. Those past this many share the label [`OTHER`].
@@ -71,7 +70,7 @@ fn findings(tally: &Tally, scrape: &mut Scrape) {
 
 fn pushes(verification: &Verification, scrape: &mut Scrape) {
     let targets: Vec<([String; 1], Progress)> =
-        verification.pushers.locked().iter().map(|pusher| ([pusher.name().into()], pusher.progress())).collect();
+        verification.pushers.iter().map(|pusher| ([pusher.name().into()], pusher.progress())).collect();
     let series = |figure: fn(&Progress) -> u64| targets.iter().map(move |(name, done)| (name.clone(), figure(done)));
     let help = "Changes of findings that the target has accepted.";
     scrape.counters("push_findings_total", help, ["target"], series(|progress| progress.sent));

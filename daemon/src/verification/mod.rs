@@ -43,7 +43,7 @@ use crate::settings::Settings;
 pub struct Verification {
     context: Arc<Context>,
     workers: Mutex<BTreeMap<String, Worker>>,
-    pushers: Mutex<Vec<Pusher>>,
+    pushers: Vec<Pusher>,
     /// Held while a case is looked for without an index, which reads all of history.
     scanning: Mutex<()>,
 }
@@ -77,7 +77,7 @@ impl Verification {
             scratch: dir.scratch()?,
         };
         let start = |target| Pusher::start(context.ledger.clone(), target).map_err(|error| anyhow!(error));
-        let pushers = Mutex::new(settings.findings.targets()?.into_iter().map(start).collect::<Result<_>>()?);
+        let pushers = settings.findings.targets()?.into_iter().map(start).collect::<Result<_>>()?;
         Ok(Self { context: context.into(), workers: Mutex::default(), pushers, scanning: Mutex::default() })
     }
 
@@ -124,7 +124,7 @@ impl Verification {
 
     /// Ends a run that was to read everything: gives pushes their chance, and fails if a stream fell short.
     pub fn conclude(&self) -> Result<()> {
-        for pusher in self.pushers.locked().iter().filter(|pusher| pusher.flush().is_err()) {
+        for pusher in self.pushers.iter().filter(|pusher| pusher.flush().is_err()) {
             tracing::warn!("findings for {} are kept for the next run", pusher.name());
         }
         match self.statuses().into_iter().find_map(|(name, status)| Some((name, status.problem?))) {
@@ -141,7 +141,7 @@ impl Verification {
         };
         let of_push = |pusher: &Pusher| Some((format!("push {}", pusher.name()), pusher.progress().problem?));
         let mut problems: Vec<_> = self.statuses().into_iter().filter_map(of_stream).collect();
-        problems.extend(self.pushers.locked().iter().filter_map(of_push));
+        problems.extend(self.pushers.iter().filter_map(of_push));
         problems
     }
 

@@ -192,6 +192,8 @@ impl Task<'_> {
             tracing::warn!(
                 "history has dropped events that stream {name} had not verified; it starts from what is left"
             );
+        } else if saved.place.position > self.context.log.end() {
+            tracing::warn!("the checkpoint of stream {name} is ahead of the event log; it starts again from history");
         } else {
             return Ok(Some(saved));
         }

@@ -68,13 +68,9 @@ impl Shared {
     /// Makes a call into the stream. It fails once the thread has been abandoned, which thus writes nothing more.
     pub fn watch<T>(&self, call: impl FnOnce() -> weir_sdk::Result<T>) -> weir_sdk::Result<T> {
         *self.in_call_since.locked() = Some(Instant::now());
-        // The rules engine runs without the plugin boundary, which catches the panics of the others.
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(call));
+        let result = call();
         *self.in_call_since.locked() = None;
-        if self.is_abandoned() {
-            return Err("it was stopped".into());
-        }
-        result.unwrap_or_else(|_| Err("it panicked".into()))
+        if self.is_abandoned() { Err("it was stopped".into()) } else { result }
     }
 
     pub fn abandon(&self) {

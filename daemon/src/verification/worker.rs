@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// A stream that is hardly working is still saved this often, so that it does not hold on to old history.
 const LONGEST_UNSAVED: Duration = Duration::from_secs(300);
 
+/// What went wrong, and where in the log if that is known.
+type Failure = (Option<Position>, RunError);
 type Request = Box<dyn FnOnce(&mut Session<'_>) + Send>;
 
 /// The daemon's end of a stream's thread.
@@ -107,7 +110,7 @@ struct Thread {
     asked: Receiver<Request>,
     stopped: Receiver<Infallible>,
     pin: Arc<Pin>,
-    /// Failures by position, until the stream has got past them. `None` stands for opening and saving.
+    /// Failures by position, until the stream has got past them.
     failures: BTreeMap<Option<Position>, u32>,
     _alive: Sender<Infallible>,
 }
@@ -115,7 +118,7 @@ struct Thread {
 impl Thread {
     fn run(&mut self, task: &Task<'_>) {
         let name = &task.spec.name;
-        while let Err((position, error)) = self.live(task) {
+        while let Err((position, error)) = self.survive(task) {
             if task.shared.is_abandoned() {
                 return;
             }
@@ -141,8 +144,14 @@ impl Thread {
         }
     }
 
+    /// The rules engine runs without the plugin boundary, which catches the panics of other streams.
+    fn survive(&mut self, task: &Task<'_>) -> Result<(), Failure> {
+        catch_unwind(AssertUnwindSafe(|| self.live(task)))
+            .unwrap_or_else(|_| Err((None, RunError::Stream("it panicked".into()))))
+    }
+
     /// Runs the stream until it is told to stop, or fails at some position.
-    fn live(&mut self, task: &Task<'_>) -> Result<(), (Option<Position>, RunError)> {
+    fn live(&mut self, task: &Task<'_>) -> Result<(), Failure> {
         let mut session = Session::open(task).map_err(|error| (None, error))?;
         // Settings that have changed take effect here, and must do so at the same place after a crash.
         let mut saves = self.save(&mut session)?;
@@ -150,7 +159,7 @@ impl Thread {
             let began = Instant::now();
             session.work().map_err(|error| (Some(session.position()), error))?;
             saves.work += began.elapsed();
-            self.forgive(task, Some(session.position()));
+            self.forgive(task, session.position());
             if saves.is_due(session.position()) {
                 saves = self.save(&mut session)?;
             }
@@ -165,16 +174,16 @@ impl Thread {
         Ok(())
     }
 
-    fn save(&mut self, session: &mut Session<'_>) -> Result<LastSave, (Option<Position>, RunError)> {
+    fn save(&mut self, session: &mut Session<'_>) -> Result<LastSave, Failure> {
         let began = Instant::now();
         self.pin.move_to(session.save().map_err(|error| (Some(session.position()), error))?);
         Ok(LastSave { at: Instant::now(), took: began.elapsed(), position: session.position(), work: Duration::ZERO })
     }
 
     /// Forgets the failures that the stream has got past.
-    fn forgive(&mut self, task: &Task<'_>, position: Option<Position>) {
-        let is_at_end = position == Some(task.context.log.end());
-        if self.failures.last_key_value().is_some_and(|(&last, _)| last < position || is_at_end) {
+    fn forgive(&mut self, task: &Task<'_>, position: Position) {
+        let is_past = |failed: Option<Position>| failed.is_some_and(|failed| failed < position);
+        if self.failures.keys().last().is_some_and(|&last| is_past(last) || position == task.context.log.end()) {
             self.failures.clear();
             task.shared.update(|status| (status.problem, status.is_stuck) = (None, false));
         }

@@ -77,12 +77,13 @@ impl Input {
         }
     }
 
-    /// Whether it is idle. If so, and its last event was a modest jump that is not in the future, that now counts.
-    pub fn check_idle(&mut self, now: Time) -> bool {
+    /// Whether it is idle. If so, its last event now counts if it is a modest jump from the `furthest` that any input
+    /// has reached, and not in the future.
+    pub fn check_idle(&mut self, now: Time, furthest: Option<i64>) -> bool {
         if self.activity != Activity::AtEnd || now < self.silent_since.get_or_insert(now).plus(SILENCE) {
             return false;
         }
-        let limit = self.reached.map_or(now.0, |reached| reached.saturating_add(PLAUSIBLE_JUMP).min(now.0));
+        let limit = furthest.map_or(now.0, |furthest| furthest.saturating_add(PLAUSIBLE_JUMP).min(now.0));
         self.reached = self.reached.max(self.jump.take_if(|jump| *jump <= limit));
         true
     }

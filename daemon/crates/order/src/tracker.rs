@@ -78,9 +78,14 @@ impl Tracker {
         Self { clock, scheduled: false, sources, state, last_step: None }
     }
 
-    /// What to save.
-    pub fn state(&self) -> &TrackerState {
-        &self.state
+    /// What to save. It stays small however many inputs there are, as only those in mid-backfill are part of it.
+    pub fn state(&self) -> TrackerState {
+        let backfilling = |inputs: &BTreeMap<String, Input>| {
+            let backfilling = inputs.iter().filter(|(_, input)| input.backfilling);
+            backfilling.map(|(name, input)| (name.clone(), input.clone())).collect()
+        };
+        let inputs = self.state.inputs.iter().map(|(source, inputs)| (source.clone(), backfilling(inputs))).collect();
+        TrackerState { inputs, caught_up: self.state.caught_up.clone(), ..self.state }
     }
 
     /// The watermark, once there is one.
@@ -190,7 +195,7 @@ impl Tracker {
             let inputs = self.state.inputs.get_mut(name).filter(|_| source.known)?;
             let mut has_idle = inputs.is_empty();
             for input in inputs.values_mut() {
-                if input.check_idle(now) {
+                if input.check_idle(now, self.state.reached) {
                     has_idle = true;
                     self.state.reached = self.state.reached.max(input.reached);
                 } else {

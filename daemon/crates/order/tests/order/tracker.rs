@@ -143,13 +143,25 @@ fn a_backfill_holds_the_watermark_to_its_end_across_a_restart() {
     let mut rig = Rig::new(Clock::Event, &["a"]);
     rig.deliver("a", &[-200, -100, HOUR, -900], true);
     assert_eq!(rig.wait(5), None);
-    let saved = serde_json::to_string(rig.tracker.state()).unwrap();
+    let saved = serde_json::to_string(&rig.tracker.state()).unwrap();
     let mut rig = Rig::restored(Clock::Event, &["a"], serde_json::from_str(&saved).unwrap());
     assert_eq!(rig.wait(5), None);
     rig.deliver("a", &[-800, -700], true);
     rig.set("a", Activity::AtEnd);
     assert_eq!(rig.wait(2), Some(-105));
     assert_eq!(rig.tracker.finish(), Some(Time(ORIGIN + HOUR * SECOND)));
+}
+
+#[test]
+fn saved_state_leaves_out_finished_inputs_and_still_knows_a_lone_jump() {
+    let mut rig = Rig::new(Clock::Event, &["finished"]);
+    rig.deliver("finished", &[-DAY - 1, -DAY], true);
+    rig.set("finished", Activity::AtEnd);
+    assert!(!serde_json::to_string(&rig.tracker.state()).unwrap().contains("finished"));
+    let mut rig = Rig::restored(Clock::Event, &["finished"], rig.tracker.state());
+    rig.deliver("finished", &[-60], false);
+    rig.set("finished", Activity::AtEnd);
+    assert_eq!(rig.wait(2), Some(-DAY - 5));
 }
 
 #[test]
