@@ -2,9 +2,11 @@
 
 mod access;
 mod agents;
+mod alerts;
 mod clearing;
 mod daemon;
 mod engines;
+mod findings;
 mod history;
 mod kafka;
 mod plugins;

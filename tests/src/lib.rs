@@ -1,5 +1,6 @@
 //! What the end-to-end tests share: the built programs, a running daemon, sample logs and outside servers.
 
+mod alertmanager;
 mod build;
 mod daemon;
 pub mod kafka;
@@ -14,6 +15,7 @@ pub mod workload;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+pub use alertmanager::Alertmanager;
 pub use build::{artifact, repository};
 pub use daemon::{Daemon, Reply};
 pub use leash::free_ports;

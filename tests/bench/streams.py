@@ -1,0 +1,85 @@
+"""The daemon's rate with rules and a model on, beside its rate with risk alone."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import duckdb
+from measure import Cost, median, run, show
+
+STEPS = 10
+
+# Cases of ten steps in sequence, about 100 running at once. One case in a hundred stalls before its last step, and
+# another one skips a step. Hashes stand in for random numbers, so the log is the same on every run.
+LOG = """
+create macro draw(i) as ((hash(i) >> 11) + 0.5) / 2 ** 53;
+copy (
+    with step as (
+        select c, k, -2e5 * ln(draw(c * 10 + k)) as lasts, case when k = 9 and c % 100 = 0 then 6e7 else 1e3 end as waits
+        from range({cases}) t(c), range(10) t(k) where not (k = 4 and c % 100 = 1)),
+    timed as (
+        select *, 1767225600e6 + c * 2e4 + sum(lasts + waits) over (partition by c order by k) as ends from step)
+    select 'order-' || c as "case", 'step' || k as activity,
+           strftime(make_timestamp((ends - lasts)::bigint), '%Y-%m-%dT%H:%M:%S.%fZ') as start,
+           strftime(make_timestamp(ends::bigint), '%Y-%m-%dT%H:%M:%S.%fZ') as "end"
+    from timed order by {order}
+) to '{path}' (format json)
+"""
+
+ORDERS = {"sorted": "ends", "grouped by case": "c, k", "shuffled": "hash(c, k)"}
+
+
+def rule() -> str:
+    steps = [f'steps.step{k} = {{ after = ["step{k - 1}"] }}' for k in range(1, STEPS - 1)]
+    last = 'steps.step9 = { after = ["step8"], within = { step0 = "30s" }, final = true }'
+    return "\n".join(['name = "order"', "steps.step0 = {}", *steps, last])
+
+
+def net() -> str:
+    transitions = [f"step{k} step{k}" for k in range(STEPS)]
+    places = [f"p{k} {int(k == 0)}" for k in range(STEPS + 1)]
+    arcs = [f"p{k} step{k}\nstep{k} p{k + 1}" for k in range(STEPS)]
+    return "\n".join([".type pn", ".transitions", *transitions, ".places", *places, ".arcs", *arcs, ""])
+
+
+def once(weir: Path, folder: Path, flags: list[object], expected: dict[str, int]) -> Cost:
+    data = folder / "data"
+    shutil.rmtree(data, ignore_errors=True)
+    cost = run([weir, "run", "--once", "--log-level", "error", "--data-dir", data, *flags, folder / "log.jsonl"])
+    cases_by_kind = (
+        f"select kind, count(distinct \"case\") from '{data}/snapshots/latest/findings.parquet' group by all"
+    )
+    found = dict(duckdb.sql(cases_by_kind).fetchall())
+    if found != expected:
+        sys.exit(f"found {found}, not {expected}")
+    return cost
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--weir", type=Path, required=True, help="a release build")
+    parser.add_argument("--cases", type=int, default=200_000, help="a multiple of 100")
+    args = parser.parse_args()
+    planted = args.cases // 100
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "rule.toml").write_text(rule())
+        (folder / "net.pn").write_text(net())
+        rules, by_rules = ["--rules", folder / "rule.toml"], {"deadline": planted, "order": planted}
+        streams = {
+            "rules": (rules, by_rules),
+            "rules and a model": ([*rules, "--net", folder / "net.pn"], by_rules | {"model": planted}),
+        }
+        for layout, order in ORDERS.items():
+            duckdb.connect().execute(LOG.format(cases=args.cases, order=order, path=folder / "log.jsonl"))
+            alone = median(3, lambda: once(args.weir, folder, [], {}))
+            show(f"{layout}: risk alone", alone)
+            for name, (flags, expected) in streams.items():
+                cost = median(3, lambda flags=flags, expected=expected: once(args.weir, folder, flags, expected))
+                show(f"{layout}: with {name}", cost, f"{alone.seconds / cost.seconds:.2f} of that rate (target 0.5)")
+
+
+if __name__ == "__main__":
+    main()
