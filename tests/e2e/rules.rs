@@ -1,5 +1,6 @@
 //! `weir verify`, and rules in `weir check`, `weir run` and `weir demo`.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use weir_tests::{Daemon, Sandbox, eventually};
 
@@ -104,6 +105,40 @@ fn check_draws_sound_rules_and_places_faults() {
 }
 
 #[test]
+fn a_reload_leaves_running_instances_their_version() {
+    let sandbox = sandbox();
+    sandbox.write("weir.toml", "[sources.log]\ntype = 'file'\npaths = ['live.csv']\nlateness = '0s'");
+    sandbox.write("live.csv", "case,activity,time\nold,received,2026-01-05 09:00:00\nx,other,2026-01-05 09:00:01\n");
+    let daemon = sandbox.daemon(&["--config", "weir.toml", "--rules", "rules.toml"]);
+    let open = |count: f64| {
+        eventually("open instances", || {
+            (daemon.metric(r#"weir_rule_open_instances{rule="payment"}"#) == Some(count)).then_some(())
+        })
+    };
+    open(1.0);
+
+    sandbox.write("rules.toml", RULE.replace("5m", "soon"));
+    daemon.signal(Signal::HUP);
+    eventually("the refusal", || daemon.log().contains("rules.toml:7: \"soon\"").then_some(()));
+    sandbox.write("rules.toml", RULE.replace("5m", "1m"));
+    daemon.signal(Signal::HUP);
+    eventually("the reload", || (daemon.log().matches("rules in force").count() == 2).then_some(()));
+
+    let later = "new,received,2026-01-05 09:00:10\nold,registered,2026-01-05 09:00:20\nx,other,2026-01-05 09:10:00\n";
+    sandbox.append("live.csv", format!("{later}x,other,2026-01-05 09:10:01\n"));
+    let findings =
+        eventually("both deadlines", || Some(lines(&daemon.json("/api/v1/findings"))).filter(|lines| lines.len() == 2));
+    assert_eq!(findings, ["2026-01-05T09:01:10Z new deadline open", "2026-01-05T09:05:00Z old deadline open"]);
+    open(2.0);
+    let bucket = |le: u32| {
+        daemon.metric(&format!(
+            r#"weir_rule_step_latency_seconds_bucket{{rule="payment",from="received",to="registered",le="{le}"}}"#
+        ))
+    };
+    assert_eq!([15, 30, 60].map(bucket), [Some(0.0), Some(1.0), Some(1.0)]);
+}
+
+#[test]
 fn the_demo_has_a_missed_deadline_to_show() {
     let sandbox = Sandbox::default();
     let mut command = sandbox.command(&["demo"]);
@@ -111,4 +146,28 @@ fn the_demo_has_a_missed_deadline_to_show() {
     let demo = Daemon::start(command);
     let finding = eventually("a deadline", || demo.json("/api/v1/findings?kind=deadline").get(0).cloned());
     assert_eq!((&finding["rule"], &finding["step"]), (&json!("order"), &json!("shipped")));
+}
+
+#[test]
+fn late_events_reach_instances_named_by_an_expression_or_a_slot() {
+    let sandbox = Sandbox::default();
+    let by_lot = "steps.packed = {}\nsteps.sent = { after = ['packed'], within = { packed = '1m' }, final = true }";
+    let hourly = "steps.hour = { schedule = '0 * * * *' }\nsteps.counted = { after = ['hour'], within = { hour = '5m' }, final = true }";
+    sandbox.write("rules/lot.toml", format!("name = 'lot'\ncorrelate = 'lot'\n{by_lot}"));
+    sandbox.write("rules/hourly.toml", format!("name = 'hourly'\n{hourly}"));
+    let run = |rows: &str| {
+        sandbox.append("log.csv", rows);
+        sandbox.weir(&["run", "--once", "--rules", "rules", "log.csv"]).exits(0);
+        lines(&json!(sandbox.table::<weir_schemas::Finding>("weir-data/snapshots/latest/findings.parquet")))
+    };
+    let expected = |status: &str| {
+        [
+            format!("2026-01-05T08:51:00Z 7 deadline {status}"),
+            "2026-01-05T08:52:00Z 8 deadline open".into(),
+            format!("2026-01-05T09:05:00Z 2026-01-05T09:00:00+00:00 deadline {status}"),
+        ]
+    };
+    let first = "case,activity,lot,time\na,packed,7,2026-01-05 08:50:00\na,packed,8,2026-01-05 08:51:00\nz,other,,2026-01-05 09:30:00\n";
+    assert_eq!(run(first), expected("open"));
+    assert_eq!(run("b,sent,7,2026-01-05 08:50:30\nc,counted,,2026-01-05 09:01:00\n"), expected("withdrawn"));
 }
