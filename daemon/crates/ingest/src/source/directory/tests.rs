@@ -71,6 +71,20 @@ fn a_file_that_is_gone_before_the_next_look_is_not_missed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn such_a_file_has_the_times_at_which_it_came_and_went_and_not_that_of_the_look() {
+    let inbox = tempfile::tempdir().unwrap();
+    let mut running = Running::start(source(inbox.path(), json!({"every": "2s"})).unwrap(), Heard::default());
+    running.until(|heard| heard.caught_up);
+    fs::write(inbox.path().join("a"), "").unwrap();
+    fs::remove_file(inbox.path().join("a")).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let before_the_look = jiff::Timestamp::now().as_microsecond();
+    running.until(|heard| heard.cases().len() == 2);
+    assert!(running.stop().batches.iter().flat_map(|batch| batch.times()).all(|&time| time < before_the_look));
+}
+
+#[test]
 fn a_missing_directory_is_an_outage_and_not_a_deletion() {
     let root = tempfile::tempdir().unwrap();
     let (inbox, away) = (root.path().join("in"), root.path().join("away"));

@@ -1,7 +1,7 @@
 //! Turns the difference between two listings into events.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use regex::Regex;
@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use weir_schemas::{EventsBuilder, NewEvent, Time};
 
 use super::DirectorySettings;
-use super::passing::Arrivals;
+use super::passing::{Lookout, Passings};
 use crate::Decoded;
 use crate::source::agent::{Agent, News, Setback};
 use crate::source::files::{Glob, Stamp};
@@ -35,13 +35,15 @@ enum Change {
 pub(super) struct Watcher {
     settings: DirectorySettings,
     pattern: Option<Regex>,
-    arrivals: Arrivals,
+    lookout: Lookout,
     /// The files as last reported, by path.
     known: BTreeMap<String, Stamp>,
     /// Files that are being written, and since when.
     unsettled: BTreeMap<String, Instant>,
-    /// Files that are known to have appeared and have not been reported yet.
-    arrived: BTreeSet<String>,
+    /// Files that are known to have appeared and have not been reported yet, and when they did.
+    arrived: BTreeMap<String, Time>,
+    /// When files went, of those that did since the last look.
+    left: BTreeMap<String, Time>,
     begun: bool,
     /// Whether this is the only look, so that nothing can wait.
     once: bool,
@@ -58,22 +60,27 @@ impl Watcher {
         Ok(Self {
             settings,
             pattern,
-            arrivals: Arrivals::new(),
+            lookout: Lookout::new(),
             known: files
                 .map(|(path, stamp)| Ok((path.clone(), restore(path, stamp)?)))
                 .collect::<Result<_, SourceError>>()?,
             unsettled: BTreeMap::new(),
-            arrived: BTreeSet::new(),
+            arrived: BTreeMap::new(),
+            left: BTreeMap::new(),
             begun: saved.contains_key(BEGUN),
             once,
         })
     }
 
     fn list(&mut self, globs: &[Glob]) -> Result<BTreeMap<String, Stamp>, Setback> {
-        let arrivals = self.arrivals.take(globs.iter().flat_map(Glob::directories));
-        let arrivals = arrivals.iter().filter(|path| globs.iter().any(|glob| glob.matches(path)));
-        let arrivals: Vec<_> = arrivals.filter_map(|path| self.key(path)).collect();
-        self.arrived.extend(arrivals.into_iter().filter(|path| !self.known.contains_key(path)));
+        let Passings { came, went } = self.lookout.take(globs.iter().flat_map(Glob::directories).collect());
+        let watched = |(path, time): (PathBuf, Time)| {
+            Some((self.key(&path).filter(|_| globs.iter().any(|glob| glob.matches(&path)))?, time))
+        };
+        let came: Vec<_> =
+            came.into_iter().filter_map(watched).filter(|(path, _)| !self.known.contains_key(path)).collect();
+        self.left = went.into_iter().filter_map(watched).collect();
+        self.arrived.extend(came);
 
         let mut listing = BTreeMap::new();
         for glob in globs {
@@ -108,18 +115,20 @@ impl Watcher {
             if self.begun && !self.once && stamp.changed() <= now && stamp.age() < SETTLE && since.elapsed() < MAX_WAIT
             {
                 self.unsettled.insert(path.clone(), since);
-                self.arrived.extend(matches!(change, Change::Created).then(|| path.clone()));
+                self.arrived.extend(matches!(change, Change::Created).then(|| (path.clone(), stamp.changed())));
             } else {
                 self.arrived.remove(path);
                 // Moving or copying a file can keep its old modification time, but not the time of its last change.
                 changes.push((stamp.changed().min(now), change, path.clone(), Some(*stamp)));
             }
         }
-        for path in self.arrived.extract_if(.., |path| !listing.contains_key(path)) {
-            changes.extend([Change::Created, Change::Deleted].map(|change| (now, change, path.clone(), None)));
+        let left_at = |path: &String| self.left.get(path).copied().unwrap_or(now);
+        for (path, time) in self.arrived.extract_if(.., |path, _| !listing.contains_key(path)) {
+            changes.push((time, Change::Created, path.clone(), None));
+            changes.push((left_at(&path).max(time), Change::Deleted, path, None));
         }
         let gone = self.known.keys().filter(|path| !listing.contains_key(*path));
-        changes.extend(gone.map(|path| (now, Change::Deleted, path.clone(), None)));
+        changes.extend(gone.map(|path| (left_at(path), Change::Deleted, path.clone(), None)));
         changes.sort_by_key(|&(time, ..)| time);
         changes
     }
