@@ -80,7 +80,16 @@ impl SourceSettings {
         let secret = |secret| anchor_secret(secret, folder);
         match &mut self.kind {
             SourceKind::File(files) => anchor_globs(&mut files.paths, folder),
-            SourceKind::Kafka(kafka) => kafka.secrets.values_mut().for_each(secret),
+            SourceKind::Kafka(kafka) => {
+                kafka.secrets.values_mut().for_each(secret);
+                // `probe` has librdkafka look for the system's certificates.
+                let files = kafka
+                    .properties
+                    .0
+                    .iter_mut()
+                    .filter(|(name, file)| name.ends_with(".location") && *file != "probe");
+                files.for_each(|(_, file)| *file = folder.join(&*file).to_string_lossy().into());
+            }
             SourceKind::Directory(directory) => {
                 anchor_globs(&mut directory.paths, folder);
                 anchor_checks(&mut directory.exists, folder);
