@@ -1,13 +1,15 @@
 //! Engines' own records, pushed traces and `weir init`.
 
-use std::io::Write;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use weir_schemas::Cell;
+use weir_tests::kafka::broker;
+use weir_tests::workload::gzip;
 use weir_tests::{Daemon, Outcome, Reply, Sandbox, repository};
 
 const ZEEBE: &str = include_str!("../../daemon/crates/ingest/src/tests/fixtures/zeebe.jsonl");
+const SPANS: &[u8] = include_bytes!("../../daemon/crates/ingest/src/tests/fixtures/python-sdk-spans.pb");
 
 /// Each cell as `activity, other: complete partial almost of executions`, sorted.
 fn cells(rows: &Value) -> Vec<String> {
@@ -60,6 +62,35 @@ fn a_restart_in_the_middle_of_a_zeebe_call_changes_nothing() {
 }
 
 #[test]
+fn rules_name_zeebe_elements_with_their_process_or_without() {
+    let sandbox = Sandbox::default();
+    sandbox.write("zeebe.jsonl", ZEEBE);
+    let rule = "name = 'scored'\n[steps.reserved]\nactivity = 'reserve'\n[steps.scored]\nactivity = 'fraud/score'\n\
+                after = ['reserved']\nwithin = { reserved = '5s' }\nfinal = true\n";
+    sandbox.write("rule.toml", rule);
+    let findings =
+        sandbox.weir(&["verify", "rule.toml", "zeebe.jsonl", "--preset", "zeebe", "--format", "json"]).json();
+    let summary = |finding: &Value| json!([finding["case"], finding["kind"], finding["status"]]);
+    let found: Vec<Value> = findings.as_array().unwrap().iter().map(summary).collect();
+    assert_eq!(found, [json!(["9007199254740993", "deadline", "resolved"])]);
+}
+
+#[test]
+fn init_finds_the_preset_of_a_topic_and_the_daemon_then_reads_it() {
+    let Some(broker) = broker() else { return };
+    let zeebe = ZEEBE.lines().map(str::as_bytes).collect();
+    for (preset, messages, result) in [("zeebe", zeebe, "6 executions"), ("otlp", vec![SPANS; 2], "2 executions")] {
+        let (sandbox, topic) = (Sandbox::default(), &format!("engine-{preset}"));
+        broker.create_topic(topic, 1);
+        broker.produce(topic, messages.into_iter().map(|message| (0, message)));
+        sandbox.weir(&["init", "--kafka", &broker.address, "--topic", topic, "-o", "weir.toml"]).exits(0);
+        assert!(sandbox.read("weir.toml").contains(&format!("preset = \"{preset}\"")));
+        assert_eq!(broker.committed("weir", topic, 1), [None]);
+        sandbox.weir(&["run", "--config", "weir.toml", "--once"]).exits(0).says(&["0 rejected", result]);
+    }
+}
+
+#[test]
 fn spans_from_the_python_sdk_are_durable_once_acknowledged() {
     let has_sdk = Command::new("python3").args(["-c", "import opentelemetry.exporter.otlp.proto.http"]).output();
     if !has_sdk.is_ok_and(|output| output.status.success()) {
@@ -86,11 +117,6 @@ fn post(daemon: &Daemon, content_type: &str, encoding: &str, body: &[u8]) -> Rep
     daemon.request("POST", "/v1/traces", &[("content-type", content_type), ("content-encoding", encoding)], body)
 }
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory")
-}
-
 #[test]
 fn pushed_traces_get_the_answers_that_otlp_specifies() {
     let sandbox = Sandbox::default();
@@ -98,12 +124,12 @@ fn pushed_traces_get_the_answers_that_otlp_specifies() {
     let span = |id: &str, end: u64| json!({"traceId": "ab", "spanId": id, "name": "pay", "kind": 2, "startTimeUnixNano": 1_767_603_600_000_000_000_u64, "endTimeUnixNano": end});
     let spans = [span("01", 1_767_603_601_000_000_000), span("02", 1000)];
     let request = json!({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}).to_string();
-    for (encoding, body) in [("identity", request.as_bytes()), ("gzip", &gzip(request.as_bytes()))] {
+    for (encoding, body) in [("identity", request.as_bytes()), ("gzip", &gzip(&request))] {
         let reply = post(&daemon, "application/json; charset=utf-8", encoding, body);
         let partial = &serde_json::from_str::<Value>(&reply.body).unwrap()["partialSuccess"];
         assert_eq!((reply.status, &partial["rejectedSpans"]), (200, &json!(1)));
     }
-    let swollen = gzip(&[b' '; 1 << 20]).repeat(17);
+    let swollen = gzip([b' '; 1 << 20]).repeat(17);
     for (content_type, encoding, body, status, words) in [
         ("application/json", "identity", &b"{}"[..], 200, "{}"),
         ("application/x-protobuf", "identity", b"", 200, ""),

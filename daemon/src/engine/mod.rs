@@ -32,7 +32,7 @@ pub use self::inbox::Inbox;
 use self::intake::Intake;
 pub use self::reload::Reread;
 pub use self::signals::on_stop_signal;
-pub use self::sources::build_sources;
+pub use self::sources::{build_sources, recall};
 use crate::plugins::Plugins;
 use crate::settings::Settings;
 use crate::{http, risk};

@@ -35,9 +35,7 @@ pub fn start(
     let link = Link { name: name.into(), once: hub.mode != Mode::Live, saved, reports, stop: hub.stop.clone() };
     let shared = hub.clone();
     hub.spawn(name, move || {
-        if let Some(decoder) = source.decoder().filter(|decoder| decoder.remembers()) {
-            recall(&shared.log, decoder)?;
-        }
+        source.decoder().map_or(Ok(()), |decoder| recall(&shared.log, decoder))?;
         if let Err(SourceError::Failed(why)) = source.run(&link) {
             shared.set_problem(&format!("source {}", link.name), Some(why.clone()));
             shared.sources.locked().entry(link.name.to_string()).or_default().failure = Some(why);
@@ -48,7 +46,10 @@ pub fn start(
 }
 
 /// Gives a decoder back what it had learnt before the restart.
-fn recall(log: &LogView, decoder: &Decoder) -> Result<()> {
+pub fn recall(log: &LogView, decoder: &Decoder) -> Result<()> {
+    if !decoder.remembers() {
+        return Ok(());
+    }
     let _kept = log.pin(log.start());
     for stored in log.read_from(log.start_of_last(RECALLED_BYTES)) {
         if let Entry::Events { events, .. } = stored?.entry {

@@ -57,6 +57,11 @@ pub fn start(hub: &Arc<Hub>, log: &Log) -> Result<()> {
             Gate::Open { decoder: Decoder::new(&settings.mapping)?, announced: Once::new() },
         );
     }
+    for gate in gates.values() {
+        if let Gate::Open { decoder, .. } = gate {
+            crate::engine::recall(&hub.log, decoder)?;
+        }
+    }
     hub.gates.0.get_or_init(|| gates);
     if !configured.is_empty() {
         let shared = hub.clone();

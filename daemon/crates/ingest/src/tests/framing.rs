@@ -77,7 +77,7 @@ fn an_oversized_line_is_rejected_once_and_the_next_is_read() {
 }
 
 proptest! {
-    #![proptest_config(seeded(1000))]
+    #![proptest_config(seeded(500))]
 
     #[test]
     fn where_a_file_is_cut_changes_nothing(

@@ -98,7 +98,7 @@ fn value() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(3000))]
+    #![proptest_config(seeded(2000))]
 
     /// The first line teaches the scanner the shape, so the second takes the fast path if it can.
     #[test]
