@@ -7,6 +7,7 @@ mod clearing;
 mod daemon;
 mod engines;
 mod findings;
+mod forkjoin;
 mod history;
 mod kafka;
 mod plugins;
