@@ -119,7 +119,8 @@ impl Layered {
 
 /// The longest path to each node, after which nodes move on wherever that shortens more edges than it stretches.
 fn ranks(nodes: usize, links: &[Link]) -> Vec<usize> {
-    let order = depth_first_order(nodes, links);
+    let order =
+        super::cycles::order(nodes, links.iter().map(|link| (link.from, link.to)).filter(|(from, to)| from != to));
     let mut position = vec![0; nodes];
     order.iter().enumerate().for_each(|(i, &node)| position[node] = i);
     let (mut later, mut incoming) = (vec![Vec::new(); nodes], vec![0; nodes]);
@@ -136,28 +137,6 @@ fn ranks(nodes: usize, links: &[Link]) -> Vec<usize> {
         rank[node] = later[node].iter().map(|&next| rank[next] - 1).min().unwrap_or(rank[node]);
     }
     rank
-}
-
-/// Reverse postorder, in which only the edges that close a cycle point backwards.
-fn depth_first_order(nodes: usize, links: &[Link]) -> Vec<usize> {
-    let (mut successors, mut entered) = (vec![Vec::new(); nodes], vec![false; nodes]);
-    for link in links.iter().rev().filter(|link| link.from != link.to) {
-        successors[link.from].push(link.to);
-        entered[link.to] = true;
-    }
-    let (mut seen, mut order) = (vec![false; nodes], Vec::with_capacity(nodes));
-    for root in (0..nodes).filter(|&node| !entered[node]).chain(0..nodes) {
-        let mut stack = if std::mem::replace(&mut seen[root], true) { Vec::new() } else { vec![root] };
-        while let Some(&node) = stack.last() {
-            match successors[node].pop() {
-                Some(next) if std::mem::replace(&mut seen[next], true) => {}
-                Some(next) => stack.push(next),
-                None => order.extend(stack.pop()),
-            }
-        }
-    }
-    order.reverse();
-    order
 }
 
 /// Each node's layer, once a layer for labels follows every rank at which a labelled edge begins.

@@ -1,8 +1,9 @@
 //! Directed graphs, drawn in layers as SVG or written as DOT.
 //!
-//! The layout is Sugiyama's: `layers` breaks cycles and assigns layers, `ordering` reduces crossings, `placement`
-//! and `straighten` give coordinates, and `draw` paints the result. The same graph always gives the same picture.
+//! The layout is Sugiyama's: `cycles` and `layers` assign layers, `ordering` reduces crossings, `placement` and
+//! `straighten` give coordinates, and `draw` paints the result. The same graph always gives the same picture.
 
+mod cycles;
 mod dot;
 mod draw;
 mod figure;

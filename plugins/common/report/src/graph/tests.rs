@@ -59,6 +59,13 @@ fn only_the_edge_that_closes_a_cycle_points_backwards() {
 }
 
 #[test]
+fn parallel_branches_in_a_loop_lie_side_by_side() {
+    let graph = graph(5, [(0, 1), (0, 2), (1, 3), (2, 3), (3, 4), (4, 1), (4, 2)]);
+    let layers: Vec<_> = Drawing::new(&graph).layered.slots[..5].iter().map(|slot| slot.layer).collect();
+    assert_eq!(layers, [0, 1, 1, 2, 3]);
+}
+
+#[test]
 fn avoidable_crossings_are_removed() {
     let zigzag = graph(7, [(0, 4), (0, 5), (1, 6), (2, 4), (2, 6), (3, 5)]);
     assert_eq!(crossings(&Drawing::new(&zigzag).layered), 0);
