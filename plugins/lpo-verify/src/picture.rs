@@ -11,7 +11,10 @@ pub fn net(net: &Net, title: &str, verdict: Option<&Verdict>) -> Graph {
     let blockage = verdict.and_then(|verdict| verdict.blockage.as_ref());
     let mut graph = draw_net(net, title, blockage.map(|blockage| blockage.place), &vec![0; net.transitions.len()]);
     if let Some(blockage) = blockage {
-        graph.legend(Tint::Red, format!("has {} of the {} tokens needed", blockage.tokens, blockage.needed));
+        graph.legend(
+            Tint::Red,
+            format!("holds {} after the prefix, and the blocked events need {}", blockage.tokens, blockage.needed),
+        );
     }
     graph
 }

@@ -54,11 +54,11 @@ impl Net {
         Some(Final { least: Marking::of(sink, 1), most: kept.chain([(sink, MAX_TOKENS)]).collect() })
     }
 
-    /// The place where a net without tokens begins, if it has a single source.
-    pub(crate) fn single_source(&self) -> Option<usize> {
+    /// The places that tokens only leave. There are none if a transition makes tokens from nothing.
+    pub(crate) fn sources(&self) -> Vec<usize> {
         let (fed, drained) = (self.places_in(|t| &t.postset), self.places_in(|t| &t.preset));
-        let source = sole((0..self.places.len()).filter(|&place| drained[place] && !fed[place]));
-        source.filter(|_| self.transitions.iter().all(|transition| !transition.preset.is_empty()))
+        let needs_tokens = self.transitions.iter().all(|transition| !transition.preset.is_empty());
+        (0..self.places.len()).filter(|&place| needs_tokens && drained[place] && !fed[place]).collect()
     }
 
     fn places_in(&self, side: fn(&Transition) -> &Marking) -> Vec<bool> {

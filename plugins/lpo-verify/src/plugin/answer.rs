@@ -114,7 +114,7 @@ pub(super) fn text(net: &Net, scenario: &Scenario, verdict: &Verdict) -> String 
         let (places, tokens, needed) = (net.place_names(), blockage.tokens, blockage.needed);
         let place = places[blockage.place];
         lines.push(format!(
-            "not executable: place `{place}` has {tokens} of the {needed} tokens that the blocked events need"
+            "not executable: the blocked events need {needed} from place `{place}`, which holds {tokens}"
         ));
         lines.extend(row("prefix", &verdict.prefix, event));
         lines.extend(row("blocked", &blockage.blocked, event));

@@ -40,8 +40,10 @@ pub(super) fn read(root: Node<'_, '_>) -> Result<Net, Fault> {
 
     let mut net = draft.finish().map_err(|complaint| refusal(root, &complaint))?;
     (net.id, net.name) = (id(root).into(), xml::name(root));
+    // Nets from ProM 5 may have several sources and no marking.
+    let sources = Some(net.sources()).filter(|sources| sources.len() == 1 || has_log_events).unwrap_or_default();
     if tagged("place").all(|node| annotation(node, "initialMarking").is_none()) {
-        net.initial = net.single_source().map(|source| Marking::of(source, 1)).unwrap_or_default();
+        net.initial = sources.into_iter().map(|source| (source, 1)).collect();
     }
     // ProM writes a final marking of zeros when it has none.
     let inferred = finals.iter().all(Marking::is_empty).then(|| net.inferred_final()).flatten();

@@ -61,7 +61,7 @@ fn a_blocked_scenario_is_explained_in_json_and_in_words() {
     weir(&folder, "lpo @/net.pnml @/clash.run", &text).unwrap();
     assert_eq!(
         String::from_utf8_lossy(&text.document.borrow()),
-        "not executable: place `Res II` has 1 of the 2 tokens that the blocked events need\n  \
+        "not executable: the blocked events need 2 from place `Res II`, which holds 1\n  \
          prefix     query, check, suggestion\n  blocked    agreement, discard\n"
     );
 }
@@ -106,7 +106,7 @@ fn a_folder_is_a_suite_of_required_and_forbidden_scenarios() {
     std::fs::write(folder.path().join("suite/forbidden/allowed.run"), &good).unwrap();
     std::fs::write(folder.path().join("suite/wanted.run"), &bad).unwrap();
     assert_eq!((test().unwrap(), totals()), (Exit::Findings, ["7", "2", "0"].map(String::from)));
-    assert!(read(&folder, "suite/report.xml").contains("required, but not executable: place `Res II`"));
+    assert!(read(&folder, "suite/report.xml").contains("required, but not executable: the blocked events need 2"));
 
     std::fs::write(folder.path().join("suite/forbidden/typo.run"), run("qeury", "")).unwrap();
     assert!(test().unwrap_err().to_string().contains("typo.run: event `qeury` has the unknown label"));

@@ -59,6 +59,8 @@ fn prom_5_labels_by_log_event_and_leaves_the_source_unmarked() {
         <transition id='2'><name><text>t2</text></name><toolspecific tool='ProM'/></transition>";
     let net = net(&pnml(&(content.to_owned() + &arcs("i 1, 1 p, p 2, 2 o"))));
     assert_eq!(describe(&net), ["i", "i -Pay bill-> p", "p -(t2)-> o"]);
+    let two_sources = crate::net(&pnml(&(content.to_owned() + &arcs("i 1, p 2, 1 o, 2 o"))));
+    assert_eq!(describe(&two_sources)[0], "i+p");
 }
 
 #[test]
