@@ -10,6 +10,7 @@ mod findings;
 mod forkjoin;
 mod history;
 mod kafka;
+mod models;
 mod plugins;
 mod push;
 mod ranking;

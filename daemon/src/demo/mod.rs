@@ -18,6 +18,7 @@ use crate::settings::Settings;
 /// The shop has been open this long when the demo starts, so that there is something to see at once.
 const HEAD_START: Period = Period::from_secs(15 * 60);
 const INPUT: &str = "simulation";
+const MODEL: &str = "shop.bpmn";
 
 /// The demo's settings, with everything that it stores in `folder`.
 pub fn settings(folder: &Path) -> Result<Settings> {
@@ -29,6 +30,8 @@ pub fn settings(folder: &Path) -> Result<Settings> {
     std::fs::write(&settings.rules.paths[0], include_str!("rules.toml"))?;
     let ranking = serde_json::json!({ "schedule": "* * * * *", "keep": 5 });
     settings.plugins.insert("prioritise".into(), serde_json::from_value(ranking)?);
+    std::fs::write(folder.join(MODEL), include_str!("shop.bpmn"))?;
+    settings.plugins.insert("lpo-verify".into(), serde_json::from_value(serde_json::json!({ "model": MODEL }))?);
     crate::plugins::drop_sections_of_absent(&mut settings)?;
     settings.validate()?;
     Ok(settings)
