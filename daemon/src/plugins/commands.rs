@@ -109,7 +109,7 @@ fn arg(index: usize, flag: &Flag) -> Arg {
         arg = arg.short(short);
     }
     if flag.value.is_none() && !arg.is_positional() {
-        return arg.action(ArgAction::Count);
+        return arg.action(if flag.repeated { ArgAction::Count } else { ArgAction::SetTrue });
     }
     let (least, most) = flag.values.unwrap_or((1, 1));
     arg = arg.value_name(flag.value.clone().unwrap_or_else(|| "VALUE".into())).num_args(least..=most.max(least).max(1));
@@ -131,7 +131,8 @@ fn arguments(spec: &CommandSpec, matches: &ArgMatches) -> Vec<OsString> {
             continue;
         };
         if flag.value.is_none() {
-            flags.extend(std::iter::repeat_n(spelling, matches.get_count(&id(index)).into()));
+            let times = if flag.repeated { matches.get_count(&id(index)) } else { matches.get_flag(&id(index)).into() };
+            flags.extend(std::iter::repeat_n(spelling, times.into()));
             continue;
         }
         for values in occurrences.map(Vec::from_iter) {

@@ -21,6 +21,7 @@ fn help_shows_the_commands_own_flags_and_the_standard_ones() {
     {
         assert!(help.contains(phrase), "{phrase} is not in:\n{help}");
     }
+    assert!(help.contains("--matrix") && !help.contains("--matrix..."), "{help}");
     sandbox.weir(&["tally", "events.jsonl"]).exits(2).says(&["unrecognized subcommand"]);
     tally(&sandbox, &[]).exits(2).says(&["<LOG>"]);
     tally(&sandbox, &["events.jsonl", "-n", "many"]).exits(2).says(&["invalid value 'many'", "--most"]);
