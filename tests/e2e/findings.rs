@@ -138,6 +138,17 @@ fn once_gives_the_findings_of_verify_for_sorted_grouped_and_shuffled_files() {
 }
 
 #[test]
+fn a_backfill_larger_than_history_is_verified_whole() {
+    let (sandbox, payments) = (with_rules(), Payments::new(600, LONG_AGO, 7 * SECOND));
+    let padding = format!("{{\"padding\":\"{}\",", "x".repeat(25_000));
+    sandbox.write("log.jsonl", String::from_iter(payments.sorted().iter().map(|line| line.replacen('{', &padding, 1))));
+    sandbox.write("weir.toml", "history.max_size = '4MiB'");
+    sandbox.weir(&["run", "--once", "--config", "weir.toml", "--rules", "rules", "log.jsonl"]).exits(0);
+    assert!(!sandbox.path("weir-data/log/00000000000000000000.log").exists(), "history has dropped nothing");
+    assert_eq!(by_id(sandbox.table(SNAPSHOT)), payments.verified());
+}
+
+#[test]
 fn late_events_and_kills_leave_the_findings_of_verify_and_withdraw_the_rest() {
     let (sandbox, payments) = (with_rules(), Payments::new(600, LONG_AGO, 7 * SECOND));
     let (lines, mut rng) = (payments.shuffled(), StdRng::seed_from_u64(9));

@@ -77,7 +77,7 @@ impl Intake {
             let is_full = self.log.uncommitted_bytes() + self.letters.unwritten_bytes() >= commit_bytes;
             if is_full || self.last_commit.elapsed() >= TICK || (self.is_awaited && queue.is_empty()) {
                 self.commit()?;
-                self.wait_for_risk();
+                self.wait_for_consumers();
             }
         }
         self.commit()
@@ -182,13 +182,16 @@ impl Intake {
         self.letters.show(&mut status.dead_letters);
     }
 
-    /// The log must not run so far ahead that it drops what the matrix has yet to count or to save.
-    fn wait_for_risk(&self) {
+    /// The log must not run so far ahead that it drops what the matrix has yet to count or to save, or a stream
+    /// to read.
+    fn wait_for_consumers(&self) {
         let is_behind = || {
             let (end, risk) = (self.hub.log.end().0, self.hub.risk.progress());
             end - risk.read.0.max(risk.saved.0) > MAX_UNREAD_BYTES || end - risk.saved.0 > self.history_bytes() / 2
         };
-        while is_behind() && !self.hub.is_stopping() {
+        // Streams pin the log, which holds until it is twice its size.
+        let is_stream_behind = || self.hub.verification.greatest_lag() > self.history_bytes() / 4 * 5;
+        while (is_behind() || is_stream_behind()) && !self.hub.is_stopping() {
             std::thread::sleep(Duration::from_millis(5));
         }
     }

@@ -45,6 +45,33 @@ fn a_stream_that_keeps_failing_is_parked_while_the_rest_goes_on() {
 }
 
 #[test]
+fn a_hanging_stream_holds_up_nothing_and_a_reload_replaces_it() {
+    let sandbox = with_probe("[plugins.probe]\ntag = 't'\nfault = 'hang'");
+    sandbox.append("events.jsonl", steps(0..3));
+    let daemon = sandbox.daemon(&RUN);
+    expect_numbering(&daemon, "t", 2);
+    sandbox.append("events.jsonl", line("c", "trap", 3) + &steps(4..7));
+    daemon.settled(7);
+    eventually("the stream to hang", || (daemon.get("/api/v1/streams/probe/tallies").status == 503).then_some(()));
+
+    configure(&sandbox, "[plugins.probe]\ntag = 't'");
+    hang_up(&daemon);
+    expect_numbering(&daemon, "t", 6);
+    daemon.stop();
+}
+
+#[test]
+fn once_fails_when_a_stream_is_parked_and_still_publishes_what_it_found() {
+    let sandbox = with_probe("[plugins.probe]\ntag = 't'\nfault = 'error'");
+    let once = [&["run", "--once"], &RUN[..]].concat();
+    sandbox.append("events.jsonl", steps(0..2));
+    sandbox.weir(&once).exits(0);
+    sandbox.append("events.jsonl", line("c", "trap", 2));
+    sandbox.weir(&once).exits(2).says(&["the stream probe did not reach the end", "planted error"]);
+    assert_eq!(sandbox.table::<Finding>("weir-data/snapshots/latest/findings.parquet").len(), 2);
+}
+
+#[test]
 fn a_plugin_that_keeps_crashing_the_process_is_named_and_left_out() {
     let sandbox = with_probe("[plugins.probe]\ntag = 't'\nfault = 'crash'");
     sandbox.append("events.jsonl", line("c", "trap", 0) + &steps(1..3));
