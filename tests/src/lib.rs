@@ -1,12 +1,14 @@
 //! What the end-to-end tests share: the built programs, a running daemon, sample logs and outside servers.
 
 mod alertmanager;
+pub mod browser;
 mod build;
 mod daemon;
 pub mod kafka;
 mod leash;
 mod plugins;
 pub mod postgresql;
+pub mod prometheus;
 mod run;
 pub mod temporal;
 mod webhook;

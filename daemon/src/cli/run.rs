@@ -56,7 +56,11 @@ pub fn rebuild(args: &RebuildArgs, mut settings: Settings, global: &GlobalFlags)
 pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {
     let folder = tempfile::Builder::new().prefix("weir-demo-").tempdir()?;
     let listen = args.listen.or(Some(settings.listen));
-    let settings = Settings { api_token: settings.api_token, ..crate::demo::settings(folder.path())? };
+    let settings = Settings {
+        api_token: settings.api_token,
+        findings: settings.findings,
+        ..crate::demo::settings(folder.path())?
+    };
     engine::run(Launch {
         mode: Mode::Live,
         listen,

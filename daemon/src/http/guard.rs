@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::ApiError;
 
-/// Paths that need no token. They give nothing away without one.
+/// Paths that, like the page's own files, need no token. They give nothing away without one.
 const OPEN: [&str; 3] = ["/", "/healthz", "/readyz"];
 
 pub struct Guard {
@@ -35,7 +35,8 @@ impl Guard {
 
     fn admit(&self, request: &Request) -> Result<Trusted, ApiError> {
         let text = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
-        let is_open = request.method() == Method::GET && OPEN.contains(&request.uri().path());
+        let path = request.uri().path();
+        let is_open = request.method() == Method::GET && (OPEN.contains(&path) || path.starts_with("/page/"));
         if let Some(token) = &self.token {
             let offered = text("authorization").and_then(|value| value.split_once(' '));
             let holds =

@@ -1,7 +1,8 @@
-//! The HTTP server: health, metrics and the API.
+//! The HTTP server: the page, health, metrics and the API.
 
 pub mod body;
 mod guard;
+mod page;
 mod risk;
 mod status;
 mod traces;
@@ -10,10 +11,13 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use axum::extract::{FromRequestParts, Query};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
+use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
 pub use self::guard::Guard;
@@ -47,13 +51,16 @@ impl Server {
 
 fn routes() -> Router<Arc<Hub>> {
     Router::new()
-        .route("/", get(status::index))
+        .route("/", get(page::index))
+        .route("/page/{file}", get(page::file))
         .route("/healthz", get(status::health))
         .route("/readyz", get(status::readiness))
         .route("/metrics", get(status::metrics))
         .route("/api/v1/status", get(status::status))
         .route("/api/v1/events", post(crate::push::post))
         .route("/api/v1/risk", get(risk::cells))
+        .route("/api/v1/risk/grid", get(risk::grid))
+        .route("/api/v1/risk/pair", get(risk::pair))
         .merge(crate::verification::api::routes())
         .route("/v1/traces", post(traces::export))
         .merge(crate::plugins::routes())
@@ -79,6 +86,18 @@ impl<E: Into<anyhow::Error>> From<E> for ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(serde_json::json!({ "error": self.1 }))).into_response()
+    }
+}
+
+/// A request's query, with a fault in it reported as an [`ApiError`].
+pub struct Asked<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let Query(asked) = Query::try_from_uri(&parts.uri).map_err(|error| ApiError::bad_request(error.body_text()))?;
+        Ok(Self(asked))
     }
 }
 

@@ -1,19 +1,23 @@
-//! `/api/v1/risk`.
+//! The matrix: its cells, a grid for a heat map, and one pair with examples.
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::body::Body;
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use serde::Deserialize;
+use serde_json::{Value, json};
 use weir_expr::Period;
-use weir_risk::Scope;
-use weir_schemas::Cell;
+use weir_risk::{Grid, Scope};
+use weir_schemas::{Cell, Event};
 
-use super::{ApiError, blocking};
+use super::{ApiError, Asked, blocking};
 use crate::engine::Hub;
+
+const GRID_ACTIVITIES: usize = 500;
+const EXAMPLES: usize = 3;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,10 +32,9 @@ pub struct Parameters {
 
 pub async fn cells(
     State(hub): State<Arc<Hub>>,
-    query: Result<Query<Parameters>, QueryRejection>,
+    Asked(asked): Asked<Parameters>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let Query(Parameters { scope, window, top, harmful }) =
-        query.map_err(|error| ApiError::bad_request(error.body_text()))?;
+    let Parameters { scope, window, top, harmful } = asked;
     blocking(move || {
         let window = hub.risk.window(window, false)?;
         let matrix = hub.risk.pick(&window, scope).map_err(ApiError::bad_request)?;
@@ -43,6 +46,49 @@ pub async fn cells(
         };
         let truncated = [("weir-window-truncated", window.truncated.to_string())];
         Ok(([(header::CONTENT_TYPE, "application/json")], truncated, body))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GridParameters {
+    scope: Option<Scope>,
+    window: Option<Period>,
+    limit: Option<usize>,
+    /// Only activities with this in their name, in any letter case.
+    #[serde(default)]
+    search: String,
+}
+
+pub async fn grid(State(hub): State<Arc<Hub>>, Asked(asked): Asked<GridParameters>) -> Result<Json<Grid>, ApiError> {
+    blocking(move || {
+        let matrix =
+            hub.risk.pick(&hub.risk.window(asked.window, false)?, asked.scope).map_err(ApiError::bad_request)?;
+        let (limit, search) =
+            (asked.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES), asked.search.to_lowercase());
+        Ok(Json(matrix.grid(limit, |name| name.to_lowercase().contains(&search))))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PairParameters {
+    scope: Option<Scope>,
+    window: Option<Period>,
+    activity: String,
+    other: String,
+}
+
+pub async fn pair(State(hub): State<Arc<Hub>>, Asked(asked): Asked<PairParameters>) -> Result<Json<Value>, ApiError> {
+    blocking(move || {
+        let PairParameters { scope, window, activity, other } = asked;
+        let matrix = hub.risk.pick(&hub.risk.window(window, false)?, scope).map_err(ApiError::bad_request)?;
+        let scope = scope.unwrap_or(hub.settings.risk.scope());
+        let examples = hub.risk.history()?.examples(&activity, &other, scope, EXAMPLES)?;
+        let examples: Vec<Value> = examples.iter().map(|two| two.iter().map(Event::to_json).collect()).collect();
+        Ok(Json(json!({ "cell": matrix.cell(&activity, &other), "examples": examples })))
     })
     .await
 }

@@ -13,10 +13,6 @@ use super::{ApiError, blocking};
 use crate::engine::status::{SourceStatus, Totals};
 use crate::engine::{Hub, Locked};
 
-pub async fn index() -> &'static str {
-    "weir serves /metrics, /healthz, /readyz, /api/v1/status and /api/v1/risk\n"
-}
-
 pub async fn health(
     State(hub): State<Arc<Hub>>,
     Extension(Trusted(trusted)): Extension<Trusted>,

@@ -1,66 +1,47 @@
 //! The matrix as an SVG heat map.
 
-use std::collections::HashMap;
-
 use weir_report::{Element, svg};
-use weir_risk::{MIN_EXECUTIONS, Matrix, Scope};
+use weir_risk::{Grid, Matrix, Scope};
 use weir_schemas::Cell;
 
 const SIDE: f64 = 24.0;
 const MARGIN: f64 = 16.0;
 const HEADING: f64 = 64.0;
+const MOST_ACTIVITIES: usize = 1000;
 const LONGEST_LABEL: usize = 48;
 
 /// Exposure among the `limit` most exposed activities.
 pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
-    let names = most_exposed(matrix, limit);
-    let places: HashMap<&str, f64> =
-        names.iter().enumerate().map(|(place, &name)| (name, place as f64 * SIDE)).collect();
-    let is_shown = |cell: &Cell| places.contains_key(&*cell.activity) && places.contains_key(&*cell.other);
-    let cells: Vec<Cell> = matrix.cells().filter(is_shown).collect();
-    let highest = cells.iter().map(|cell| cell.exposure).fold(f64::MIN_POSITIVE, f64::max);
+    let Grid { activities: names, exposure, total } = matrix.grid(limit.min(MOST_ACTIVITIES), |_| true);
+    let highest = f64::from(exposure.into_iter().flatten().fold(f32::MIN_POSITIVE, f32::max));
+    let offsets = || names.iter().enumerate().map(|(place, name)| (name, place as f64 * SIDE));
 
     let label_width = names.iter().map(|name| svg::text_width(&shortened(name))).fold(0.0, f64::max);
     let (left, top, grid) =
         (MARGIN + label_width + 6.0, HEADING + 0.72 * label_width + MARGIN, names.len() as f64 * SIDE);
-    let title = format!(
-        "Exposure of each row to each column ({scope}), {} of {} activities",
-        names.len(),
-        matrix.activities().len()
-    );
+    let title = format!("Exposure of each row to each column ({scope}), {} of {} activities", names.len(), total);
     let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
     let mut picture = svg::document(width, top + grid + MARGIN, &title)
         .child(svg::text((MARGIN, 24.0), &title).attr("font-weight", "bold"))
         .children(legend(highest))
         .child(svg::rect((left, top), grid, grid).attr("fill", "#f6f7f9"));
-    for name in &names {
-        let (middle, label) = (places[name] + SIDE / 2.0, shortened(name));
+    for (name, offset) in offsets() {
+        let (middle, label) = (offset + SIDE / 2.0, shortened(name));
         picture.push(svg::text((left - 6.0, top + middle + 4.0), &label).attr("text-anchor", "end"));
         let slant = format!("translate({} {}) rotate(-45)", left + middle, top - 6.0);
         picture.push(svg::text((0.0, 0.0), &label).attr("transform", slant));
     }
-    for cell in &cells {
-        let Cell { activity, other, exposure, chance, complete, partial, almost, .. } = cell;
+    for ((activity, y), (other, x)) in offsets().flat_map(|row| offsets().map(move |column| (row, column))) {
+        let Some(Cell { exposure, chance, complete, partial, almost, .. }) = matrix.cell(activity, other) else {
+            continue;
+        };
         let facts = format!(
             "{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {complete} complete, {partial} partial, {almost} almost"
         );
-        let square =
-            svg::rect((left + places[&**other] + 0.5, top + places[&**activity] + 0.5), SIDE - 1.0, SIDE - 1.0);
+        let square = svg::rect((left + x + 0.5, top + y + 0.5), SIDE - 1.0, SIDE - 1.0);
         picture.push(square.attr("fill", shade(exposure / highest)).child(svg::tooltip(facts)));
     }
     format!("{picture}\n")
-}
-
-/// Activities with too few executions to judge come last.
-fn most_exposed(matrix: &Matrix, limit: usize) -> Vec<&str> {
-    let mut totals: HashMap<String, f64> = HashMap::new();
-    matrix.cells().for_each(|cell| *totals.entry(cell.activity).or_default() += cell.exposure);
-    let rank = |(name, executions): &(String, i64)| {
-        (*executions >= MIN_EXECUTIONS, totals.get(name).map_or(0, |t| t.to_bits()))
-    };
-    let mut activities: Vec<_> = matrix.activities().iter().collect();
-    activities.sort_by_key(|activity| std::cmp::Reverse(rank(activity)));
-    activities.into_iter().take(limit).map(|(name, _)| name.as_str()).collect()
 }
 
 fn legend(highest: f64) -> impl Iterator<Item = Element> {

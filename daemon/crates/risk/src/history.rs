@@ -12,7 +12,7 @@ use crate::lift::{self, Lifts};
 use crate::span::{Padding, Reach};
 use crate::spans::Spans;
 use crate::tally::Tally;
-use crate::{Matrix, Pair, RiskError, Scope};
+use crate::{Counting, Matrix, Pair, RiskError, Scope};
 
 /// Rows in a chunk.
 pub const CHUNK: usize = if cfg!(test) { 16 } else { 1 << 17 };
@@ -102,7 +102,7 @@ impl History {
     }
 
     /// The executions, a chunk at a time, starting with those that arrived last.
-    pub fn newest_first(&self) -> impl Iterator<Item = Result<Events, RiskError>> {
+    pub(crate) fn newest_first(&self) -> impl Iterator<Item = Result<Events, RiskError>> {
         self.chunks.iter().rev().map(|chunk| self.read(chunk))
     }
 
@@ -247,8 +247,12 @@ impl History {
         self.newest().unwrap_or(Time::MIN).plus(-micros)
     }
 
+    pub(crate) fn counting(&self) -> &Counting {
+        self.blank.counting()
+    }
+
     fn padding(&self) -> Padding {
-        Padding::new(self.blank.counting().factor)
+        Padding::new(self.counting().factor)
     }
 
     fn read(&self, chunk: &Chunk) -> Result<Events, RiskError> {

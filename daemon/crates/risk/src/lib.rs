@@ -5,6 +5,7 @@
 
 mod count;
 mod error;
+mod examples;
 mod history;
 mod ledger;
 mod lift;
@@ -21,7 +22,7 @@ mod tests;
 pub use error::RiskError;
 pub use history::{ChunkId, History, Shelf, Window};
 pub use ledger::{Coverage, Ledger, LedgerState};
-pub use matrix::{MIN_EXECUTIONS, Matrix};
+pub use matrix::{Grid, MIN_EXECUTIONS, Matrix};
 pub use pairing::Pair;
 pub use settings::{Counting, Limits, Scope, Weights};
 pub use survey::{Executions, Survey};

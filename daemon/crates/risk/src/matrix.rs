@@ -25,6 +25,17 @@ pub struct Matrix {
     lifts: Arc<Lifts>,
 }
 
+/// A corner of a [`Matrix`] with every cell present, for a heat map.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Grid {
+    /// The rows, which are also the columns.
+    pub activities: Vec<String>,
+    /// By row, then column.
+    pub exposure: Vec<Vec<f32>>,
+    /// The number of activities in the whole matrix.
+    pub total: usize,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Count {
     row: u32,
@@ -123,12 +134,37 @@ impl Matrix {
 
     /// The `limit` cells whose overlap most surely goes with failure: those with a `lift_low` above 1.
     pub fn harmful(&self, limit: usize) -> Vec<Cell> {
-        let place = |name: &str| self.activities.binary_search_by_key(&name, |(name, _)| name).ok().map(|i| i as u32);
-        let count = |(activity, other)| {
-            let cell = (place(activity)?, place(other)?);
-            self.counts.binary_search_by_key(&cell, |count| (count.row, count.column)).ok().map(|i| &self.counts[i])
-        };
-        self.lifts.harmful().filter_map(count).take(limit).map(|count| self.describe(count)).collect()
+        self.lifts.harmful().filter_map(|(activity, other)| self.cell(activity, other)).take(limit).collect()
+    }
+
+    /// One cell, unless it is zero.
+    pub fn cell(&self, activity: &str, other: &str) -> Option<Cell> {
+        let place =
+            |name| self.activities.binary_search_by_key(&name, |(name, _)| name.as_str()).ok().map(|i| i as u32);
+        let cell = (place(activity)?, place(other)?);
+        let index = self.counts.binary_search_by_key(&cell, |count| (count.row, count.column)).ok()?;
+        Some(self.describe(&self.counts[index]))
+    }
+
+    /// Exposure among the `limit` most exposed of the activities that are `wanted`, those too rare to judge last.
+    pub fn grid(&self, limit: usize, wanted: impl Fn(&str) -> bool) -> Grid {
+        let mut shown: Vec<usize> = (0..self.activities.len()).filter(|&i| wanted(&self.activities[i].0)).collect();
+        shown.sort_by_key(|&i| {
+            let executions = self.activities[i].1;
+            Reverse((executions >= MIN_EXECUTIONS, (self.row_weights[i] / executions as f64).to_bits()))
+        });
+        shown.truncate(limit);
+        let mut places = vec![None; self.activities.len()];
+        shown.iter().enumerate().for_each(|(place, &i)| places[i] = Some(place));
+
+        let mut exposure = vec![vec![0.0; shown.len()]; shown.len()];
+        for count in self.counts.iter() {
+            if let Some((row, column)) = places[count.row as usize].zip(places[count.column as usize]) {
+                exposure[row][column] = (self.weigh(count) / self.activities[count.row as usize].1 as f64) as f32;
+            }
+        }
+        let activities = shown.into_iter().map(|i| self.activities[i].0.clone()).collect();
+        Grid { activities, exposure, total: self.activities.len() }
     }
 
     fn most_exposed(&self, limit: usize, rare: bool) -> Vec<Cell> {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weir_schemas::Event;
 
 weir_schemas::words! {
     /// Which pairs of executions count.
@@ -30,6 +31,18 @@ pub struct Counting {
     pub max_duration: Option<i64>,
     /// The back ends that an activity uses, beside those that its events name.
     pub resources: BTreeMap<String, Vec<String>>,
+}
+
+impl Counting {
+    /// The resources that an execution shown as `label` may write: those that it names, and those mapped to it.
+    pub(crate) fn written_by<'a>(
+        &'a self,
+        label: &str,
+        execution: Event<'a>,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let mapped = self.resources.get(label).or_else(|| self.resources.get(execution.activity()));
+        execution.resources().chain(mapped.into_iter().flatten().map(String::as_str))
+    }
 }
 
 impl Default for Counting {

@@ -106,8 +106,7 @@ pub fn measure<'a>(
         let span = Span { start, end, pad, case: case_of(execution), activity, status: execution.status() };
         spans.executions.push(span);
         if with_resources {
-            let mapped = counting.resources.get(label).or_else(|| counting.resources.get(execution.activity()));
-            let written = execution.resources().chain(mapped.into_iter().flatten().map(String::as_str));
+            let written = counting.written_by(label, execution);
             let named = written.map(|name| (name, false)).chain(execution.reads().map(|name| (name, true)));
             add_uses(named, span, &mut spans.uses);
         }

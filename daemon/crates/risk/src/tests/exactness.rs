@@ -153,6 +153,28 @@ fn top_lists_give_a_pair_once_from_its_more_exposed_side() {
 }
 
 #[test]
+fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
+    for seed in 0..40 {
+        let mut rows = oracle::executions(&random_log(&mut StdRng::seed_from_u64(seed)));
+        rows.truncate(15);
+        let mut ledger = new_ledger(&Arc::default());
+        ledger.add(&events(&rows)).and_then(|()| ledger.settle()).unwrap();
+        for (scope, matrix) in ledger.matrices() {
+            let examples = ledger.history().examples("a0", "a1", scope, 3).unwrap();
+            assert_eq!(examples.is_empty(), matrix.cell("a0", "a1").is_none(), "seed {seed}, {scope}");
+            for example in examples {
+                let mut survey = Survey::new(every_scope(), Limits::default());
+                survey.add(&example).unwrap();
+                assert!(
+                    survey.finish().unwrap().matrix(scope).unwrap().cell("a0", "a1").is_some(),
+                    "seed {seed}, {scope}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn limits_refuse_with_their_cause() {
     let rows: Vec<Row> = (0..40).map(|i| execution(i, &format!("get /orders/{i}"), 0, 9)).collect();
     let refusal = |activities, cells| survey_of(&rows, Counting::default(), Limits { activities, cells }).err();

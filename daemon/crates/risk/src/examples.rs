@@ -1,0 +1,67 @@
+//! Actual overlaps of a pair of activities, to show what lies behind a cell.
+
+use std::cmp::Reverse;
+
+use weir_schemas::{Event, Events, Status};
+
+use crate::span::{Padding, Reach};
+use crate::{Counting, History, RiskError, Scope};
+
+/// How many of the newest chunks are searched.
+const CHUNKS: usize = 8;
+/// How many candidates are tried for one execution, which bounds the search at high concurrency.
+const TRIES: usize = 64;
+
+impl History {
+    /// Up to `limit` recent overlaps in `scope`, failed executions first. Each has two rows: `activity`, then `other`.
+    pub fn examples(&self, activity: &str, other: &str, scope: Scope, limit: usize) -> Result<Vec<Events>, RiskError> {
+        let mut examples = Vec::new();
+        for executions in self.newest_first().take(CHUNKS) {
+            let executions = executions?;
+            let found = overlaps(&executions, [activity, other], scope, self.counting());
+            examples.extend(found.take(limit - examples.len()).map(|rows| executions.take(rows.into())));
+            if examples.len() == limit {
+                break;
+            }
+        }
+        Ok(examples)
+    }
+}
+
+fn overlaps<'a>(
+    executions: &'a Events,
+    [activity, other]: [&str; 2],
+    scope: Scope,
+    counting: &'a Counting,
+) -> impl Iterator<Item = [u32; 2]> + use<'a> {
+    let padding = Padding::new(counting.factor);
+    let of = |label| -> Vec<(Event<'a>, Reach)> {
+        executions.iter().filter(|row| row.label() == label).map(|row| (row, padding.reach(row))).collect()
+    };
+    let (mut ours, mut theirs) = (of(activity), of(other));
+    ours.sort_unstable_by_key(|(row, _)| (row.status() != Status::Failed, Reverse(row.time())));
+    theirs.sort_unstable_by_key(|(_, reach)| reach.lo);
+    ours.into_iter().filter_map(move |(row, reach)| {
+        let begun = &theirs[..theirs.partition_point(|(_, other)| other.lo < reach.hi)];
+        let counts =
+            |(partner, other): &&(Event<'_>, Reach)| other.touches(reach) && in_scope(row, *partner, scope, counting);
+        let (partner, _) = begun.iter().rev().take(TRIES).find(counts)?;
+        Some([row.row() as u32, partner.row() as u32])
+    })
+}
+
+fn in_scope(a: Event<'_>, b: Event<'_>, scope: Scope, counting: &Counting) -> bool {
+    let is_one_case = a.case().is_some() && (a.process(), a.case()) == (b.process(), b.case());
+    let writes_what_other_uses = |writer: Event<'_>, user: Event<'_>| {
+        let (writer_label, user_label) = (writer.label(), user.label());
+        let used: Vec<&str> = counting.written_by(&user_label, user).chain(user.reads()).collect();
+        counting.written_by(&writer_label, writer).any(|resource| used.contains(&resource))
+    };
+    match scope {
+        Scope::All => a.row() != b.row(),
+        Scope::CrossCase => a.row() != b.row() && !is_one_case,
+        Scope::SameResource => {
+            in_scope(a, b, Scope::CrossCase, counting) && (writes_what_other_uses(a, b) || writes_what_other_uses(b, a))
+        }
+    }
+}
