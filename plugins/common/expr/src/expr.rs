@@ -129,23 +129,40 @@ impl Expr {
     pub fn keys_of(&self, name: &str) -> Vec<&str> {
         let is_map = |node: &IdedExpr| matches!(&node.expr, Node::Ident(ident) if ident == name);
         let mut keys = Vec::new();
-        let mut pending = vec![&self.0.tree];
-        while let Some(node) = pending.pop() {
+        for node in self.nodes() {
             match &node.expr {
                 Node::Select(select) if is_map(&select.operand) => keys.push(select.field.as_str()),
                 Node::Call(call) if call.func_name == cel::common::ast::operators::INDEX => {
                     if let [map, key] = &call.args[..]
-                        && let Node::Literal(cel::common::ast::LiteralValue::String(key)) = &key.expr
                         && is_map(map)
                     {
-                        keys.push(key.inner());
+                        keys.extend(text_literal(key));
                     }
                 }
                 _ => {}
             }
-            pending.extend(children(node));
         }
         keys
+    }
+
+    /// Each call of `function`, as the text that each argument spells out: one for a string, several for a list of them.
+    pub fn calls_of(&self, function: &str) -> Vec<Vec<Vec<&str>>> {
+        fn spelt_out(argument: &IdedExpr) -> Vec<&str> {
+            match &argument.expr {
+                Node::List(list) => list.elements.iter().filter_map(text_literal).collect(),
+                _ => text_literal(argument).into_iter().collect(),
+            }
+        }
+        let calls = self.nodes().filter_map(|node| match &node.expr {
+            Node::Call(call) if call.func_name == function => Some(call.args.iter().map(spelt_out).collect()),
+            _ => None,
+        });
+        calls.collect()
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &IdedExpr> {
+        let mut pending = vec![&self.0.tree];
+        std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(children(node))))
     }
 
     /// Its value.
@@ -234,6 +251,10 @@ fn parse(source: &str) -> Result<IdedExpr, CompileError> {
         CompileError::Syntax(source.into(), first.unwrap_or_default())
     })?;
     if depth(&tree) > usize::from(MAX_DEPTH) { Err(CompileError::TooDeep) } else { Ok(tree) }
+}
+
+fn text_literal(node: &IdedExpr) -> Option<&str> {
+    if let Node::Literal(cel::common::ast::LiteralValue::String(text)) = &node.expr { Some(text.inner()) } else { None }
 }
 
 fn depth(node: &IdedExpr) -> usize {

@@ -33,6 +33,7 @@ mod schedule;
 mod scope;
 #[cfg(test)]
 mod tests;
+pub mod text;
 pub mod value;
 
 pub use cel::Value;

@@ -1,0 +1,100 @@
+//! A suite's results as text, rows and JUnit XML.
+
+mod page;
+
+use std::fmt::Write;
+
+use weir_report::{escape, junit};
+
+pub use self::page::page;
+use crate::roadmap::{FeatureResult, Standing, TestResult};
+use crate::suite::Suite;
+
+/// How many of a test's objections are spelt out. One fault repeats itself in every instance.
+const SHOWN: usize = 10;
+
+weir_schemas::table! {
+    /// A test, or a feature that has none.
+    pub struct VerdictRow {
+        pub feature: Option<String>,
+        pub test: Option<String>,
+        pub verdict: Standing,
+        pub seconds: f64,
+        pub instances: u64,
+        pub message: String,
+        pub stderr: String,
+    }
+}
+
+pub fn rows(results: &[FeatureResult<'_>]) -> Vec<VerdictRow> {
+    let mut rows = Vec::new();
+    for feature in results {
+        let row = |result: Option<&TestResult<'_>>| {
+            let trial = result.and_then(|result| result.trial.as_ref());
+            VerdictRow {
+                feature: feature.name.map(Into::into),
+                test: result.map(|result| result.test.name.clone()),
+                verdict: result.map_or(Standing::Untested, |result| result.standing),
+                seconds: result.map_or(0.0, |result| result.seconds),
+                instances: trial.map_or(0, |trial| trial.crowd.instances().len() as u64),
+                message: result.map_or(UNTESTED.into(), |result| reasons(feature, result).join("\n")),
+                stderr: trial.map(|trial| trial.stderr.clone()).unwrap_or_default(),
+            }
+        };
+        rows.extend(feature.tests.iter().map(Some).chain(feature.tests.is_empty().then_some(None)).map(row));
+    }
+    rows
+}
+
+const UNTESTED: &str = "the feature has no test";
+
+pub fn summary(results: &[FeatureResult<'_>]) -> String {
+    let (rows, mut text) = (rows(results), String::new());
+    let width = results.iter().filter_map(|feature| feature.name).map(|name| name.chars().count()).max().unwrap_or(0);
+    for VerdictRow { feature, test, verdict, message, stderr, .. } in &rows {
+        let heading =
+            format!("{verdict:<12} {:<width$}  {}", feature.as_deref().unwrap_or(""), test.as_deref().unwrap_or(""));
+        let stderr = stderr.lines().filter(|_| *verdict > Standing::Blocked).map(|line| format!("stderr: {line}"));
+        let details = message.lines().map(String::from).chain(stderr).map(|line| format!("{:13}{line}", ""));
+        [heading]
+            .into_iter()
+            .chain(details)
+            .for_each(|line| writeln!(text, "{}", escape::terminal(line.trim_end())).unwrap_or(()));
+    }
+    format!("{text}\n{}\n", totals(&rows))
+}
+
+pub fn junit(suite: &Suite, results: &[FeatureResult<'_>]) -> String {
+    let case = |row: VerdictRow| junit::Case {
+        name: row.test.unwrap_or_else(|| UNTESTED.into()),
+        seconds: row.seconds,
+        outcome: match row.verdict {
+            Standing::Pass => junit::Outcome::Pass,
+            Standing::Fail => junit::Outcome::Fail(row.message),
+            Standing::Inconclusive => junit::Outcome::Error(row.message),
+            Standing::Blocked | Standing::Untested => junit::Outcome::Skipped(row.message),
+        },
+        stdout: String::new(),
+        stderr: row.stderr,
+    };
+    let of_feature = |feature: &FeatureResult<'_>| junit::Suite {
+        name: feature.name.map_or(suite.name.clone(), |name| format!("{}.{name}", suite.name)),
+        cases: rows(std::slice::from_ref(feature)).into_iter().map(case).collect(),
+    };
+    junit::document(&results.iter().map(of_feature).collect::<Vec<_>>())
+}
+
+/// Why a test stands as it does; nothing if it passed.
+fn reasons(feature: &FeatureResult<'_>, result: &TestResult<'_>) -> Vec<String> {
+    let Some(trial) = &result.trial else {
+        return vec![format!("blocked by {}", Vec::from_iter(feature.blocked_by.iter().copied()).join(", "))];
+    };
+    let more = trial.objections.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
+    trial.objections.iter().take(SHOWN).map(ToString::to_string).chain(more).collect()
+}
+
+fn totals(rows: &[VerdictRow]) -> String {
+    let count = |&standing| (rows.iter().filter(|row| row.verdict == standing).count(), standing);
+    let counts = Standing::ALL.iter().rev().map(count).filter(|(count, _)| *count > 0);
+    counts.map(|(count, standing)| format!("{standing}: {count}")).collect::<Vec<_>>().join(", ")
+}
