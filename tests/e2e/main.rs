@@ -18,5 +18,6 @@ mod push;
 mod ranking;
 mod risk;
 mod rules;
+mod scenarios;
 mod settings;
 mod tail;

@@ -44,7 +44,10 @@ fn the_shipped_suite_passes_on_the_engine_and_on_its_recording() {
     assert!((1..=16).all(|feature| sandbox.read("junit.xml").contains(&format!("classname=\"BPMN.F{feature}\""))));
     assert!(sandbox.read("report.html").contains("ACT3: completed\nin: {&quot;d1&quot;"));
 
-    assert_eq!(troubles(&sandbox.weir(&["test", &suite, "--log", "run.jsonl", "--format", "json"]).exits(0).json()), [].into());
+    assert_eq!(
+        troubles(&sandbox.weir(&["test", &suite, "--log", "run.jsonl", "--format", "json"]).exits(0).json()),
+        [].into()
+    );
     sandbox.write("run.jsonl", sandbox.read("run.jsonl").replace("\"e2\":\"data2\"", "\"e2\":\"lost\""));
     let tampered = sandbox.weir(&["test", &suite, "--log", "run.jsonl"]).exits(1).stdout;
     assert!(tampered.contains("ACT3 got e1=data1 and e2=lost"), "{tampered}");
@@ -65,8 +68,14 @@ fn each_broken_engine_fails_its_feature_and_blocks_the_dependants() {
         let driver = format!("python3 -B '{}' {fault}", shipped("tests/scenarios/broken_engine.py"));
         let args = ["test", &shipped("config/scenarios/suite.toml"), "--driver", &driver, "--format", "json"];
         let rows = Sandbox::default().weir(&args).exits(1).json();
-        assert_eq!(troubles(&rows), [("fail", vec![feature]), ("blocked", blocked.split(' ').collect())].into(), "{rows:#}");
-        let message = |verdict| rows.as_array().unwrap().iter().find(|row| row["verdict"] == verdict).unwrap()["message"].as_str();
+        assert_eq!(
+            troubles(&rows),
+            [("fail", vec![feature]), ("blocked", blocked.split(' ').collect())].into(),
+            "{rows:#}"
+        );
+        let message = |verdict| {
+            rows.as_array().unwrap().iter().find(|row| row["verdict"] == verdict).unwrap()["message"].as_str()
+        };
         assert!(message("fail").unwrap().contains(evidence), "{fault}: {:?}", message("fail"));
         assert_eq!(message("blocked").unwrap(), format!("blocked by {feature}"));
     }
@@ -105,7 +114,10 @@ fn a_bad_driver_is_inconclusive_shows_its_stderr_and_leaves_no_process() {
 fn a_driver_does_not_outlive_a_killed_weir() {
     let sandbox = Sandbox::default();
     sandbox.write("suite.toml", ONE_TEST);
-    let mut weir = sandbox.command(&["test", "suite.toml", "--driver", "echo $$ > new; mv new driver; sleep 600"]).spawn().unwrap();
+    let mut weir = sandbox
+        .command(&["test", "suite.toml", "--driver", "echo $$ > new; mv new driver; sleep 600"])
+        .spawn()
+        .unwrap();
     eventually("the driver", || sandbox.path("driver").exists().then_some(()));
     weir.kill().and_then(|()| weir.wait()).unwrap();
     eventually("the driver to end", || (!is_running(&sandbox, "driver")).then_some(()));
@@ -121,7 +133,8 @@ fn observation_can_come_from_the_engines_log_or_from_a_daemon() {
     for through_daemon in [false, true] {
         let sandbox = Sandbox::default();
         let daemon = through_daemon.then(|| sandbox.daemon(&["engine.jsonl"]));
-        let observe = daemon.as_ref().map_or("log = 'engine.jsonl'".into(), |daemon| format!("daemon = '{}'", daemon.url));
+        let observe =
+            daemon.as_ref().map_or("log = 'engine.jsonl'".into(), |daemon| format!("daemon = '{}'", daemon.url));
         sandbox.write("suite.toml", format!("observe.{observe}\n{ONE_TEST}"));
         sandbox.weir(&["test", "suite.toml", "--driver", LOGGING_ENGINE]).exits(0);
         let again = sandbox.weir(&["test", "suite.toml", "--driver", LOGGING_ENGINE]).exits(1).stdout;
@@ -136,7 +149,10 @@ fn the_same_assertions_judge_a_log_and_live_cases() {
     let row = |row: &str| row.replacen(",0", ",2026-01-05T09:00:0", 1) + "\n";
     sandbox.write("log.csv", format!("case,activity,time,amount\n{}", String::from_iter(rows.map(row))));
     let test = "[[tests]]\nname = 'paid'\nactivities = ['pay', 'ship']\nends = 'ship'";
-    sandbox.write("etc/suite.toml", format!("{test}\nassert = [\"before('pay', 'ship') && double(output('pay', 1, 'amount')) > 0.0\"]"));
+    sandbox.write(
+        "etc/suite.toml",
+        format!("{test}\nassert = [\"before('pay', 'ship') && double(output('pay', 1, 'amount')) > 0.0\"]"),
+    );
     let summary = sandbox.weir(&["test", "etc/suite.toml", "--log", "log.csv"]).exits(1).stdout;
     let objected: Vec<&str> = summary.lines().filter_map(|line| Some(line.split_once(": before")?.0.trim())).collect();
     assert_eq!(objected, ["2", "3"], "{summary}");
@@ -145,6 +161,9 @@ fn the_same_assertions_judge_a_log_and_live_cases() {
     sandbox.weir(&["run", "log.csv", "--once", "--config", "etc/weir.toml"]);
     let mut findings = sandbox.table::<Finding>("data/snapshots/latest/findings.parquet");
     findings.sort_by_key(|finding| finding.time);
-    assert_eq!(Vec::from_iter(findings.iter().map(|finding| (&*finding.rule, &*finding.case))), [("paid", "2"), ("paid", "3")]);
+    assert_eq!(
+        Vec::from_iter(findings.iter().map(|finding| (&*finding.rule, &*finding.case))),
+        [("paid", "2"), ("paid", "3")]
+    );
     assert!(findings[0].message.contains("no run of \"pay\" was observed"), "{findings:?}");
 }

@@ -97,7 +97,7 @@ fn packaged_folders() -> Vec<PathBuf> {
 /// The only place where the daemon names a plugin's crate.
 fn linked() -> Vec<Handle> {
     cfg_select! {
-        feature = "linked-plugins" => { vec![weir_forkjoin::plugin(), weir_lpo_verify::plugin(), weir_prioritise::plugin()] }
+        feature = "linked-plugins" => { vec![weir_forkjoin::plugin(), weir_lpo_verify::plugin(), weir_prioritise::plugin(), weir_scenarios::plugin()] }
         _ => { Vec::new() }
     }
 }
