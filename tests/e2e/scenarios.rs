@@ -60,7 +60,7 @@ fn each_broken_engine_fails_its_feature_and_blocks_the_dependants() {
     }
     let after_sequence = "F10 F11 F12 F13 F14 F15 F16 F2 F6 F7 F8 F9 errors isolated-persistence isolation signals";
     for (fault, feature, blocked, evidence) in [
-        ("early_join", "F8", "F11 F12", "ACT3 follows ACT1 and ACT2"),
+        ("early_join", "F8", "F11 F12", "ACT3 got e1=data1 and e2=null"),
         ("run_twice", "F5", after_sequence, r#"= ["first","second","second""#),
         ("leak", "isolation", "isolated-persistence", "order was also"),
         ("amnesia", "F15", "F16 isolated-persistence", "third had no variable \"kept\""),

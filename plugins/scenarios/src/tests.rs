@@ -73,6 +73,7 @@ fn nothing_passes_on_a_selector_that_matched_nothing() {
     for assertion in [
         "activated('refund') == 0",
         "!before('ship', 'refund')",
+        "before(['pay', 'refund'], 'ship')",
         "!overlap('pay', 'refund')",
         "states('refund').all(state, state == 'completed')",
         "state('refund') != 'failed'",

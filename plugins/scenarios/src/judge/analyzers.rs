@@ -124,14 +124,14 @@ fn took(trace: &Trace, arguments: &[Value]) -> Answer {
 
 /// Every run of the first has ended when the second first starts.
 fn before(trace: &Trace, arguments: &[Value]) -> Answer {
-    let last_end = trace.select(&arguments[0])?.into_iter().map(|run| run.end.unwrap_or(Time::MAX)).max();
-    let first_start = trace.select(&arguments[1])?.into_iter().map(Run::began).min();
+    let last_end = trace.select_each(&arguments[0])?.into_iter().map(|run| run.end.unwrap_or(Time::MAX)).max();
+    let first_start = trace.select_each(&arguments[1])?.into_iter().map(Run::began).min();
     Ok(last_end.zip(first_start).is_some_and(|(end, start)| end <= start).into())
 }
 
 /// A run of the first and another of the second are under way together. Merely touching is in sequence.
 fn overlap(trace: &Trace, arguments: &[Value]) -> Answer {
-    let (these, those) = (trace.select(&arguments[0])?, trace.select(&arguments[1])?);
+    let (these, those) = (trace.select_each(&arguments[0])?, trace.select_each(&arguments[1])?);
     let end = |run: &Run| run.end.unwrap_or(Time::MAX);
     let meet = |a: &Run, b: &Run| !std::ptr::eq(a, b) && a.began() < end(b) && b.began() < end(a);
     Ok(these.iter().any(|a| those.iter().take_while(|b| b.began() < end(a)).any(|b| meet(a, b))).into())

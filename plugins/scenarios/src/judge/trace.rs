@@ -54,10 +54,15 @@ impl Trace {
         Ok(runs)
     }
 
+    /// Like [`Self::select`], where each name of a list must select something.
+    pub fn select_each(&self, names: &Value) -> Result<Vec<&Run>, String> {
+        listed(names).iter().try_for_each(|name| self.select(name).map(drop))?;
+        self.select(names)
+    }
+
     pub fn select_or_none(&self, names: &Value) -> Result<Vec<&Run>, String> {
-        let listed = if let Value::List(names) = names { &names[..] } else { std::slice::from_ref(names) };
         let mut selectors = Vec::new();
-        for name in listed {
+        for name in listed(names) {
             let Value::String(name) = name else { return Err(format!("{} is not an activity's name", brief(name))) };
             let selector = Selector::from(name.to_string());
             // Loading checks the names that are spelt out, but not those that are computed.
@@ -83,6 +88,10 @@ impl Trace {
     pub fn take_notes(&self) -> (Vec<String>, Option<String>) {
         std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
     }
+}
+
+fn listed(names: &Value) -> &[Value] {
+    if let Value::List(names) = names { names } else { std::slice::from_ref(names) }
 }
 
 /// The part of `run` that the sensors see.
