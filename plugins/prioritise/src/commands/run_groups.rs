@@ -20,7 +20,7 @@ const MAX_MATRIX_JOBS: usize = 256;
 
 const EXAMPLES: &str = "Examples:
   weir run-groups ranking.json --repeat 5 --junit races.xml
-  weir run-groups http://127.0.0.1:9464 --command-template 'pytest {id}' --budget 2h
+  weir run-groups http://127.0.0.1:9347 --command-template 'pytest {id}' --budget 2h
   weir run-groups ranking.json --github-matrix";
 
 /// Run each group of a ranking at once, and tell races from tests that are just broken
