@@ -5,7 +5,7 @@ mod bank;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use weir_tests::{Sandbox, artifact, eventually};
+use weir_tests::{Sandbox, eventually};
 
 use bank::Bank;
 
@@ -37,7 +37,7 @@ fn a_scheduled_ranking_exposes_a_race_that_no_test_shows_alone() {
         assert!(client(activity).wait().unwrap().success(), "{activity} fails alone");
     }
 
-    sandbox.write("plugins/libweir_prioritise.so", std::fs::read(artifact("libweir_prioritise.so")).unwrap());
+    sandbox.install("prioritise");
     let settings = "plugin_path = ['plugins']\n[plugins.prioritise]\nschedule = '* * * * *'\ntests = 'tests.json'";
     sandbox.write("weir.toml", settings);
     let plugins = sandbox.weir(&["plugins", "--config", "weir.toml"]).exits(0).stdout;
