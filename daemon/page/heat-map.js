@@ -1,6 +1,6 @@
 // The matrix on a canvas, which stays quick with hundreds of activities.
 
-import { byId, element, show } from "./dom.js";
+import { byId, show, span } from "./dom.js";
 import { plural, ratio } from "./format.js";
 
 const FONT = "12px system-ui, sans-serif";
@@ -76,11 +76,11 @@ export class HeatMap {
     if (gap) this.#label(pen);
     this.#annotate(pen);
 
-    const scale = element("span", { className: "scale" });
+    const scale = span("scale");
     scale.style.background = `linear-gradient(to right, ${shades[0]}, ${shades[32]}, ${shades[63]})`;
     const shown =
       total > activities.length ? `, for ${activities.length} of ${plural(total, "activity", "activities")}` : "";
-    const dots = this.#harmful.length > 0 && " ● goes with failure";
+    const dots = this.#harmful.length > 0 && span("key", "● goes with failure");
     show("legend", `Exposure of each row to each column${shown}: 0`, scale, ratio(highest), dots);
   }
 

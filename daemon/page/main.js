@@ -8,17 +8,14 @@ import * as risk from "./risk.js";
 import * as sources from "./sources.js";
 
 const PAUSE_MS = 2000;
-// A ranking can be large and changes rarely.
-const RANKING_MS = 30_000;
-let rankingDue = 0;
 
 async function refresh() {
   const status = await json("status");
   lock(false);
   sources.draw(status);
   risk.configure(status.risk);
-  await Promise.all([risk.refresh(), findings.refresh(), Date.now() >= rankingDue && ranking.refresh()]);
-  if (Date.now() >= rankingDue && byId("groups").querySelector("table")) rankingDue = Date.now() + RANKING_MS;
+  ranking.refreshIfDue();
+  await Promise.all([risk.refresh(), findings.refresh()]);
 }
 
 function complain(error) {

@@ -44,7 +44,7 @@ def concurrency() -> Dashboard:
             column="other",
         ),
         bars("Top pairs", "The most exposed pairs. Busy activities lead this list.", "short", PAIR, top),
-        bars("Above chance", "Exposure over what partners at random would give.", "suffix:×", PAIR, surprising),
+        bars("Above chance", "Exposure over what unrelated times would give.", "suffix:×", PAIR, surprising),
         trend("Exposure over time", "The pairs that are now the most exposed.", "short", {PAIR: top_now}).span(24),
         bars(
             "Failure lift",

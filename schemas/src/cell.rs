@@ -22,7 +22,7 @@ crate::table! {
         pub exposure: f64,
         /// Exposure, capped at 1.
         pub risk: f64,
-        /// The exposure to expect if every activity's overlaps were dealt out among partners at random.
+        /// The exposure to expect if the two activities ran at unrelated times.
         pub chance: f64,
         /// Failed executions of `activity` that could be compared with successful ones.
         pub failures: i64,

@@ -12,6 +12,7 @@ mod forkjoin;
 mod history;
 mod kafka;
 mod models;
+mod manual;
 mod page;
 mod plugins;
 mod push;

@@ -18,7 +18,7 @@ pub fn top_pairs(matrix: &Matrix, scope: Scope, limit: usize) -> String {
         text += &lifts(&harmful);
     }
     if !top.is_empty() {
-        text += "\nMost exposed. Exposure: weighted overlaps for each execution. Chance: the same with partners at random.\n";
+        text += "\nMost exposed. Exposure: weighted overlaps for each execution. Chance: the same if the two ran at unrelated times.\n";
         text += &exposures(&top);
     }
     if !rare.is_empty() {

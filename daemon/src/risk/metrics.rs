@@ -27,7 +27,7 @@ pub fn collect(hub: &Hub, scrape: &mut Scrape) {
 
     let help = "Weighted overlaps with the other activity for each execution, for the top pairs.";
     scrape.gauges("pair_exposure", help, PAIR, top.iter().map(|(labels, cell)| (labels.clone(), cell.exposure)));
-    let help = "The exposure that the top pairs would have with partners dealt at random.";
+    let help = "The exposure that the top pairs would have if they ran at unrelated times.";
     scrape.gauges("pair_chance_exposure", help, PAIR, top.iter().map(|(labels, cell)| (labels.clone(), cell.chance)));
     let help = "How many times more often the activity meets the other when it fails, where that is surely above 1.";
     scrape.gauges(

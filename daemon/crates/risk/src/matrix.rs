@@ -21,7 +21,9 @@ pub struct Matrix {
     counts: Arc<[Count]>,
     weights: Weights,
     row_weights: Arc<[f64]>,
-    total_weight: f64,
+    total_executions: f64,
+    /// The weighted overlaps of an average execution.
+    mean_exposure: f64,
     lifts: Arc<Lifts>,
 }
 
@@ -75,8 +77,9 @@ impl Matrix {
         self.weights = weights;
         let mut row_weights = vec![0.0; self.activities.len()];
         self.counts.iter().for_each(|count| row_weights[count.row as usize] += self.weigh(count));
-        let total_weight = row_weights.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-        Self { row_weights: row_weights.into(), total_weight, ..self }
+        let total_executions = self.executions() as f64;
+        let mean_exposure = (row_weights.iter().sum::<f64>() / total_executions).max(f64::MIN_POSITIVE);
+        Self { row_weights: row_weights.into(), total_executions, mean_exposure, ..self }
     }
 
     /// The same counts with the failure lift that `other` has.
@@ -196,6 +199,16 @@ impl Matrix {
             + self.weights.almost * (near - meeting) as f64
     }
 
+    /// Two executions at unrelated times overlap in proportion to the sum of their lengths, and an activity's total
+    /// exposure gives away its length. Unlike measured lengths, that also allows for busy and quiet hours.
+    fn chance(&self, row: usize, column: usize) -> f64 {
+        let executions = |place: usize| self.activities[place].1 as f64;
+        let [a, b] = [row, column].map(|place| self.row_weights[place] / executions(place) / self.mean_exposure);
+        // The sum can fall to nothing for activities that run in quiet hours.
+        let floor = a.min(1.0) * b.min(1.0) / 2.0;
+        (a + b - 1.0).max(floor) * self.mean_exposure * executions(column) / self.total_executions
+    }
+
     fn describe(&self, count: &Count) -> Cell {
         let (row, column) = (count.row as usize, count.column as usize);
         let ((activity, executions), (other, _)) = (&self.activities[row], &self.activities[column]);
@@ -210,7 +223,7 @@ impl Matrix {
             executions: *executions,
             exposure,
             risk: exposure.min(1.0),
-            chance: self.row_weights[row] * self.row_weights[column] / self.total_weight / *executions as f64,
+            chance: self.chance(row, column),
             ..Cell::default()
         };
         self.lifts.annotate(&mut cell);

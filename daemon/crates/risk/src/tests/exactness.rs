@@ -147,9 +147,26 @@ fn top_lists_give_a_pair_once_from_its_more_exposed_side() {
     rows.push(execution(200, "rare", 2900, 2905));
     let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
     let brief =
-        |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure, c.chance)));
-    assert_eq!(brief(matrix.top(5)), [("quiet".into(), 1.0, 0.5)]);
-    assert_eq!(brief(matrix.top_rare(5)), [("rare".into(), 1.0, 0.5)]);
+        |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure)));
+    assert_eq!(brief(matrix.top(5)), [("quiet".into(), 1.0)]);
+    assert_eq!(brief(matrix.top_rare(5)), [("rare".into(), 1.0)]);
+}
+
+#[test]
+fn unrelated_activities_are_as_exposed_as_chance_says() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let mut rows = Vec::new();
+    for (activity, length, count) in [("brief", 300, 3000), ("middling", 1000, 1500), ("long", 3000, 2000)] {
+        for _ in 0..count {
+            let start = rng.random_range(0..1_000_000);
+            rows.push(execution(rows.len(), activity, start, start + rng.random_range(0..2 * length)));
+        }
+    }
+    let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
+    assert_eq!(matrix.len(), 9);
+    for cell in matrix.cells() {
+        assert!((0.85..1.15).contains(&(cell.exposure / cell.chance)), "{cell:?}");
+    }
 }
 
 #[test]
