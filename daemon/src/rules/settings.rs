@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_rules::{Engine, RuleFile, Rules};
@@ -64,11 +64,12 @@ fn rules_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> Result<RuleFile> {
-    let (name, mut text) = (path.display().to_string(), String::new());
-    let mut reader = File::open(path).map(DecodeReaderBytes::new).with_context(|| format!("cannot read {name}"))?;
-    let mut reader = reader.by_ref().take(RuleFile::MAX_BYTES as u64 + 1);
-    let outcome = reader.read_to_string(&mut text);
-    ensure!(reader.limit() > 0, "{name} is over the limit of 1 MiB for rules");
-    outcome.with_context(|| format!("cannot read {name}"))?;
+    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    let read = File::open(path).and_then(|file| file.take(RuleFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    ensure!(
+        read.with_context(|| format!("cannot read {name}"))? <= RuleFile::MAX_BYTES,
+        "{name} is over the limit of 1 MiB for rules"
+    );
+    let text = weir_expr::text::decode(&bytes).with_context(|| format!("cannot read {name}"))?;
     Ok(RuleFile { name, text })
 }

@@ -146,8 +146,7 @@ fn top_lists_give_a_pair_once_from_its_more_exposed_side() {
     rows.extend((0..10).map(|i| execution(100 + i, "quiet", i * 100, i * 100 + 10)));
     rows.push(execution(200, "rare", 2900, 2905));
     let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
-    let brief =
-        |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure)));
+    let brief = |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure)));
     assert_eq!(brief(matrix.top(5)), [("quiet".into(), 1.0)]);
     assert_eq!(brief(matrix.top_rare(5)), [("rare".into(), 1.0)]);
 }

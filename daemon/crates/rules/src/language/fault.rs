@@ -34,12 +34,3 @@ impl fmt::Display for Faults {
 }
 
 impl std::error::Error for Faults {}
-
-/// Says that there is no `kind` called `name`, and which of the `known` ones may be meant.
-pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let likeness = known.into_iter().map(|known| (strsim::jaro(&name.to_lowercase(), &known.to_lowercase()), known));
-    match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((0.8.., nearest)) => format!("there is no {kind} `{name}`; did you mean `{nearest}`?"),
-        _ => format!("there is no {kind} `{name}`"),
-    }
-}

@@ -9,9 +9,9 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use weir_expr::text::{line_at, unknown};
 
 use self::document::RuleDocument;
-use self::fault::unknown;
 pub use self::fault::{Fault, Faults};
 use self::reader::Reader;
 use crate::Rule;
@@ -72,7 +72,7 @@ impl RuleFile {
     }
 
     fn line_at(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+        line_at(&self.text, offset)
     }
 
     fn fault(&self, line: usize, message: impl Display) -> Fault {

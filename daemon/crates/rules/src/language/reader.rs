@@ -6,9 +6,9 @@ use std::str::FromStr;
 use jiff::civil;
 use serde_json::{Map, Value as Json};
 use weir_expr::Expr;
+use weir_expr::text::unknown;
 
 use super::document::{RuleDocument, Text};
-use super::fault::unknown;
 use super::{Fault, RuleFile};
 use crate::bits::Bits;
 
