@@ -36,8 +36,11 @@ fn accept(hub: &Hub, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
         return Ok(None);
     }
     let mut batch = Decoder::new(&hub.settings.otlp_mapping())?.messages();
-    batch.push(Some(body), || "POST /v1/traces".into());
-    let decoded = batch.finish();
+    // Parsing takes far more memory than the body. On the pool, a few threads reuse it for request after request.
+    let decoded = rayon::scope(|_| {
+        batch.push(Some(body), || "POST /v1/traces".into());
+        batch.finish()
+    });
     let all_rejected = decoded.events.is_empty();
     let rejected = (decoded.rejects.first()).map(|first| PartialSuccess {
         rejected_spans: decoded.rejects.len() as i64,
