@@ -1,12 +1,13 @@
 """The daemon's rate with rules and a model on, beside its rate with risk alone."""
 
 import argparse
+import json
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
 from measure import Cost, median, run, show
 
 STEPS = 10
@@ -31,6 +32,13 @@ copy (
 ORDERS = {"sorted": "ends", "grouped by case": "c, k", "shuffled": "hash(c, k)"}
 
 
+def duck(sql: str) -> list[list]:
+    """Runs in a process of its own, since a child's peak memory starts from its parent's."""
+    script = "import duckdb, json, sys; print(json.dumps(duckdb.execute(sys.argv[1]).fetchall()))"
+    quiet = "set enable_progress_bar = false;"
+    return json.loads(subprocess.check_output([sys.executable, "-c", script, quiet + sql]))
+
+
 def rule() -> str:
     steps = [f'steps.step{k} = {{ after = ["step{k - 1}"] }}' for k in range(1, STEPS - 1)]
     last = 'steps.step9 = { after = ["step8"], within = { step0 = "30s" }, final = true }'
@@ -51,7 +59,7 @@ def once(weir: Path, folder: Path, flags: list[object], expected: dict[str, int]
     cases_by_kind = (
         f"select kind, count(distinct \"case\") from '{data}/snapshots/latest/findings.parquet' group by all"
     )
-    found = dict(duckdb.sql(cases_by_kind).fetchall())
+    found = dict(duck(cases_by_kind))
     if found != expected:
         sys.exit(f"found {found}, not {expected}")
     return cost
@@ -73,7 +81,7 @@ def main() -> None:
             "rules and a model": ([*rules, "--net", folder / "net.pn"], by_rules | {"model": planted}),
         }
         for layout, order in ORDERS.items():
-            duckdb.connect().execute(LOG.format(cases=args.cases, order=order, path=folder / "log.jsonl"))
+            duck(LOG.format(cases=args.cases, order=order, path=folder / "log.jsonl"))
             alone = median(3, lambda: once(args.weir, folder, [], {}))
             show(f"{layout}: risk alone", alone)
             for name, (flags, expected) in streams.items():

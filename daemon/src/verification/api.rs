@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::QueryRejection;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -15,13 +14,11 @@ use weir_schemas::{Event, Events};
 use super::status::Status;
 use super::timeline;
 use crate::engine::{Hub, Locked};
-use crate::http::{ApiError, blocking};
+use crate::http::{ApiError, Asked, blocking};
 use crate::output::json_rows;
 
 const DEFAULT_ROWS: usize = 1000;
 const MAX_ROWS: usize = 100_000;
-
-type Parameters<T> = Result<Query<T>, QueryRejection>;
 
 pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
@@ -31,8 +28,10 @@ pub fn routes() -> Router<Arc<Hub>> {
         .route("/api/v1/timeline", get(case_events))
 }
 
-async fn findings(State(hub): State<Arc<Hub>>, query: Parameters<weir_findings::Query>) -> Result<Response, ApiError> {
-    let query = checked(query)?;
+async fn findings(
+    State(hub): State<Arc<Hub>>,
+    Asked(query): Asked<weir_findings::Query>,
+) -> Result<Response, ApiError> {
     blocking(move || {
         let (findings, total) = hub.verification.context.ledger.reader()?.list(&query)?;
         Ok(page(findings, total))
@@ -61,9 +60,8 @@ struct Rows {
 async fn table(
     State(hub): State<Arc<Hub>>,
     Path((stream, name)): Path<(String, String)>,
-    rows: Parameters<Rows>,
+    Asked(Rows { limit, offset }): Asked<Rows>,
 ) -> Result<Response, ApiError> {
-    let Rows { limit, offset } = checked(rows)?;
     let missing = |what: String| ApiError(StatusCode::NOT_FOUND, what);
     blocking(move || {
         hub.verification.status(&stream).ok_or_else(|| missing(format!("no stream {stream} runs")))?;
@@ -86,8 +84,10 @@ struct Case {
     case: String,
 }
 
-async fn case_events(State(hub): State<Arc<Hub>>, case: Parameters<Case>) -> Result<Response, ApiError> {
-    let Case { process, case } = checked(case)?;
+async fn case_events(
+    State(hub): State<Arc<Hub>>,
+    Asked(Case { process, case }): Asked<Case>,
+) -> Result<Response, ApiError> {
     let instance = Instance { process: process.filter(|process| !process.is_empty()), case };
     blocking(move || {
         let (verification, context) = (&hub.verification, &hub.verification.context);
@@ -106,10 +106,6 @@ async fn case_events(State(hub): State<Arc<Hub>>, case: Parameters<Case>) -> Res
         Ok(Json(Vec::from_iter(events.iter().flat_map(Events::iter).map(Event::to_json))).into_response())
     })
     .await
-}
-
-fn checked<T>(parameters: Parameters<T>) -> Result<T, ApiError> {
-    parameters.map(|Query(parameters)| parameters).map_err(|error| ApiError::bad_request(error.body_text()))
 }
 
 fn page(rows: Vec<impl Serialize>, total: impl ToString) -> Response {

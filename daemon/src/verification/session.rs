@@ -39,6 +39,7 @@ pub struct Session<'a> {
     runner: Runner<FileSpill>,
     place: Place,
     unstored: Unstored,
+    is_saved: bool,
 }
 
 /// A stream's checkpoint.
@@ -86,12 +87,17 @@ impl<'a> Session<'a> {
         };
         let (spill, max_duration) = (FileSpill::new(scratch.clone()), task.context.max_duration());
         let runner = Runner::new(state, &mut LogHistory::new(log, filter), spill, MEMORY_BUDGET, max_duration)?;
-        Ok(Self { task, stream, runner, place, unstored: Unstored::default() })
+        Ok(Self { task, stream, runner, place, unstored: Unstored::default(), is_saved: false })
     }
 
     /// The next entry to read; after a failure, the one that failed.
     pub fn position(&self) -> Position {
         self.place.position
+    }
+
+    /// Whether it has read no entry since it was last saved.
+    pub fn is_saved(&self) -> bool {
+        self.is_saved
     }
 
     /// Reads for one turn, or to the end of the log, and stores what it finds.
@@ -120,6 +126,7 @@ impl<'a> Session<'a> {
             stream: self.stream.call(|verifier| verifier.save())?,
         };
         self.task.checkpoint.save(&saved).map_err(io::Error::other)?;
+        self.is_saved = true;
         Ok(oldest_needed(self.place, self.runner.state()))
     }
 
@@ -161,7 +168,7 @@ impl<'a> Session<'a> {
             }
             Entry::Horizon(horizon) => self.place.horizon = Some(horizon),
         }
-        self.place.position = next;
+        (self.place.position, self.is_saved) = (next, false);
         Ok(())
     }
 

@@ -160,7 +160,7 @@ impl Thread {
             session.work().map_err(|error| (Some(session.position()), error))?;
             saves.work += began.elapsed();
             self.forgive(task, session.position());
-            if saves.is_due(session.position()) {
+            if !session.is_saved() && saves.is_due() {
                 saves = self.save(&mut session)?;
             }
             if let Ok(request) = self.asked.try_recv() {
@@ -168,7 +168,7 @@ impl Thread {
             }
             task.context.log.wait_past(session.position(), Duration::from_millis(50));
         }
-        if saves.position != session.position() {
+        if !session.is_saved() {
             self.save(&mut session)?;
         }
         Ok(())
@@ -177,7 +177,7 @@ impl Thread {
     fn save(&mut self, session: &mut Session<'_>) -> Result<LastSave, Failure> {
         let began = Instant::now();
         self.pin.move_to(session.save().map_err(|error| (Some(session.position()), error))?);
-        Ok(LastSave { at: Instant::now(), took: began.elapsed(), position: session.position(), work: Duration::ZERO })
+        Ok(LastSave { at: Instant::now(), took: began.elapsed(), work: Duration::ZERO })
     }
 
     /// Forgets the failures that the stream has got past.
@@ -193,15 +193,13 @@ impl Thread {
 struct LastSave {
     at: Instant,
     took: Duration,
-    position: Position,
     /// The work since, which a crash would have to redo.
     work: Duration,
 }
 
 impl LastSave {
     /// Saving takes at most a tenth of a busy stream's time.
-    fn is_due(&self, position: Position) -> bool {
-        let is_worth_it = self.work > Duration::from_secs(2).max(self.took * 10);
-        position != self.position && (is_worth_it || self.at.elapsed() > LONGEST_UNSAVED)
+    fn is_due(&self) -> bool {
+        self.work > Duration::from_secs(2).max(self.took * 10) || self.at.elapsed() > LONGEST_UNSAVED
     }
 }
