@@ -15,6 +15,7 @@ import shutil
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -103,8 +104,9 @@ def main() -> None:
     parser.add_argument("--weir", type=Path, default=Path("target/release/weir"))
     parser.add_argument("--real", type=Path, nargs=2, metavar=("PNML", "XES"), help="a net, and a log that violates it")
     args = parser.parse_args()
-    # pm4py logs every deviation, which should not count against it.
+    # pm4py logs every deviation and prints a traceback for some, which should not count against it.
     logging.disable()
+    traceback.print_exc = lambda *_, **__: None
     net, rows = (args.real[0], repeated(args.real[1])) if args.real else (NET, simulated())
     with tempfile.TemporaryDirectory() as work:
         measure(args.weir, net, list(rows), Path(work))

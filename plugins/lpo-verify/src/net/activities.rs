@@ -49,14 +49,6 @@ impl Activities {
     pub fn transitions(&self, activity: usize) -> &[usize] {
         &self.transitions[activity]
     }
-
-    /// A name that `word` may be a misspelling of.
-    pub fn nearest(&self, word: &str) -> Option<&str> {
-        let word = word.chars().take(200).collect::<String>().to_lowercase();
-        let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &word);
-        let names = self.named().map(|activity| self.word(activity)).map(|name| (likeness(name), name));
-        names.filter(|&(likeness, _)| likeness >= 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
-    }
 }
 
 /// A name on one line, as editors break names to fit their boxes.

@@ -34,8 +34,9 @@ impl Labels {
                 labels.choices.push(transitions.clone());
                 labels.omits_silent = false;
             } else {
-                let nearest = activities.nearest(label).map(String::from);
-                return Err(ScenarioError::UnknownLabel { event: id.clone(), label: label.clone(), nearest });
+                let complaint =
+                    weir_expr::text::unknown("transition", label, activities.named().map(|a| activities.word(a)));
+                return Err(ScenarioError::UnknownLabel { event: id.clone(), complaint });
             }
         }
         Ok(labels)

@@ -128,14 +128,12 @@ pub enum ScenarioError {
     #[error("the order has a cycle: {0}")]
     Cycle(String),
     /// An event stands for no transition.
-    #[error("event `{event}` has the unknown label `{label}`: the net has no such transition{}", hint(nearest))]
+    #[error("event `{event}` has an unknown label: {complaint}")]
     UnknownLabel {
         /// The event's id.
         event: String,
-        /// Its label.
-        label: String,
-        /// A transition with much the same name.
-        nearest: Option<String>,
+        /// Its label, and any transition with much the same name.
+        complaint: String,
     },
     /// Too many tokens pass through that place.
     #[error("place `{0}` overflows: over {MAX_TOKENS} tokens pass through it")]
@@ -146,10 +144,6 @@ pub enum ScenarioError {
          label each event with a transition's id, and list the silent ones too"
     )]
     Undecided,
-}
-
-fn hint(nearest: &Option<String>) -> String {
-    nearest.as_ref().map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
 }
 
 /// Verifies a scenario, in about linear time if each event names one transition and no silent ones are left out.

@@ -109,7 +109,7 @@ fn a_folder_is_a_suite_of_required_and_forbidden_scenarios() {
     assert!(read(&folder, "suite/report.xml").contains("required, but not executable: the blocked events need 2"));
 
     std::fs::write(folder.path().join("suite/forbidden/typo.run"), run("qeury", "")).unwrap();
-    assert!(test().unwrap_err().to_string().contains("typo.run: event `qeury` has the unknown label"));
+    assert!(test().unwrap_err().to_string().contains("typo.run: event `qeury` has an unknown label"));
     assert_eq!(totals(), ["8", "2", "1"]);
 }
 

@@ -105,7 +105,7 @@ fn faults_are_named() {
     assert_eq!(error(COMPANY, &run(events, "y y")), "the order has a cycle: `y` -> `y`");
     assert_eq!(
         error(COMPANY, &run("e1 Chek", "")),
-        "event `e1` has the unknown label `Chek`: the net has no such transition; did you mean `check`?"
+        "event `e1` has an unknown label: there is no transition `Chek`; did you mean `check`?"
     );
     assert_eq!(
         error(COMPANY, &run(events, "w v")),
