@@ -20,6 +20,9 @@ pub use finding::{Finding, FindingKind, FindingStatus, Severity};
 pub use table::{Column, Row, TableError};
 pub use time::Time;
 
+/// The file by which a data directory is known. It holds the format version.
+pub const DATA_DIR_MARKER: &str = "weir-format";
+
 #[doc(hidden)]
 pub mod macro_support {
     pub use crate::table::{assemble, field, read_column};

@@ -80,3 +80,39 @@ fn history_keeps_to_its_size_and_sets_aside_what_falls_before_it() {
     let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!(bytes < 5 << 20, "the log takes {bytes} bytes");
 }
+
+#[test]
+fn a_file_is_not_counted_again_under_another_sources_name() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(100, 12));
+    sandbox.write("log.jsonl", workload::lines(&executions));
+    let named = |name: &str| sandbox.write("weir.toml", format!("sources.{name} = {{ type = 'file', paths = ['*.jsonl'] }}"));
+    named("app");
+    once(&sandbox, &["--config", "weir.toml"]).exits(2).says(&["app and files both read", "log.jsonl"]);
+
+    once(&sandbox, &[]).exits(0);
+    sandbox.weir(&["run", "--once", "--config", "weir.toml"]).exits(2).says(&["has been read as the source files"]);
+    named("files");
+    sandbox.weir(&["run", "--once", "--config", "weir.toml"]).exits(0);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+}
+
+#[test]
+fn a_glob_never_matches_weirs_own_output() {
+    let sandbox = Sandbox::default();
+    sandbox.write("in/log.jsonl", workload::lines(&workload::executions(100, 13)) + "not json\n");
+    sandbox.weir(&["run", "**/*.jsonl", "--once"]).exits(0).says(&["101 new records, 1 rejected"]);
+    sandbox.weir(&["run", "**/*l", "--once"]).exits(0).says(&[" 0 new records"]);
+}
+
+#[test]
+fn a_mapping_that_gave_nothing_can_be_corrected_and_any_other_change_is_pointed_out() {
+    let (sandbox, mut executions) = (Sandbox::default(), workload::executions(100, 14));
+    executions.retain(|execution| execution.start < execution.end);
+    sandbox.write("log.jsonl", workload::lines(&executions));
+    once(&sandbox, &["--start", "end", "--end", "start"]).exits(2);
+    once(&sandbox, &[]).exits(0);
+    assert_eq!(snapshot(&sandbox), cross_case(&executions));
+
+    sandbox.weir(&["rebuild", "--case", "id"]).exits(2).says(&["cannot apply another mapping"]);
+    once(&sandbox, &["--case", "id"]).exits(0).says(&["mapping of the source files has changed", " 0 new records"]);
+}

@@ -157,6 +157,8 @@ fn the_same_assertions_judge_a_log_and_live_cases() {
     let objected: Vec<&str> = summary.lines().filter_map(|line| Some(line.split_once(": before")?.0.trim())).collect();
     assert_eq!(objected, ["2", "3"], "{summary}");
 
+    sandbox.weir(&["test", "etc/suite.toml", "--log", "log.csv", "--junit=./log.csv"]).exits(2).says(&["given twice"]);
+
     sandbox.write("etc/weir.toml", "data_dir = '../data'\nplugins.scenarios.suite = 'suite.toml'");
     sandbox.weir(&["run", "log.csv", "--once", "--config", "etc/weir.toml"]);
     let mut findings = sandbox.table::<Finding>("data/snapshots/latest/findings.parquet");

@@ -47,10 +47,16 @@ pub fn run(args: RunArgs, mut settings: Settings, global: &GlobalFlags) -> Resul
 
 pub fn rebuild(args: &RebuildArgs, mut settings: Settings, global: &GlobalFlags) -> Result<ExitCode> {
     args.daemon.apply(&mut settings)?;
-    let dir = settings.data_dir.display();
-    ensure!(settings.data_dir.join("log").is_dir(), "{dir} holds no history; name the data directory with --data-dir");
+    require_history(&settings)?;
     let reread = reread(global, &args.daemon);
     engine::run(Launch { reread, mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
+}
+
+/// Keeps a command that works on a data directory from making a new one out of a misspelt path.
+pub fn require_history(settings: &Settings) -> Result<()> {
+    let dir = &settings.data_dir;
+    ensure!(weir_store::DataDir::exists(dir), "{} holds no history; name the data directory with --data-dir", dir.display());
+    Ok(())
 }
 
 pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {

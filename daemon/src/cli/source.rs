@@ -30,6 +30,7 @@ pub fn run(Command::Reset { name, to, daemon }: Command, mut settings: Settings)
         let known = Vec::from_iter(settings.sources.keys());
         format!("there is no source {name:?} among {known:?}; give the same source flags or --config as to `weir run`")
     })?;
+    super::run::require_history(&settings)?;
     let dir = DataDir::open(&settings.data_dir)?;
     // With no consumer running to hold on to its history, none may be dropped.
     let mut log = Log::open(dir.folder("log")?, u64::MAX)?;

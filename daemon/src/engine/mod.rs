@@ -10,6 +10,7 @@ mod intake;
 mod letters;
 pub mod metrics;
 pub mod notes;
+mod provenance;
 mod reload;
 mod signals;
 mod snapshots;
@@ -67,7 +68,11 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     let dir = DataDir::open(&settings.data_dir)?;
     // A rebuild adds nothing, so it drops nothing, even if it was not given the daemon's history.max_size.
     let history_bytes = if mode == Mode::Rebuild { u64::MAX } else { settings.history.max_size.as_u64() };
-    let log = Log::open(dir.folder("log")?, history_bytes)?;
+    let mut log = Log::open(dir.folder("log")?, history_bytes)?;
+    match mode {
+        Mode::Rebuild => provenance::review_rebuild(&settings, &log)?,
+        Mode::Live | Mode::Once => provenance::review(&settings, &mut log)?,
+    }
     let (reports, queue) = crossbeam_channel::bounded(QUEUE);
     let (hub, notices) = Hub::new(settings, mode, dir, log.view(), Inbox::new(reports.clone()))?;
     let runtime = signals::watch(&hub)?;
@@ -158,9 +163,19 @@ fn run_jobs(hub: &Arc<Hub>, notices: &Receiver<Notice>) -> Result<bool> {
 /// The exit status of a run that came to its end.
 fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
     let totals = status::Totals::of(hub);
-    let (decoded, rejected) = (totals.decoded - before.decoded, totals.rejected - before.rejected);
-    let (executions, latest) = (hub.risk.coverage().executions, hub.dir.root().join("snapshots/latest"));
-    tracing::info!("{decoded} new records, {rejected} rejected; {executions} executions in {}", latest.display());
+    let new = |count: fn(&status::Totals) -> u64| count(&totals).saturating_sub(count(before));
+    let (decoded, rejected, set_aside) = (new(|t| t.decoded), new(|t| t.rejected), new(|t| t.set_aside));
+    let (duplicate, skipped) = (new(|t| t.duplicate), new(|t| t.skipped));
+    let (coverage, latest) = (hub.risk.coverage(), hub.dir.root().join("snapshots/latest"));
+    tracing::info!(
+        "{decoded} new records, {rejected} rejected, {duplicate} duplicate, {skipped} skipped; {} executions in {}",
+        coverage.executions,
+        latest.display()
+    );
+    if set_aside + coverage.set_aside > 0 {
+        let executions = coverage.set_aside;
+        tracing::warn!("{set_aside} records and {executions} executions lie before history; raise history.max_size");
+    }
     if let Some(why) = hub.risk.why_empty() {
         tracing::warn!("the matrix is empty: {why}");
     }
@@ -169,6 +184,6 @@ fn conclude(hub: &Arc<Hub>, before: &status::Totals) -> Result<ExitCode> {
     if let Some((name, _)) = hub.sources.locked().iter().find(|(_, source)| source.failure.is_some()) {
         bail!("the source {name} could not be read to its end");
     }
-    crate::logs::ensure_mostly_read(rejected, decoded)?;
+    crate::logs::ensure_mostly_read(rejected + set_aside, decoded)?;
     Ok(ExitCode::SUCCESS)
 }

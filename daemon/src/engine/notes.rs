@@ -60,8 +60,9 @@ pub fn set_account(log: &mut Log, source: &str, account: &Account) -> Result<()>
     Ok(())
 }
 
+/// With any change that waits for the next commit.
 pub fn positions(log: &Log, source: &str) -> Positions {
-    log.notes().get(&owner(source)).cloned().unwrap_or_default()
+    log.notes_of(&owner(source))
 }
 
 pub fn change_positions(log: &mut Log, source: &str, changes: impl IntoIterator<Item = (String, Option<Value>)>) {

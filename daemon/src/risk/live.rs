@@ -120,6 +120,10 @@ impl LiveRisk {
     /// Why the first scope's matrix is empty, if it is.
     pub fn why_empty(&self) -> Option<String> {
         let (counted, scope) = (self.counted().ok()?, self.settings.scope());
+        let Progress { events, filtered, .. } = self.progress();
+        if events > 0 && filtered == events {
+            return Some(format!("the filter drops all {events} events"));
+        }
         if counted.coverage.executions == 0 {
             return Some(why_no_executions(counted.coverage));
         }

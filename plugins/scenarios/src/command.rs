@@ -61,13 +61,13 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
         (trial, began.elapsed().as_secs_f64())
     });
 
-    write(args.junit.as_deref(), || report::junit(&suite, &results))?;
-    write(args.html.as_deref(), || report::page(&suite, &results))?;
-    write(args.record.as_deref(), || recording(&results))?;
     match console.format() {
         Format::Table => console.write_document(report::summary(&results).as_bytes())?,
         _ => console.write_table(&report::VerdictRow::to_batch(&report::rows(&results)))?,
     }
+    write(args.junit.as_deref(), || report::junit(&suite, &results))?;
+    write(args.html.as_deref(), || report::page(&suite, &results))?;
+    write(args.record.as_deref(), || recording(&results))?;
     Ok(if results.iter().all(|feature| feature.standing <= Standing::Pass) { Exit::Fine } else { Exit::Findings })
 }
 
@@ -114,6 +114,5 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn write(path: Option<&Path>, text: impl FnOnce() -> String) -> Result<()> {
-    let Some(path) = path else { return Ok(()) };
-    Ok(std::fs::write(path, text()).map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+    path.map_or(Ok(()), |path| weir_sdk::write_side_file(path, text()))
 }

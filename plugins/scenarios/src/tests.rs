@@ -61,7 +61,7 @@ fn analyzers_answer_from_the_trace() {
         "input('pay', 1, 'amount') == 5 && output('pay', 2) == {'amount': 7} && inputs('pay', 'amount') == [5, 6]",
         "before('p*', 'ship') && !before('pay', 'pack') && !before('ship', 'ship')",
         "overlap('pay', 'pack') && !overlap('pack', 'ship') && !overlap('pay', 'pay')",
-        "took('pay', 2) == duration('3s') && data.amount == 5 && outcome == 'unknown'",
+        "took('pay', 2) == duration('3s') && data.amount == 5",
     ] {
         assert_eq!(verdict(assertion), Verdict::Pass, "{assertion}");
         assert_eq!(verdict(&format!("!({assertion})")), Verdict::Fail, "{assertion}");
@@ -80,6 +80,7 @@ fn nothing_passes_on_a_selector_that_matched_nothing() {
         "input('pay', 3, 'amount') != 1",
         "input('pack', 1, 'amount') != 1",
         "isolated('owner')",
+        "outcome != 'failed'",
         "absent('ref' + 'nud')",
     ] {
         assert_eq!(verdict(assertion), Verdict::Inconclusive, "{assertion}");

@@ -45,6 +45,7 @@ mod inputs;
 mod output;
 mod plan;
 mod plugin;
+mod side_file;
 mod stream;
 
 pub use command::{Command, CommandSpec, Exit, Flag, StandardFlags};
@@ -54,6 +55,7 @@ pub use inputs::{File, Inputs};
 pub use output::{Level, Metric, MetricKind, Output};
 pub use plan::{Input, Job, Plan};
 pub use plugin::{Manifest, NoSettings, Plugin};
+pub use side_file::write_side_file;
 pub use stream::{State, Stream};
 pub use weir_schemas as schemas;
 

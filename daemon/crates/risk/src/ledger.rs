@@ -14,6 +14,9 @@ use crate::spans::Spans;
 use crate::tally::Tally;
 use crate::{ChunkId, Counting, History, Limits, Matrix, Pair, RiskError, Scope, Shelf};
 
+/// Past this many starts with no end, the oldest of those before history are given up.
+const MAX_OLD_STARTS: usize = 500_000;
+
 /// Keeps the counts of everything it was given, and a history against which to count what comes late.
 ///
 /// Events gather until [`Self::settle`]. Settling costs in proportion to what gathered plus the history that it reaches
@@ -129,10 +132,15 @@ impl Ledger {
         state.horizon = state.horizon.max(horizon);
         self.history.forget_before(horizon);
         state.shelved_pairs.retain(|&(_, newest)| newest >= horizon);
-        state.open.retain(|_, starts| {
-            state.expired += starts.extract_if(.., |start| start.time < horizon).count() as u64;
-            !starts.is_empty()
-        });
+        // An old start still takes its end, or the next start would. Only so many are kept, for the sake of memory.
+        let mut times: Vec<Time> = state.open.values().flatten().map(|start| start.time).collect();
+        if let Some(surplus) = times.len().checked_sub(MAX_OLD_STARTS + 1) {
+            let cutoff = horizon.min(*times.select_nth_unstable(surplus).1);
+            state.open.retain(|_, starts| {
+                state.expired += starts.extract_if(.., |start| start.time <= cutoff).count() as u64;
+                !starts.is_empty()
+            });
+        }
         Ok(())
     }
 

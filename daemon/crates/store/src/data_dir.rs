@@ -36,6 +36,11 @@ impl DataDir {
         Ok(dir)
     }
 
+    /// Whether weir has ever run in `root`.
+    pub fn exists(root: &Path) -> bool {
+        root.join(weir_schemas::DATA_DIR_MARKER).exists()
+    }
+
     /// The directory itself.
     pub fn root(&self) -> &Path {
         &self.root
@@ -59,7 +64,7 @@ impl DataDir {
     }
 
     fn check_format(&self) -> Result<(), StoreError> {
-        let path = self.root.join("weir-format");
+        let path = self.root.join(weir_schemas::DATA_DIR_MARKER);
         match if_present(fs::read_to_string(&path)).at(&path)? {
             Some(found) if found.trim() == FORMAT_VERSION.to_string() => Ok(()),
             Some(found) => Err(StoreError::Format { path: self.root.clone(), found: found.trim().into() }),

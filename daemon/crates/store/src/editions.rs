@@ -64,6 +64,10 @@ impl Editions {
 
         let link = draft_of(&self.latest());
         if_present(fs::remove_file(&link)).and_then(|_| symlink(&name, &link)).at(&link)?;
+        // A copy of the data directory may have turned the link into a folder.
+        if fs::symlink_metadata(self.latest()).is_ok_and(|latest| latest.is_dir()) {
+            fs::remove_dir_all(self.latest()).at(&self.latest())?;
+        }
         rename(&link, &self.latest())?;
         self.prune(&edition)?;
         Ok(edition)
@@ -99,6 +103,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let editions = DataDir::open(root.path()).unwrap().editions("snapshots", 2).unwrap();
         fs::create_dir(root.path().join("snapshots/kept-by-hand")).unwrap();
+        fs::create_dir(editions.latest()).unwrap();
         for text in ["a", "b", "c"] {
             editions.publish(Time(0), |folder| fs::write(folder.join("file"), text).at(folder)).unwrap();
         }

@@ -73,7 +73,13 @@ fn object(assertion: &Assertion, trace: &Trace, functions: &[Function]) -> Optio
     let instance = trace.instance();
     let scope = |name: &str| match name {
         "instance" => Some(Value::from(instance.name.as_str())),
-        "outcome" => Some(instance.whole.as_ref().map_or("unknown", |whole| whole.state().as_str()).into()),
+        "outcome" => {
+            let outcome = instance.whole.as_ref().map(|whole| whole.state().as_str());
+            if outcome.is_none() {
+trace.note_missing("only a driver knows the outcome".into());
+}
+            Some(outcome.into())
+        }
         "data" => instance.data().map(value::from_fields),
         "result" => instance.result().map(value::from_fields),
         _ => None,
@@ -89,7 +95,7 @@ fn object(assertion: &Assertion, trace: &Trace, functions: &[Function]) -> Optio
         (Err(error), None) => (Verdict::Inconclusive, format!("it cannot be evaluated: {error}")),
     };
     let shown =
-        |expression: &Expr| expression.eval_with(&scope, functions).map_or("?".into(), |found| value::to_text(&found));
+        |expression: &Expr| expression.eval_with(&scope, functions).map_or("?".into(), |found| trace::text(&found));
     let pieces = assertion
         .message
         .iter()

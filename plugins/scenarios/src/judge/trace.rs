@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use weir_expr::text::unknown;
-use weir_expr::{Value, value};
+use weir_expr::{Period, Value, value};
 
 use super::Crowd;
 use crate::instance::{Instance, Run};
@@ -107,14 +107,17 @@ fn sensed(run: &Run, sensors: &[Sensor]) -> Option<Run> {
     seen.start.or(seen.end).map(|_| seen)
 }
 
-/// A value for a message.
+/// A value as people read it.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Duration(length) => Period::from_micros(length.num_microseconds().unwrap_or(i64::MAX)).to_string(),
+        other => value::to_text(other),
+    }
+}
+
+/// The same, cut short, and with text in quotes.
 pub fn brief(value: &Value) -> String {
-    let text = match value {
-        Value::Duration(length) => {
-            weir_expr::Period::from_micros(length.num_microseconds().unwrap_or(i64::MAX)).to_string()
-        }
-        other => value::to_json(other).to_string(),
-    };
+    let text = if let Value::String(_) = value { value::to_json(value).to_string() } else { text(value) };
     match text.char_indices().nth(MAX_VALUE_CHARS) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
         None => text,

@@ -82,7 +82,8 @@ impl Test {
             return Ok(());
         }
         if matching.peek().is_none() {
-            return Err(unknown("activity", &selector.to_string(), self.activities.iter().map(String::as_str)));
+            let fault = unknown("activity", &selector.to_string(), self.activities.iter().map(String::as_str));
+            return Err(fault + " (one that is in no model or log can be listed in `activities`)");
         }
         match trace.and_then(|trace| self.traces.get_key_value(trace)) {
             Some((trace, sensors))

@@ -70,11 +70,11 @@ impl Glob {
     pub(super) fn matches(&self, path: &Path) -> bool {
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         let pattern = Pattern::new(self.0.trim_start_matches("./"));
-        self.may_show(path) && pattern.is_ok_and(|pattern| pattern.matches_path_with(path, options))
+        self.may_show(path) && pattern.is_ok_and(|pattern| pattern.matches_path_with(path, options)) && !is_weirs_own(path)
     }
 
     fn stamp(&self, path: PathBuf) -> Option<(PathBuf, Stamp)> {
-        let stamp = Stamp::at(&path).filter(|_| self.may_show(&path))?;
+        let stamp = Stamp::at(&path).filter(|_| self.may_show(&path) && !is_weirs_own(&path))?;
         Some((path, stamp))
     }
 
@@ -87,6 +87,12 @@ impl Glob {
     fn split(&self) -> (&str, &str) {
         self.0.split_at(self.0.rfind('/').map_or(0, |slash| slash + 1))
     }
+}
+
+/// Whether a file lies in a data directory. Following the dead letters or the executions would feed weir its own output.
+fn is_weirs_own(path: &Path) -> bool {
+    // Nothing there is deeper than `jobs/NAME/EDITION/FILE`.
+    path.ancestors().skip(1).take(4).any(|folder| folder.join(weir_schemas::DATA_DIR_MARKER).exists())
 }
 
 fn expand(glob: &str) -> impl Iterator<Item = glob::GlobResult> + use<> {

@@ -114,6 +114,17 @@ fn what_reaches_past_the_horizon_is_set_aside_whole() {
     assert!(ledger.history().window(2000).unwrap().truncated && !ledger.history().window(100).unwrap().truncated);
 }
 
+#[test]
+fn a_start_before_the_horizon_still_takes_its_own_end() {
+    let half = |lifecycle, time| Row { lifecycle, start: None, ..execution(1, "long", 0, time) };
+    let mut ledger = new_ledger(&Arc::default());
+    ledger.add(&events(&[half(Lifecycle::Start, 0)])).and_then(|()| ledger.forget_before(Time(500))).unwrap();
+    let rest = [half(Lifecycle::Start, 1000), half(Lifecycle::End, 1010), half(Lifecycle::End, 1090)];
+    ledger.add(&events(&rest)).and_then(|()| ledger.settle()).unwrap();
+    let kept = ledger.history().newest_first().next().unwrap().unwrap();
+    assert_eq!((kept.times(), kept.get(0).start(), ledger.coverage().set_aside), (&[1090][..], Some(Time(1000)), 1));
+}
+
 fn survey_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
     let scope = *counting.scopes.first().expect("a scope");
     let mut survey = Survey::new(counting, limits);

@@ -121,4 +121,6 @@ fn a_stray_future_event_does_not_drag_the_horizon_along() {
         commit(&mut log, batch * 300..(batch + 1) * 300);
     }
     assert!(log.horizon().unwrap() < Time(5000));
+    assert!(!times(&log).contains(&1_000_000));
+    assert_eq!(commit(&mut open(folder.path(), 100_000), 1_000_000..1_000_002), 1, "its duplicate is still known");
 }

@@ -1,6 +1,6 @@
 //! Appends to the log, commits, and keeps it within its size.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::Write;
 use std::mem::take;
@@ -23,6 +23,8 @@ pub struct Log {
     limit: u64,
     view: LogView,
     sealed: VecDeque<Sealed>,
+    /// The indexes of dropped segments that had events after the horizon, whose duplicates may yet come.
+    lingering: Vec<SealedIndex>,
     open: Open,
     horizon: Option<Time>,
     notes: Notes,
@@ -58,6 +60,8 @@ impl Log {
             let index = SealedIndex::load(&path).map_or_else(|| recover(&path)?.index.seal(&path), Ok)?;
             sealed.push_back(Sealed { base: pair[0], end: pair[1], index });
         }
+        let dropped = numbered_files(&folder, "summary")?.into_iter().filter(|&base| base < bases[0]);
+        let lingering = dropped.filter_map(|base| SealedIndex::load(&segment_path(&folder, base))).collect();
         let base = bases[bases.len() - 1];
         let path = segment_path(&folder, base);
         let last = recover(&path)?;
@@ -70,6 +74,7 @@ impl Log {
             folder,
             limit,
             sealed,
+            lingering,
             open,
             horizon: last.horizon,
             notes: last.notes,
@@ -86,6 +91,14 @@ impl Log {
     /// The notes of the last commit.
     pub fn notes(&self) -> &Notes {
         &self.notes
+    }
+
+    /// The notes of one owner, as the next commit will leave them.
+    pub fn notes_of(&self, owner: &str) -> BTreeMap<String, Value> {
+        let own = |notes: &Notes| notes.get_key_value(owner).map(|(owner, notes)| (owner.clone(), notes.clone()));
+        let mut notes = Notes::from_iter(own(&self.notes));
+        apply(&mut notes, Notes::from_iter(own(&self.changed_notes)));
+        notes.remove(owner).unwrap_or_default()
     }
 
     /// The time before which history has been dropped, if any has.
@@ -146,25 +159,27 @@ impl Log {
         let bases = self.sealed.iter().map(|segment| segment.base).chain([self.open.base]).collect();
         self.view.show(bases, Position(self.open.end));
         for segment in dropped {
-            segment.index.remove()?;
             fs::remove_file(segment_path(&self.folder, segment.base)).at(&self.folder)?;
+            self.lingering.push(segment.index);
         }
-        Ok(())
+        let is_spent = |index: &mut SealedIndex| index.bytes() == 0 || index.newest() < self.horizon;
+        self.lingering.extract_if(.., is_spent).try_for_each(|index| index.remove())
     }
 
     fn without_duplicates(&mut self, events: &Events) -> Result<Events, StoreError> {
         let times = events.times().iter().fold((Time::MAX, Time::MIN), |(a, b), &t| (a.min(Time(t)), b.max(Time(t))));
         let mut fresh: Vec<Option<u128>> = events.iter().map(|event| event.fingerprint()).collect();
         let mut duplicate = vec![false; events.len()];
-        for segment in self.sealed.iter_mut().filter(|segment| segment.index.spans(times)) {
+        let indexes = self.sealed.iter_mut().map(|segment| &mut segment.index).chain(&mut self.lingering);
+        for index in indexes.filter(|index| index.spans(times)) {
             for (row, slot) in fresh.iter_mut().enumerate() {
                 if let Some(fingerprint) = *slot
-                    && segment.index.contains(Time(events.times()[row]), fingerprint)?
+                    && index.contains(Time(events.times()[row]), fingerprint)?
                 {
                     (*slot, duplicate[row]) = (None, true);
                 }
             }
-            segment.index.close();
+            index.close();
         }
         Ok(events
             .filter(|event| !duplicate[event.row()] && fresh[event.row()].is_none_or(|f| self.open.index.insert(f))))

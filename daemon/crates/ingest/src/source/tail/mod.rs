@@ -20,7 +20,8 @@ mod tailer;
 mod tests;
 mod turn;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -31,6 +32,7 @@ use self::listing::Patterns;
 use self::mark::Mark;
 use self::pipe::Pipe;
 use self::tailer::Tailer;
+use super::files::Glob;
 use super::link::restore;
 use super::{Link, Positions, Report, Reset, Source, SourceError, StartAt, bundle};
 use crate::Decoder;
@@ -46,6 +48,14 @@ const SCAN_EVERY: Duration = Duration::from_millis(100);
 pub struct FileSettings {
     /// Files, directories or globs, such as `"/var/log/orders/*.jsonl"`. `"-"` is standard input.
     pub paths: Vec<String>,
+}
+
+impl FileSettings {
+    /// The files that the paths match now, under their canonical names.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        let matches = self.paths.iter().flat_map(|path| Glob::new(path).files().collect::<Vec<_>>());
+        matches.filter_map(|(path, _)| path.canonicalize().ok()).collect()
+    }
 }
 
 /// Follows the files that some paths match, now or later. Each file is an input.

@@ -1,0 +1,25 @@
+//! Files that a command writes beside its result.
+
+use std::fs;
+use std::path::Path;
+
+use crate::Result;
+
+/// Writes a file that one of a command's flags names, such as a JUnit report, and the folders that lead to it.
+///
+/// A file that the command line names twice is refused, since it is then also an input or another output.
+pub fn write_side_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    if let Ok(existing) = fs::canonicalize(path)
+        && existing.is_file()
+    {
+        let names_it = |argument: &std::ffi::OsString| {
+            let joined = argument.to_str().and_then(|flag| Some(flag.strip_prefix("--")?.split_once('=')?.1));
+            fs::canonicalize(joined.map_or(Path::new(argument), Path::new)).is_ok_and(|named| named == existing)
+        };
+        if std::env::args_os().filter(names_it).count() > 1 {
+            return Err(format!("{} is given twice, and writing to it would lose what it holds", path.display()).into());
+        }
+    }
+    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents));
+    Ok(written.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+}
