@@ -85,7 +85,8 @@ fn history_keeps_to_its_size_and_sets_aside_what_falls_before_it() {
 fn a_file_is_not_counted_again_under_another_sources_name() {
     let (sandbox, executions) = (Sandbox::default(), workload::executions(100, 12));
     sandbox.write("log.jsonl", workload::lines(&executions));
-    let named = |name: &str| sandbox.write("weir.toml", format!("sources.{name} = {{ type = 'file', paths = ['*.jsonl'] }}"));
+    let named =
+        |name: &str| sandbox.write("weir.toml", format!("sources.{name} = {{ type = 'file', paths = ['*.jsonl'] }}"));
     named("app");
     once(&sandbox, &["--config", "weir.toml"]).exits(2).says(&["app and files both read", "log.jsonl"]);
 

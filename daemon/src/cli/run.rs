@@ -55,7 +55,11 @@ pub fn rebuild(args: &RebuildArgs, mut settings: Settings, global: &GlobalFlags)
 /// Keeps a command that works on a data directory from making a new one out of a misspelt path.
 pub fn require_history(settings: &Settings) -> Result<()> {
     let dir = &settings.data_dir;
-    ensure!(weir_store::DataDir::exists(dir), "{} holds no history; name the data directory with --data-dir", dir.display());
+    ensure!(
+        weir_store::DataDir::exists(dir),
+        "{} holds no history; name the data directory with --data-dir",
+        dir.display()
+    );
     Ok(())
 }
 

@@ -30,12 +30,15 @@ pub fn review(settings: &Settings, log: &mut Log) -> Result<()> {
     let has_events = |name: &String| accounts.get(name).is_some_and(|account| account.accepted > 0);
     for (name, source) in configured.iter().filter(|(name, source)| stored.get(*name) != Some(source)) {
         // One input may hold two kinds of record, each read with a mapping of its own.
-        for (other, theirs) in configured.iter().filter(|(other, theirs)| *other != name && theirs.mapping == source.mapping) {
+        for (other, theirs) in
+            configured.iter().filter(|(other, theirs)| *other != name && theirs.mapping == source.mapping)
+        {
             if let Some(input) = source.shared_with(theirs) {
                 bail!("the sources {name} and {other} both read {input}, which would count it twice; leave it to one");
             }
         }
-        for (other, theirs) in stored.iter().filter(|(other, _)| !configured.contains_key(*other) && has_events(other)) {
+        for (other, theirs) in stored.iter().filter(|(other, _)| !configured.contains_key(*other) && has_events(other))
+        {
             if let Some(input) = source.shared_with(theirs) {
                 bail!(
                     "{input} has been read as the source {other}, and {name} would count it again; name the source \
@@ -61,7 +64,8 @@ const KEPT: &str = "records that were already read keep the old one, and only a 
 /// Refuses a rebuild that is given a mapping with which nothing was read, as it could not apply it.
 pub fn review_rebuild(settings: &Settings, log: &Log) -> Result<()> {
     let stored = stored(log)?;
-    let is_changed = |(name, source): (&String, &Provenance)| stored.get(name).is_some_and(|old| old.mapping != source.mapping);
+    let is_changed =
+        |(name, source): (&String, &Provenance)| stored.get(name).is_some_and(|old| old.mapping != source.mapping);
     let is_unused = settings.sources.is_empty()
         && settings.mapping != Mapping::default()
         && !stored.is_empty()

@@ -44,8 +44,8 @@ fn read(path: &Path) -> Result<Table> {
     ensure!(text.len() as u64 <= MAX_FILE_BYTES, "{} is over the limit of 16 MiB", path.display());
     // toml's own report quotes the line, which may hold a password.
     let locate = |error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        anyhow!("{}:{}: {}", path.display(), before.matches('\n').count() + 1, error.message())
+        let line = weir_expr::text::line_at(&text, error.span().map_or(0, |span| span.start));
+        anyhow!("{}:{line}: {}", path.display(), error.message())
     };
     toml::from_str::<Settings>(&text).map_err(locate)?;
     text.parse().map_err(locate)

@@ -56,10 +56,12 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     }
     if let Some(folder) = &args.graphs {
         fs::create_dir_all(folder).map_err(|error| about(folder, error))?;
-        graph_files(&report).into_iter().try_for_each(|(name, graph)| write(&folder.join(name), graph))?;
+        graph_files(&report)
+            .into_iter()
+            .try_for_each(|(name, graph)| weir_sdk::write_side_file(&folder.join(name), graph))?;
     }
     if let Some(path) = &args.sarif {
-        write(path, json(&sarif(&report))?)?;
+        weir_sdk::write_side_file(path, json(&sarif(&report))?)?;
     }
     if console.format() != Format::Table || !args.events.is_empty() {
         for problem in report.all_problems() {
@@ -142,10 +144,6 @@ fn read_source(path: &Path) -> Result<Source> {
 
 fn json(value: &impl serde::Serialize) -> Result<String> {
     Ok(serde_json::to_string(value)? + "\n")
-}
-
-fn write(path: &Path, text: String) -> Result<()> {
-    Ok(fs::write(path, text).map_err(|error| about(path, error))?)
 }
 
 fn about(path: &Path, error: impl std::fmt::Display) -> String {

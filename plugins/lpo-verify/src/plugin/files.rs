@@ -16,16 +16,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(super) fn write(path: &Path, text: &str) -> Result<()> {
-    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let written = folder.and_then(|()| std::fs::write(path, text));
-    written.map_err(|error| format!("cannot write {}: {error}", path.display()).into())
-}
-
 /// Writes `NAME.svg` and `NAME.dot` in a folder.
 pub(super) fn write_picture(folder: &Path, name: &str, graph: &Graph) -> Result<()> {
-    write(&folder.join(format!("{name}.svg")), &graph.svg())?;
-    write(&folder.join(format!("{name}.dot")), &graph.dot())
+    weir_sdk::write_side_file(&folder.join(format!("{name}.svg")), graph.svg())?;
+    weir_sdk::write_side_file(&folder.join(format!("{name}.dot")), graph.dot())
 }
 
 pub(super) fn title(path: &Path) -> String {

@@ -42,7 +42,7 @@ pub(super) fn run(
     }
     let count = |result: &str| rows.iter().filter(|row| row.result == result).count();
     if let Some(path) = junit {
-        files::write(path, &junit::document(&[Suite { name: subject.title.clone(), cases }]))?;
+        weir_sdk::write_side_file(path, junit::document(&[Suite { name: subject.title.clone(), cases }]))?;
     }
     console.write_table(&TestRow::to_batch(&rows))?;
     eprintln!("{} passed, {} failed, {} unusable", count("pass"), count("fail"), count("error"));

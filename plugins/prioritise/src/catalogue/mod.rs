@@ -5,7 +5,6 @@ mod learn;
 mod times;
 
 use std::collections::HashSet;
-use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
@@ -61,17 +60,11 @@ pub struct Catalogue {
 impl Catalogue {
     /// Reads a JSON, CSV or TOML file. A time in `times` replaces the file's own.
     pub fn read(file: &File, times: &Times) -> Result<Self> {
-        let catalogue = text(&file.bytes).and_then(|text| file::parse(&file.path, &text, times));
+        let catalogue = weir_expr::text::decode(&file.bytes)
+            .map_err(Into::into)
+            .and_then(|text| file::parse(&file.path, &text, times));
         catalogue.map_err(|error| format!("{}: {error}", file.path.display()).into())
     }
-}
-
-/// A file's text, from UTF-8 or UTF-16.
-pub fn text(bytes: &[u8]) -> Result<String> {
-    let mut text = String::new();
-    let mut reader = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
-    reader.read_to_string(&mut text).map_err(|_| "the text is neither UTF-8 nor UTF-16; save it as UTF-8")?;
-    Ok(text)
 }
 
 /// A time such as `1.5`, `1,5`, `1,234.5` or `2m`.

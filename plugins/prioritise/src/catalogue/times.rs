@@ -6,7 +6,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use weir_sdk::{File, Result};
 
-use super::{Test, parse_seconds, text};
+use super::{Test, parse_seconds};
 use crate::wording::some_of;
 
 /// How long tests took, by the names that JUnit reports give them.
@@ -31,7 +31,7 @@ impl Times {
     pub fn read<'a>(reports: impl IntoIterator<Item = &'a File>) -> Result<Self> {
         let mut times = Self::default();
         for report in reports {
-            let cases = text(&report.bytes).and_then(|text| cases(&text));
+            let cases = weir_expr::text::decode(&report.bytes).map_err(Into::into).and_then(|text| cases(&text));
             for case in cases.map_err(|error| format!("{}: {error}", report.path.display()))? {
                 times.add(&case);
             }

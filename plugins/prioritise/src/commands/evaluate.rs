@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
-use super::{Grouping, Sources, warn, write, write_lines};
+use super::{Grouping, Sources, warn, write_lines};
 use crate::evaluate::{Experiment, Score, chart};
 use crate::problem::Problem;
 use crate::strategy::Strategy;
@@ -40,7 +40,7 @@ pub(super) fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     warn(&problem.notes);
     let outcomes = args.experiment.run(&problem, &options)?;
     if let Some(path) = &args.svg {
-        write(path, &chart(&outcomes))?;
+        weir_sdk::write_side_file(path, chart(&outcomes))?;
     }
 
     if console.format() == Format::Json {

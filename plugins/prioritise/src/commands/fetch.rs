@@ -11,7 +11,6 @@ use weir_schemas::Time;
 use weir_sdk::Result;
 
 use super::{read, time_of};
-use crate::catalogue::text;
 use crate::ranking::Ranking;
 use crate::wording::lasting;
 
@@ -57,7 +56,7 @@ fn from_url(url: &Uri, max_age: Period) -> Result<Ranking> {
 }
 
 fn checked(bytes: &[u8], modified: Option<Time>, max_age: Period) -> Result<Ranking> {
-    let mut ranking: Ranking = serde_json::from_str(&text(bytes)?)
+    let mut ranking: Ranking = serde_json::from_str(&weir_expr::text::decode(bytes)?)
         .map_err(|error| format!("this is not the output of `weir rank --format json`: {error}"))?;
     if ranking.groups.is_empty() {
         let notes = ranking.notes.iter().map(|note| format!("; {}", weir_report::escape::terminal(note)));

@@ -126,10 +126,6 @@ fn read_reports(path: &Path) -> Result<Vec<File>> {
     if reports.is_empty() { Err(format!("{} has no .xml files", path.display()).into()) } else { Ok(reports) }
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
-    std::fs::write(path, text).map_err(|error| format!("cannot write {}: {error}", path.display()).into())
-}
-
 /// Writes a line for the user beside the result. A closed stderr is no reason to stop.
 fn say(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", escape::terminal(line));

@@ -9,7 +9,7 @@ use weir_report::junit;
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
-use super::{fetch, read, say, warn, write, write_lines};
+use super::{fetch, read, say, warn, write_lines};
 use crate::catalogue::{Catalogue, Invocation, Test, Times};
 use crate::ranking::{RankedGroup, Ranking};
 use crate::run::{Limits, Member, Report, Runner, Template, Verdict, suites};
@@ -118,7 +118,7 @@ impl Args {
     }
 
     fn write_junit(&self, reports: &[Report]) -> Result<()> {
-        self.junit.as_deref().map_or(Ok(()), |path| write(path, &junit::document(&suites(reports))))
+        self.junit.as_deref().map_or(Ok(()), |path| weir_sdk::write_side_file(path, junit::document(&suites(reports))))
     }
 }
 

@@ -76,8 +76,8 @@ fn object(assertion: &Assertion, trace: &Trace, functions: &[Function]) -> Optio
         "outcome" => {
             let outcome = instance.whole.as_ref().map(|whole| whole.state().as_str());
             if outcome.is_none() {
-trace.note_missing("only a driver knows the outcome".into());
-}
+                trace.note_missing("only a driver knows the outcome".into());
+            }
             Some(outcome.into())
         }
         "data" => instance.data().map(value::from_fields),

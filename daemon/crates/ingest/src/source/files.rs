@@ -70,7 +70,9 @@ impl Glob {
     pub(super) fn matches(&self, path: &Path) -> bool {
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         let pattern = Pattern::new(self.0.trim_start_matches("./"));
-        self.may_show(path) && pattern.is_ok_and(|pattern| pattern.matches_path_with(path, options)) && !is_weirs_own(path)
+        self.may_show(path)
+            && pattern.is_ok_and(|pattern| pattern.matches_path_with(path, options))
+            && !is_weirs_own(path)
     }
 
     fn stamp(&self, path: PathBuf) -> Option<(PathBuf, Stamp)> {
