@@ -13,8 +13,6 @@ use crate::verification::Verifier;
 
 /// The least time between two warnings about one rule.
 const WARN_EVERY: Duration = Duration::from_secs(60);
-/// From this many instances, a copy of them is large enough to make room for.
-const MANY_INSTANCES: u64 = 100_000;
 
 /// An engine that shares its statistics, and logs the events that it could not use.
 pub struct RulesStream {
@@ -29,13 +27,6 @@ impl RulesStream {
         let mut stream = Self { engine, statistics, warned: HashMap::default() };
         stream.share();
         stream
-    }
-
-    /// The allocator holds on to freed memory for a while, and a copy of the instances would come on top of that.
-    fn make_room(&self) {
-        if self.statistics.locked().iter().map(|rule| rule.open).sum::<u64>() >= MANY_INSTANCES {
-            mimalloc::collect(true);
-        }
     }
 
     fn share(&mut self) {
@@ -66,7 +57,6 @@ impl Stream for RulesStream {
     }
 
     fn save(&self) -> Result<State> {
-        self.make_room();
         self.engine.save()
     }
 
@@ -75,7 +65,6 @@ impl Stream for RulesStream {
     }
 
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
-        self.make_room();
         self.engine.tables()
     }
 }
