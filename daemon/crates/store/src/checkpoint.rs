@@ -1,9 +1,11 @@
 //! A consumer's saved state.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use crc32fast::Hasher;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -29,16 +31,18 @@ impl Checkpoint {
 
     /// Makes `state` the newest generation.
     pub fn save(&self, state: &impl Serialize) -> Result<(), StoreError> {
-        // Measured first, as a buffer that grows by doubling would take three times the room.
-        let body = postcard::experimental::serialized_size(state)
-            .and_then(|size| postcard::to_extend(state, Vec::with_capacity(size)));
-        let body = body.map_err(io::Error::other).at(&self.newest)?;
         if self.newest.exists() {
             rename(&self.newest, &self.previous)?;
         }
+        // Straight to the file, since a large state would otherwise be in memory twice.
         write_atomically(&self.newest, |file| {
-            file.write_all([MAGIC, FORMAT_VERSION.to_le_bytes(), crc32fast::hash(&body).to_le_bytes()].as_flattened())?;
-            file.write_all(&body)
+            file.write_all(&header(0))?;
+            let mut body = BufWriter::with_capacity(1 << 20, Summed { file, sum: Hasher::new(), fault: None });
+            let encoded =
+                postcard::to_io(state, &mut body).map(drop).map_err(io::Error::other).and_then(|()| body.flush());
+            let Summed { file, sum, fault } = body.into_parts().0;
+            fault.map_or(encoded, Err)?;
+            file.write_all_at(&header(sum.finalize()), 0)
         })
     }
 
@@ -65,10 +69,33 @@ impl Checkpoint {
     }
 }
 
+fn header(checksum: u32) -> [u8; 12] {
+    let words = [MAGIC, FORMAT_VERSION.to_le_bytes(), checksum.to_le_bytes()];
+    std::array::from_fn(|byte| words.as_flattened()[byte])
+}
+
+/// Sums what it writes, and keeps the cause of a failure, which postcard would report as "buffer full".
+struct Summed<'a> {
+    file: &'a File,
+    sum: Hasher,
+    fault: Option<io::Error>,
+}
+
+impl Write for Summed<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.sum.update(bytes);
+        self.file.write_all(bytes).map(|()| bytes.len()).map_err(|fault| self.fault.insert(fault).kind().into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreError> {
     let Some(bytes) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
-    let (head, body) = bytes.split_at_checked(12).ok_or_else(|| StoreError::damaged(path, "it is cut short"))?;
-    if head != [MAGIC, FORMAT_VERSION.to_le_bytes(), crc32fast::hash(body).to_le_bytes()].as_flattened() {
+    let (head, body) = bytes.split_first_chunk().ok_or_else(|| StoreError::damaged(path, "it is cut short"))?;
+    if *head != header(crc32fast::hash(body)) {
         return Err(StoreError::damaged(path, "its header or checksum is wrong"));
     }
     postcard::from_bytes(body).map(Some).map_err(|error| StoreError::damaged(path, error))

@@ -14,6 +14,9 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
 use crate::{AtPath, StoreError, write_atomically};
 
+/// A row group is built in memory, at several times its final size.
+const ROW_GROUP: usize = 1 << 17;
+
 /// Writes `batches`, which have the given schema, to `out`.
 pub fn encode(
     out: impl Write + Send,
@@ -23,6 +26,7 @@ pub fn encode(
     // Readers prune by time. Statistics on text would double the cost of writing.
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
+        .set_max_row_group_row_count(Some(ROW_GROUP))
         .set_statistics_enabled(EnabledStatistics::None);
     for time in schema.fields().iter().filter(|field| matches!(field.data_type(), DataType::Timestamp(..))) {
         let column = || time.name().as_str().into();
