@@ -43,21 +43,20 @@ select hash("case") as case_hash, activity, epoch_us(start::timestamptz) as t0, 
 from read_json('{path}')
 """
 
-# Activities become an enum and cases a hash, so that the join handles no text.
+# The quickest form that we found: the join handles no text, and the flavours are told apart after grouping.
 JOIN = """
-create type name as enum (select distinct activity from run);
+create table name as select activity, row_number() over ()::int as kind from (select distinct activity from run);
 create table padded as
-select case_hash, activity::name as activity, t0, t1, t0 - (t1 - t0) // 10 as p0, t1 + (t1 - t0) // 10 as p1 from run;
-create table matrix as
-select activity::text as activity, other::text as other,
-       count_if(flavour = 0) as complete, count_if(flavour = 1) as partial, count_if(flavour = 2) as almost
-from (select u.activity, v.activity as other,
-             case when u.t0 <= v.t0 and v.t1 <= u.t1 or v.t0 <= u.t0 and u.t1 <= v.t1 then 0
-                  when u.t0 <= v.t1 and v.t0 <= u.t1 then 1
-                  when u.p0 < v.p1 and v.p0 < u.p1 then 2 end as flavour
-      from padded u join padded v on u.p0 <= v.p1 and v.p0 <= u.p1 and u.case_hash <> v.case_hash)
-group by all having complete + partial + almost > 0;
-copy matrix to '{result}'
+select case_hash, kind, t0, t1, t0 - (t1 - t0) // 10 as p0, t1 + (t1 - t0) // 10 as p1
+from run join name using (activity);
+create table counts as
+select u.kind as u, v.kind as v,
+       count_if(u.t0 <= v.t0 and v.t1 <= u.t1 or v.t0 <= u.t0 and u.t1 <= v.t1) as nested,
+       count_if(u.t0 <= v.t1 and v.t0 <= u.t1) as meeting,
+       count_if(u.t0 <= v.t1 and v.t0 <= u.t1 or u.p0 < v.p1 and v.p0 < u.p1) as near
+from padded u join padded v on u.p0 <= v.p1 and v.p0 <= u.p1 where u.case_hash <> v.case_hash group by all;
+copy (select a.activity, b.activity as other, nested as complete, meeting - nested as partial, near - meeting as almost
+      from counts join name a on a.kind = u join name b on b.kind = v where near > 0) to '{result}'
 """
 
 

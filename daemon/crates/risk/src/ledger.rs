@@ -28,6 +28,8 @@ pub struct Ledger {
     gathered: Vec<Events>,
     gathered_rows: usize,
     arrivals: Arrivals,
+    /// How many halves may gather. They take much memory, but the late ones of a large batch share one read of the shelf.
+    most_arrivals: usize,
 }
 
 /// What a [`Ledger`] needs, beside its shelf, to go on after a restart.
@@ -89,7 +91,15 @@ impl Ledger {
     pub fn new(mut state: LedgerState, limits: Limits, shelf: Arc<dyn Shelf>) -> Result<Self, RiskError> {
         state.tally.set_limits(limits);
         let history = History::restore(shelf.clone(), &state.tally, take(&mut state.history))?;
-        Ok(Self { shelf, state, history, gathered: Vec::new(), gathered_rows: 0, arrivals: Arrivals::default() })
+        Ok(Self {
+            shelf,
+            state,
+            history,
+            gathered: Vec::new(),
+            gathered_rows: 0,
+            arrivals: Arrivals::default(),
+            most_arrivals: CHUNK,
+        })
     }
 
     /// Takes more events, and settles if many have gathered.
@@ -102,7 +112,7 @@ impl Ledger {
             role == Role::Execution
         });
         self.gather(&executions);
-        if self.gathered_rows + self.arrivals.len() >= BATCH { self.settle() } else { Ok(()) }
+        if self.gathered_rows >= BATCH || self.arrivals.len() >= self.most_arrivals { self.settle() } else { Ok(()) }
     }
 
     /// Brings the counts and history up to date with every event given.
@@ -223,6 +233,8 @@ impl Ledger {
         let (arrivals, state) = (take(&mut self.arrivals), &mut self.state);
         let is_disturbed = |pair: &mut Pair| pair.end() >= earliest && arrivals.disturbs(pair);
         let mut disturbed: Vec<Pair> = state.recent_pairs.extract_if(.., is_disturbed).collect();
+        let to_read = state.shelved_pairs.iter().filter(|(_, newest)| *newest >= earliest).count();
+        self.most_arrivals = (to_read * CHUNK).clamp(CHUNK, BATCH);
         for (id, _) in state.shelved_pairs.iter_mut().filter(|(_, newest)| *newest >= earliest) {
             let (mut pairs, found) = (self.shelf.pairs(*id)?, disturbed.len());
             disturbed.extend(pairs.extract_if(.., is_disturbed));
