@@ -1,7 +1,8 @@
 """Times live model checking beside pm4py's streaming token replay, on one log and net.
 
-weir is timed as a whole process, from the file to its output. pm4py is timed twice: replaying events that are already
-in memory, and reading them too. It is given only the ends of steps, as it has no use for starts.
+pm4py is timed twice: replaying events that are already in memory, and reading them too. It is given only the ends of
+steps, as it has no use for starts. weir is timed as a whole process, from the file to its output, and again less the
+time that it takes to read, sort and pair the same log for a rule that matches nothing.
 
 pm4py is AGPL and no dependency of weir: `pip install pm4py` for this script only.
 """
@@ -27,6 +28,12 @@ from pm4py.streaming.algo.conformance.tbr import algorithm as token_replay
 
 CASES = 40_000
 NET = Path(__file__).parents[2] / "plugins/lpo-verify/tests/files/company.pnml"
+
+IDLE_RULE = """
+name = "idle"
+steps.first = { activity = "never" }
+steps.last = { activity = "never again", after = ["first"], final = true }
+"""
 
 Row = dict[str, str]
 
@@ -90,7 +97,11 @@ def measure(weir: Path, net: Path, rows: list[Row], work: Path) -> None:
 
     show(f"pm4py {pm4py.__version__}, replay", replay)
     show("pm4py, reading and replay", whole)
-    show("weir conform", median(5, lambda: run([weir, "conform", net, log, "-o", verdicts], exits=1)))
+    (work / "idle.toml").write_text(IDLE_RULE)
+    conform = median(9, lambda: run([weir, "conform", net, log, "-o", verdicts], exits=1))
+    reading = median(9, lambda: run([weir, "verify", work / "idle.toml", log, "--log-level", "error"]))
+    show("weir conform", conform)
+    show("weir conform, less reading", Cost(conform.seconds - reading.seconds, 0))
     show("weir run --once", median(5, once))
     with verdicts.open() as table:
         counts = Counter(row["verdict"] for row in csv.DictReader(table))
