@@ -6,7 +6,6 @@
 mod cell;
 mod digest;
 mod events;
-mod events_builder;
 mod finding;
 mod table;
 mod time;
@@ -14,8 +13,7 @@ mod time;
 pub use arrow_array::RecordBatch;
 pub use cell::Cell;
 pub use digest::digest;
-pub use events::{Event, Events, Lifecycle, Status};
-pub use events_builder::{EventsBuilder, NewEvent};
+pub use events::{Event, Events, EventsBuilder, Lifecycle, NewEvent, Status};
 pub use finding::{Finding, FindingKind, FindingStatus, Severity};
 pub use table::{Column, Row, TableError};
 pub use time::Time;

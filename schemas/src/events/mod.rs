@@ -1,14 +1,18 @@
 //! A batch of events, read in place.
 
-use std::borrow::Cow;
+mod builder;
+mod event;
+
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, BooleanArray, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray, UInt32Array};
 use arrow_schema::{Schema, SchemaRef};
 
+pub use self::builder::{EventsBuilder, NewEvent};
+pub use self::event::{Event, Lifecycle, Status};
 use crate::table::{field, find_column};
-use crate::{EventsBuilder, TableError, Time, digest};
+use crate::{TableError, Time};
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
     Arc::new(Schema::new(vec![
@@ -138,7 +142,7 @@ impl Events {
     }
 
     /// `batch` has exactly [`Self::schema`].
-    pub(crate) fn view(batch: RecordBatch) -> Self {
+    fn view(batch: RecordBatch) -> Self {
         let text = |name: &str| batch[name].as_string().clone();
         Self {
             process: text("process"),
@@ -185,186 +189,6 @@ impl TryFrom<&RecordBatch> for Events {
         Ok(Self::view(
             RecordBatch::try_new(Self::schema(), columns).expect("each column was checked against its field"),
         ))
-    }
-}
-
-/// One row of [`Events`].
-#[derive(Clone, Copy)]
-pub struct Event<'a> {
-    events: &'a Events,
-    row: usize,
-}
-
-impl<'a> Event<'a> {
-    /// Its row in the batch.
-    #[inline]
-    pub fn row(self) -> usize {
-        self.row
-    }
-
-    /// The process, which with [`Self::case`] names the case.
-    #[inline]
-    pub fn process(self) -> Option<&'a str> {
-        self.text(&self.events.process)
-    }
-
-    /// The case. An execution without one is a case of its own.
-    #[inline]
-    pub fn case(self) -> Option<&'a str> {
-        self.text(&self.events.case)
-    }
-
-    /// The activity, without its process.
-    #[inline]
-    pub fn activity(self) -> &'a str {
-        self.events.activity.value(self.row)
-    }
-
-    /// The activity as it is shown: `process/activity` when there is a process.
-    #[inline]
-    pub fn label(self) -> Cow<'a, str> {
-        match self.process() {
-            Some(process) => format!("{process}/{}", self.activity()).into(),
-            None => self.activity().into(),
-        }
-    }
-
-    /// What happened. The column is null for an end.
-    #[inline]
-    pub fn lifecycle(self) -> Lifecycle<'a> {
-        match self.text(&self.events.lifecycle) {
-            None => Lifecycle::End,
-            Some(Lifecycle::START) => Lifecycle::Start,
-            Some(other) => Lifecycle::Other(other),
-        }
-    }
-
-    /// For an end, when its execution started, if the row or pairing says so. An end with none is an instant.
-    #[inline]
-    pub fn start(self) -> Option<Time> {
-        self.events.start.is_valid(self.row).then(|| Time(self.events.start.value(self.row)))
-    }
-
-    /// When it happened; for a row with both times, the end.
-    #[inline]
-    pub fn time(self) -> Time {
-        Time(self.events.time.value(self.row))
-    }
-
-    /// What ties a start to its end, where the log says.
-    #[inline]
-    pub fn instance(self) -> Option<&'a str> {
-        self.text(&self.events.instance)
-    }
-
-    /// The resources that it uses and may write.
-    #[inline]
-    pub fn resources(self) -> impl ExactSizeIterator<Item = &'a str> + Clone {
-        self.events.resources.of(self.row)
-    }
-
-    /// The resources that it only reads.
-    #[inline]
-    pub fn reads(self) -> impl ExactSizeIterator<Item = &'a str> + Clone {
-        self.events.reads.of(self.row)
-    }
-
-    /// How it ended. The column is null for [`Status::Ok`].
-    #[inline]
-    pub fn status(self) -> Status {
-        self.text(&self.events.status).and_then(Status::from_word).unwrap_or(Status::Ok)
-    }
-
-    /// The id by which a redelivery is recognised.
-    #[inline]
-    pub fn id(self) -> Option<&'a str> {
-        self.text(&self.events.id)
-    }
-
-    /// Every other field of the record, as the text of a JSON object.
-    #[inline]
-    pub fn attributes(self) -> Option<&'a str> {
-        self.text(&self.events.attributes)
-    }
-
-    /// Whether it only encloses or waits, and so takes no part in risk.
-    #[inline]
-    pub fn verify_only(self) -> bool {
-        self.events.verify_only.is_valid(self.row) && self.events.verify_only.value(self.row)
-    }
-
-    /// The event as a record of weir's own JSON format.
-    pub fn to_json(self) -> serde_json::Value {
-        let mut record: serde_json::Map<_, _> =
-            self.attributes().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        let mut set =
-            |name: &str, value: Option<serde_json::Value>| record.extend(value.map(|value| (name.into(), value)));
-        let texts = [("process", self.process()), ("case", self.case()), ("activity", Some(self.activity()))];
-        texts
-            .into_iter()
-            .chain([("instance", self.instance()), ("id", self.id())])
-            .for_each(|(name, text)| set(name, text.map(Into::into)));
-        set("start", self.start().map(|start| start.to_string().into()));
-        set(if self.start().is_some() { "end" } else { "time" }, Some(self.time().to_string().into()));
-        set("lifecycle", self.start().is_none().then(|| self.lifecycle().as_str().into()));
-        set("status", (self.status() != Status::Ok).then(|| self.status().as_str().into()));
-        set("resource", (self.resources().len() > 0).then(|| self.resources().collect()));
-        set("reads", (self.reads().len() > 0).then(|| self.reads().collect()));
-        record.into()
-    }
-
-    /// What a duplicate of this event has in common with it. An event without an id has no duplicates.
-    #[inline]
-    pub fn fingerprint(self) -> Option<u128> {
-        let id = self.id()?;
-        let start = self.start().unwrap_or(Time::MIN);
-        let times = u128::from(start.0.cast_unsigned()) << 64 | u128::from(self.time().0.cast_unsigned());
-        let (process, case) = (self.process().unwrap_or_default(), self.case().unwrap_or_default());
-        Some(digest(digest(0, [id, process, case, self.activity(), self.lifecycle().as_str()]), [times.to_le_bytes()]))
-    }
-
-    #[inline]
-    fn text(self, column: &'a StringArray) -> Option<&'a str> {
-        column.is_valid(self.row).then(|| column.value(self.row))
-    }
-}
-
-/// The place of an event in its execution.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Lifecycle<'a> {
-    /// It began.
-    Start,
-    /// It ended, well or badly; [`Event::status`] says which.
-    #[default]
-    End,
-    /// Anything else, such as `schedule`, in lower case. It pairs with nothing.
-    Other(&'a str),
-}
-
-impl<'a> Lifecycle<'a> {
-    const START: &'static str = "start";
-
-    /// The word that logs use for it.
-    pub fn as_str(self) -> &'a str {
-        match self {
-            Self::Start => Self::START,
-            Self::End => "complete",
-            Self::Other(word) => word,
-        }
-    }
-}
-
-crate::words! {
-    /// How an execution ended.
-    #[derive(Default)]
-    pub enum Status {
-        /// It succeeded, or the log does not say.
-        #[default]
-        Ok = "ok",
-        /// It failed.
-        Failed = "failed",
-        /// It was stopped from outside.
-        Cancelled = "cancelled",
     }
 }
 
