@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use weir_ingest::{Decoded, Decoder, Filter, Reason, Reject};
 use weir_report::escape;
+use weir_report::wording::counted;
 use weir_schemas::Events;
 
 use crate::settings::Settings;
@@ -61,12 +62,8 @@ impl Reading {
             tracing::warn!("{}", escape::terminal(&line));
         }
         if self.duplicates + self.skipped > 0 {
-            tracing::info!(
-                "{} events read; {} duplicates dropped, {} skipped",
-                self.events,
-                self.duplicates,
-                self.skipped
-            );
+            let (events, duplicates) = (counted(self.events, "event"), counted(self.duplicates, "duplicate"));
+            tracing::info!("{events} read; {duplicates} dropped, {} skipped", self.skipped);
         }
         let rejected: u64 = self.rejects.values().map(|(count, _)| count).sum();
         ensure_mostly_read(rejected, rejected + self.events + self.duplicates + self.skipped)

@@ -3,6 +3,7 @@
 use weir_expr::Period;
 use weir_ingest::Guess;
 use weir_report::escape;
+use weir_report::wording::{counted, first_of};
 
 use super::Origin;
 use super::trial::Trial;
@@ -32,9 +33,10 @@ struct Page(String);
 
 impl Page {
     fn summary(&mut self, trial: &Trial) {
-        let (events, cases, activities) = (trial.events, trial.cases.len(), trial.activities.len());
+        let (events, cases) = (counted(trial.events, "event"), counted(trial.cases.len(), "case"));
+        let activities = counted(trial.activities.len(), "activity");
         self.note("weir's configuration. Try it with `weir check --config FILE`; `weir schema` lists every setting.");
-        self.note(&format!("The sample had {events} events of {activities} activities in {cases} cases."));
+        self.note(&format!("The sample had {events} of {activities} in {cases}."));
         if let Some(reject) = &trial.first_reject {
             self.note(&format!("{} of its records were rejected, the first at {reject}", trial.rejected));
         }
@@ -129,9 +131,6 @@ impl Page {
     }
 }
 
-fn listed<'a>(names: impl IntoIterator<Item = &'a String, IntoIter: ExactSizeIterator>) -> String {
-    let names = names.into_iter();
-    let more = names.len().saturating_sub(LISTED);
-    let shown = names.take(LISTED).map(|name| name.chars().take(60).collect()).collect::<Vec<String>>().join(", ");
-    if more > 0 { format!("{shown} and {more} more") } else { shown }
+fn listed<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    first_of(names.into_iter().map(|name| format!("{name:.60}")), LISTED)
 }

@@ -1,6 +1,7 @@
 //! Pictures of nets, scenarios and processes, in VipTool's colours.
 
 use weir_report::graph::{Direction, Edge, Graph, Node, NodeId, Shape, Tint};
+use weir_report::wording::counted;
 
 use crate::live::DeviationCount;
 use crate::net::{Activities, Net, Role, Transition};
@@ -33,7 +34,7 @@ pub fn deviations<'a>(net: &Net, title: &str, deviations: impl Iterator<Item = &
         graph.legend(Tint::Red, "first step that could not happen");
     }
     if strangers > 0 {
-        graph.legend(Tint::Grey, format!("{} with a step that the model lacks", count_of_cases(strangers)));
+        graph.legend(Tint::Grey, format!("{} with a step that the model lacks", counted(strangers, "case")));
     }
     graph
 }
@@ -104,7 +105,7 @@ fn draw_net(net: &Net, title: &str, short_place: Option<usize>, cases: &[u64]) -
     }
     for (transition, &cases) in shown() {
         let node = transition_node(transition);
-        let node = graph.add(if cases > 0 { node.tint(Tint::Red).note(count_of_cases(cases)) } else { node });
+        let node = graph.add(if cases > 0 { node.tint(Tint::Red).note(counted(cases, "case")) } else { node });
         let takes =
             transition.preset.iter().filter_map(|(place, weight)| Some((Edge::new(places[place]?, node), weight)));
         let gives =
@@ -137,8 +138,4 @@ fn event_node(label: &str, id: &str) -> Node {
 
 fn dots(tokens: i64) -> String {
     if tokens <= 2 { "●".repeat(tokens as usize) } else { tokens.to_string() }
-}
-
-fn count_of_cases(cases: u64) -> String {
-    format!("{cases} case{}", if cases == 1 { "" } else { "s" })
 }

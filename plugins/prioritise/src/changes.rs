@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
+use weir_report::wording::counted;
 use weir_schemas::Time;
 
+use crate::figures::percent;
 use crate::ranking::{RankedGroup, Ranking};
 use crate::tables::PairRow;
-use crate::wording::{counted, percent};
 
 /// How many of each kind of change are listed.
 const EXAMPLES: usize = 20;

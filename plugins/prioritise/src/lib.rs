@@ -8,6 +8,7 @@ mod changes;
 mod commands;
 mod coverage;
 mod evaluate;
+mod figures;
 mod job;
 mod problem;
 mod ranking;
@@ -16,7 +17,6 @@ mod strategy;
 mod tables;
 #[cfg(test)]
 mod tests;
-mod wording;
 
 use weir_schemas::Time;
 use weir_sdk::{Command, Inputs, Output, Plan, Plugin, Result};

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use weir_report::wording::first_of;
 use weir_schemas::Cell;
 use weir_sdk::Result;
 
 use crate::catalogue::{Catalogue, Test};
-use crate::wording::first_of;
 
 /// Why there is nothing to rank.
 pub const EMPTY_MATRIX: &str = "the risk matrix is empty, so there is nothing to rank; `weir risk` says why";

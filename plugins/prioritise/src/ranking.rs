@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use weir_report::wording::{counted, first_of};
 use weir_schemas::Time;
 
 use crate::catalogue::Test;
 use crate::changes::Changes;
 use crate::coverage::Coverage;
+use crate::figures::{lasting, percent};
 use crate::problem::{Pair, Problem};
 use crate::strategy::{Group, MAX_GROUPS, Metrics, Options, Strategy};
-use crate::wording::{counted, first_of, lasting, percent};
 
 /// How many of the pairs that it adds a group lists, and how many its reason names.
 const LISTED_PAIRS: usize = 10;

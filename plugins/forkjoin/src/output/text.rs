@@ -1,6 +1,7 @@
 //! A report for people.
 
 use weir_report::escape::terminal;
+use weir_report::wording::counted;
 
 use crate::report::{BoundaryValue, Condition, Problem, Report, Task};
 
@@ -25,7 +26,7 @@ pub fn text(report: &Report, details: bool) -> String {
         lines.extend(task.problems.iter().map(|found| format!("  {}", problem(found))));
     }
     lines.extend(report.problems.iter().map(problem));
-    let total = |count: fn(&Task) -> usize, noun| counted(report.tasks.iter().map(count).sum(), noun);
+    let total = |count: fn(&Task) -> usize, noun| counted(report.tasks.iter().map(count).sum::<usize>(), noun);
     let (conflicts, lints) = (total(|task| task.conflicts.len(), "conflict"), total(|task| task.lints.len(), "lint"));
     lines.push(format!("{} in {}: {conflicts}, {lints}", total(|_| 1, "task"), counted(report.files, "file")));
     lines.iter().map(|line| format!("{}\n", terminal(line))).collect()
@@ -58,8 +59,7 @@ fn test_plan(task: &Task) -> Vec<String> {
 }
 
 fn condition(met: &Condition) -> String {
-    let outcome =
-        met.rounds.map_or(format!("is {}", met.holds), |rounds| format!("for {}", counted(rounds as usize, "round")));
+    let outcome = met.rounds.map_or(format!("is {}", met.holds), |rounds| format!("for {}", counted(rounds, "round")));
     let boundary = met.boundary.as_ref().map_or(String::new(), |boundary| match &boundary.value {
         BoundaryValue::Number(value) => format!(" (try {} = {value})", boundary.expression),
         BoundaryValue::Expression(value) => format!(" (try {} = {value})", boundary.expression),
@@ -69,8 +69,4 @@ fn condition(met: &Condition) -> String {
 
 fn problem(problem: &Problem) -> String {
     format!("{}:{}: problem: {}", problem.at.file, problem.at.line, problem.message)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

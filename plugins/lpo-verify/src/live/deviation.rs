@@ -1,6 +1,7 @@
 //! Says why a step could not happen, and what could have.
 
 use serde::{Deserialize, Serialize};
+use weir_report::wording::{abridged, joined};
 use weir_schemas::Time;
 
 use super::automaton::{Automaton, Move, Outlook, State};
@@ -70,12 +71,7 @@ pub(super) fn running(automaton: &Automaton, state: State) -> Vec<String> {
 
 /// Names in quotes, with `conjunction` before the last.
 pub(super) fn list(names: &[String], conjunction: &str) -> String {
-    let mut items: Vec<String> = names.iter().take(MAX_LISTED).map(|name| format!("`{name}`")).collect();
-    items.extend((names.len() > MAX_LISTED).then(|| format!("{} more", names.len() - MAX_LISTED)));
-    match items.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} {conjunction} {last}", others.join(", ")),
-        _ => items.concat(),
-    }
+    joined(&abridged(names.iter().map(|name| format!("`{name}`")), MAX_LISTED), conjunction)
 }
 
 /// The cause, if the step would have fitted had it waited for one that was running, or for all.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use weir_report::escape;
+use weir_report::wording::first_of;
 
 use crate::net::Net;
 use crate::scenario::{Firing, Scenario, Verdict};
@@ -135,9 +136,7 @@ pub(super) fn text(net: &Net, scenario: &Scenario, verdict: &Verdict) -> String 
 }
 
 fn row<T>(heading: &str, items: &[T], show: impl Fn(&T) -> String) -> Option<String> {
-    let mut shown: Vec<String> = items.iter().take(MAX_LISTED).map(show).collect();
-    shown.extend((items.len() > MAX_LISTED).then(|| format!("and {} more", items.len() - MAX_LISTED)));
-    (!items.is_empty()).then(|| format!("  {heading:<11}{}", shown.join(", ")))
+    (!items.is_empty()).then(|| format!("  {heading:<11}{}", first_of(items.iter().map(show), MAX_LISTED)))
 }
 
 weir_schemas::table! {

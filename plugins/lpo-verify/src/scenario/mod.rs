@@ -17,6 +17,7 @@ mod region;
 mod tagged;
 
 use serde::Deserialize;
+use weir_report::wording::abridged;
 
 use crate::net::{MAX_TOKENS, Net};
 use completion::Completion;
@@ -167,8 +168,7 @@ pub fn verify(net: &Net, scenario: &Scenario) -> Result<Verdict, ScenarioError> 
 fn cycle_error(scenario: &Scenario, cycle: &[usize]) -> ScenarioError {
     const SHOWN: usize = 12;
     let id = |&event: &usize| format!("`{}`", scenario.events[event].id);
-    let mut ids: Vec<String> = cycle.iter().take(SHOWN).map(id).collect();
-    ids.extend((cycle.len() > SHOWN).then(|| format!("{} more", cycle.len() - SHOWN)));
+    let mut ids = abridged(cycle.iter().map(id), SHOWN);
     ids.extend(cycle.first().map(id));
     ScenarioError::Cycle(ids.join(" -> "))
 }

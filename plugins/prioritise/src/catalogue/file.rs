@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde_json::{Map, Value};
+use weir_report::wording::some_of;
 use weir_sdk::Result;
 
 use super::{Catalogue, Invocation, Test, Times, distinct, parse_seconds};
-use crate::wording::some_of;
 
 /// How far down a CSV file its header may be.
 const TITLE_ROWS: usize = 20;

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
+use weir_report::wording::some_of;
 use weir_sdk::{File, Result};
 
 use super::{Test, parse_seconds};
-use crate::wording::some_of;
 
 /// How long tests took, by the names that JUnit reports give them.
 #[derive(Debug, Default)]

@@ -7,9 +7,9 @@ use weir_sdk::{Console, Exit, Format, Result};
 
 use super::{Grouping, Sources, warn, write_lines};
 use crate::evaluate::{Experiment, Score, chart};
+use crate::figures::{lasting, percent};
 use crate::problem::Problem;
 use crate::strategy::Strategy;
-use crate::wording::{lasting, percent};
 
 const EXAMPLES: &str = "Examples:
   weir evaluate events.jsonl --svg coverage.svg

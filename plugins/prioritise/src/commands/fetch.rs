@@ -11,8 +11,8 @@ use weir_schemas::Time;
 use weir_sdk::Result;
 
 use super::{read, time_of};
+use crate::figures::lasting;
 use crate::ranking::Ranking;
-use crate::wording::lasting;
 
 const ENDPOINT: &str = "/api/v1/ranking";
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -3,15 +3,16 @@
 use std::time::SystemTime;
 
 use indexmap::IndexMap;
+use weir_report::wording::{counted, first_of};
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
 use super::{Grouping, Sources, say, time_of, warn, write_lines};
+use crate::figures::{lasting, percent};
 use crate::problem::Problem;
 use crate::ranking::{RankedGroup, Ranking};
 use crate::strategy::{Metrics, Strategy};
 use crate::tables::group_rows;
-use crate::wording::{counted, first_of, lasting, percent};
 
 const EXAMPLES: &str = "Examples:
   weir rank events.jsonl

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use weir_expr::Period;
 use weir_report::junit;
+use weir_report::wording::{counted, some_of};
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
@@ -13,7 +14,6 @@ use super::{fetch, read, say, warn, write_lines};
 use crate::catalogue::{Catalogue, Invocation, Test, Times};
 use crate::ranking::{RankedGroup, Ranking};
 use crate::run::{Limits, Member, Report, Runner, Template, Verdict, suites};
-use crate::wording::{counted, some_of};
 
 /// The most jobs that GitHub Actions makes of one matrix.
 const MAX_MATRIX_JOBS: usize = 256;

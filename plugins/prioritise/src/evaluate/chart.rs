@@ -3,7 +3,7 @@
 use weir_report::{Element, svg};
 
 use super::Outcome;
-use crate::wording::lasting;
+use crate::figures::lasting;
 
 const TITLE: &str = "Exposure covered over test time";
 const WIDTH: f64 = 760.0;

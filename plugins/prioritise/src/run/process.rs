@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::Member;
 use crate::catalogue::Invocation;
-use crate::wording::lasting;
+use crate::figures::lasting;
 
 /// Runs its arguments once a line comes on standard input, and kills its process group once that input closes.
 ///

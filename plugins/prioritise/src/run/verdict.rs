@@ -1,10 +1,10 @@
 //! What the runs of a test show, as rows and as JUnit cases.
 
 use weir_report::junit::{Case, Outcome, Suite};
+use weir_report::wording::{counted, first_of};
 
 use super::{Alone, Tally};
 use crate::ranking::RankedGroup;
-use crate::wording::{counted, first_of};
 
 weir_schemas::words! {
     /// What a test did in a group.
@@ -105,15 +105,15 @@ fn judge<'a>(tally: &'a Tally, alone: Option<&'a Alone>, others: &[String]) -> (
         "{} in {} of {} beside {}",
         failure.ending,
         tally.failures,
-        counted(tally.runs as usize, "run"),
-        first_of(others.iter().cloned(), 10),
+        counted(tally.runs, "run"),
+        first_of(others, 10),
     );
     let broken = |ending| format!("is just broken: it fails alone too ({ending})");
     match alone {
         Some(Alone::Failed(alone)) => (Verdict::Broken, broken(&alone.ending), &alone.output),
         _ if others.is_empty() => (Verdict::Broken, broken(&failure.ending), &failure.output),
         Some(&Alone::Passed(runs)) => {
-            let passes = counted(runs as usize, "run");
+            let passes = counted(runs, "run");
             (Verdict::Race, format!("fails only with others: {evidence}, and passed {passes} alone"), &failure.output)
         }
         Some(Alone::OutOfBudget) | None => {

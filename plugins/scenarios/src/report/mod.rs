@@ -4,6 +4,7 @@ mod page;
 
 use std::fmt::Write;
 
+use weir_report::wording::abridged;
 use weir_report::{escape, junit};
 
 pub use self::page::page;
@@ -89,8 +90,7 @@ fn reasons(feature: &FeatureResult<'_>, result: &TestResult<'_>) -> Vec<String> 
     let Some(trial) = &result.trial else {
         return vec![format!("blocked by {}", Vec::from_iter(feature.blocked_by.iter().copied()).join(", "))];
     };
-    let more = trial.objections.len().checked_sub(SHOWN + 1).map(|more| format!("and {} more", more + 1));
-    trial.objections.iter().take(SHOWN).map(ToString::to_string).chain(more).collect()
+    abridged(&trial.objections, SHOWN)
 }
 
 fn totals(rows: &[VerdictRow]) -> String {
