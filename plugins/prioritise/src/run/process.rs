@@ -1,13 +1,13 @@
 //! Starts test commands at the same moment, and leaves none of their processes behind.
 
-use std::collections::VecDeque;
 use std::fmt;
-use std::io::{self, PipeReader, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
+
+use weir_sdk::OutputTail;
 
 use super::Member;
 use crate::catalogue::Invocation;
@@ -24,8 +24,6 @@ const SHELL: &str = "/bin/sh";
 /// How much of the end of a test's output is kept.
 const KEPT_BYTES: usize = 32 << 10;
 const POLL: Duration = Duration::from_millis(2);
-/// How long output may go on arriving after the end. A process that has left its group can hold the pipe for ever.
-const DRAIN: Duration = Duration::from_millis(500);
 
 /// Which run this is.
 #[derive(Clone, Copy)]
@@ -88,8 +86,7 @@ struct Running {
     child: Child,
     /// The harness's input.
     lifeline: Option<ChildStdin>,
-    tail: Arc<Mutex<VecDeque<u8>>>,
-    reader: JoinHandle<()>,
+    output: OutputTail,
     ended: Option<(Ending, f64)>,
 }
 
@@ -109,11 +106,9 @@ impl Running {
         command.env("WEIR_MEMBER", number.to_string());
         command.process_group(0).stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
 
-        let tail = Arc::<Mutex<_>>::default();
-        let kept = Arc::clone(&tail);
-        let reader = thread::Builder::new().spawn(move || keep_tail(output, &kept))?;
+        let output = OutputTail::follow(output, KEPT_BYTES)?;
         let mut child = command.spawn()?;
-        Ok(Self { lifeline: child.stdin.take(), child, tail, reader, ended: None })
+        Ok(Self { lifeline: child.stdin.take(), child, output, ended: None })
     }
 
     fn release(&mut self) {
@@ -144,25 +139,11 @@ impl Running {
     }
 
     fn finish(mut self) -> Attempt {
-        let drained = Instant::now() + DRAIN;
-        while !self.reader.is_finished() && Instant::now() < drained {
-            thread::sleep(POLL);
-        }
+        let output = self.output.finish();
         // The command itself may have left its process group. Either call fails only if it is gone.
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
         let (ending, seconds) = self.ended.unwrap_or((Ending::OutOfBudget, 0.0));
-        Attempt { ending, seconds, output: String::from_utf8_lossy(tail.make_contiguous()).into_owned() }
-    }
-}
-
-fn keep_tail(mut output: PipeReader, tail: &Mutex<VecDeque<u8>>) {
-    let mut buffer = [0; 8192];
-    while let Ok(length @ 1..) = output.read(&mut buffer) {
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
-        tail.extend(&buffer[..length]);
-        let excess = tail.len().saturating_sub(KEPT_BYTES);
-        tail.drain(..excess);
+        Attempt { ending, seconds, output }
     }
 }
 

@@ -1,14 +1,14 @@
 //! A driver's process, which can neither block weir nor outlive it.
 
-use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
+
+use weir_sdk::OutputTail;
 
 use super::protocol::{Order, Report};
 
@@ -24,8 +24,7 @@ pub struct Driver {
     keeper: Child,
     orders: Option<Sender<Vec<u8>>>,
     reports: Receiver<Result<Report, String>>,
-    stderr: Arc<Mutex<VecDeque<u8>>>,
-    stderr_reader: JoinHandle<()>,
+    stderr: OutputTail,
 }
 
 impl Driver {
@@ -50,10 +49,8 @@ impl Driver {
         thread::Builder::new().spawn(move || unsent.iter().try_for_each(|lines| input.write_all(&lines)))?;
         let (heard, reports) = mpsc::sync_channel(1024);
         thread::Builder::new().spawn(move || read_reports(output, &heard))?;
-        let stderr = Arc::<Mutex<_>>::default();
-        let tail = stderr.clone();
-        let stderr_reader = thread::Builder::new().spawn(move || keep_end(errors, &tail))?;
-        Ok(Self { child, keeper, orders: Some(orders), reports, stderr, stderr_reader })
+        let stderr = OutputTail::follow(errors, STDERR_BYTES)?;
+        Ok(Self { child, keeper, orders: Some(orders), reports, stderr })
     }
 
     /// Never waits. A driver that has gone shows when it is next listened to.
@@ -75,8 +72,7 @@ impl Driver {
                 _ => Ok(None),
             },
             Err(RecvTimeoutError::Disconnected) => {
-                wait_until(Duration::from_secs(1), || !matches!(self.child.try_wait(), Ok(None)));
-                let status = self.child.try_wait().ok().flatten();
+                let status = self.exit_within(Duration::from_secs(1));
                 Err(status.map_or("the driver closed its output".into(), |status| {
                     format!("the driver ended early, with {status}")
                 }))
@@ -87,11 +83,20 @@ impl Driver {
     /// Closes its input, gives it `grace` to exit, kills whatever is left, and returns the end of its stderr.
     pub fn stop(mut self, grace: Duration) -> String {
         self.orders = None;
-        wait_until(grace, || !matches!(self.child.try_wait(), Ok(None)));
+        self.exit_within(grace);
         // Waiting closes the keeper's input. The driver itself may have left the group.
         self.keeper.wait().and_then(|_| self.child.kill()).and_then(|()| self.child.wait()).ok();
-        wait_until(Duration::from_millis(500), || self.stderr_reader.is_finished());
-        String::from_utf8_lossy(self.stderr.lock().unwrap_or_else(PoisonError::into_inner).make_contiguous()).into()
+        self.stderr.finish()
+    }
+
+    fn exit_within(&mut self, limit: Duration) -> Option<ExitStatus> {
+        let began = Instant::now();
+        loop {
+            match self.child.try_wait() {
+                Ok(None) if began.elapsed() < limit => thread::sleep(Duration::from_millis(1)),
+                outcome => return outcome.ok().flatten(),
+            }
+        }
     }
 }
 
@@ -112,22 +117,5 @@ fn read_reports(output: impl Read, heard: &SyncSender<Result<Report, String>>) {
             return;
         }
         line.clear();
-    }
-}
-
-fn keep_end(mut stream: impl Read, end: &Mutex<VecDeque<u8>>) {
-    let mut buffer = [0; 8192];
-    while let Ok(length @ 1..) = stream.read(&mut buffer) {
-        let mut end = end.lock().unwrap_or_else(PoisonError::into_inner);
-        let surplus = (end.len() + length).saturating_sub(STDERR_BYTES);
-        end.drain(..surplus);
-        end.extend(&buffer[..length]);
-    }
-}
-
-fn wait_until(limit: Duration, mut is_done: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_done() && began.elapsed() < limit {
-        thread::sleep(Duration::from_millis(1));
     }
 }
