@@ -1,5 +1,6 @@
 //! The matrix as an SVG heat map.
 
+use weir_report::wording::{counted, shortened};
 use weir_report::{Element, svg};
 use weir_risk::{Grid, Matrix, Scope};
 use weir_schemas::Cell;
@@ -16,17 +17,18 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
     let highest = f64::from(exposure.into_iter().flatten().fold(f32::MIN_POSITIVE, f32::max));
     let offsets = || names.iter().enumerate().map(|(place, name)| (name, place as f64 * SIDE));
 
-    let label_width = names.iter().map(|name| svg::text_width(&shortened(name))).fold(0.0, f64::max);
+    let label_width = names.iter().map(|name| svg::text_width(&shortened(name, LONGEST_LABEL))).fold(0.0, f64::max);
     let (left, top, grid) =
         (MARGIN + label_width + 6.0, HEADING + 0.72 * label_width + MARGIN, names.len() as f64 * SIDE);
-    let title = format!("Exposure of each row to each column ({scope}), {} of {} activities", names.len(), total);
+    let shown = format!("{} of {}", names.len(), counted(total, "activity"));
+    let title = format!("Exposure of each row to each column ({scope}), {shown}");
     let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
     let mut picture = svg::document(width, top + grid + MARGIN, &title)
         .child(svg::text((MARGIN, 24.0), &title).attr("font-weight", "bold"))
         .children(legend(highest))
         .child(svg::rect((left, top), grid, grid).attr("fill", "#f6f7f9"));
     for (name, offset) in offsets() {
-        let (middle, label) = (offset + SIDE / 2.0, shortened(name));
+        let (middle, label) = (offset + SIDE / 2.0, shortened(name, LONGEST_LABEL));
         picture.push(svg::text((left - 6.0, top + middle + 4.0), &label).attr("text-anchor", "end"));
         let slant = format!("translate({} {}) rotate(-45)", left + middle, top - 6.0);
         picture.push(svg::text((0.0, 0.0), &label).attr("transform", slant));
@@ -63,11 +65,4 @@ fn shade(share: f64) -> String {
         (from + (to - from) * along) as u8
     };
     format!("#{:02x}{:02x}{:02x}", channel(255.0, 250.0, 128.0), channel(247.0, 145.0, 0.0), channel(204.0, 60.0, 38.0))
-}
-
-fn shortened(name: &str) -> String {
-    match name.char_indices().nth(LONGEST_LABEL) {
-        Some((cut, _)) => format!("{}…", &name[..cut]),
-        None => name.into(),
-    }
 }

@@ -1,11 +1,8 @@
 //! The `[rules]` section, and the files that it names.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_rules::{Engine, RuleFile, Rules};
@@ -64,12 +61,8 @@ fn rules_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> Result<RuleFile> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
-    let read = File::open(path).and_then(|file| file.take(RuleFile::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
-    ensure!(
-        read.with_context(|| format!("cannot read {name}"))? <= RuleFile::MAX_BYTES,
-        "{name} is over the limit of 1 MiB for rules"
-    );
+    let name = path.display().to_string();
+    let bytes = weir_sdk::read_file(path, RuleFile::MAX_BYTES).with_context(|| format!("cannot read {name}"))?;
     let text = weir_expr::text::decode(&bytes).with_context(|| format!("cannot read {name}"))?;
     Ok(RuleFile { name, text })
 }

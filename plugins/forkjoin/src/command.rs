@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 use weir_schemas::Row;
-use weir_sdk::{Console, Exit, Format, Order, Result};
+use weir_sdk::{Console, Exit, Format, Order, Result, say};
 
 use crate::output::{FindingRow, findings, graph_files, sarif, text};
 use crate::{LARGEST_FILE, Observations, Options, Report, SequenceCoverage, Source, Verdict, analyse};
@@ -64,12 +64,7 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
         weir_sdk::write_side_file(path, json(&sarif(&report))?)?;
     }
     if console.format() != Format::Table || !args.events.is_empty() {
-        for problem in report.all_problems() {
-            eprintln!(
-                "{}",
-                weir_report::escape::terminal(&format!("{}:{}: {}", problem.at.file, problem.at.line, problem.message))
-            );
-        }
+        report.all_problems().into_iter().for_each(|problem| say(&problem.to_string()));
     }
     if !args.events.is_empty() {
         return coverage(&report, &args.events, console);
@@ -97,7 +92,7 @@ fn coverage(report: &Report, logs: &[PathBuf], console: &dyn Console) -> Result<
     }
     console.write_table(&SequenceCoverage::to_batch(&coverage.sequences))?;
     let counts: Vec<String> = coverage.runs.iter().map(|(verdict, runs)| format!("{runs} {verdict}")).collect();
-    eprintln!("runs: {}", counts.join(", "));
+    say(&format!("runs: {}", counts.join(", ")));
     Ok(if coverage.runs[&Verdict::Impossible] > 0 { Exit::Findings } else { Exit::Fine })
 }
 

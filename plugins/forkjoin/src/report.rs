@@ -1,5 +1,8 @@
 //! The result of an analysis, as `weir forkjoin --format json` prints it.
 
+use std::collections::BTreeSet;
+use std::fmt;
+
 use serde::Serialize;
 
 /// What was found in a set of files.
@@ -252,7 +255,19 @@ impl Report {
     }
 
     /// The problems of the files and of all tasks, each once.
-    pub fn all_problems(&self) -> std::collections::BTreeSet<&Problem> {
+    pub fn all_problems(&self) -> BTreeSet<&Problem> {
         self.problems.iter().chain(self.tasks.iter().flat_map(|task| &task.problems)).collect()
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.at, self.message)
     }
 }

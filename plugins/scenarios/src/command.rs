@@ -1,7 +1,5 @@
 //! `weir test`.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -38,7 +36,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
-    let mut suite = Suite::load(&args.suite, read)?;
+    let mut suite = Suite::load(&args.suite, |path| Ok(weir_sdk::read_file(path, MAX_FILE_BYTES)?))?;
     let recorded = if args.log.is_empty() { None } else { Some(sources::from_logs(console, &args.log, |_| true)?) };
     match &recorded {
         Some(cases) if cases.is_empty() => {
@@ -105,12 +103,6 @@ fn recording(results: &[FeatureResult<'_>]) -> String {
         .flat_map(Instance::records)
         .map(|record| format!("{record}\n"))
         .collect()
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 fn write(path: Option<&Path>, text: impl FnOnce() -> String) -> Result<()> {

@@ -42,22 +42,22 @@ mod console;
 #[allow(unsafe_code, reason = "this is the plugin boundary")]
 mod ffi;
 mod inputs;
+mod io;
 mod output;
 mod output_tail;
 mod plan;
 mod plugin;
-mod side_file;
 mod stream;
 
 pub use command::{Command, CommandSpec, Exit, Flag, StandardFlags};
 pub use console::{Console, Format, MemoryConsole, Order};
 pub use ffi::{Handle, abi};
 pub use inputs::{File, Inputs};
+pub use io::{read_file, say, write_side_file};
 pub use output::{Level, Metric, MetricKind, Output};
 pub use output_tail::OutputTail;
 pub use plan::{Input, Job, Plan};
 pub use plugin::{Manifest, NoSettings, Plugin};
-pub use side_file::write_side_file;
 pub use stream::{State, Stream};
 pub use weir_schemas as schemas;
 

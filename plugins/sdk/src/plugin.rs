@@ -19,7 +19,7 @@ pub trait Plugin: 'static {
     /// The keys of `[plugins.NAME]`, whose doc comments are the user's reference.
     ///
     /// Mark it `#[serde(default, deny_unknown_fields)]`: with no such section, it is read from an empty table. The host
-    /// keeps the keys `enabled`, `schedule`, `timezone` and `keep` for itself.
+    /// keeps the keys `enabled`, `schedule`, `timezone`, `keep` and `stall_after` for itself.
     type Settings: DeserializeOwned + JsonSchema;
 
     /// Says what these settings ask the daemon to run, or what is wrong with them.

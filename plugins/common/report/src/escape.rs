@@ -43,6 +43,11 @@ pub fn terminal(text: &str) -> Cow<'_, str> {
     replace(text, picture)
 }
 
+/// Lines for a terminal, each [made safe](terminal) and ended.
+pub fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines.into_iter().map(|line| terminal(line.as_ref()).into_owned() + "\n").collect()
+}
+
 /// A visible stand-in for a control character or a non-character.
 fn picture(c: char) -> Option<Cow<'static, str>> {
     let shown = match c {

@@ -44,6 +44,11 @@ pub fn some_of(names: impl IntoIterator<Item = impl Debug>) -> String {
     first_of(names.into_iter().map(|name| format!("{name:?}")), LISTED)
 }
 
+/// The first `limit` characters of `text`, and an ellipsis if it has more.
+pub fn shortened(text: &str, limit: usize) -> String {
+    text.char_indices().nth(limit).map_or_else(|| text.into(), |(cut, _)| format!("{}…", &text[..cut]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,6 +57,11 @@ mod tests {
     fn nouns_agree_with_their_counts() {
         let phrases = [counted(0, "case"), counted(1, "activity"), counted(2, "activity"), counted(11, "day")];
         assert_eq!(phrases, ["0 cases", "1 activity", "2 activities", "11 days"]);
+    }
+
+    #[test]
+    fn text_is_cut_between_characters() {
+        assert_eq!(["éé", "ééé"].map(|text| shortened(text, 2)), ["éé", "éé…"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! A report for people.
 
-use weir_report::escape::terminal;
+use weir_report::escape;
 use weir_report::wording::counted;
 
 use crate::report::{BoundaryValue, Condition, Problem, Report, Task};
@@ -14,22 +14,17 @@ pub fn text(report: &Report, details: bool) -> String {
             lines.extend(test_plan(task));
         }
         for conflict in &task.conflicts {
-            let at = &conflict.accesses[0];
-            lines.push(format!("  {}:{}: conflict: {}", at.file, at.line, conflict.message));
+            lines.push(format!("  {}: conflict: {}", conflict.accesses[0], conflict.message));
             lines.push(format!("    witness in {}(): {}", conflict.method, conflict.witness.join(" ")));
         }
-        lines.extend(
-            task.lints
-                .iter()
-                .map(|lint| format!("  {}:{}: {}: {}", lint.at.file, lint.at.line, lint.kind, lint.message)),
-        );
+        lines.extend(task.lints.iter().map(|lint| format!("  {}: {}: {}", lint.at, lint.kind, lint.message)));
         lines.extend(task.problems.iter().map(|found| format!("  {}", problem(found))));
     }
     lines.extend(report.problems.iter().map(problem));
     let total = |count: fn(&Task) -> usize, noun| counted(report.tasks.iter().map(count).sum::<usize>(), noun);
     let (conflicts, lints) = (total(|task| task.conflicts.len(), "conflict"), total(|task| task.lints.len(), "lint"));
     lines.push(format!("{} in {}: {conflicts}, {lints}", total(|_| 1, "task"), counted(report.files, "file")));
-    lines.iter().map(|line| format!("{}\n", terminal(line))).collect()
+    escape::lines(lines)
 }
 
 fn heading(task: &Task) -> String {
@@ -68,5 +63,5 @@ fn condition(met: &Condition) -> String {
 }
 
 fn problem(problem: &Problem) -> String {
-    format!("{}:{}: problem: {}", problem.at.file, problem.at.line, problem.message)
+    format!("{}: problem: {}", problem.at, problem.message)
 }

@@ -132,7 +132,7 @@ pub(super) fn text(net: &Net, scenario: &Scenario, verdict: &Verdict) -> String 
         lines.push("executable, but not minimal: the net can do without any one of the redundant arcs".to_owned());
         lines.extend(row("redundant", &verdict.redundant, |(from, to)| format!("{} -> {}", event(from), event(to))));
     }
-    lines.iter().map(|line| escape::terminal(line).into_owned() + "\n").collect()
+    escape::lines(lines)
 }
 
 fn row<T>(heading: &str, items: &[T], show: impl Fn(&T) -> String) -> Option<String> {

@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use weir_report::escape;
 use weir_schemas::Row;
-use weir_sdk::{Console, Exit, Format, Order, Output, Result, Stream};
+use weir_sdk::{Console, Exit, Format, Order, Output, Result, Stream, say};
 
 use super::files;
 use crate::live::{
@@ -66,7 +65,7 @@ pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
         draw(&folder, &models, &deviations)?;
     }
     write(&reports, console)?;
-    summary(&reports, &deviations, checker.unchecked()).iter().for_each(|line| eprintln!("{}", escape::terminal(line)));
+    summary(&reports, &deviations, checker.unchecked()).iter().for_each(|line| say(line));
     let is_fine = |report: &CaseReport| matches!(report.verdict, Conformance::Fits | Conformance::Incomplete);
     Ok(if reports.iter().all(is_fine) { Exit::Fine } else { Exit::Findings })
 }

@@ -1,6 +1,5 @@
 //! The commands' files, with errors that name them.
 
-use std::io::Read;
 use std::path::Path;
 
 use weir_report::graph::Graph;
@@ -8,12 +7,8 @@ use weir_sdk::Result;
 
 use crate::read::MAX_FILE_BYTES;
 
-/// Reads no more than the readers need in order to refuse a file that is too large.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
-    read.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    Ok(bytes)
+    Ok(weir_sdk::read_file(path, MAX_FILE_BYTES).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
 }
 
 /// Writes `NAME.svg` and `NAME.dot` in a folder.

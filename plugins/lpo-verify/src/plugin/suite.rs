@@ -6,7 +6,7 @@ use std::time::Instant;
 use walkdir::WalkDir;
 use weir_report::junit::{self, Case, Outcome, Suite};
 use weir_schemas::Row;
-use weir_sdk::{Console, Exit, Result};
+use weir_sdk::{Console, Exit, Result, say};
 
 use super::lpo::Subject;
 use super::{answer, files};
@@ -45,7 +45,7 @@ pub(super) fn run(
         weir_sdk::write_side_file(path, junit::document(&[Suite { name: subject.title.clone(), cases }]))?;
     }
     console.write_table(&TestRow::to_batch(&rows))?;
-    eprintln!("{} passed, {} failed, {} unusable", count("pass"), count("fail"), count("error"));
+    say(&format!("{} passed, {} failed, {} unusable", count("pass"), count("fail"), count("error")));
     if let Some(row) = rows.iter().find(|row| row.result == "error") {
         return Err(row.message.clone().into());
     }

@@ -5,14 +5,13 @@ mod fetch;
 mod rank;
 mod run_groups;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use weir_expr::Period;
 use weir_report::escape;
 use weir_schemas::{Cell, Row, Time};
-use weir_sdk::{Command, Console, File, Order, Result};
+use weir_sdk::{Command, Console, File, Order, Result, say};
 
 use crate::catalogue::{Catalogue, TEST_ATTRIBUTE, TestRun, Times, Variants};
 use crate::problem::EMPTY_MATRIX;
@@ -126,11 +125,6 @@ fn read_reports(path: &Path) -> Result<Vec<File>> {
     if reports.is_empty() { Err(format!("{} has no .xml files", path.display()).into()) } else { Ok(reports) }
 }
 
-/// Writes a line for the user beside the result. A closed stderr is no reason to stop.
-fn say(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", escape::terminal(line));
-}
-
 fn warn<'a>(notes: impl IntoIterator<Item = &'a String>) {
     notes.into_iter().for_each(|note| say(&format!("warning: {note}")));
 }
@@ -142,6 +136,5 @@ fn time_of(time: SystemTime) -> Time {
 
 /// Lines for people, in which names cannot drive the terminal.
 fn write_lines(console: &dyn Console, lines: &[String]) -> Result<()> {
-    let text: String = lines.iter().map(|line| escape::terminal(line).into_owned() + "\n").collect();
-    console.write_document(text.as_bytes())
+    console.write_document(escape::lines(lines).as_bytes())
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use weir_expr::text::unknown;
 use weir_expr::{Period, Value, value};
+use weir_report::wording::shortened;
 
 use super::Crowd;
 use crate::instance::{Instance, Run};
@@ -118,8 +119,5 @@ pub fn text(value: &Value) -> String {
 /// The same, cut short, and with text in quotes.
 pub fn brief(value: &Value) -> String {
     let text = if let Value::String(_) = value { value::to_json(value).to_string() } else { text(value) };
-    match text.char_indices().nth(MAX_VALUE_CHARS) {
-        Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text,
-    }
+    shortened(&text, MAX_VALUE_CHARS)
 }

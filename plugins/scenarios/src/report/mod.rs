@@ -2,8 +2,6 @@
 
 mod page;
 
-use std::fmt::Write;
-
 use weir_report::wording::abridged;
 use weir_report::{escape, junit};
 
@@ -13,6 +11,7 @@ use crate::suite::Suite;
 
 /// How many of a test's objections are spelt out. One fault repeats itself in every instance.
 const SHOWN: usize = 10;
+const UNTESTED: &str = "the feature has no test";
 
 weir_schemas::table! {
     /// A test, or a feature that has none.
@@ -47,22 +46,19 @@ pub fn rows(results: &[FeatureResult<'_>]) -> Vec<VerdictRow> {
     rows
 }
 
-const UNTESTED: &str = "the feature has no test";
-
 pub fn summary(results: &[FeatureResult<'_>]) -> String {
-    let (rows, mut text) = (rows(results), String::new());
+    let (rows, mut lines) = (rows(results), Vec::new());
     let width = results.iter().filter_map(|feature| feature.name).map(|name| name.chars().count()).max().unwrap_or(0);
     for VerdictRow { feature, test, verdict, message, stderr, .. } in &rows {
-        let heading =
-            format!("{verdict:<12} {:<width$}  {}", feature.as_deref().unwrap_or(""), test.as_deref().unwrap_or(""));
-        let stderr = stderr.lines().filter(|_| *verdict > Standing::Blocked).map(|line| format!("stderr: {line}"));
-        let details = message.lines().map(String::from).chain(stderr).map(|line| format!("{:13}{line}", ""));
-        [heading]
-            .into_iter()
-            .chain(details)
-            .for_each(|line| writeln!(text, "{}", escape::terminal(line.trim_end())).unwrap_or(()));
+        let (feature, test) = (feature.as_deref().unwrap_or(""), test.as_deref().unwrap_or(""));
+        lines.push(format!("{verdict:<12} {feature:<width$}  {test}"));
+        lines.extend(message.lines().map(|line| format!("{:13}{line}", "")));
+        if *verdict > Standing::Blocked {
+            lines.extend(stderr.lines().map(|line| format!("{:13}stderr: {line}", "")));
+        }
     }
-    format!("{text}\n{}\n", totals(&rows))
+    lines.extend([String::new(), totals(&rows)]);
+    escape::lines(lines.iter().map(|line| line.trim_end()))
 }
 
 pub fn junit(suite: &Suite, results: &[FeatureResult<'_>]) -> String {

@@ -1,9 +1,27 @@
-//! Files that a command writes beside its result.
+//! What commands read and write beside their logs and their result.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::Result;
+
+/// Writes a note for the user to stderr, where names cannot drive the terminal. A closed stderr is no reason to stop.
+pub fn say(line: &str) {
+    writeln!(io::stderr(), "{}", weir_report::escape::terminal(line)).ok();
+}
+
+/// Reads a file of at most `limit` bytes, a whole number of MiB. The error does not name the file.
+pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is over the limit of {} MiB", limit >> 20),
+        ));
+    }
+    Ok(bytes)
+}
 
 /// Writes a file that one of a command's flags names, such as a JUnit report, and the folders that lead to it.
 ///
