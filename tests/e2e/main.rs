@@ -24,3 +24,4 @@ mod scenarios;
 mod settings;
 mod stored_format;
 mod tail;
+mod terminal;

@@ -24,7 +24,7 @@ pub fn run(refusal: &clap::Error) -> Result<ExitCode> {
     };
     let parsed = commands.parser.try_get_matches_from_mut(std::env::args_os());
     let matches = parsed.unwrap_or_else(|error| {
-        commands.problems.iter().for_each(|problem| eprintln!("WARN {problem}"));
+        commands.problems.iter().for_each(|problem| weir_sdk::say(&format!("WARN {problem}")));
         error.exit()
     });
     let Some((name, own)) = matches.subcommand().filter(|(name, _)| commands.has(name)) else { refusal.exit() };

@@ -9,7 +9,7 @@ mod run;
 mod source;
 mod verify;
 
-use std::io::ErrorKind;
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -98,22 +98,16 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
     }
 }
 
-/// Unlike `print!`, this does not panic when the reader has gone.
 fn print(bytes: &[u8]) -> Result<ExitCode> {
-    std::io::Write::write_all(&mut std::io::stdout(), bytes)?;
-    Ok(ExitCode::SUCCESS)
+    crate::output::print(bytes).map(|()| ExitCode::SUCCESS)
 }
 
 fn exit_status(outcome: Result<ExitCode>) -> ExitCode {
     outcome.unwrap_or_else(|error| {
-        // A reader such as `head` has seen all that it wants.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-            return ExitCode::SUCCESS;
-        }
         if tracing::dispatcher::has_been_set() {
             tracing::error!("{error:#}");
         } else {
-            eprintln!("ERROR {error:#}");
+            writeln!(std::io::stderr(), "ERROR {error:#}").ok();
         }
         ExitCode::from(2)
     })

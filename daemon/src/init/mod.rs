@@ -60,7 +60,7 @@ pub fn run(Args { files, kafka, topic, output, mapping }: Args) -> Result<ExitCo
     };
     let text = template::configuration(&origin, &guess, &trial);
     let Some(path) = output else {
-        std::io::stdout().write_all(text.as_bytes())?;
+        crate::output::print(text.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     };
     let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));

@@ -21,7 +21,7 @@ pub use self::top_pairs::top_pairs;
 #[derive(Clone, Default, clap::Args)]
 pub struct OutputFlags {
     /// The form of the result; a table for people by default
-    #[arg(long, value_parser = PossibleValuesParser::new(["table", "csv", "json"]).try_map(|word| Format::from_word(&word).ok_or("no such format")))]
+    #[arg(long, value_parser = format_parser())]
     format: Option<Format>,
     /// Write the result to this file, in the form that its extension names: .csv, .json, .parquet or .txt
     #[arg(long, short, value_name = "FILE")]
@@ -83,11 +83,23 @@ impl OutputFlags {
             let mut out = BufWriter::with_capacity(1 << 16, out);
             fill(&mut out).and_then(|()| out.flush())
         };
-        match &self.output {
-            None => Ok(to(Box::new(io::stdout()))?),
-            Some(path) => File::create(path)
-                .and_then(|file| to(Box::new(file)))
-                .with_context(|| format!("cannot write {}", path.display())),
-        }
+        let Some(path) = &self.output else {
+            return match to(Box::new(io::stdout())) {
+                // A reader such as `head` has seen all that it wants. The command still ends with its own status.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                outcome => outcome.context("cannot write the result"),
+            };
+        };
+        let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
+        file.and_then(|file| to(Box::new(file))).with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// Writes to stdout. Unlike `print!`, this does not panic when the reader has gone.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    OutputFlags::default().write_document(bytes)
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["table", "csv", "json"]).try_map(|word| Format::from_word(&word).ok_or("no such format"))
 }

@@ -52,9 +52,7 @@ impl Commands {
         let console = HostConsole::new(&spec.uses, matches, settings, &Vec::from_iter(values))?;
         match plugin.handle.run_command(name, &arguments(spec, matches), &console) {
             Ok(exit) => Ok(ExitCode::from(exit as u8)),
-            Err(error) => {
-                Err(console.failure().unwrap_or_else(|| anyhow::anyhow!("{}: {error}", plugin.manifest.name)))
-            }
+            Err(error) => Err(anyhow::anyhow!("{}: {error}", plugin.manifest.name)),
         }
     }
 

@@ -32,8 +32,6 @@ pub struct HostConsole {
     spools: RefCell<Vec<TempDir>>,
     /// The logs that have been read, and what to read for each.
     read: RefCell<BTreeMap<PathBuf, String>>,
-    /// The error of a write, which keeps its type here while only its text passes through the plugin.
-    failure: RefCell<Option<Error>>,
 }
 
 impl HostConsole {
@@ -59,13 +57,8 @@ impl HostConsole {
         settings.validate()?;
         output.spare(values)?;
         let (format, may_read_twice) = (output.format()?, uses.contains(&StandardFlags::Matrix));
-        let (spools, read, failure) = Default::default();
-        Ok(Self { settings, window, output, format, may_read_twice, spools, read, failure })
-    }
-
-    /// Why a write failed, if one did.
-    pub fn failure(&self) -> Option<Error> {
-        self.failure.take()
+        let (spools, read) = Default::default();
+        Ok(Self { settings, window, output, format, may_read_twice, spools, read })
     }
 
     /// Has `reader` read `logs`. What is wrong with their rows is said only the first time.
@@ -100,13 +93,6 @@ impl HostConsole {
         io::copy(&mut pipe, &mut File::create(&path)?).with_context(|| format!("cannot copy to {}", path.display()))?;
         Ok(path)
     }
-
-    fn written(&self, outcome: Result<()>) -> weir_sdk::Result<()> {
-        let Err(error) = outcome else { return Ok(()) };
-        let message = format!("{error:#}");
-        self.failure.replace(Some(error));
-        Err(message.into())
-    }
 }
 
 impl Console for HostConsole {
@@ -137,10 +123,10 @@ impl Console for HostConsole {
     }
 
     fn write_table(&self, table: &RecordBatch) -> weir_sdk::Result<()> {
-        self.written(self.output.write_table(table.schema(), [table.clone()]))
+        Ok(self.output.write_table(table.schema(), [table.clone()])?)
     }
 
     fn write_document(&self, bytes: &[u8]) -> weir_sdk::Result<()> {
-        self.written(self.output.write_document(bytes))
+        Ok(self.output.write_document(bytes)?)
     }
 }
