@@ -76,23 +76,31 @@ pub fn ensure_mostly_read(rejected: u64, records: u64) -> Result<()> {
     Ok(())
 }
 
-/// A bar that shows only on a terminal, and only once reading has taken a while.
+/// Shows only on a terminal, and only once reading has taken a while.
 struct Progress {
     bar: ProgressBar,
     began: Instant,
+    /// For when more has been read than the files hold, as from a pipe, so that the end is unknown.
+    endless: ProgressStyle,
 }
 
 impl Progress {
+    const PATIENCE: Duration = Duration::from_millis(500);
+
     fn new() -> Result<Self> {
         let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left")?;
-        Ok(Self { bar: ProgressBar::hidden().with_style(style), began: Instant::now() })
+        let endless = ProgressStyle::with_template("{bytes} read, at {bytes_per_sec}")?;
+        Ok(Self { bar: ProgressBar::hidden().with_style(style), began: Instant::now(), endless })
     }
 
     fn show(&self, done: u64, total: u64) {
-        if self.bar.is_hidden() && self.began.elapsed() > Duration::from_millis(500) {
+        if done > total {
+            self.bar.set_style(self.endless.clone());
+        }
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+        if self.bar.is_hidden() && self.began.elapsed() > Self::PATIENCE {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
-        self.bar.set_length(total.max(done));
-        self.bar.set_position(done);
     }
 }
