@@ -25,8 +25,9 @@ export async function get(path, parameters = {}) {
 
 export const json = async (path, parameters) => (await get(path, parameters)).json();
 
-// For outputs that exist only once a job has run.
-export const optional = (path) => json(path).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+// For a job's output. There is none if its plugin is off (404), or until it has had a good run (503).
+export const optional = (path) =>
+  json(path).catch((error) => ([404, 503].includes(error.status) ? null : Promise.reject(error)));
 
 // Makes a function that fetches and then draws, where an answer is dropped if a later one was asked for meanwhile.
 export function latest(fetchData, draw) {

@@ -2,7 +2,7 @@
 
 import { optional } from "./api.js";
 import { element, heading, paragraph, show, span, table } from "./dom.js";
-import { count, duration, moment, percent, plural, ratio } from "./format.js";
+import { duration, moment, percent, plural, ratio } from "./format.js";
 
 const SHOWN = 10;
 // A ranking can be large, and changes rarely.
@@ -23,7 +23,7 @@ export async function refreshIfDue() {
 }
 
 function describe({ created, groups, seconds, covered, notes, uncoverable, changes, catalogue }) {
-  const size = `${plural(groups.length, "group")} cover ${percent(covered)} of the exposure in ${duration(seconds)}`;
+  const size = `${plural(groups.length, "group")}, covering ${percent(covered)} of the exposure in ${duration(seconds)}`;
   const summary = paragraph("quiet", `Ranked at ${moment(created)}: ${size} of test time. `, changes?.summary);
   const activitiesOf = new Map(catalogue.map((test) => [test.id, test.activities]));
   const member = (id) => {
@@ -49,7 +49,7 @@ function describe({ created, groups, seconds, covered, notes, uncoverable, chang
     notes.map((note) => paragraph("warn", note)),
     groups.length > 0 && table(groupColumns, groups.slice(0, SHOWN)),
     uncoverable.length > 0 && [
-      heading(`Tests to write: ${count(uncoverable.length)} pairs have none`),
+      heading(`Tests to write, for ${plural(uncoverable.length, "pair")} with none`),
       table(pairColumns, uncoverable.slice(0, SHOWN)),
     ],
   ];

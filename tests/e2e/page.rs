@@ -108,3 +108,17 @@ fn with_a_token_and_no_data_it_asks_for_the_one_and_says_how_to_get_the_other() 
     daemon.stop();
     browser.wait_for("#notice", &["weir does not answer"]);
 }
+
+#[test]
+fn a_ranking_that_fails_is_one_problem_and_not_an_error_of_the_page() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(200, 3));
+    sandbox.write("log.jsonl", workload::lines(&executions));
+    sandbox.write("tests.csv", "id,activities,seconds\nstray,not in the log,5\n");
+    sandbox.write("weir.toml", "[plugins.prioritise]\ntests = 'tests.csv'");
+    let daemon = sandbox.daemon(&["log.jsonl", "--config", "weir.toml"]);
+    daemon.settled(executions.len());
+    let Some(browser) = Browser::open(&daemon.url) else { return };
+    browser.wait_for("#groups", &["There is no ranking yet"]);
+    browser.wait_for("#summary", &["1 problem"]);
+    browser.wait_for("#notice", &["no test runs an activity"]);
+}
