@@ -14,6 +14,8 @@ const CHANGES: &[&str] = &[
     "offer", "or", "parse", "poll", "pop", "push", "put", "remove", "replace", "retain", "reverse", "set", "sort",
     "take", "write", "xor",
 ];
+/// The methods that begin like one of those, and change nothing.
+const ONLY_READS: &[&str] = &["nextClearBit", "nextSetBit", "reversed"];
 
 impl<'a> Machine<'_, 'a> {
     pub(super) fn members(&self, holder: Term) -> Option<Vec<Term>> {
@@ -115,8 +117,7 @@ impl<'a> Machine<'_, 'a> {
 
     pub(super) fn collection_call(&mut self, call: Call<'_, 'a>, family: Family) -> Eval<'a> {
         let Call { receiver, name, arguments, node } = call;
-        let writes =
-            CHANGES.iter().any(|verb| name.starts_with(verb)) && !matches!(name, "nextSetBit" | "nextClearBit");
+        let writes = CHANGES.iter().any(|verb| name.starts_with(verb)) && !ONLY_READS.contains(&name);
         let is_list = self.library_class(receiver).is_some_and(|class| class.ends_with("List") || class == "Vector");
         let key = arguments.first().copied().filter(|_| !name.ends_with("All"));
         let hop = match key {

@@ -162,6 +162,7 @@ impl<'a> Machine<'_, 'a> {
             ("Arrays" | "Collections", "sort" | "parallelSort" | "fill" | "reverse" | "shuffle", &[all, ..]) => {
                 self.touch_all(all, true, node)
             }
+            ("Collections", "rotate" | "replaceAll" | "copy", &[all, ..]) => self.touch_all(all, true, node),
             ("Arrays" | "Collections", "toString" | "binarySearch" | "max" | "min", &[all, ..]) => {
                 self.touch_all(all, false, node)
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use weir_forkjoin::report::{ConflictKind, LintKind};
 
-use crate::{report, sources, task};
+use crate::{report, report_of, sources, task};
 
 fn assert_findings_are_as_marked(paths: &[&str], tasks: usize) {
     let mut marked = BTreeSet::new();
@@ -29,12 +29,25 @@ fn assert_findings_are_as_marked(paths: &[&str], tasks: usize) {
 
 #[test]
 fn each_kind_of_conflict_is_found() {
-    assert_findings_are_as_marked(&["Conflicts.java", "Halves.java"], 33);
+    assert_findings_are_as_marked(&["Conflicts.java", "Halves.java"], 34);
 }
 
 #[test]
 fn safe_sharing_is_no_conflict() {
     assert_findings_are_as_marked(&["Safe.java", "Halves.java"], 32);
+}
+
+/// Not among the fixtures, which are also compiled, as this needs Java 21.
+#[test]
+fn a_reversed_view_only_reads() {
+    let conflicts = |statement: &str| {
+        let body = format!("if (leaf) {{ {statement} }} else invokeAll(new T(), new T());");
+        let fields = "static ArrayList<Integer> all = new ArrayList<>(); boolean leaf;";
+        report_of(format!("class T extends RecursiveAction {{ {fields} void compute() {{ {body} }} }}")).tasks[0]
+            .conflicts
+            .len()
+    };
+    assert_eq!([conflicts("all.reversed();"), conflicts("all.clear();")], [0, 1]);
 }
 
 #[test]

@@ -33,6 +33,14 @@ class Conflicts {
         }
     }
 
+    static class RotatedList extends Halves {
+        static final ArrayList<Integer> turns = new ArrayList<>();
+        Halves part() { return new RotatedList(); }
+        void leaf() {
+            Collections.rotate(turns, 1); // conflict turns
+        }
+    }
+
     static class SharedBuilder extends Halves {
         final StringBuilder text;
         SharedBuilder(StringBuilder text) { this.text = text; }
