@@ -3,9 +3,11 @@
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde::Deserialize;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 use ureq::http::Request;
+use weir_schemas::Time;
 
 use crate::{Outcome, PATIENCE, eventually};
 
@@ -28,18 +30,63 @@ pub struct Reply {
 
 impl Daemon {
     /// Starts a `weir run` or `weir demo` command, and waits until it listens.
-    pub fn start(mut command: Command) -> Self {
-        let log = NamedTempFile::new().expect("a temporary file");
-        command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::null()).stderr(log.reopen().expect("the log file"));
-        let mut daemon = Self { child: command.spawn().expect("weir starts"), log, url: String::new() };
+    pub fn start(command: Command) -> Self {
+        let mut daemon = Self::spawn(command);
         daemon.url = eventually("the daemon to listen", || {
-            let has_exited = daemon.child.try_wait().expect("the child is ours").is_some();
-            let log = daemon.log();
+            let (has_exited, log) = (daemon.has_exited(), daemon.log());
             let url = log.split_once("listening on ").and_then(|(_, rest)| rest.split_once(['\n', '"']));
             assert!(url.is_some() || !has_exited, "the daemon exited:\n{log}");
             url.map(|(url, _)| url.to_owned())
         });
         daemon
+    }
+
+    /// Starts one that may never get as far as listening, and so has no [`Self::url`].
+    pub fn spawn(mut command: Command) -> Self {
+        let log = NamedTempFile::new().expect("a temporary file");
+        command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::null()).stderr(log.reopen().expect("the log file"));
+        Self { child: command.spawn().expect("weir starts"), log, url: String::new() }
+    }
+
+    /// Whether the process has ended.
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().expect("the child is ours").is_some()
+    }
+
+    /// Waits until it has logged `phrase`.
+    #[track_caller]
+    pub fn expect_log(&self, phrase: &str) {
+        eventually(&format!("the log to say {phrase:?}"), || self.log().contains(phrase).then_some(()));
+    }
+
+    /// Waits until `/healthz` fails with each of `phrases`.
+    #[track_caller]
+    pub fn expect_unhealthy(&self, phrases: &[&str]) {
+        eventually(&format!("/healthz to say {phrases:?}"), || {
+            let reply = self.get("/healthz");
+            (reply.status == 503 && phrases.iter().all(|phrase| reply.body.contains(phrase))).then_some(())
+        });
+    }
+
+    /// Waits until `path`, such as `/healthz` or `/readyz`, answers 200.
+    #[track_caller]
+    pub fn expect_ok(&self, path: &str) {
+        eventually(&format!("{path} to answer 200"), || (self.get(path).status == 200).then_some(()));
+    }
+
+    /// Sends SIGHUP, and waits until the daemon has dealt with it.
+    #[track_caller]
+    pub fn reload(&self) {
+        let reloads = || self.log().matches("reloaded").count();
+        let before = reloads();
+        self.signal(Signal::HUP);
+        eventually("the reload", || (reloads() > before).then_some(()));
+    }
+
+    /// The watermark of the slowest stream, once each has one.
+    pub fn watermark(&self) -> Option<Time> {
+        let streams: Vec<Value> = serde_json::from_value(self.json("/api/v1/streams")).expect("an array");
+        streams.iter().map(|stream| Time::deserialize(&stream["watermark"]).ok()).min().flatten()
     }
 
     /// What it has logged so far.

@@ -17,24 +17,36 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use crate::leash::{Leash, free_ports, works};
 use crate::{Outcome, PATIENCE, eventually, repository};
 
-/// The one user of [`Broker::secure_address`], who logs in with SCRAM-SHA-512.
-pub const USER: &str = "weir";
+/// The one user of the secure listener, who logs in with SCRAM-SHA-512.
+const USER: &str = "weir";
 /// That user's password.
 pub const PASSWORD: &str = "correct-horse-battery";
 
 const JVM: [&str; 4] =
     ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
 
-static BROKER: LazyLock<Option<Broker>> =
-    LazyLock::new(|| (works("java", &["-version"]) && works("mvn", &["--version"])).then(Broker::start));
+static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
 
-/// The broker, started on first use. Without Java and Maven the calling test is skipped.
+/// The shared broker, started on first use. Without Java and Maven the calling test is skipped.
 #[track_caller]
 pub fn broker() -> Option<&'static Broker> {
-    if BROKER.is_none() {
+    can_run().then(|| &*BROKER)
+}
+
+/// Like [`broker`], but for the calling test alone, which may thus restart it.
+#[track_caller]
+pub fn own_broker() -> Option<Broker> {
+    can_run().then(Broker::start)
+}
+
+#[track_caller]
+fn can_run() -> bool {
+    static IS_INSTALLED: LazyLock<bool> =
+        LazyLock::new(|| works("java", &["-version"]) && works("mvn", &["--version"]));
+    if !*IS_INSTALLED {
         crate::skip("Java 17 and Maven, to run a Kafka broker");
     }
-    BROKER.as_ref()
+    *IS_INSTALLED
 }
 
 /// A broker that is also its own KRaft controller.
@@ -42,10 +54,10 @@ pub struct Broker {
     /// The plain listener.
     pub address: String,
     /// The listener that asks for TLS and SASL.
-    pub secure_address: String,
+    secure_address: String,
     /// The certificate of that listener, in PEM.
-    pub certificate: PathBuf,
-    _leash: Leash,
+    certificate: PathBuf,
+    leash: Leash,
 }
 
 impl Broker {
@@ -67,8 +79,26 @@ impl Broker {
             address: format!("127.0.0.1:{plain}"),
             secure_address: format!("127.0.0.1:{secure}"),
             certificate: folder.join("broker.pem"),
-            _leash: Leash::start(&mut server, plain),
+            leash: Leash::start(&mut server, plain),
         }
+    }
+
+    /// Kills it, does something `meanwhile`, and starts it again.
+    pub fn restart(&self, meanwhile: impl FnOnce()) {
+        self.leash.restart(meanwhile);
+    }
+
+    /// The keys of a source that reads over TLS and SASL, with the password in the variable `KAFKA_PASSWORD`.
+    pub fn secure_settings(&self) -> String {
+        let Self { secure_address, certificate, .. } = self;
+        format!(
+            r#"brokers = "{secure_address}"
+               secrets = {{ "sasl.password" = {{ env = "KAFKA_PASSWORD" }} }}
+               properties."security.protocol" = "SASL_SSL"
+               properties."ssl.ca.location" = {certificate:?}
+               properties.sasl = {{ mechanism = "SCRAM-SHA-512", username = "{USER}" }}
+            "#
+        )
     }
 
     /// Settings for a client, with these `properties` added.
@@ -107,6 +137,11 @@ impl Broker {
         block_on(self.admin().delete_records(&before, &patient())).expect("a deletion");
     }
 
+    /// The offset after a partition's last record.
+    pub fn end_of(&self, topic: &str, partition: i32) -> i64 {
+        eventually("a partition's end", || self.admin().inner().fetch_watermarks(topic, partition, PATIENCE).ok()).1
+    }
+
     /// A producer that neither loses nor repeats records, with these `properties` added.
     pub fn producer(&self, properties: &[(&str, &str)]) -> BaseProducer {
         self.config(properties).set("enable.idempotence", "true").create().expect("a producer")
@@ -130,7 +165,8 @@ impl Broker {
         self.config(&[]).create().expect("an admin client")
     }
 
-    fn wait_for(&self, topic: &str, partitions: i32) {
+    /// Waits until the first `partitions` of a topic can be written to.
+    pub fn wait_for(&self, topic: &str, partitions: i32) {
         eventually("every partition to have a leader", || {
             let admin = self.admin();
             let ask = |partition| admin.inner().fetch_watermarks(topic, partition, Duration::from_secs(2)).ok();

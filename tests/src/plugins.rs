@@ -15,8 +15,13 @@ impl Sandbox {
     /// Compiles a C file of the repository into the folder `plugins`, as the library of `plugin`.
     pub fn install_c(&self, source: &str, plugin: &str) {
         fs::create_dir_all(self.path("plugins")).expect("a folder");
+        self.compile_library(source, &format!("plugins/libweir_{plugin}.so"));
+    }
+
+    /// Compiles a C file of the repository into the shared library at `relative`.
+    pub fn compile_library(&self, source: &str, relative: &str) {
         let mut compiler = Command::new("cc");
         compiler.args(["-Wall", "-Werror", "-shared", "-fPIC", "-I", "plugins/sdk/include", source, "-o"]);
-        Outcome::of(compiler.arg(self.path(format!("plugins/libweir_{plugin}.so"))).current_dir(repository())).exits(0);
+        Outcome::of(compiler.arg(self.path(relative)).current_dir(repository())).exits(0);
     }
 }

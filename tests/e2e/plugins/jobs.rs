@@ -127,12 +127,12 @@ fn a_failing_job_shows_in_health_keeps_its_last_output_and_is_tried_again() {
         assert_eq!(daemon.json(SURVEY), json!({}));
         assert_eq!(daemon.metric("weir_plugin_errors_total{plugin=\"probe\"}"), Some(1.0));
         eventually("the retry", || (stored_runs(&sandbox) == 2).then_some(()));
-        expect_healthy(&daemon);
+        daemon.expect_ok("/healthz");
     }
     let sandbox = with_probe("[plugins.probe]\ninputs = {}\nfault = 'error'");
     sandbox.weir(&[&["run", "--once"], &RUN[..]].concat()).exits(2).says(&["plugin probe: job survey: planted error"]);
     let daemon = sandbox.daemon(&RUN);
-    expect_unhealthy(&daemon, &["plugin probe: job survey: planted error"]);
+    daemon.expect_unhealthy(&["plugin probe: job survey: planted error"]);
     assert_eq!(daemon.get(SURVEY).status, 503);
 }
 
@@ -140,16 +140,16 @@ fn a_failing_job_shows_in_health_keeps_its_last_output_and_is_tried_again() {
 fn a_hanging_job_is_reported_and_holds_up_nothing() {
     let sandbox = with_probe("[plugins.probe]\ninputs = {}\nfault = 'hang'\nstall_after = '100ms'");
     let daemon = sandbox.daemon(&RUN);
-    expect_unhealthy(&daemon, &["plugin probe: job survey: it has not returned for over 100ms"]);
+    daemon.expect_unhealthy(&["plugin probe: job survey: it has not returned for over 100ms"]);
     assert_eq!(daemon.metric("weir_plugin_healthy{plugin=\"probe\"}"), Some(0.0));
     sandbox.append("events.jsonl", line("a", "x", 0) + &line("b", "y", 0));
     daemon.settled(2);
     assert!(daemon.json("/api/v1/ranking")["groups"][0].is_object());
 
     configure(&sandbox, "[plugins.probe]\ninputs = {}");
-    hang_up(&daemon);
+    daemon.reload();
     assert_eq!(daemon.json(SURVEY), json!({}));
-    expect_healthy(&daemon);
+    daemon.expect_ok("/healthz");
     daemon.stop();
 }
 

@@ -71,7 +71,7 @@ fn each_unusable_library_is_named_and_the_daemon_goes_on() {
 
     let daemon = sandbox.daemon(&RUN);
     for (name, why) in refusals {
-        expect_unhealthy(&daemon, &[&format!("plugin {name}: "), &format!("libweir_{name}.so: {why}")]);
+        daemon.expect_unhealthy(&[&format!("plugin {name}: "), &format!("libweir_{name}.so: {why}")]);
         assert_eq!(daemon.metric(&format!("weir_plugin_healthy{{plugin=\"{name}\"}}")), Some(0.0));
     }
     assert!(!daemon.get("/healthz").body.contains("README"));
@@ -86,10 +86,10 @@ fn overwriting_a_loaded_library_does_no_harm() {
     let sandbox = with_probe("[plugins.probe]\ntag = 't'");
     let daemon = sandbox.daemon(&RUN);
     sandbox.write("plugins/libweir_probe.so", "no longer a library");
-    hang_up(&daemon);
+    daemon.reload();
     sandbox.append("events.jsonl", steps(0..4));
     expect_numbering(&daemon, "t", 3);
-    expect_healthy(&daemon);
+    daemon.expect_ok("/healthz");
 }
 
 #[test]

@@ -56,24 +56,3 @@ fn open_findings(daemon: &Daemon) -> Vec<String> {
     messages.sort();
     messages
 }
-
-#[track_caller]
-fn expect_unhealthy(daemon: &Daemon, phrases: &[&str]) {
-    eventually(&format!("/healthz to say {phrases:?}"), || {
-        let reply = daemon.get("/healthz");
-        (reply.status == 503 && phrases.iter().all(|phrase| reply.body.contains(phrase))).then_some(())
-    });
-}
-
-#[track_caller]
-fn expect_healthy(daemon: &Daemon) {
-    eventually("/healthz to say ok", || (daemon.get("/healthz").status == 200).then_some(()));
-}
-
-/// Sends SIGHUP, and waits until the daemon has dealt with it.
-fn hang_up(daemon: &Daemon) {
-    let reloads = || daemon.log().matches("reloaded").count();
-    let before = reloads();
-    daemon.signal(Signal::HUP);
-    eventually("the reload", || (reloads() > before).then_some(()));
-}

@@ -19,7 +19,7 @@ fn a_failed_stream_resumes_from_its_last_good_state_and_misses_no_event() {
         let daemon = sandbox.daemon(&RUN);
         sandbox.append("events.jsonl", line("c", "trap", 4) + &steps(5..9));
         expect_numbering(&daemon, "t", 8);
-        expect_healthy(&daemon);
+        daemon.expect_ok("/healthz");
         assert_eq!(daemon.json("/api/v1/streams/probe/tallies"), json!([{ "case": "c", "events": 8 }]));
         assert_eq!(daemon.metric("weir_plugin_errors_total{plugin=\"probe\"}"), Some(1.0));
         assert_eq!(daemon.metric("weir_stream_events_total{stream=\"probe\"}"), Some(8.0));
@@ -32,16 +32,16 @@ fn a_stream_that_keeps_failing_is_parked_while_the_rest_goes_on() {
     let sandbox = with_probe("[plugins.probe]\ntag = 't'\nfault = 'panic'");
     sandbox.append("events.jsonl", steps(0..2) + &line("c", "trap", 2) + &steps(3..4));
     let daemon = sandbox.daemon(&RUN);
-    expect_unhealthy(&daemon, &["stream probe: parked", "planted panic"]);
+    daemon.expect_unhealthy(&["stream probe: parked", "planted panic"]);
     assert_eq!(daemon.metric("weir_plugin_healthy{plugin=\"probe\"}"), Some(0.0));
     assert_eq!(daemon.metric("weir_plugin_errors_total{plugin=\"probe\"}"), Some(3.0));
     sandbox.append("events.jsonl", steps(4..7));
     daemon.settled(7);
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'");
-    hang_up(&daemon);
+    daemon.reload();
     expect_numbering(&daemon, "t", 6);
-    expect_healthy(&daemon);
+    daemon.expect_ok("/healthz");
 }
 
 #[test]
@@ -55,9 +55,26 @@ fn a_hanging_stream_holds_up_nothing_and_a_reload_replaces_it() {
     eventually("the stream to hang", || (daemon.get("/api/v1/streams/probe/tallies").status == 503).then_some(()));
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'");
-    hang_up(&daemon);
+    daemon.reload();
     expect_numbering(&daemon, "t", 6);
     daemon.stop();
+}
+
+#[test]
+fn a_stream_that_hangs_for_a_minute_is_reported_and_fails_a_single_run() {
+    let sandbox = with_probe("[plugins.probe]\ntag = 't'\nfault = 'hang'");
+    sandbox.append("events.jsonl", line("c", "trap", 0) + &steps(1..4));
+    let (daemon, report) = (sandbox.daemon(&RUN), "it has not returned for over 60 seconds");
+    let once = sandbox.weir(&[&["run", "--once", "--data-dir", "other"], &RUN[..]].concat());
+    once.exits(2).says(&["the stream probe did not reach the end", report]);
+
+    daemon.expect_unhealthy(&["stream probe", report]);
+    daemon.expect_log(&format!("stream probe: {report}"));
+    assert_eq!(daemon.metric("weir_plugin_healthy{plugin=\"probe\"}"), Some(0.0));
+    configure(&sandbox, "[plugins.probe]\ntag = 't'");
+    daemon.reload();
+    expect_numbering(&daemon, "t", 3);
+    daemon.expect_ok("/healthz");
 }
 
 #[test]
@@ -80,14 +97,14 @@ fn a_plugin_that_keeps_crashing_the_process_is_named_and_left_out() {
         assert_eq!(outcome.says(&["plugin probe crashed the process"]).status, None);
     }
     let daemon = sandbox.daemon(&RUN);
-    expect_unhealthy(&daemon, &["plugin probe: not started, as it crashed the process 3 times"]);
+    daemon.expect_unhealthy(&["plugin probe: not started, as it crashed the process 3 times"]);
     daemon.settled(3);
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'");
-    hang_up(&daemon);
+    daemon.reload();
     // `--once` has already moved the watermark past the last event.
     expect_numbering(&daemon, "t", 3);
-    expect_healthy(&daemon);
+    daemon.expect_ok("/healthz");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod command;
 mod stream;
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -26,10 +27,16 @@ struct Settings {
     /// Starts the job, and names its inputs.
     #[schemars(with = "Option<Value>")]
     inputs: Option<BTreeMap<String, Input>>,
-    /// How the job fails, and the stream at an activity called `trap`.
+    /// How the job fails, and the stream at the activity `trap`.
     fault: Option<Fault>,
-    /// Makes the fault happen only if this file can be removed, and so only once.
+    /// Makes the fault happen only if this file can be removed, and so only once. With no `fault`, the file names it.
     fuse: Option<PathBuf>,
+    /// Another activity for the stream to fail at.
+    trap: Option<String>,
+    /// Makes it hang as soon as its settings are checked.
+    hangs_in_check: bool,
+    /// How long the stream takes over each event.
+    millis_an_event: u64,
     /// Stands for a secret.
     #[schemars(extend("writeOnly" = true))]
     password: Option<String>,
@@ -48,16 +55,22 @@ enum Fault {
 impl Settings {
     /// Fails as the settings say, and returns whether the output should be malformed.
     fn misbehave(&self) -> Result<bool> {
-        match self.fault.filter(|_| self.fuse.as_ref().is_none_or(|fuse| std::fs::remove_file(fuse).is_ok())) {
+        let named = || serde_json::from_value(fs::read_to_string(self.fuse.as_ref()?).ok()?.into()).ok();
+        match self.fault.or_else(named).filter(|_| self.fuse.as_ref().is_none_or(|fuse| fs::remove_file(fuse).is_ok()))
+        {
             None => Ok(false),
             Some(Fault::Malformed) => Ok(true),
             Some(Fault::Error) => Err("planted error".into()),
             Some(Fault::Panic) => panic!("planted panic"),
             Some(Fault::Crash) => std::process::abort(),
-            Some(Fault::Hang) => loop {
-                std::thread::park();
-            },
+            Some(Fault::Hang) => hang(),
         }
+    }
+}
+
+fn hang() -> ! {
+    loop {
+        std::thread::park();
     }
 }
 
@@ -68,6 +81,9 @@ impl Plugin for Probe {
     type Settings = Settings;
 
     fn plan(settings: &Settings) -> Result<Plan> {
+        if settings.hangs_in_check {
+            hang();
+        }
         let jobs = Vec::from_iter(settings.inputs.clone().map(|inputs| Job { inputs, ..Job::new("survey") }));
         Ok(Plan { stream: settings.tag.as_ref().map(|_| BTreeMap::new()), jobs })
     }

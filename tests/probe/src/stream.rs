@@ -1,6 +1,7 @@
 //! A stream whose findings show any event that is missed or given twice.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use weir_sdk::schemas::{Events, Finding, FindingKind, FindingStatus, RecordBatch, Row, Severity, Time};
 use weir_sdk::{Output, Result, State, Stream};
@@ -37,7 +38,9 @@ impl Stream for Numbering {
             let count = self.counts.entry(case.into()).or_default();
             // Counted before the fault, so a host that carried on with this state would count the event twice.
             *count += 1;
-            let malformed = event.activity() == "trap" && self.settings.misbehave()?;
+            std::thread::sleep(Duration::from_millis(self.settings.millis_an_event));
+            let malformed =
+                event.activity() == self.settings.trap.as_deref().unwrap_or("trap") && self.settings.misbehave()?;
             let id = Finding::stable_id("probe", case, event.activity(), *count, FindingKind::Check);
             out.finding(Finding {
                 id: if malformed { String::new() } else { id },
