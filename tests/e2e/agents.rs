@@ -21,6 +21,7 @@ fn poll(sandbox: &Sandbox, postgres: &Postgres, cursor: &str, start: &str) {
            cursor = "{}"
            start = {start}
            every = "100ms"
+           settle = "100ms"
         "#,
         postgres.server,
         if cursor == "id" { "serial" } else { cursor },
@@ -39,7 +40,7 @@ fn a_postgres_row_that_commits_long_after_a_later_one_is_not_lost() {
     let daemon = sandbox.daemon(&["--config", "weir.toml"]);
     daemon.settled(11);
     // Longer than the cursor stays behind when no transaction is open.
-    std::thread::sleep(Duration::from_secs(11));
+    std::thread::sleep(Duration::from_secs(1));
     drop(daemon);
 
     let daemon = sandbox.daemon(&["--config", "weir.toml"]);
@@ -49,6 +50,20 @@ fn a_postgres_row_that_commits_long_after_a_later_one_is_not_lost() {
     assert!(!quick.query(others, &[]).unwrap().is_empty());
     quick.batch_execute("insert into steps (file) values ('after the connection broke')").unwrap();
     assert_eq!(daemon.settled(13)["applied"], 13);
+}
+
+#[test]
+fn a_postgres_row_that_commits_after_a_backlog_of_several_pages_is_not_lost() {
+    let Some(postgres) = Postgres::start() else { return };
+    let (sandbox, mut quick, mut slow) = (Sandbox::default(), postgres.connect(), postgres.connect());
+    quick.batch_execute(TABLE).unwrap();
+    poll(&sandbox, &postgres, "id", "0");
+    slow.batch_execute("begin; insert into steps (file) values ('slow')").unwrap();
+    quick.batch_execute("insert into steps (file) select n from generate_series(1, 25000) n").unwrap();
+    let daemon = sandbox.daemon(&["--config", "weir.toml"]);
+    daemon.settled(9999);
+    slow.batch_execute("commit").unwrap();
+    assert_eq!(daemon.settled(25_001)["applied"], 25_001);
 }
 
 #[test]
@@ -64,8 +79,10 @@ fn a_postgres_cursor_can_be_a_time_and_is_bound_as_a_value() {
     // More than a page, so that a time also makes the trip back to the server.
     client.batch_execute("insert into steps (file, at) select n, '2026-01-05'::timestamptz + n * interval '1.000001 s' from generate_series(1, 10500) n").unwrap();
     once().exits(0).says(&[" 10500 new records, 0 rejected"]);
-    client.batch_execute("insert into steps (file, at) select 'tie', max(at) from steps").unwrap();
-    once().exits(0).says(&[" 1 new records"]);
+    for time in ["max(at) + interval '1 s'", "max(at)"] {
+        client.batch_execute(&format!("insert into steps (file, at) select 'late', {time} from steps")).unwrap();
+        once().exits(0).says(&[" 1 new records"]);
+    }
 
     sandbox.write("password", "guesswork");
     assert!(!once().exits(2).says(&["password authentication failed"]).stderr.contains("guesswork"));

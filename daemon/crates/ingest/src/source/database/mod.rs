@@ -7,7 +7,7 @@ mod tests;
 mod window;
 
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ use crate::{Decoder, Messages};
 
 /// The key of the one position.
 const CURSOR: &str = "cursor";
+/// How often to look while rows wait to settle.
+const PAUSE: Duration = Duration::from_millis(250);
 
 /// Events from the rows of a query. Its columns are read like the fields of a JSON record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +51,9 @@ pub struct DatabaseSettings {
     /// How often to ask.
     #[serde(default = "default_every")]
     pub every: Period,
+    /// How long after a row another with a lower cursor may still begin to be written.
+    #[serde(default = "default_settle")]
+    pub settle: Period,
 }
 
 fn default_start() -> Value {
@@ -57,6 +62,10 @@ fn default_start() -> Value {
 
 fn default_every() -> Period {
     Period::from_secs(1)
+}
+
+fn default_settle() -> Period {
+    Period::from_secs(10)
 }
 
 /// Polls a query.
@@ -102,8 +111,8 @@ fn open(settings: &DatabaseSettings) -> Result<Box<dyn Database>, SettingsError>
         cursor: format!("q.\"{}\"", settings.cursor.replace('"', "\"\"")),
     };
     match (&settings.sqlite, &settings.postgres) {
-        (Some(path), None) => Ok(Box::new(Sqlite::new(path.clone(), &query))),
-        (None, Some(server)) => Ok(Box::new(Postgres::new(&server.0, settings.password.as_ref(), &query)?)),
+        (Some(path), None) => Ok(Box::new(Sqlite::new(path.clone(), query))),
+        (None, Some(server)) => Ok(Box::new(Postgres::new(&server.0, settings.password.as_ref(), query)?)),
         _ => Err(SettingsError("give one of `sqlite` and `postgres`".into())),
     }
 }
@@ -114,10 +123,35 @@ struct Query {
     cursor: String,
 }
 
+/// Some rows of the query, with `$1` bound to `after`.
+#[derive(Clone, Copy)]
+enum Selection<'a> {
+    /// The first `limit` in the order of their cursors, and none beyond `through`.
+    First { after: &'a Value, through: Option<&'a Value>, limit: usize },
+    /// The one with the highest cursor.
+    Newest { after: &'a Value },
+}
+
+impl Query {
+    /// A statement and its parameters.
+    fn sql<'a>(&self, columns: &str, selection: Selection<'a>) -> (String, Vec<&'a Value>) {
+        let Self { rows, cursor } = self;
+        let (clauses, parameters) = match selection {
+            Selection::First { after, through: None, limit } => {
+                (format!("order by {cursor} limit {limit}"), vec![after])
+            }
+            Selection::First { after, through: Some(through), limit } => {
+                (format!("where {cursor} <= $2 order by {cursor} limit {limit}"), vec![after, through])
+            }
+            Selection::Newest { after } => (format!("order by {cursor} desc limit 1"), vec![after]),
+        };
+        (format!("select {columns} from {rows} {clauses}"), parameters)
+    }
+}
+
 /// Connects when it is first asked, and again after an error. Errors are fit to be shown.
 trait Database: Send {
-    /// The first `limit` rows with `$1` bound to `after`, in the order of their cursors.
-    fn rows(&mut self, after: &Value, limit: usize) -> Result<Vec<Row>, String>;
+    fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String>;
 
     /// The transactions that have written and have not ended.
     fn writers(&mut self) -> Result<Writers, String>;
@@ -140,7 +174,10 @@ struct Poller {
 impl Agent for Poller {
     fn look(&mut self) -> Result<News, Setback> {
         let before = store(&self.window);
-        let (rows, more) = self.window.advance(&mut *self.database, Instant::now())?;
+        let (rows, more) = self.window.advance(&mut *self.database, self.settings.settle.duration(), Instant::now())?;
+        if self.window.is_waiting() {
+            std::thread::sleep(PAUSE);
+        }
         for Row { cursor, mut json } in rows {
             if !self.settings.exists.0.is_empty() {
                 json = self.with_checks(&json).map_err(Setback::Final)?;

@@ -12,7 +12,7 @@ use postgres_openssl::MakeTlsConnector;
 use serde_json::Value;
 
 use super::window::Writers;
-use super::{Database, Query, Row};
+use super::{Database, Query, Row, Selection};
 use crate::source::{Secret, SettingsError};
 
 const SESSION: &str =
@@ -23,16 +23,12 @@ const WRITERS: &str = "select transactionid::text from pg_locks where locktype =
 pub(super) struct Postgres {
     config: Config,
     tls: MakeTlsConnector,
-    sql: String,
+    query: Query,
     client: Option<Client>,
 }
 
 impl Postgres {
-    pub(super) fn new(
-        server: &str,
-        password: Option<&Secret>,
-        Query { rows, cursor }: &Query,
-    ) -> Result<Self, SettingsError> {
+    pub(super) fn new(server: &str, password: Option<&Secret>, query: Query) -> Result<Self, SettingsError> {
         // The parser's own message could quote part of a password.
         let mut config: Config = server.parse().map_err(|_| {
             SettingsError(
@@ -54,8 +50,7 @@ impl Postgres {
             tls.set_verify(SslVerifyMode::NONE);
         }
         let tls = MakeTlsConnector::new(tls.build());
-        let sql = format!("select to_json({cursor}) #>> '{{}}', row_to_json(q.*)::text from {rows} order by {cursor}");
-        Ok(Self { config, tls, sql, client: None })
+        Ok(Self { config, tls, query, client: None })
     }
 
     fn ask(&mut self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<postgres::Row>, String> {
@@ -76,9 +71,12 @@ impl Postgres {
 }
 
 impl Database for Postgres {
-    fn rows(&mut self, after: &Value, limit: usize) -> Result<Vec<Row>, String> {
-        let after = Literal(after.as_str().map_or_else(|| after.to_string(), String::from));
-        let rows = self.ask(&format!("{} limit {limit}", self.sql), &[&after])?;
+    fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String> {
+        let columns = format!("to_json({}) #>> '{{}}', row_to_json(q.*)::text", self.query.cursor);
+        let (sql, values) = self.query.sql(&columns, selection);
+        let literal = |value: &Value| Literal(value.as_str().map_or_else(|| value.to_string(), String::from));
+        let literals = Vec::from_iter(values.into_iter().map(literal));
+        let rows = self.ask(&sql, &Vec::from_iter(literals.iter().map(|literal| literal as &(dyn ToSql + Sync))))?;
         Ok(rows.iter().map(|row| Row { cursor: row.get::<_, Option<String>>(0).into(), json: row.get(1) }).collect())
     }
 

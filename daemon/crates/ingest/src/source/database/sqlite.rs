@@ -3,28 +3,29 @@
 use std::path::PathBuf;
 
 use rusqlite::types::{Value as Sql, ValueRef};
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, params_from_iter};
 use serde_json::{Map, Value};
 
 use super::window::Writers;
-use super::{Database, Query, Row};
+use super::{Database, Query, Row, Selection};
 
 pub(super) struct Sqlite {
     path: PathBuf,
-    sql: String,
+    query: Query,
 }
 
 impl Sqlite {
-    pub(super) fn new(path: PathBuf, Query { rows, cursor }: &Query) -> Self {
-        Self { path, sql: format!("select {cursor}, q.* from {rows} order by 1") }
+    pub(super) fn new(path: PathBuf, query: Query) -> Self {
+        Self { path, query }
     }
 
     /// Opens the file each time, which is cheap, so that it is not missed when the file is replaced.
-    fn query(&self, after: &Value, limit: usize) -> rusqlite::Result<Vec<Row>> {
+    fn query(&self, selection: Selection<'_>) -> rusqlite::Result<Vec<Row>> {
         let connection = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        let mut statement = connection.prepare(&format!("{} limit {limit}", self.sql))?;
+        let (sql, values) = self.query.sql(&format!("{}, q.*", self.query.cursor), selection);
+        let mut statement = connection.prepare(&sql)?;
         let columns: Vec<String> = statement.column_names().map(String::from).collect();
-        let rows = statement.query_map([to_sql(after)], |row| {
+        let rows = statement.query_map(params_from_iter(values.into_iter().map(to_sql)), |row| {
             let fields = columns.iter().enumerate().skip(1);
             let fields = fields.map(|(index, name)| Ok((name.clone(), to_json(row.get_ref(index)?))));
             let json = Value::Object(fields.collect::<rusqlite::Result<Map<_, _>>>()?).to_string();
@@ -35,8 +36,8 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    fn rows(&mut self, after: &Value, limit: usize) -> Result<Vec<Row>, String> {
-        self.query(after, limit).map_err(|error| match error {
+    fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String> {
+        self.query(selection).map_err(|error| match error {
             // Its own text would quote the statement with what was put around it.
             rusqlite::Error::SqlInputError { msg, .. } => format!("{}: {msg}", self.path.display()),
             error => format!("{}: {error}", self.path.display()),

@@ -4,10 +4,11 @@ use rusqlite::Connection;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::window::{PAGE_ROWS, SETTLE};
+use super::window::{LONGEST_WAIT, PAGE_ROWS};
 use super::*;
 use crate::source::testing::{Heard, decoder};
 
+const SETTLE: Duration = Duration::from_secs(10);
 const QUERY: &str = "select id as \"case\", 'a' as activity, '2026-01-05T09:00:00Z' as time, batch, note from steps";
 
 struct Table {
@@ -38,8 +39,10 @@ impl Table {
 
     fn settings(&self, condition: &str, cursor: &str, start: Value) -> DatabaseSettings {
         let (path, query) = (self.directory.path().join("db"), format!("{QUERY} where {condition};"));
-        serde_json::from_value(json!({"sqlite": path, "query": query, "cursor": cursor, "start": start}))
-            .expect("settings")
+        serde_json::from_value(
+            json!({"sqlite": path, "query": query, "cursor": cursor, "start": start, "settle": "1ms"}),
+        )
+        .expect("settings")
     }
 }
 
@@ -88,9 +91,49 @@ fn the_cursor_moves_on_once_rows_have_settled() {
     let mut database = open(&table.settings("id > $1", "case", json!(0))).unwrap();
     let (mut window, start) = (Window::new(json!(-1)), Instant::now());
     table.fill(4, "0");
-    let counts =
-        [start, start + SETTLE, start + SETTLE].map(|now| window.advance(&mut *database, now).ok().unwrap().0.len());
+    let counts = [start, start + SETTLE, start + SETTLE]
+        .map(|now| window.advance(&mut *database, SETTLE, now).ok().unwrap().0.len());
     assert_eq!((counts, store(&window)), ([5, 0, 0], json!({"after": 4, "seen": {}})));
+}
+
+/// A table beside which the test plays the open transactions.
+struct WithWriters(Box<dyn Database>, Writers);
+
+impl Database for WithWriters {
+    fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String> {
+        self.0.select(selection)
+    }
+
+    fn writers(&mut self) -> Result<Writers, String> {
+        Ok(self.1.clone())
+    }
+}
+
+#[test]
+fn a_late_row_is_read_however_many_have_come_after_it() {
+    let table = Table::new();
+    table.fill(3 * PAGE_ROWS, "0");
+    table.execute("delete from steps where id in (5, 15000)");
+    let settings = table.settings("id > $1", "case", json!(-1));
+    let mut database = WithWriters(open(&settings).unwrap(), ["731".into()].into());
+    let (mut window, start, mut read) = (Window::new(json!(-1)), Instant::now(), Vec::new());
+    let mut look = |database: &mut WithWriters, elapsed| {
+        let (rows, more) = window.advance(database, SETTLE, start + elapsed)?;
+        read.extend(rows.iter().map(|row| row.cursor.as_u64().unwrap() as usize));
+        Ok(more)
+    };
+    for elapsed in [Duration::ZERO, Duration::ZERO, SETTLE, SETTLE] {
+        assert!(matches!(look(&mut database, elapsed), Ok(true)));
+    }
+    let overdue = look(&mut database, SETTLE + LONGEST_WAIT);
+    assert!(matches!(overdue, Err(Setback::Passing(why)) if why.contains("transaction 731")));
+
+    table.execute("insert into steps values (5, 0, null), (15000, 0, null)");
+    database.1.clear();
+    while look(&mut database, SETTLE + LONGEST_WAIT).ok().unwrap() {}
+    read.sort_unstable();
+    assert_eq!(read, Vec::from_iter(0..=3 * PAGE_ROWS));
+    assert_eq!(store(&window), json!({"after": 3 * PAGE_ROWS, "seen": {}}));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 //!
 //! Rows do not become visible in the order of their cursors: a transaction that took id 5 may commit after the one that
 //! took 6, and several rows may share a time. So `$1` stays behind the newest rows until nothing can still come in
-//! among them, and the rows above it are remembered by hash.
+//! among them, and the rows above it are remembered by hash. Only a page of them is: further ones wait until they have
+//! settled, and are then read with nothing to remember.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -11,15 +12,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Database, Row};
+use super::{Database, Row, Selection};
 use crate::source::agent::Setback;
 
-/// How long `$1` stays behind a row at least.
-pub(super) const SETTLE: Duration = Duration::from_secs(10);
+/// How long rows wait for a transaction before that is reported.
+pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// How many rows are asked for at a time.
 pub(super) const PAGE_ROWS: usize = 10_000;
-/// How many rows of a full page stay above `$1`.
-const OVERLAP_ROWS: usize = 2_000;
 /// The most rows that may share a value of the cursor.
 const MAX_TIED_ROWS: usize = 640_000;
 
@@ -33,6 +32,12 @@ pub(super) struct Window {
     seen: BTreeMap<String, Vec<u64>>,
     #[serde(skip)]
     steps: VecDeque<Step>,
+    /// A value above `$1` up to which no row can still come in.
+    #[serde(skip)]
+    settled: Option<Value>,
+    /// Whether more than a page lies above `$1`.
+    #[serde(skip)]
+    is_behind: bool,
 }
 
 /// A value that `$1` will move to, once it is old enough and the writers of its time have ended.
@@ -44,55 +49,107 @@ struct Step {
 
 impl Window {
     pub(super) fn new(start: Value) -> Self {
-        Self { after: start, seen: BTreeMap::new(), steps: VecDeque::new() }
+        Self { after: start, seen: BTreeMap::new(), steps: VecDeque::new(), settled: None, is_behind: false }
     }
 
-    /// The rows not seen before, and whether more are waiting.
-    pub(super) fn advance(&mut self, database: &mut dyn Database, now: Instant) -> Result<(Vec<Row>, bool), Setback> {
-        let writers_before =
+    /// The rows not seen before, and whether more are waiting. Rows take at least `settle` to settle.
+    pub(super) fn advance(
+        &mut self,
+        database: &mut dyn Database,
+        settle: Duration,
+        now: Instant,
+    ) -> Result<(Vec<Row>, bool), Setback> {
+        // Before the rows are read, so that they include all that the ended transactions wrote.
+        let writers =
             if self.steps.is_empty() { Writers::new() } else { database.writers().map_err(Setback::Passing)? };
-        let (mut rows, next_page) = self.page(database)?;
-        let newest = rows.last().map(|row| row.cursor.clone());
-        let reached = self.steps.back().map_or(&self.after, |step| &step.cursor);
-        let step = match newest.filter(|cursor| cursor != reached && next_page.is_none()) {
-            Some(cursor) => Some(Step { cursor, seen_at: now, writers: database.writers().map_err(Setback::Passing)? }),
-            None => None,
-        };
-
-        let mut is_new = self.remember(&rows, next_page.is_some()).into_iter();
-        let more = next_page.is_some();
-        if let Some(after) = next_page {
-            rows.iter()
-                .take_while(|row| row.cursor != after)
-                .for_each(|row| drop(self.seen.remove(&row.cursor.to_string())));
-            (self.after, self.steps) = (after, VecDeque::new());
-        }
-        rows.retain(|_| is_new.next() == Some(true));
-        let is_settled = |step: &mut Step| now >= step.seen_at + SETTLE && step.writers.is_disjoint(&writers_before);
+        let is_settled = |step: &mut Step| now >= step.seen_at + settle && step.writers.is_disjoint(&writers);
         while let Some(step) = self.steps.pop_front_if(is_settled) {
-            self.after = step.cursor;
+            self.settled = Some(step.cursor);
         }
-        self.steps.extend(step);
-        Ok((rows, more))
+        match (self.is_behind, self.settled.clone()) {
+            (false, _) => self.read_newest(database, now),
+            (true, Some(settled)) => Ok((self.read_settled(database, settled)?, true)),
+            (true, None) => {
+                self.plan_step(database, None, now)?;
+                self.check_wait(&writers, settle, now).map(|()| (Vec::new(), true))
+            }
+        }
     }
 
-    /// Rows above `$1`. If those are not all, they end with a whole run of equal cursors, and `$1` has a next value.
-    fn page(&self, database: &mut dyn Database) -> Result<(Vec<Row>, Option<Value>), Setback> {
+    /// Whether there are rows that cannot be read until they have settled.
+    pub(super) fn is_waiting(&self) -> bool {
+        self.is_behind && self.settled.is_none()
+    }
+
+    fn read_newest(&mut self, database: &mut dyn Database, now: Instant) -> Result<(Vec<Row>, bool), Setback> {
+        let (mut rows, is_full) = self.page(database, None)?;
+        if let Some(last) = rows.last() {
+            self.plan_step(database, (!is_full).then(|| last.cursor.clone()), now)?;
+        }
+        let mut is_new = self.remember(&rows, is_full).into_iter();
+        rows.retain(|_| is_new.next() == Some(true));
+        self.is_behind = is_full;
+        if let Some(settled) = self.settled.take_if(|_| !is_full) {
+            self.after = settled;
+        }
+        Ok((rows, is_full))
+    }
+
+    fn read_settled(&mut self, database: &mut dyn Database, settled: Value) -> Result<Vec<Row>, Setback> {
+        let (mut rows, is_full) = self.page(database, Some(&settled))?;
+        let mut is_new = self.remember(&rows, true).into_iter();
+        let after = rows.last().filter(|_| is_full).map_or(settled, |last| last.cursor.clone());
+        // A query with `>=` gives the rows at `$1` again.
+        let passed = rows.iter().map(|row| &row.cursor).chain([&self.after]).filter(|&cursor| *cursor != after);
+        passed.for_each(|cursor| drop(self.seen.remove(&cursor.to_string())));
+        rows.retain(|_| is_new.next() == Some(true));
+        self.after = after;
+        if !is_full {
+            (self.settled, self.is_behind) = (None, false);
+        }
+        Ok(rows)
+    }
+
+    /// Plans a step to the `newest` cursor, which is asked for if it is not known.
+    fn plan_step(&mut self, database: &mut dyn Database, newest: Option<Value>, now: Instant) -> Result<(), Setback> {
+        let cursor = match newest {
+            Some(cursor) => cursor,
+            None => {
+                let row = select(database, Selection::Newest { after: &self.after })?.pop();
+                // The rows that were waited for may have been deleted.
+                self.is_behind &= row.as_ref().is_some_and(|row| row.cursor != self.after);
+                row.map_or(self.after.clone(), |row| row.cursor)
+            }
+        };
+        let planned = self.steps.back().map(|step| &step.cursor).or(self.settled.as_ref()).unwrap_or(&self.after);
+        if cursor != *planned {
+            self.steps.push_back(Step { cursor, seen_at: now, writers: database.writers().map_err(Setback::Passing)? });
+        }
+        Ok(())
+    }
+
+    fn check_wait(&self, writers: &Writers, settle: Duration, now: Instant) -> Result<(), Setback> {
+        let overdue = self.steps.front().filter(|step| now >= step.seen_at + settle + LONGEST_WAIT);
+        match overdue.and_then(|step| step.writers.intersection(writers).min()) {
+            Some(writer) => Err(Setback::Passing(format!(
+                "rows wait for transaction {writer}, which has long been open and may add some before them; end it"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Rows above `$1`, and whether there may be more. If so, they end with a whole run of equal cursors.
+    fn page(&self, database: &mut dyn Database, through: Option<&Value>) -> Result<(Vec<Row>, bool), Setback> {
         let mut limit = PAGE_ROWS;
         while limit <= MAX_TIED_ROWS {
-            let mut rows = database.rows(&self.after, limit).map_err(Setback::Passing)?;
-            if rows.iter().any(|row| row.cursor.is_null()) {
-                return Err(Setback::Final("query: a row's cursor is null".into()));
-            }
+            let mut rows = select(database, Selection::First { after: &self.after, through, limit })?;
             if rows.len() < limit {
-                return Ok((rows, None));
+                return Ok((rows, false));
             }
-            let ends_a_run =
-                |&index: &usize| rows[index].cursor != rows[index + 1].cursor && rows[index].cursor != self.after;
-            if let Some(last) = (0..limit - OVERLAP_ROWS).rfind(ends_a_run) {
-                let after = rows[last].cursor.clone();
-                rows.truncate((last..limit - 1).rfind(ends_a_run).unwrap_or(last) + 1);
-                return Ok((rows, Some(after)));
+            let ends_a_run = |pair: &[Row]| pair[0].cursor != pair[1].cursor && pair[0].cursor != self.after;
+            if let Some(last) = rows.windows(2).rposition(ends_a_run) {
+                rows.truncate(last + 1);
+                return Ok((rows, true));
             }
             limit *= 4;
         }
@@ -125,4 +182,12 @@ impl Window {
         }
         is_new
     }
+}
+
+fn select(database: &mut dyn Database, selection: Selection<'_>) -> Result<Vec<Row>, Setback> {
+    let rows = database.select(selection).map_err(Setback::Passing)?;
+    if rows.iter().any(|row| row.cursor.is_null()) {
+        return Err(Setback::Final("query: a row's cursor is null".into()));
+    }
+    Ok(rows)
 }
