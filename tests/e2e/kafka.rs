@@ -7,9 +7,11 @@ use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseRecord, Producer};
 use rustix::process::Signal;
 use weir_schemas::Time;
-use weir_tests::kafka::{self, Broker, PASSWORD, USER, broker};
+use weir_tests::kafka::{self, Broker, PASSWORD, broker};
 use weir_tests::workload::{self, Execution, counts_in, counts_of, cross_case};
 use weir_tests::{Daemon, Outcome, PATIENCE, Sandbox, eventually};
+
+use crate::findings::{deadline_rule, now};
 
 /// A topic of the test's own, and a data directory to read it into.
 struct Topic {
@@ -96,22 +98,8 @@ fn every_codec_is_read_from_several_topics_at_once() {
 fn tls_and_sasl_work_and_a_wrong_password_is_named_but_not_shown() {
     let Some(topic) = Topic::new("secure", 1) else { return };
     topic.produce(0, 0..10);
-    let (address, certificate) = (&topic.broker.secure_address, &topic.broker.certificate);
-    let settings = format!(
-        r#"log_level = "debug"
-           [sources.orders]
-           type = "kafka"
-           brokers = "{address}"
-           topics = ["secure"]
-           secrets = {{ "sasl.password" = {{ env = "KAFKA_PASSWORD" }} }}
-           [sources.orders.properties]
-           "security.protocol" = "SASL_SSL"
-           "ssl.ca.location" = {certificate:?}
-           sasl.mechanism = "SCRAM-SHA-512"
-           sasl.username = "{USER}"
-        "#
-    );
-    topic.sandbox.write("weir.toml", settings);
+    let source = format!("type = 'kafka'\ntopics = ['secure']\n{}", topic.broker.secure_settings());
+    topic.sandbox.write("weir.toml", format!("log_level = 'debug'\n[sources.orders]\n{source}"));
     let start = |password| {
         let mut command = topic.sandbox.command(&["run", "--config", "weir.toml"]);
         command.env("KAFKA_PASSWORD", password);
@@ -282,4 +270,22 @@ fn sigterm_is_obeyed_while_the_broker_is_down() {
     daemon.stop();
     cluster.broker_up(1).unwrap();
     sandbox.weir(&["run", "--once", "--kafka", &address, "--topic", "orders"]).exits(0).says(&[" 0 new records"]);
+}
+
+#[test]
+fn time_stands_from_the_moment_that_a_broker_freezes_however_short_the_lateness() {
+    let (cluster, sandbox) = (MockCluster::new(1).unwrap(), Sandbox::default());
+    cluster.create_topic("orders", 1, 1).unwrap();
+    let source = format!("type = 'kafka', brokers = '{}', topics = ['orders']", cluster.bootstrap_servers());
+    sandbox.write("weir.toml", format!("clock = 'wall'\nsources.orders = {{ {source}, lateness = '10ms' }}"));
+    sandbox.write("rule.toml", deadline_rule("1s"));
+    let daemon = sandbox.daemon(&["--config", "weir.toml", "--rules", "rule.toml"]);
+    let began = now();
+    eventually("time to follow the wall clock", || daemon.watermark().filter(|&time| time > began));
+
+    cluster.broker_round_trip_time(1, Duration::from_secs(600)).unwrap();
+    // The mock takes the order on a thread of its own, so one more question may be answered.
+    let frozen = now().plus(100_000);
+    daemon.expect_unhealthy(&["source orders"]);
+    assert!(daemon.watermark() < Some(frozen));
 }

@@ -33,7 +33,7 @@ impl Roster {
 
     pub fn set_state(&mut self, source: &str, input: &str, new: InputState, now: Instant) {
         if let Some((state, left_end_at)) = self.source(source).inputs.get_mut(input)
-            && std::mem::replace(state, new) == InputState::AtEnd
+            && matches!(std::mem::replace(state, new), InputState::AtEnd | InputState::WasAtEnd(_))
         {
             *left_end_at = Some(now);
         }
@@ -58,6 +58,7 @@ impl Roster {
                 match state {
                     InputState::Unreachable(why) => return Standing::Troubled(format!("{name}: {why}")),
                     InputState::Reading => is_current &= left_end_at.is_some_and(|then| now < then + RECENTLY),
+                    InputState::WasAtEnd(then) => is_current &= crate::clock::now() < then.plus(1_500_000),
                     InputState::AtEnd => {}
                 }
             }

@@ -32,7 +32,7 @@ impl SourceStatus {
     pub fn problem(&self) -> Option<String> {
         let unreachable = |(input, (state, _)): (&String, &(InputState, u64))| match state {
             InputState::Unreachable(why) => Some(format!("{input}: {why}")),
-            InputState::Reading | InputState::AtEnd => None,
+            InputState::Reading | InputState::AtEnd | InputState::WasAtEnd(_) => None,
         };
         self.failure.clone().or_else(|| self.inputs.iter().find_map(unreachable))
     }

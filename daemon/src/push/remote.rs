@@ -11,13 +11,12 @@ use weir_schemas::EventsBuilder;
 
 use super::parcel::{Item, Parcel, Shipment, Standing};
 use super::unavailable;
+use crate::clock;
 use crate::engine::{Inbox, Locked};
 use crate::http::ApiError;
 
 const INPUT: &str = "agent";
-/// After this long without a word the agent holds the watermark. It is well under the default lateness.
-const TRUSTED_FOR: Duration = Duration::from_secs(2);
-/// After this long it is reported as unreachable.
+/// After this long without a word the agent is reported as unreachable.
 const MISSED_AFTER: Duration = Duration::from_secs(10);
 /// How many runs of the agent are remembered.
 const RUNS: usize = 100;
@@ -44,7 +43,7 @@ impl Remote {
     pub fn receive(&self, inbox: &Inbox, body: &[u8]) -> Result<(), ApiError> {
         let shipment = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
         let Shipment { standing, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
-        let (arrived, mut contact) = (Instant::now(), self.contact.locked());
+        let (arrived, as_of, mut contact) = (Instant::now(), clock::now(), self.contact.locked());
         let (mut delivery, gaps) = unpack(parcels, &contact.taken).map_err(ApiError::bad_request)?;
         if !delivery.positions.is_empty() {
             self.report(inbox, &mut contact, InputState::Reading, backlog).map_err(unavailable)?;
@@ -61,7 +60,7 @@ impl Remote {
         }
         contact.heard_at = contact.heard_at.max(arrived);
         let state = match standing {
-            Standing::Current => InputState::AtEnd,
+            Standing::Current => InputState::WasAtEnd(as_of),
             Standing::Behind => InputState::Reading,
             Standing::Troubled(why) => InputState::Unreachable(why),
         };
@@ -76,7 +75,6 @@ impl Remote {
             silence if silence >= MISSED_AFTER => {
                 InputState::Unreachable("no heartbeat comes from `weir agent`".into())
             }
-            silence if silence >= TRUSTED_FOR && state == InputState::AtEnd => InputState::Reading,
             _ => state,
         };
         self.report(inbox, &mut contact, state, backlog)
@@ -88,7 +86,7 @@ impl Remote {
             inbox.report(&self.name, Report::Inputs(vec![INPUT.into()]))?;
         }
         if before != contact.reported {
-            let is_current = state == InputState::AtEnd;
+            let is_current = matches!(state, InputState::WasAtEnd(_));
             inbox.report(&self.name, Report::Progress { input: INPUT.into(), state, lag })?;
             if is_current {
                 inbox.report(&self.name, Report::CaughtUp)?;

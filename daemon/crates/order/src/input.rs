@@ -16,6 +16,8 @@ pub enum Activity {
     Reading,
     /// It is connected and has been read to its end.
     AtEnd,
+    /// It was so when it was last asked, at this time. What has happened to it since is not known.
+    WasAtEnd(Time),
     /// It cannot be reached, which is never taken for silence.
     Unreachable,
 }
@@ -33,6 +35,9 @@ pub(crate) struct Input {
     activity: Activity,
     #[serde(skip)]
     silent_since: Option<Time>,
+    /// The event time up to which its silence is known, if that is not the present.
+    #[serde(skip)]
+    pub silent_through: Option<i64>,
 }
 
 impl Input {
@@ -70,7 +75,7 @@ impl Input {
         match activity {
             Activity::Reading => {}
             Activity::Unreachable => self.break_silence(),
-            Activity::AtEnd => {
+            Activity::AtEnd | Activity::WasAtEnd(_) => {
                 self.backfilling = false;
                 self.silent_since.get_or_insert(now);
             }
@@ -80,7 +85,8 @@ impl Input {
     /// Whether it is idle. If so, its last event now counts if it is a modest jump from the `furthest` that any input
     /// has reached, and not in the future.
     pub fn check_idle(&mut self, now: Time, furthest: Option<i64>) -> bool {
-        if self.activity != Activity::AtEnd || now < self.silent_since.get_or_insert(now).plus(SILENCE) {
+        let is_at_end = matches!(self.activity, Activity::AtEnd | Activity::WasAtEnd(_));
+        if !is_at_end || now < self.silent_since.get_or_insert(now).plus(SILENCE) {
             return false;
         }
         let limit = furthest.map_or(now.0, |furthest| furthest.saturating_add(PLAUSIBLE_JUMP).min(now.0));

@@ -118,8 +118,12 @@ impl Tracker {
 
     /// Notes how an input is doing.
     pub fn set_activity(&mut self, source: &str, input: &str, activity: Activity, now: Time) {
+        // Other inputs may be ahead of this host's clock, and an idle one keeps pace with them.
+        let reached = self.state.reached.unwrap_or(i64::MIN);
         if let Some(input) = self.state.input(source, input) {
             input.set_activity(activity, now);
+            input.silent_through =
+                if let Activity::WasAtEnd(then) = activity { Some(reached.max(then.0)) } else { None };
         }
     }
 
@@ -197,6 +201,8 @@ impl Tracker {
             for input in inputs.values_mut() {
                 if input.check_idle(now, self.state.reached) {
                     has_idle = true;
+                    earliest = earliest
+                        .min(input.silent_through.map_or(i64::MAX, |time| time.saturating_sub(source.lateness)));
                     self.state.reached = self.state.reached.max(input.reached);
                 } else {
                     let reached = input.reached?;

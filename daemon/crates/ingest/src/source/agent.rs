@@ -5,12 +5,10 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 use serde_json::Value;
 
+use super::link::now;
 use super::{Delivery, InputState, Link, Report, SourceError, Stopped};
 use crate::Decoded;
 
-/// How long an answer of "nothing new" is believed. After that the input holds the watermark until the next answer, so
-/// that neither a long interval nor a call that hangs is taken for silence.
-const FRESH_FOR: Duration = Duration::from_millis(1500);
 const LEAST_RETRY: Duration = Duration::from_secs(1);
 
 /// Something that can be asked what has happened since it was last asked.
@@ -35,42 +33,34 @@ pub(super) enum Setback {
 }
 
 /// Runs `agent` as the one input of a source.
+///
+/// "Nothing new" holds as of when it was asked, so neither a long interval nor a call that hangs is taken for silence.
 pub(super) fn run(agent: impl Agent, input: &str, every: Duration, link: &Link) -> Result<(), SourceError> {
     link.send(Report::Inputs(vec![input.into()]))?;
-    let mut watch = Watch { input, link, state: InputState::Reading };
     let (ask, answers) = start(agent);
     let mut caught_up = false;
     loop {
-        match watch.ask(&ask, &answers)? {
+        let asked = now();
+        match look(&ask, &answers, link)? {
             Ok(News { decoded, positions, more }) => {
                 if !positions.is_empty() || !decoded.events.is_empty() || !decoded.rejects.is_empty() {
-                    watch.state = InputState::Reading;
-                    link.deliver(Delivery {
-                        input: input.into(),
-                        decoded,
-                        positions,
-                        backfill: !caught_up,
-                        on_commit: None,
-                    })?;
+                    let (input, backfill) = (input.into(), !caught_up);
+                    link.deliver(Delivery { input, decoded, positions, backfill, on_commit: None })?;
                 }
                 if more {
                     continue;
                 }
-                watch.report(InputState::AtEnd)?;
+                link.progress(input, InputState::WasAtEnd(asked), 0)?;
                 if !std::mem::replace(&mut caught_up, true) {
                     link.send(Report::CaughtUp)?;
                 }
                 if link.once {
                     return Ok(());
                 }
-                link.sleep(every.min(FRESH_FOR))?;
-                if every > FRESH_FOR {
-                    watch.report(InputState::Reading)?;
-                    link.sleep(every - FRESH_FOR)?;
-                }
+                link.sleep(every)?;
             }
             Err(Setback::Passing(reason)) if !link.once => {
-                watch.report(InputState::Unreachable(reason))?;
+                link.progress(input, InputState::Unreachable(reason), 0)?;
                 link.sleep(every.max(LEAST_RETRY))?;
             }
             Err(Setback::Passing(reason) | Setback::Final(reason)) => return Err(SourceError::Failed(reason)),
@@ -87,69 +77,49 @@ fn start(mut agent: impl Agent) -> (Sender<()>, Receiver<Answer>) {
     (ask, answers)
 }
 
-struct Watch<'a> {
-    input: &'a str,
-    link: &'a Link,
-    state: InputState,
-}
-
-impl Watch<'_> {
-    fn ask(&mut self, ask: &Sender<()>, answers: &Receiver<Answer>) -> Result<Answer, SourceError> {
-        let crashed = || SourceError::Failed("the agent has crashed".into());
-        ask.send(()).map_err(|_| crashed())?;
-        loop {
-            crossbeam_channel::select_biased! {
-                recv(self.link.stop) -> _ => return Err(Stopped.into()),
-                recv(answers) -> answer => return answer.map_err(|_| crashed()),
-                default(FRESH_FOR / 2) => if self.state == InputState::AtEnd {
-                    self.report(InputState::Reading)?;
-                },
-            }
-        }
-    }
-
-    fn report(&mut self, state: InputState) -> Result<(), Stopped> {
-        if self.state != state {
-            self.link.progress(self.input, state.clone(), 0)?;
-            self.state = state;
-        }
-        Ok(())
+fn look(ask: &Sender<()>, answers: &Receiver<Answer>, link: &Link) -> Result<Answer, SourceError> {
+    let crashed = || SourceError::Failed("the agent has crashed".into());
+    ask.send(()).map_err(|_| crashed())?;
+    crossbeam_channel::select_biased! {
+        recv(link.stop) -> _ => Err(Stopped.into()),
+        recv(answers) -> answer => answer.map_err(|_| crashed()),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use weir_schemas::Time;
+
     use super::*;
     use crate::source::Source;
     use crate::source::testing::{Heard, Running};
 
-    /// Has nothing new the first time, and then never answers.
-    struct Hangs(bool);
+    /// Says when it is asked. It has nothing new the first time, and never answers again.
+    #[derive(Clone)]
+    struct Hangs(Sender<Time>, bool);
 
     impl Agent for Hangs {
         fn look(&mut self) -> Answer {
-            while std::mem::replace(&mut self.0, true) {
+            self.0.send(now()).expect("the test listens");
+            std::thread::sleep(Duration::from_millis(2));
+            while std::mem::replace(&mut self.1, true) {
                 std::thread::park();
             }
             Ok(News::default())
         }
     }
 
-    struct Every(Duration);
-
-    impl Source for Every {
+    impl Source for Hangs {
         fn run(&mut self, link: &Link) -> Result<(), SourceError> {
-            run(Hangs(false), "table", self.0, link)
+            run(self.clone(), "table", Duration::ZERO, link)
         }
     }
 
     #[test]
-    fn neither_a_hung_call_nor_a_long_interval_is_taken_for_silence() {
-        for every in [Duration::from_millis(1), Duration::from_secs(3600)] {
-            let mut running = Running::start(Every(every), Heard::default());
-            running.until(|heard| heard.all_inputs(|state| *state == InputState::AtEnd));
-            running.until(|heard| heard.all_inputs(|state| *state == InputState::Reading));
-            running.stop();
-        }
+    fn silence_counts_only_until_the_last_question_that_was_answered() {
+        let (looks, looked) = crossbeam_channel::unbounded();
+        let running = Running::start(Hangs(looks, false), Heard::default());
+        let [answered, _hung] = [(); 2].map(|()| looked.recv().unwrap());
+        assert!(running.stop().all_inputs(|state| matches!(state, InputState::WasAtEnd(then) if *then <= answered)));
     }
 }

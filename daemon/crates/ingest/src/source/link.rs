@@ -11,6 +11,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use weir_schemas::Time;
 
 use super::StartAt;
 use crate::{Decoded, Decoder};
@@ -71,6 +72,11 @@ pub(super) fn store(position: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(position).expect("positions hold only text and numbers")
 }
 
+/// The wall clock.
+pub(super) fn now() -> Time {
+    jiff::Timestamp::now().into()
+}
+
 /// The daemon no longer listens.
 #[derive(Debug, thiserror::Error)]
 #[error("the daemon is stopping")]
@@ -121,6 +127,9 @@ pub enum InputState {
     Reading,
     /// It is connected and has been read to its end.
     AtEnd,
+    /// It was so when it was last asked, at this time. An outage since then would not have been noticed yet, so its
+    /// silence counts only that far.
+    WasAtEnd(Time),
     /// It cannot be reached, for the given reason. This is never taken for silence.
     Unreachable(String),
 }

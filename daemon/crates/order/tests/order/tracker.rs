@@ -86,6 +86,22 @@ fn the_wall_clock_moves_it_in_silence_but_not_in_an_outage() {
 }
 
 #[test]
+fn an_input_that_is_asked_is_idle_only_as_of_its_last_answer() {
+    let mut rig = Rig::new(Clock::Wall, &["asked", "other"]);
+    rig.set("asked", Activity::WasAtEnd(rig.now));
+    rig.set("other", Activity::AtEnd);
+    assert_eq!(rig.wait(10), Some(-5));
+    rig.deliver("other", &[8, 9], false);
+    assert_eq!(rig.wait(1), Some(-5));
+    rig.set("asked", Activity::WasAtEnd(rig.now));
+    assert_eq!(rig.wait(1), Some(4));
+
+    rig.deliver("other", &[HOUR - 1, HOUR], false);
+    rig.set("asked", Activity::WasAtEnd(rig.now));
+    assert_eq!(rig.wait(1), Some(HOUR - 5), "it keeps pace with a clock that is ahead");
+}
+
+#[test]
 fn silence_while_the_caller_was_stalled_proves_nothing() {
     let mut rig = Rig::new(Clock::Wall, &["a"]);
     rig.set("a", Activity::AtEnd);

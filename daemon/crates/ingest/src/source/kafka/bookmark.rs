@@ -5,6 +5,7 @@ use std::ops::Range;
 use rdkafka::Message;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use weir_schemas::Time;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::source::link::{restore, store};
@@ -12,6 +13,7 @@ use crate::source::{Positions, SourceError};
 
 /// What the broker says of a topic.
 pub(super) struct Survey {
+    pub(super) asked: Time,
     pub(super) cluster: Option<String>,
     /// The offsets that each partition holds, up to its first open transaction.
     pub(super) ranges: Vec<Range<i64>>,
@@ -144,7 +146,7 @@ mod tests {
     use super::*;
 
     fn survey(cluster: &str, ranges: &[Range<i64>]) -> Survey {
-        Survey { cluster: Some(cluster.into()), ranges: ranges.to_vec() }
+        Survey { asked: Time(0), cluster: Some(cluster.into()), ranges: ranges.to_vec() }
     }
 
     fn read_up_to(offsets: [i64; 2]) -> Bookmarks {

@@ -12,6 +12,7 @@ use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use super::bookmark::{Bookmarks, Seen, Survey};
 use super::settings::Access;
+use crate::source::link::now;
 use crate::source::{SourceError, StartAt, Stopped};
 
 /// How long the broker gets to answer.
@@ -83,11 +84,11 @@ impl Client {
     }
 
     pub(super) fn survey(&self, topic: &str) -> Result<Survey, Trouble> {
-        let count = self.partitions(topic, PATIENCE)?;
+        let (asked, count) = (now(), self.partitions(topic, PATIENCE)?);
         let starts = self.offsets(topic, count, StartAt::Earliest)?;
         let ends = self.offsets(topic, count, StartAt::Latest)?;
         let ranges = starts.into_iter().zip(ends).map(|(start, end)| start..end).collect();
-        Ok(Survey { cluster: self.consumer.client().fetch_cluster_id(PATIENCE), ranges })
+        Ok(Survey { asked, cluster: self.consumer.client().fetch_cluster_id(PATIENCE), ranges })
     }
 
     pub(super) fn partitions(&self, topic: &str, patience: Duration) -> Result<usize, Trouble> {

@@ -5,19 +5,20 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
+use weir_schemas::Time;
 
 use super::bookmark::{Bookmark, Seen, Survey};
 use super::client::{Client, PATIENCE, Polled, Trouble};
 use super::reader::{Standing, TopicReader};
 use crate::Messages;
-use crate::source::link::store;
+use crate::source::link::{now, store};
 use crate::source::{BATCH_BYTES, Delivery, InputState, Link, Report};
 
 /// How long records wait for company.
 const LINGER: Duration = Duration::from_millis(50);
 /// A broker that has frozen looks like a quiet one, so it is asked for its end offsets this often.
 const PROBE_EVERY: Duration = Duration::from_secs(1);
-/// With [`PROBE_EVERY`] this stays under the default lateness, so that an outage is known before a deadline fires.
+/// A broker that takes longer to answer is reported.
 const PROBE_PATIENCE: Duration = Duration::from_millis(1500);
 
 pub(super) struct Session<'a> {
@@ -37,8 +38,10 @@ struct Partition {
     /// The end offset at the last probe.
     end: i64,
     at_end: bool,
+    /// When the broker was last asked and had nothing beyond what has been read.
+    confirmed: Time,
     /// What the daemon was last told, unless a delivery has followed.
-    reported: Option<(bool, u64)>,
+    reported: Option<(InputState, u64)>,
 }
 
 impl<'a> Session<'a> {
@@ -62,6 +65,7 @@ impl<'a> Session<'a> {
                 batch: reader.decoder.messages(),
                 end: range.end,
                 at_end: bookmark.next >= range.end,
+                confirmed: survey.asked,
                 reported: None,
             });
         }
@@ -144,6 +148,7 @@ impl<'a> Session<'a> {
     }
 
     fn probe(&mut self) -> Result<(), Trouble> {
+        let asked = now();
         let ends = match self.ask_for_ends(PROBE_PATIENCE) {
             Err(Trouble::Passing(reason)) => {
                 for partition in &mut self.partitions {
@@ -161,6 +166,9 @@ impl<'a> Session<'a> {
             }
             partition.at_end = end == partition.bookmark.next || (partition.at_end && end == partition.end);
             partition.end = end;
+            if partition.at_end {
+                partition.confirmed = asked;
+            }
         }
         self.standing.healthy_at = Instant::now();
         self.probe_at = Instant::now() + PROBE_EVERY;
@@ -176,13 +184,10 @@ impl<'a> Session<'a> {
 
     fn report(&mut self) -> Result<(), Trouble> {
         for partition in &mut self.partitions {
-            let (at_end, lag) = (partition.at_end, partition.lag());
-            if partition.reported.replace((at_end, lag)) != Some((at_end, lag)) {
-                self.link.progress(
-                    &partition.input,
-                    if at_end { InputState::AtEnd } else { InputState::Reading },
-                    lag,
-                )?;
+            let state = if partition.at_end { InputState::WasAtEnd(partition.confirmed) } else { InputState::Reading };
+            let progress = (state.clone(), partition.lag());
+            if partition.reported.replace(progress.clone()) != Some(progress) {
+                self.link.progress(&partition.input, state, partition.lag())?;
             }
         }
         let is_through = |(partition, &end): (&Partition, &i64)| partition.at_end || partition.bookmark.next >= end;

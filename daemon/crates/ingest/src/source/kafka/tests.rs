@@ -27,7 +27,7 @@ fn produce(cluster: &Cluster, topic: &str, case: usize) {
 }
 
 fn at_end(heard: &Heard) -> bool {
-    heard.all_inputs(|state| *state == InputState::AtEnd)
+    heard.all_inputs(|state| matches!(state, InputState::WasAtEnd(_)))
 }
 
 fn unreachable(heard: &Heard) -> bool {
