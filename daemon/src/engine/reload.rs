@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use crossbeam_channel::{Receiver, select_biased};
+use prometheus::IntGauge;
 use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,7 +20,7 @@ const RELOADABLE: [&str; 3] = ["plugin_path", "plugins", "rules"];
 pub type Reread = Box<dyn Fn() -> Result<Settings> + Send>;
 
 /// Begins to note SIGHUPs, which would otherwise end the process. Those that come during a reload make one more.
-pub fn listen(runtime: &Handle) -> Result<crossbeam_channel::Receiver<()>> {
+pub fn listen(runtime: &Handle) -> Result<Receiver<()>> {
     let (note, noted) = crossbeam_channel::bounded(1);
     let _inside = runtime.enter();
     let mut hangups = signal(SignalKind::hangup())?;
@@ -31,34 +33,65 @@ pub fn listen(runtime: &Handle) -> Result<crossbeam_channel::Receiver<()>> {
 }
 
 /// Reloads on each of `hangups`, until the daemon stops.
-pub fn start(hub: &Arc<Hub>, hangups: crossbeam_channel::Receiver<()>, reread: Reread) -> Result<()> {
-    let succeeded =
-        prometheus::IntGauge::new("weir_reload_successful", "Whether the last SIGHUP was applied, if any.")?;
+pub fn start(hub: &Arc<Hub>, hangups: Receiver<()>, reread: Reread) -> Result<()> {
+    let succeeded = IntGauge::new("weir_reload_successful", "Whether the last SIGHUP was applied, if any.")?;
     succeeded.set(1);
     hub.registry.register(Box::new(succeeded.clone()))?;
-    let shared = hub.clone();
-    hub.spawn("reload", move || {
-        for () in hangups.iter().take_while(|()| !shared.is_stopping()) {
-            succeeded.set(reload(&shared, &reread)?.into());
-        }
-        Ok(())
-    })?;
+    let reloader = Reloader { hub: hub.clone(), hangups, reread, succeeded };
+    hub.spawn("reload", move || reloader.run())?;
     Ok(())
 }
 
-/// Checks everything before it changes anything, and says whether the settings were good.
-fn reload(hub: &Arc<Hub>, reread: &Reread) -> Result<bool> {
-    let prepare = || {
-        let settings = reread()?;
-        anyhow::Ok((rules::prepare(&settings.rules)?, plugins::Prepared::new(hub, &settings)?, settings))
-    };
-    let (rules, plugins, settings) = match prepare() {
-        Ok(prepared) => prepared,
-        Err(error) => {
-            tracing::error!("the settings were not reloaded, and the old ones stay: {error:#}");
-            return Ok(false);
+struct Reloader {
+    hub: Arc<Hub>,
+    hangups: Receiver<()>,
+    reread: Reread,
+    succeeded: IntGauge,
+}
+
+/// Settings that have been checked. Nothing changes until they are applied.
+type Checked = (rules::Prepared, plugins::Prepared, Settings);
+
+impl Reloader {
+    fn run(&self) -> Result<()> {
+        for () in self.hangups.iter().take_while(|()| !self.hub.is_stopping()) {
+            let outcome = self.check();
+            self.succeeded.set(outcome.is_ok().into());
+            match outcome {
+                Ok(checked) => apply(&self.hub, checked)?,
+                Err(error) => tracing::error!("the settings were not reloaded, and the old ones stay: {error:#}"),
+            }
         }
-    };
+        Ok(())
+    }
+
+    /// A plugin may hang on its settings. So the check has a thread of its own, which the next SIGHUP leaves behind.
+    fn check(&self) -> Result<Checked> {
+        loop {
+            let (settings, hub) = ((self.reread)()?, self.hub.clone());
+            let (answer, answered) = crossbeam_channel::bounded(1);
+            self.hub.spawn("check", move || {
+                let check =
+                    || Ok((rules::prepare(&settings.rules)?, plugins::Prepared::new(&hub, &settings)?, settings));
+                answer.send(check()).ok();
+                Ok(())
+            })?;
+            if let Ok(outcome) = answered.recv_timeout(plugins::CHECK_PATIENCE) {
+                return outcome;
+            }
+            self.succeeded.set(0);
+            tracing::error!(
+                "the new settings are still being checked; the old ones stay until then, or the next SIGHUP"
+            );
+            select_biased! {
+                recv(answered) -> outcome => return outcome?,
+                recv(self.hangups) -> hangup => hangup?,
+            }
+        }
+    }
+}
+
+fn apply(hub: &Arc<Hub>, (rules, plugins, settings): Checked) -> Result<()> {
     rules.apply(hub)?;
     plugins.apply(hub)?;
     let waiting = needing_restart(&hub.settings, &settings)?;
@@ -66,7 +99,7 @@ fn reload(hub: &Arc<Hub>, reread: &Reread) -> Result<bool> {
         tracing::warn!("changes to {} take effect at the next start", waiting.join(", "));
     }
     tracing::info!("reloaded the settings");
-    Ok(true)
+    Ok(())
 }
 
 fn needing_restart(running: &Settings, read: &Settings) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use std::{fmt, fs, io};
 use anyhow::{Context, Error, Result, ensure};
 use weir_sdk::{Handle, Manifest};
 
-use super::library;
+use super::{library, overdue};
 
 /// A plugin that can be called.
 pub struct Installed {
@@ -64,7 +64,9 @@ impl Catalogue {
     fn add_library(&mut self, path: &Path, earlier: &Self) {
         let Some(name) = library::plugin_name(path).filter(|name| !self.plugins.contains_key(name)) else { return };
         let loaded = earlier.plugins.get(&name).filter(|plugin| matches!(plugin.origin, Origin::Library { .. }));
-        match loaded.map_or_else(|| install(path, &name).map(Arc::new), |plugin| Ok(plugin.clone())) {
+        match loaded
+            .map_or_else(|| overdue::watch(&name, || install(path, &name)).map(Arc::new), |plugin| Ok(plugin.clone()))
+        {
             Ok(plugin) => _ = self.plugins.insert(name, plugin),
             Err(error) => _ = self.refused.insert(name, format!("{}: {error:#}", path.display())),
         }

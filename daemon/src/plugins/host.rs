@@ -52,9 +52,10 @@ impl Plugins {
         Prepared::new(hub, &hub.settings)?.apply(hub)?;
         let watched = hub.clone();
         hub.spawn("plugin-health", move || {
-            let mut reported = BTreeMap::new();
+            let (mut reported, mut hanging) = (BTreeMap::new(), BTreeSet::new());
             loop {
                 reported = report_health(&watched, &reported);
+                hanging = log_hanging_streams(&watched, &hanging);
                 if watched.stop.recv_timeout(HEALTH_INTERVAL) != Err(RecvTimeoutError::Timeout) {
                     return Ok(());
                 }
@@ -64,14 +65,15 @@ impl Plugins {
     }
 
     /// Runs the jobs of each plugin that has a section, one after another.
-    pub fn run_configured_jobs(&self, hub: &Hub) {
-        let current = self.current();
+    pub fn run_configured_jobs(hub: &Arc<Hub>) -> Result<()> {
+        let current = hub.plugins.current();
         let configured = current.running.values().filter(|plugin| plugin.setup.section.is_some());
         for job in configured.flat_map(|plugin| &plugin.jobs) {
             if let Err(error) = job.run(hub) {
                 tracing::warn!("job {} wrote nothing: {error:#}", job.name());
             }
         }
+        Ok(())
     }
 
     /// Ends a run that was to do everything: fails if a plugin did not do its part.
@@ -172,4 +174,18 @@ fn report_health(hub: &Hub, reported: &BTreeMap<String, String>) -> BTreeMap<Str
         hub.set_problem(&format!("plugin {name}"), problems.get(name).cloned());
     }
     problems
+}
+
+/// A stream that hangs cannot log that itself. Gives those that hang now, having been given those already `logged`.
+fn log_hanging_streams(hub: &Hub, logged: &BTreeSet<String>) -> BTreeSet<String> {
+    let mut hanging = BTreeSet::new();
+    for name in hub.plugins.current().running.keys() {
+        let stuck = hub.verification.status(name).filter(|stream| stream.is_stuck && !stream.parked);
+        let Some(problem) = stuck.and_then(|stream| stream.problem) else { continue };
+        if !logged.contains(name) {
+            tracing::error!("stream {name}: {problem}; the rest goes on, and SIGHUP starts it again");
+        }
+        hanging.insert(name.clone());
+    }
+    hanging
 }

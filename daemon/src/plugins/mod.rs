@@ -13,6 +13,7 @@ mod jobs;
 mod library;
 pub mod metrics;
 mod monitor;
+mod overdue;
 mod own_metrics;
 pub mod report;
 mod setup;
@@ -20,4 +21,5 @@ mod stream;
 
 pub use api::routes;
 pub use host::{Plugins, Prepared};
+pub use overdue::CHECK_PATIENCE;
 pub use setup::{Section, drop_sections_of_absent};

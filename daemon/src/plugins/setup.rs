@@ -14,7 +14,7 @@ use weir_sdk::{Input, Inputs, Job, Plan};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::catalogue::{Catalogue, Installed};
-use super::files;
+use super::{files, overdue};
 use crate::settings::Settings;
 
 /// The keys of one `[plugins.NAME]`.
@@ -62,7 +62,7 @@ impl Setups {
         let mut setups = Self { ready: Vec::new(), refused: catalogue.refused.clone() };
         setups.refused.retain(|name, _| is_enabled(name));
         for (name, plugin) in catalogue.plugins.iter().filter(|(name, _)| is_enabled(name)) {
-            match Setup::new(plugin.clone(), sections.get(name), base) {
+            match overdue::watch(name, || Setup::new(plugin.clone(), sections.get(name), base)) {
                 Ok(setup) => setups.ready.push(setup),
                 Err(error) => _ = setups.refused.insert(name.clone(), excuse(name, error, settings)?),
             }
@@ -128,6 +128,10 @@ impl Setup {
 
     /// Has the plugin open its stream and check each job's files. Gives the stream's files, if there is a stream.
     pub fn try_out(&self, scopes: &[Scope]) -> Result<Option<Inputs>> {
+        overdue::watch(self.name(), || self.open_and_check(scopes))
+    }
+
+    fn open_and_check(&self, scopes: &[Scope]) -> Result<Option<Inputs>> {
         let handle = self.plugin.handle;
         let stream_inputs = self.plan.stream.as_ref().map(|wanted| files::read(wanted, &self.base)).transpose()?;
         if let Some(inputs) = &stream_inputs {

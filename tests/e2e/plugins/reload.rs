@@ -13,7 +13,7 @@ fn new_plugins_and_changed_settings_take_effect_with_no_event_lost() {
 
     sandbox.install("probe");
     configure(&sandbox, "[plugins.probe]\ntag = 'old'");
-    hang_up(&daemon);
+    daemon.reload();
     expect_numbering(&daemon, "old", 2);
 
     configure(&sandbox, "[plugins.probe]\ntag = 'new'");
@@ -34,14 +34,14 @@ fn a_disabled_plugin_stops_and_later_catches_up() {
     expect_numbering(&daemon, "t", 2);
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'\ninputs = {}\nenabled = false");
-    hang_up(&daemon);
+    daemon.reload();
     assert_eq!(daemon.get("/api/v1/jobs/survey").status, 404);
     assert_eq!(daemon.get("/api/v1/streams/probe/tallies").status, 404);
     sandbox.append("events.jsonl", steps(3..6));
     daemon.settled(6);
 
     configure(&sandbox, "[plugins.probe]\ntag = 't'\ninputs = {}");
-    hang_up(&daemon);
+    daemon.reload();
     expect_numbering(&daemon, "t", 5);
 }
 
@@ -57,7 +57,7 @@ fn a_bad_configuration_leaves_the_old_one_running() {
         ("[rules]\npaths = ['absent.toml']", "absent.toml"),
     ] {
         configure(&sandbox, &format!("{changed}{mistake}"));
-        hang_up(&daemon);
+        daemon.reload();
         assert!(daemon.log().lines().any(|line| line.contains("old ones stay") && line.contains(message)), "{message}");
     }
     sandbox.append("events.jsonl", steps(0..3));
@@ -65,8 +65,30 @@ fn a_bad_configuration_leaves_the_old_one_running() {
     assert_eq!(daemon.metric("weir_reload_successful"), Some(0.0));
 
     configure(&sandbox, &format!("{changed}[risk]\nfactor = 0.2"));
-    hang_up(&daemon);
+    daemon.reload();
     expect_numbering(&daemon, "new", 2);
     assert_eq!(daemon.metric("weir_reload_successful"), Some(1.0));
     daemon.stop().says(&["changes to risk take effect at the next start"]);
+}
+
+#[test]
+fn a_plugin_that_hangs_in_its_check_is_named_and_blocks_neither_a_later_reload_nor_a_stop() {
+    let (sandbox, hanging) = (with_probe("[plugins.probe]\ntag = 'old'"), "[plugins.probe]\nhangs_in_check = true");
+    sandbox.write("events.jsonl", steps(0..3));
+    let daemon = sandbox.daemon(&RUN);
+    configure(&sandbox, hanging);
+    daemon.signal(Signal::HUP);
+    let starting = Daemon::spawn(sandbox.command(&["run", "--config", "weir.toml", "--data-dir", "other"]));
+    for daemon in [&daemon, &starting] {
+        daemon.expect_log("plugin probe has not returned from its check");
+    }
+    starting.stop();
+    daemon.expect_log("the old ones stay");
+    assert_eq!(daemon.metric("weir_reload_successful"), Some(0.0));
+    expect_numbering(&daemon, "old", 2);
+
+    configure(&sandbox, "[plugins.probe]\ntag = 'new'");
+    daemon.reload();
+    expect_numbering(&daemon, "new", 2);
+    assert_eq!(daemon.metric("weir_reload_successful"), Some(1.0));
 }
