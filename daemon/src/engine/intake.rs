@@ -13,6 +13,7 @@ use weir_store::Log;
 
 use super::letters::Letters;
 use super::notes::{self, Account};
+use super::throttle::Throttle;
 use super::{Hub, Locked, Mode};
 use crate::clock;
 use crate::verification::Watermark;
@@ -20,8 +21,6 @@ use crate::verification::Watermark;
 /// The longest that events wait for a commit.
 const TICK: Duration = Duration::from_millis(200);
 const COMMIT_BYTES: u64 = 16 << 20;
-/// Sources wait while the matrix is this far behind the log.
-const MAX_UNREAD_BYTES: u64 = 256 << 20;
 const DAY_MICROS: i64 = 24 * 60 * 60 * 1_000_000;
 
 pub struct Intake {
@@ -29,6 +28,7 @@ pub struct Intake {
     log: Log,
     letters: Letters,
     watermark: Watermark,
+    throttle: Throttle,
     accounts: BTreeMap<String, Account>,
     on_commit: Vec<Box<dyn FnOnce() + Send>>,
     /// A client waits for the next commit.
@@ -42,6 +42,7 @@ impl Intake {
         let (letters, accounts) = (Letters::open(&hub.dir, &log)?, notes::accounts(&log)?);
         let watermark = Watermark::open(&hub, &log)?;
         let mut intake = Self {
+            throttle: Throttle::new(hub.log.limit()),
             hub,
             log,
             letters,
@@ -57,7 +58,7 @@ impl Intake {
 
     /// Runs until the daemon stops or, unless it is live, until every source has caught up.
     pub fn run(mut self, queue: &Receiver<(Arc<str>, Report)>) -> Result<()> {
-        let commit_bytes = COMMIT_BYTES.min(self.history_bytes() / 16);
+        let commit_bytes = COMMIT_BYTES.min(self.hub.log.limit() / 16);
         while !self.hub.is_stopping() {
             // Read first: a source that has failed has nothing more in flight than what the queue now holds.
             let is_caught_up = self.sources_caught_up() && (self.hub.mode == Mode::Live || queue.is_empty());
@@ -77,7 +78,7 @@ impl Intake {
             let is_full = self.log.uncommitted_bytes() + self.letters.unwritten_bytes() >= commit_bytes;
             if is_full || self.last_commit.elapsed() >= TICK || (self.is_awaited && queue.is_empty()) {
                 self.commit()?;
-                self.wait_for_consumers();
+                self.wait_for_consumers()?;
             }
         }
         self.commit()
@@ -159,8 +160,8 @@ impl Intake {
 
     fn commit(&mut self) -> Result<()> {
         self.letters.flush(&mut self.log)?;
-        self.watermark.record(&self.hub, &mut self.log)?;
         self.accounts.iter().try_for_each(|(source, account)| notes::set_account(&mut self.log, source, account))?;
+        self.watermark.record(&self.hub, &mut self.log)?;
         self.log.commit()?;
         self.show();
         (self.last_commit, self.is_awaited) = (Instant::now(), false);
@@ -182,25 +183,16 @@ impl Intake {
         self.letters.show(&mut status.dead_letters);
     }
 
-    /// The log must not run so far ahead that it drops what the matrix has yet to count or to save, or a stream
-    /// to read.
-    fn wait_for_consumers(&self) {
-        let is_behind = || {
-            let (end, risk) = (self.hub.log.end().0, self.hub.risk.progress());
-            end - risk.read.0.max(risk.saved.0) > MAX_UNREAD_BYTES || end - risk.saved.0 > self.history_bytes() / 2
-        };
-        // Streams pin the log, which holds until it is twice its size.
-        let is_stream_behind = || self.hub.verification.greatest_lag() > self.history_bytes() / 4 * 5;
-        while (is_behind() || is_stream_behind()) && !self.hub.is_stopping() {
+    fn wait_for_consumers(&mut self) -> Result<()> {
+        while self.throttle.should_wait(&self.hub) && !self.hub.is_stopping() {
+            // Another stream may be waiting for a promised step.
+            self.log.commit()?;
             std::thread::sleep(Duration::from_millis(5));
         }
+        Ok(())
     }
 
     fn sources_caught_up(&self) -> bool {
         self.hub.sources.locked().values().all(|source| !source.running || source.caught_up || source.failure.is_some())
-    }
-
-    fn history_bytes(&self) -> u64 {
-        self.hub.settings.history.max_size.as_u64()
     }
 }

@@ -16,6 +16,7 @@ mod signals;
 mod snapshots;
 mod sources;
 pub mod status;
+mod throttle;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -83,8 +84,14 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     let intake = Intake::open(hub.clone(), log, sources.iter().map(|(name, _)| name))?;
     let before = status::Totals::of(&hub);
     let risk = risk::Consumer::open(hub.clone())?;
+    if before.decoded > 0 {
+        let counted = hub.risk.progress().events;
+        tracing::info!("restored {} records, and a checkpoint of {counted} events", before.decoded);
+    }
     rules.apply(&hub)?;
-    Plugins::start(&hub)?;
+    if !run_aside(&hub, &notices, "plugins", Plugins::start)? {
+        return stop(&hub);
+    }
 
     let risk = hub.spawn("risk", move || risk.run())?;
     let intake = hub.spawn("intake", move || intake.run(&queue))?;
@@ -102,16 +109,23 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     intake.wait();
     hub.set_phase(if matches!(finished, Ok(true)) { Phase::Finishing } else { Phase::Stopping });
     let drained = supervise_to_end(&hub, &notices, &risk.done);
-    if finished? & drained? && wait_for_streams(&hub, &notices)? && run_jobs(&hub, &notices)? {
+    // A run that ends cannot wait for its jobs' slots.
+    let run_jobs = || run_aside(&hub, &notices, "jobs", Plugins::run_configured_jobs);
+    if finished? & drained? && wait_for_streams(&hub, &notices)? && run_jobs()? {
         snapshots.finish(None);
         hub.verification.stop();
         supervise(&notices, &intake.done)?;
         return conclude(&hub, &before);
     }
     snapshots.finish(Some(LAST_SNAPSHOT));
+    stop(&hub)
+}
+
+/// Ends a run that a signal has stopped.
+fn stop(hub: &Hub) -> Result<ExitCode> {
     hub.verification.stop();
     tracing::info!("stopped");
-    if mode != Mode::Live {
+    if hub.mode != Mode::Live {
         bail!("stopped by a signal before the end; `weir run` goes on from here");
     }
     Ok(ExitCode::SUCCESS)
@@ -150,14 +164,15 @@ fn wait_for_streams(hub: &Hub, notices: &Receiver<Notice>) -> Result<bool> {
     Ok(true)
 }
 
-/// Runs the configured jobs, as a run that ends cannot wait for their slots. False if a signal asks for a stop.
-fn run_jobs(hub: &Arc<Hub>, notices: &Receiver<Notice>) -> Result<bool> {
+/// Runs plugins' code on a thread of its own, so that a signal is obeyed (false) even if that code hangs.
+fn run_aside(
+    hub: &Arc<Hub>,
+    notices: &Receiver<Notice>,
+    name: &str,
+    work: fn(&Arc<Hub>) -> Result<()>,
+) -> Result<bool> {
     let shared = hub.clone();
-    let jobs = hub.spawn("jobs", move || {
-        shared.plugins.run_configured_jobs(&shared);
-        Ok(())
-    })?;
-    supervise(notices, &jobs.done)
+    supervise(notices, &hub.spawn(name, move || work(&shared))?.done)
 }
 
 /// The exit status of a run that came to its end.

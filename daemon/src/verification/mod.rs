@@ -116,12 +116,10 @@ impl Verification {
         self.statuses().values().all(|status| status.is_stuck || has_reached(status))
     }
 
-    /// The bytes of the log that the slowest stream has yet to read. Those that are stuck are not waited for.
-    pub fn greatest_lag(&self) -> u64 {
-        let log = &self.context.log;
+    /// How far the slowest stream has read. Those that are stuck are not waited for.
+    pub fn slowest_position(&self) -> Option<Position> {
         let working = self.statuses().into_values().filter(|status| !status.is_stuck);
-        let slowest = working.map(|status| status.position.unwrap_or(log.start())).min();
-        slowest.map_or(0, |position| log.end().0 - position.0)
+        working.map(|status| status.position.unwrap_or(self.context.log.start())).min()
     }
 
     /// Saves and stops every stream.

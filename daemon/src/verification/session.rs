@@ -146,7 +146,9 @@ impl<'a> Session<'a> {
             let stored = reader.next().transpose().map_err(io::Error::other)?;
             self.place.position = stored.as_ref().map_or(reader.position(), |stored| stored.at);
             self.end_recompute_if_due()?;
-            let Some(stored) = stored else { break };
+            let Some(stored) = stored else {
+                return self.task.context.log.promised_step(self.place.position).map_or(Ok(()), |step| self.take(step));
+            };
             self.take(stored)?;
         }
         Ok(())
@@ -168,7 +170,7 @@ impl<'a> Session<'a> {
             }
             Entry::Horizon(horizon) => self.place.horizon = Some(horizon),
         }
-        (self.place.position, self.is_saved) = (next, false);
+        (self.place.position, self.is_saved) = (next, self.is_saved && next == at);
         Ok(())
     }
 
@@ -219,7 +221,8 @@ impl Unstored {
     }
 
     fn store(&mut self, task: &Task<'_>) -> io::Result<()> {
-        if !self.reports.is_empty() {
+        if let Some(last) = self.reports.last() {
+            task.context.log.wait_until_written(Position(last.position)).map_err(io::Error::other)?;
             task.context.ledger.record(&task.spec.name, &self.reports, now()).map_err(io::Error::other)?;
             *self = Self::default();
         }

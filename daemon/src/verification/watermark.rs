@@ -9,7 +9,7 @@ use serde::Deserialize;
 use weir_expr::Period;
 use weir_ingest::source::{InputState, Report};
 use weir_order::{Activity, Clock, Tracker, TrackerState};
-use weir_schemas::Events;
+use weir_schemas::{Events, Time};
 use weir_store::Log;
 
 use crate::clock::now;
@@ -19,6 +19,8 @@ use crate::settings::{OtlpSettings, Settings, SourceSettings};
 const DEFAULT_LATENESS: Period = Period::from_secs(5);
 /// Commits can be far more frequent than steps need be.
 const SHORTEST_STEP: Duration = Duration::from_millis(100);
+/// An idle daemon writes a step this often, so that after a crash its stream is still known to be live.
+const LONGEST_PROMISE: Duration = Duration::from_secs(3600);
 const NOTE: (&str, &str) = ("verification", "watermark");
 
 /// Follows event time always, since a stream may be added later, but writes steps only while one runs.
@@ -27,6 +29,9 @@ pub struct Watermark {
     /// Sources that say how their inputs are doing. Any other only pushes events, and is at its end after each push.
     reporting: BTreeSet<String>,
     last_step: Instant,
+    last_noted: Instant,
+    /// The tracker's state at the last commit, of which the log lacks only the promised steps.
+    recorded: TrackerState,
     lateness: HistogramVec,
 }
 
@@ -51,7 +56,8 @@ impl Watermark {
         let options = HistogramOpts::new("weir_source_lateness_seconds", help).buckets(buckets);
         let lateness = HistogramVec::new(options, &["source"])?;
         hub.registry.register(Box::new(lateness.clone()))?;
-        Ok(Self { tracker, reporting, last_step: Instant::now(), lateness })
+        let (last_step, last_noted) = (Instant::now(), Instant::now());
+        Ok(Self { recorded: tracker.state(), tracker, reporting, last_step, last_noted, lateness })
     }
 
     /// Takes every report first. The events of a delivery follow through [`Self::observe`].
@@ -65,6 +71,7 @@ impl Watermark {
                 let activity = match state {
                     InputState::Reading => Activity::Reading,
                     InputState::AtEnd => Activity::AtEnd,
+                    InputState::WasAtEnd(then) => Activity::WasAtEnd(*then),
                     InputState::Unreachable(_) => Activity::Unreachable,
                 };
                 self.tracker.set_activity(source, input, activity, now());
@@ -94,12 +101,20 @@ impl Watermark {
         }
     }
 
-    /// Takes a step that is due, and adds it and the tracker's state to the coming commit.
+    /// Takes a step that is due, and adds it and the tracker's state to the coming commit. It is called last before
+    /// that, for when nothing else has happened the step is only promised.
     pub fn record(&mut self, hub: &Hub, log: &mut Log) -> Result<()> {
-        if hub.mode != Mode::Rebuild && self.last_step.elapsed() >= SHORTEST_STEP {
-            self.step(hub, log, false)?;
+        let is_idle = self.tracker.state() == self.recorded && self.last_noted.elapsed() < LONGEST_PROMISE;
+        let is_due = hub.mode != Mode::Rebuild && self.last_step.elapsed() >= SHORTEST_STEP;
+        if is_due && let Some(watermark) = self.step(hub, false) {
+            log.promise_watermark(watermark)?;
         }
-        log.note(NOTE.0, NOTE.1, serde_json::to_value(self.tracker.state())?);
+        self.recorded = self.tracker.state();
+        if !is_idle || !log.is_settled() || hub.is_stopping() {
+            log.keep_promise()?;
+            log.note(NOTE.0, NOTE.1, serde_json::to_value(&self.recorded)?);
+            self.last_noted = Instant::now();
+        }
         Ok(())
     }
 
@@ -110,20 +125,17 @@ impl Watermark {
             return Ok(());
         }
         let is_end = hub.mode != Mode::Live && hub.sources.locked().values().all(|source| source.failure.is_none());
-        self.step(hub, log, is_end)
+        Ok(self.step(hub, is_end).map_or(Ok(()), |watermark| log.append_watermark(watermark))?)
     }
 
-    fn step(&mut self, hub: &Hub, log: &mut Log, is_end: bool) -> Result<()> {
-        let Some(scheduled) = hub.verification.workers.locked().values().map(|worker| worker.scheduled).max() else {
-            return Ok(());
-        };
+    fn step(&mut self, hub: &Hub, is_end: bool) -> Option<Time> {
+        let scheduled = hub.verification.workers.locked().values().map(|worker| worker.scheduled).max()?;
         self.last_step = Instant::now();
         self.tracker.set_scheduled(scheduled);
         for (name, _) in hub.sources.locked().iter().filter(|(_, source)| source.failure.is_some()) {
             self.tracker.set_failed(name);
         }
-        let step = if is_end { self.tracker.finish() } else { self.tracker.step(now()) };
-        Ok(step.map_or(Ok(()), |watermark| log.append_watermark(watermark))?)
+        if is_end { self.tracker.finish() } else { self.tracker.step(now()) }
     }
 }
 

@@ -160,7 +160,8 @@ impl Thread {
             session.work().map_err(|error| (Some(session.position()), error))?;
             saves.work += began.elapsed();
             self.forgive(task, session.position());
-            if !session.is_saved() && saves.is_due() {
+            let pins_much = session.position().0 - saves.position.0 > task.context.log.limit() / 4;
+            if !session.is_saved() && (saves.is_due() || pins_much) {
                 saves = self.save(&mut session)?;
             }
             if let Ok(request) = self.asked.try_recv() {
@@ -177,7 +178,7 @@ impl Thread {
     fn save(&mut self, session: &mut Session<'_>) -> Result<LastSave, Failure> {
         let began = Instant::now();
         self.pin.move_to(session.save().map_err(|error| (Some(session.position()), error))?);
-        Ok(LastSave { at: Instant::now(), took: began.elapsed(), work: Duration::ZERO })
+        Ok(LastSave { position: session.position(), at: Instant::now(), took: began.elapsed(), work: Duration::ZERO })
     }
 
     /// Forgets the failures that the stream has got past.
@@ -191,6 +192,7 @@ impl Thread {
 }
 
 struct LastSave {
+    position: Position,
     at: Instant,
     took: Duration,
     /// The work since, which a crash would have to redo.

@@ -9,7 +9,7 @@ use crc32fast::Hasher;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::durable::{if_present, rename};
+use crate::durable::{if_present, remove_if_present, rename};
 use crate::{AtPath, FORMAT_VERSION, StoreError, write_atomically};
 
 const MAGIC: [u8; 4] = *b"weir";
@@ -63,9 +63,7 @@ impl Checkpoint {
 
     /// Removes both generations.
     pub fn clear(&self) -> Result<(), StoreError> {
-        [&self.previous, &self.newest]
-            .into_iter()
-            .try_for_each(|path| if_present(fs::remove_file(path)).at(path).map(drop))
+        remove_if_present(&self.previous).and_then(|()| remove_if_present(&self.newest))
     }
 }
 

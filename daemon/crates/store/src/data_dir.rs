@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::durable::if_present;
+use crate::durable::{if_present, remove_drafts};
 use crate::{AtPath, Editions, StoreError, write_atomically};
 
 /// The version of everything stored under a data directory.
@@ -33,6 +33,7 @@ impl DataDir {
         dir.check_format()?;
         let scratch = root.join("scratch");
         if_present(fs::remove_dir_all(&scratch)).at(&scratch)?;
+        ["log", "state"].into_iter().try_for_each(|folder| remove_drafts(&root.join(folder)))?;
         Ok(dir)
     }
 

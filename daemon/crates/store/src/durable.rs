@@ -26,6 +26,23 @@ pub(crate) fn draft_of(path: &Path) -> PathBuf {
     path.with_file_name(format!(".{}.draft", path.file_name().unwrap_or_default().display()))
 }
 
+/// Removes the drafts that a crash left anywhere under `folder`, since their names may never come up again.
+pub(crate) fn remove_drafts(folder: &Path) -> Result<(), StoreError> {
+    for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
+        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?))).at(folder)?;
+        if kind.is_dir() {
+            remove_drafts(&path)?;
+        } else if path.extension().is_some_and(|extension| extension == "draft") {
+            remove_if_present(&path)?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn remove_if_present(path: &Path) -> Result<(), StoreError> {
+    if_present(fs::remove_file(path)).at(path).map(drop)
+}
+
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<(), StoreError> {
     fs::rename(from, to).at(to)?;
     sync(to.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))

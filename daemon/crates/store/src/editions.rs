@@ -87,6 +87,7 @@ impl Editions {
         for edition in older.iter().rev().skip(self.keep - 1) {
             // Moved away first, so that no reader finds half of it.
             let doomed = self.scratch.join(format!("old-{}", self.folder.file_name().unwrap_or_default().display()));
+            if_present(fs::remove_dir_all(&doomed)).at(&doomed)?;
             fs::rename(edition, &doomed).and_then(|()| fs::remove_dir_all(&doomed)).at(edition)?;
         }
         Ok(())

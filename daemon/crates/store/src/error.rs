@@ -1,6 +1,6 @@
 //! What can go wrong with a data directory.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::{FORMAT_VERSION, Position};
@@ -9,7 +9,7 @@ use crate::{FORMAT_VERSION, Position};
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     /// The system refused, as when the disk is full.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}{}", path.display(), advice(cause))]
     Io {
         /// The file or folder.
         path: PathBuf,
@@ -38,6 +38,9 @@ pub enum StoreError {
     /// The directory holds files that are not weir's, which its housekeeping could remove.
     #[error("{} already exists and is not weir's; pass another --data-dir", .0.display())]
     Foreign(PathBuf),
+    /// A reader waited for a step of the watermark that will now not be written.
+    #[error("the event log has been closed")]
+    Closed,
     /// A reader's position lies outside the log.
     #[error("position {} is not in the event log, which holds {} to {}", position.0, start.0, end.0)]
     Gone {
@@ -54,6 +57,16 @@ impl StoreError {
     /// The file at `path` cannot be read back, for the given reason.
     pub fn damaged(path: &Path, why: impl ToString) -> Self {
         Self::Damaged { path: path.into(), why: why.to_string() }
+    }
+}
+
+fn advice(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "; make room on that disk, and nothing will be lost",
+        ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied => {
+            "; let weir write there, or pass another --data-dir"
+        }
+        _ => "",
     }
 }
 

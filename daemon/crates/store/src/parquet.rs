@@ -35,10 +35,17 @@ pub fn encode(
             .set_column_dictionary_enabled(column(), false)
             .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
     }
-    let mut writer = ArrowWriter::try_new(out, schema, Some(properties.build()))?;
-    batches.into_iter().try_for_each(|batch| writer.write(&batch))?;
-    writer.close()?;
-    Ok(())
+    let mut writer = ArrowWriter::try_new(out, schema, Some(properties.build())).map_err(unwrap_io)?;
+    batches.into_iter().try_for_each(|batch| writer.write(&batch)).map_err(unwrap_io)?;
+    writer.close().map(drop).map_err(unwrap_io)
+}
+
+/// Keeps the system's own error, by which a full disk is known.
+fn unwrap_io(error: ParquetError) -> io::Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
+        error => error.into(),
+    }
 }
 
 /// Writes one table to `path`, where it is never seen half written.

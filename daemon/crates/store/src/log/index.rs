@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Events, Time};
 
+use crate::durable::remove_if_present;
 use crate::{AtPath, Checkpoint, StoreError, write_atomically};
 
 /// Fingerprints in one read of 4 KiB.
@@ -90,8 +91,13 @@ impl SealedIndex {
     }
 
     pub fn remove(&self) -> Result<(), StoreError> {
-        Checkpoint::new(self.path.with_extension("summary")).clear()?;
-        crate::durable::if_present(std::fs::remove_file(&self.path)).at(&self.path).map(drop)
+        Self::remove_beside(&self.path)
+    }
+
+    /// The summary goes last, as it is by that that a start finds what a crash left.
+    pub fn remove_beside(segment: &Path) -> Result<(), StoreError> {
+        remove_if_present(&segment.with_extension("ids"))?;
+        Checkpoint::new(segment.with_extension("summary")).clear()
     }
 
     pub fn bytes(&self) -> u64 {

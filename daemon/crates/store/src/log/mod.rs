@@ -4,6 +4,9 @@
 //!
 //! A commit is itself a frame of the log, so one `fdatasync` makes events and the [`Notes`] that go with them (source
 //! positions, accounts) durable together. Each segment opens with all notes, so recovery reads only the last one.
+//!
+//! While nothing happens, steps of the watermark are only *promised*: readers see the latest, and the next entry will be
+//! a step that goes at least as far. It is written when a reader depends on it, so an idle log neither grows nor syncs.
 
 mod frame;
 mod index;

@@ -124,3 +124,48 @@ fn a_stray_future_event_does_not_drag_the_horizon_along() {
     assert!(!times(&log).contains(&1_000_000));
     assert_eq!(commit(&mut open(folder.path(), 100_000), 1_000_000..1_000_002), 1, "its duplicate is still known");
 }
+
+fn watermarks(view: &LogView) -> Vec<i64> {
+    let entries = view.read_from(view.start()).map(|stored| stored.expect("read").entry);
+    entries.filter_map(|entry| if let Entry::Watermark(time) = entry { Some(time.0) } else { None }).collect()
+}
+
+#[test]
+fn promised_steps_take_no_room_and_the_last_is_written_before_the_next_events() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut log = open(folder.path(), 100_000);
+    commit(&mut log, 0..2);
+    let (view, end) = (log.view(), log.view().end());
+    for step in 0..100_000 {
+        log.promise_watermark(Time(step)).and_then(|()| log.commit()).unwrap();
+    }
+    assert_eq!((view.end(), times(&log)), (end, vec![0, 1]));
+    assert!(matches!(view.promised_step(end).unwrap().entry, Entry::Watermark(Time(99_999))));
+    assert!(view.promised_step(view.start()).is_none(), "it must not overtake events");
+
+    commit(&mut log, 2..4);
+    assert!(matches!(view.read_from(end).next().unwrap().unwrap().entry, Entry::Watermark(Time(99_999))));
+    assert!(view.promised_step(view.end()).is_none());
+}
+
+#[test]
+fn a_reader_that_depends_on_a_promised_step_has_it_written_or_hears_that_it_never_will_be() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut log = open(folder.path(), ROOMY);
+    let wait = |view: LogView| {
+        let end = view.end();
+        std::thread::spawn(move || view.wait_until_written(end))
+    };
+    log.promise_watermark(Time(5)).unwrap();
+    let reader = wait(log.view());
+    while !reader.is_finished() {
+        log.commit().unwrap();
+    }
+    reader.join().unwrap().unwrap();
+
+    log.promise_watermark(Time(6)).unwrap();
+    let reader = wait(log.view());
+    drop(log);
+    assert!(matches!(reader.join().unwrap(), Err(StoreError::Closed)));
+    assert_eq!(watermarks(&open(folder.path(), ROOMY).view()), [5]);
+}

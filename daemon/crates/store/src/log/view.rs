@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use weir_schemas::Time;
+
 use super::frame::Frame;
-use super::{Position, Stored, segment_path};
+use super::{Entry, Position, Stored, segment_path};
 use crate::{AtPath, StoreError};
 
 /// The reading end of the event log. Clones are cheap.
@@ -18,22 +20,33 @@ pub struct LogView(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     folder: PathBuf,
+    limit: u64,
     extent: Mutex<Extent>,
     grown: Condvar,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Extent {
     /// The first position of each segment; never empty.
     bases: Vec<u64>,
     end: Position,
     pins: Vec<Weak<AtomicU64>>,
+    promised: Option<Time>,
+    /// Whether a reader waits for the promised step to be written.
+    is_awaited: bool,
+    /// Whether the writer has gone.
+    is_closed: bool,
 }
 
 impl LogView {
-    pub(super) fn new(folder: PathBuf, bases: Vec<u64>, end: Position) -> Self {
-        let extent = Mutex::new(Extent { bases, end, pins: Vec::new() });
-        Self(Arc::new(Shared { folder, extent, grown: Condvar::new() }))
+    pub(super) fn new(folder: PathBuf, limit: u64, bases: Vec<u64>, end: Position) -> Self {
+        let extent = Mutex::new(Extent { bases, end, ..Extent::default() });
+        Self(Arc::new(Shared { folder, limit, extent, grown: Condvar::new() }))
+    }
+
+    /// About how many bytes are kept.
+    pub fn limit(&self) -> u64 {
+        self.0.limit
     }
 
     /// The position of the oldest entry that is kept.
@@ -59,6 +72,23 @@ impl LogView {
         waited.unwrap_or_else(PoisonError::into_inner).0.end > position
     }
 
+    /// The promised step of the watermark, for a reader that has run dry at `position`.
+    ///
+    /// A crash undoes it, so [`Self::wait_until_written`] must come before anything lasting is concluded from it.
+    pub fn promised_step(&self, position: Position) -> Option<Stored> {
+        let extent = self.extent();
+        let watermark = extent.promised.filter(|_| position == extent.end)?;
+        Some(Stored { at: position, next: position, entry: Entry::Watermark(watermark) })
+    }
+
+    /// Returns once the entry at `position` is durable, which only a promised step is not yet.
+    pub fn wait_until_written(&self, position: Position) -> Result<(), StoreError> {
+        let mut extent = self.extent();
+        extent.is_awaited |= extent.end <= position;
+        let waited = self.0.grown.wait_while(extent, |extent| extent.end <= position && !extent.is_closed);
+        if waited.unwrap_or_else(PoisonError::into_inner).end > position { Ok(()) } else { Err(StoreError::Closed) }
+    }
+
     /// The entries from `position` on: [`Self::start`], or a position that a reader gave.
     pub fn read_from(&self, position: Position) -> LogReader {
         LogReader { view: self.clone(), position, segment: None }
@@ -79,7 +109,21 @@ impl LogView {
 
     pub(super) fn show(&self, bases: Vec<u64>, end: Position) {
         let mut extent = self.extent();
-        (extent.bases, extent.end) = (bases, end);
+        (extent.bases, extent.end, extent.promised, extent.is_awaited) = (bases, end, None, false);
+        self.0.grown.notify_all();
+    }
+
+    pub(super) fn promise(&self, watermark: Time) {
+        self.extent().promised = Some(watermark);
+    }
+
+    pub(super) fn is_awaited(&self) -> bool {
+        self.extent().is_awaited
+    }
+
+    pub(super) fn close(&self) {
+        let mut extent = self.extent();
+        (extent.promised, extent.is_closed) = (None, true);
         self.0.grown.notify_all();
     }
 

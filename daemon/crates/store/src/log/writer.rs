@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::Write;
 use std::mem::take;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use weir_schemas::{Events, Time};
@@ -20,13 +20,14 @@ const MAX_SEGMENT_BYTES: u64 = 64 << 20;
 /// The writing end of the event log. After an error it must be dropped and opened again.
 pub struct Log {
     folder: PathBuf,
-    limit: u64,
     view: LogView,
     sealed: VecDeque<Sealed>,
     /// The indexes of dropped segments that had events after the horizon, whose duplicates may yet come.
     lingering: Vec<SealedIndex>,
     open: Open,
     horizon: Option<Time>,
+    /// The step of the watermark that must be written before anything else.
+    promised: Option<Time>,
     notes: Notes,
     changed_notes: Notes,
     frame: Vec<u8>,
@@ -60,8 +61,7 @@ impl Log {
             let index = SealedIndex::load(&path).map_or_else(|| recover(&path)?.index.seal(&path), Ok)?;
             sealed.push_back(Sealed { base: pair[0], end: pair[1], index });
         }
-        let dropped = numbered_files(&folder, "summary")?.into_iter().filter(|&base| base < bases[0]);
-        let lingering = dropped.filter_map(|base| SealedIndex::load(&segment_path(&folder, base))).collect();
+        let lingering = lingering_indexes(&folder, bases[0])?;
         let base = bases[bases.len() - 1];
         let path = segment_path(&folder, base);
         let last = recover(&path)?;
@@ -70,13 +70,13 @@ impl Log {
         file.set_len(last.length).and_then(|()| file.sync_data()).at(&path)?;
         let open = Open { base, end: base + last.length, path, file, index: last.index };
         Ok(Self {
-            view: LogView::new(folder.clone(), bases, Position(open.end)),
+            view: LogView::new(folder.clone(), limit, bases, Position(open.end)),
             folder,
-            limit,
             sealed,
             lingering,
             open,
             horizon: last.horizon,
+            promised: None,
             notes: last.notes,
             changed_notes: Notes::new(),
             frame: Vec::new(),
@@ -131,6 +131,26 @@ impl Log {
         self.write(&Frame::Entry(Entry::Watermark(watermark)))
     }
 
+    /// Shows readers a step of the watermark without writing it, unless there is something to commit anyway.
+    pub fn promise_watermark(&mut self, watermark: Time) -> Result<(), StoreError> {
+        if !self.is_settled() {
+            return self.append_watermark(watermark);
+        }
+        self.promised = Some(watermark);
+        self.view.promise(watermark);
+        Ok(())
+    }
+
+    /// Has the next commit write the promised step, if there is one.
+    pub fn keep_promise(&mut self) -> Result<(), StoreError> {
+        self.promised.take().map_or(Ok(()), |watermark| self.append_watermark(watermark))
+    }
+
+    /// Whether a commit would write nothing.
+    pub fn is_settled(&self) -> bool {
+        self.uncommitted_bytes() == 0 && self.changed_notes.is_empty() && !self.view.is_awaited()
+    }
+
     /// Sets a note for the next commit. Null removes it.
     pub fn note(&mut self, owner: &str, key: &str, value: Value) {
         let committed = self.notes.get(owner).and_then(|notes| notes.get(key)).unwrap_or(&Value::Null);
@@ -141,7 +161,7 @@ impl Log {
 
     /// Makes the entries and notes so far durable, and shows them to readers. With none, it writes nothing.
     pub fn commit(&mut self) -> Result<(), StoreError> {
-        if self.uncommitted_bytes() == 0 && self.changed_notes.is_empty() {
+        if self.is_settled() {
             return Ok(());
         }
         let surplus = self.surplus_segments();
@@ -152,7 +172,7 @@ impl Log {
         self.write(&Frame::Commit(Commit { horizon: self.horizon, notes: self.changed_notes.clone() }))?;
         self.open.file.sync_data().at(&self.open.path)?;
         apply(&mut self.notes, take(&mut self.changed_notes));
-        if self.open.end - self.open.base >= (self.limit / 16).min(MAX_SEGMENT_BYTES) {
+        if self.open.end - self.open.base >= (self.view.limit() / 16).min(MAX_SEGMENT_BYTES) {
             self.roll()?;
         }
         let dropped: Vec<Sealed> = self.sealed.drain(..surplus).collect();
@@ -186,6 +206,7 @@ impl Log {
     }
 
     fn write(&mut self, frame: &Frame) -> Result<(), StoreError> {
+        self.keep_promise()?;
         frame.encode(&mut self.frame).and_then(|()| self.open.file.write_all(&self.frame)).at(&self.open.path)?;
         self.open.end += self.frame.len() as u64;
         Ok(())
@@ -204,11 +225,10 @@ impl Log {
 
     /// How many of the oldest segments should go. Pins hold them until the log is twice its limit.
     fn surplus_segments(&self) -> usize {
-        let pinned = self.view.oldest_pin();
+        let (pinned, limit) = (self.view.oldest_pin(), self.view.limit());
         let mut bytes = self.bytes();
         let is_surplus = |segment: &&Sealed| {
-            let limit =
-                if pinned.is_some_and(|pin| pin.0 < segment.end) { self.limit.saturating_mul(2) } else { self.limit };
+            let limit = if pinned.is_some_and(|pin| pin.0 < segment.end) { limit.saturating_mul(2) } else { limit };
             let over = bytes > limit;
             bytes -= segment.bytes();
             over
@@ -226,13 +246,32 @@ impl Log {
     }
 }
 
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.view.close();
+    }
+}
+
 impl Sealed {
     fn bytes(&self) -> u64 {
         self.end - self.base + self.index.bytes()
     }
 }
 
-fn create_segment(path: &std::path::Path, opening: Commit) -> Result<u64, StoreError> {
+/// The indexes of the segments before `first`. Any that a crash left half removed goes.
+fn lingering_indexes(folder: &Path, first: u64) -> Result<Vec<SealedIndex>, StoreError> {
+    let mut indexes = Vec::new();
+    for base in numbered_files(folder, "summary")?.into_iter().filter(|&base| base < first) {
+        let segment = segment_path(folder, base);
+        match SealedIndex::load(&segment) {
+            Some(index) => indexes.push(index),
+            None => SealedIndex::remove_beside(&segment)?,
+        }
+    }
+    Ok(indexes)
+}
+
+fn create_segment(path: &Path, opening: Commit) -> Result<u64, StoreError> {
     let mut bytes = Vec::new();
     Frame::Commit(opening).encode(&mut bytes).at(path)?;
     write_atomically(path, |file| file.write_all(&bytes))?;

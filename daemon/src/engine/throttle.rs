@@ -1,0 +1,60 @@
+//! Decides when sources wait for consumers, so that the log neither passes its limit nor drops what they need.
+//!
+//! A consumer stays within half of history and saves after each quarter, so what it pins lies within the limit.
+
+use weir_store::Position;
+
+use super::Hub;
+
+/// The matrix is kept closer than that, as it is what people watch.
+const MAX_UNCOUNTED_BYTES: u64 = 256 << 20;
+
+pub struct Throttle {
+    limit: u64,
+    /// The slowest stream's position at the last look.
+    slowest: u64,
+    /// That position and the end of the log, when a stream last started from further back.
+    set_back: (u64, u64),
+}
+
+impl Throttle {
+    /// For a history of `limit` bytes.
+    pub fn new(limit: u64) -> Self {
+        Self { limit, slowest: u64::MAX, set_back: (0, 0) }
+    }
+
+    pub fn should_wait(&mut self, hub: &Hub) -> bool {
+        let (risk, slowest, end) = (hub.risk.progress(), hub.verification.slowest_position(), hub.log.end());
+        self.is_stream_behind(slowest.unwrap_or(end), end)
+            || end.0 - risk.read.max(risk.saved).0 > MAX_UNCOUNTED_BYTES
+            || end.0 - risk.saved.0 > self.limit / 2
+    }
+
+    /// A stream that starts from old history is behind through no fault of its own. Rather than stop until it has
+    /// caught up, sources go on at half its pace.
+    fn is_stream_behind(&mut self, Position(slowest): Position, Position(end): Position) -> bool {
+        if slowest < std::mem::replace(&mut self.slowest, slowest) {
+            self.set_back = (slowest, end);
+        }
+        let (read, written) = (slowest - self.set_back.0, end - self.set_back.1);
+        end - slowest > self.limit / 2 && written > read / 2 + self.limit / 16
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stream_that_starts_a_whole_history_behind_slows_sources_until_it_is_within_half() {
+        let (mut throttle, mut end) = (Throttle::new(1600), 1600);
+        let mut lag_at = |slowest| {
+            while !throttle.is_stream_behind(Position(slowest), Position(end)) {
+                end += 1;
+            }
+            end - slowest - 1
+        };
+        assert_eq!([0, 400, 1000, 1800, 2500].map(&mut lag_at), [1700, 1500, 1200, 800, 800]);
+        assert_eq!(lag_at(1701), 1700, "another stream was added");
+    }
+}
