@@ -33,7 +33,7 @@ impl TaskKind {
     }
 }
 
-struct Memo<K, V>(RefCell<HashMap<K, V>>);
+pub(super) struct Memo<K, V>(RefCell<HashMap<K, V>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -43,7 +43,7 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Hash + Eq + Copy, V: Clone + Default> Memo<K, V> {
     /// A question that leads back to itself gets the default answer there, which ends cycles.
-    fn get(&self, key: K, find: impl FnOnce() -> V) -> V {
+    pub fn get(&self, key: K, find: impl FnOnce() -> V) -> V {
         if let Some(known) = self.0.borrow().get(&key) {
             return known.clone();
         }
@@ -60,8 +60,8 @@ pub struct Lookup<'a> {
     classes: Memo<(Node<'a>, &'a str), Option<Class<'a>>>,
     fields: Memo<(Class<'a>, &'a str), Option<Variable<'a>>>,
     methods: Memo<(Class<'a>, &'a str), Rc<Vec<Method<'a>>>>,
-    concurrent: Memo<Node<'a>, bool>,
-    concurrent_methods: Memo<u32, Rc<HashSet<&'a str>>>,
+    pub(super) concurrent: Memo<Node<'a>, bool>,
+    pub(super) concurrent_methods: Memo<u32, Rc<HashSet<&'a str>>>,
     reassigned: Memo<u32, Rc<HashSet<&'a str>>>,
     made: Memo<Node<'a>, Option<Type<'a>>>,
 }
@@ -146,22 +146,6 @@ impl<'a> Lookup<'a> {
         imports.filter_map(move |(import, path)| self.class(imported_from(import, path, name)?, import))
     }
 
-    /// Whether running `code` may create, start or wait for a task.
-    pub fn is_concurrent(&self, code: Node<'a>) -> bool {
-        self.concurrent.get(code, || {
-            let local = self.concurrent_methods(code.file());
-            code.descendants().any(|node| {
-                let Some(name) = node.called() else { return self.handles_task(node) };
-                let qualifier =
-                    node.first().filter(|first| first.role() != "name" && first.text().starts_with(char::is_uppercase));
-                let helper = || self.class(qualifier?.text(), node);
-                self.handles_task(node)
-                    || local.contains(name)
-                    || helper().is_some_and(|class| self.concurrent_methods(class.0.file()).contains(name))
-            })
-        })
-    }
-
     /// Whether a variable keeps the value it has once its object is constructed, as far as its own file shows.
     pub fn is_stable(&self, variable: Variable<'a>) -> bool {
         let find = || {
@@ -184,51 +168,6 @@ impl<'a> Lookup<'a> {
             let assigned = variable.class.0.descendants().filter(assigns).filter_map(|node| node.child("right"));
             variable.declarator.child("value").into_iter().chain(assigned).find_map(Type::made_by)
         })
-    }
-
-    fn handles_task(&self, node: Node<'a>) -> bool {
-        match node.called() {
-            Some("fork" | "join" | "quietlyJoin" | "quietlyInvoke" | "compute") => node.arguments().next().is_none(),
-            Some("invoke" | "invokeAll" | "submit" | "tryUnfork" | "adapt") => true,
-            _ => self.creates_task(node),
-        }
-    }
-
-    pub(super) fn creates_task(&self, node: Node<'a>) -> bool {
-        let class = match node.kind() {
-            "object_creation_expression" => node.child("type"),
-            "method_reference" if node.called() == Some("new") => node.first(),
-            _ => None,
-        };
-        let kind =
-            |made: Type<'a>| TaskKind::of_framework_class(made.name).or_else(|| self.task_kind(self.class_of(made)?));
-        class.map(Type::written).and_then(kind).is_some()
-    }
-
-    fn concurrent_methods(&self, file: u32) -> Rc<HashSet<&'a str>> {
-        self.concurrent_methods.get(file, || Rc::new(self.methods_reaching(file, |node| self.handles_task(node))))
-    }
-
-    /// The names of a file's methods that hold a `wanted` node or call one that does.
-    pub(super) fn methods_reaching(&self, file: u32, wanted: impl Fn(Node<'a>) -> bool) -> HashSet<&'a str> {
-        let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
-        let mut open = Vec::new();
-        for method in self.program.root(file).descendants().filter(|node| node.kind() == "method_declaration") {
-            let name = method.text_of("name");
-            method
-                .descendants()
-                .filter_map(Node::called)
-                .for_each(|called| callers.entry(called).or_default().push(name));
-            open.extend(method.descendants().any(&wanted).then_some(name));
-        }
-        let mut names = HashSet::default();
-        while let Some(name) = open.pop() {
-            // `compute` is told from `Map.compute` by its arguments, and not by name.
-            if name != "compute" && names.insert(name) {
-                open.extend(callers.remove(name).unwrap_or_default());
-            }
-        }
-        names
     }
 
     fn supertypes(&self, class: Class<'a>) -> impl Iterator<Item = Class<'a>> {

@@ -89,7 +89,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn root(&'a self, file: u32) -> Node<'a> {
-        self.tree(file).root()
+        Node::root_of(self.tree(file))
     }
 
     /// The line and description of each syntax error in a file.

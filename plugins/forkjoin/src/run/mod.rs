@@ -6,6 +6,7 @@
 
 mod accesses;
 mod calls;
+mod children;
 mod collections;
 mod completers;
 mod conditions;
@@ -14,9 +15,11 @@ mod exceptions;
 mod explore;
 mod expressions;
 mod facts;
+mod fields;
 mod heap;
 mod library;
 mod loops;
+mod members;
 mod objects;
 mod place;
 mod statements;
