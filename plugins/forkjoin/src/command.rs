@@ -55,10 +55,9 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
         report.tasks.iter_mut().for_each(|task| task.sequences.retain(|sequence| sequence.all_nodes));
     }
     if let Some(folder) = &args.graphs {
-        fs::create_dir_all(folder).map_err(|error| about(folder, error))?;
-        graph_files(&report)
-            .into_iter()
-            .try_for_each(|(name, graph)| weir_sdk::write_side_file(&folder.join(name), graph))?;
+        for (name, graph) in graph_files(&report) {
+            weir_sdk::write_side_file(&folder.join(name), graph)?;
+        }
     }
     if let Some(path) = &args.sarif {
         weir_sdk::write_side_file(path, json(&sarif(&report))?)?;
@@ -69,9 +68,9 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     if !args.events.is_empty() {
         return coverage(&report, &args.events, console);
     }
+    let details = args.sequences || args.all_nodes || report.tasks.len() == 1;
     match console.format() {
-        Format::Table => console
-            .write_document(text(&report, args.sequences || args.all_nodes || report.tasks.len() == 1).as_bytes())?,
+        Format::Table => console.write_document(text(&report, details).as_bytes())?,
         Format::Json => console.write_document(json(&report)?.as_bytes())?,
         Format::Csv | Format::Parquet => console.write_table(&FindingRow::to_batch(&findings(&report)))?,
     }

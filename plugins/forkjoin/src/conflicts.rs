@@ -80,13 +80,9 @@ impl<'a> Races<'a> {
                 depends = true;
                 let other_first = other.write && !matches!(access.safety, Safety::Compound(_));
                 let (write, second) = if other_first { (other, access) } else { (access, other) };
-                let is_known = |race: &Race<'a>| {
-                    race.accesses
-                        .iter()
-                        .zip([write, second])
-                        .all(|(a, b)| (a.site, a.via, a.write, a.name) == (b.site, b.via, b.write, b.name))
-                };
-                if race(write, second) && !self.found.iter().any(is_known) {
+                let is_known =
+                    |race: &Race<'a>| is_same(&race.accesses[0], write) && is_same(&race.accesses[1], second);
+                if can_race(write, second) && !self.found.iter().any(is_known) {
                     let method = run.steps[0].node.child("name").map_or("lambda", |name| name.text()).into();
                     let accesses = [write.clone(), second.clone()];
                     self.found.push(Race { accesses, class, method, witness: Path::new(run).witness(items) });
@@ -97,8 +93,13 @@ impl<'a> Races<'a> {
     }
 }
 
+/// Whether a report could not tell two accesses apart.
+fn is_same<'a>(a: &Access<'a>, b: &Access<'a>) -> bool {
+    (a.site, a.via, a.write, a.name) == (b.site, b.via, b.write, b.name)
+}
+
 /// Whether nothing keeps a write and another access to the same place from interfering.
-fn race<'a>(write: &Access<'a>, other: &Access<'a>) -> bool {
+fn can_race<'a>(write: &Access<'a>, other: &Access<'a>) -> bool {
     let excludes = |a: &Lock<'a>| other.locks.iter().any(|b| !(a.shared && b.shared) && a.place.may_be(&b.place));
     match (write.safety, other.safety) {
         _ if write.locks.iter().any(excludes) => false,
@@ -136,20 +137,7 @@ impl Race<'_> {
         };
         let line = |(site, via): (Site, Site)| if site.file != file && via.file == file { via.line } else { site.line };
         let (written, seen) = (line((write.site, write.via)), line(second));
-        let mut message = match kind {
-            ConflictKind::CheckThenAct => {
-                format!(
-                    "`{variable}` is read at line {seen} and changed at line {written}, and another task can change it in between"
-                )
-            }
-            _ if written == seen => format!("`{variable}` is written at line {written} by tasks that run in parallel"),
-            ConflictKind::WriteWrite => {
-                format!("`{variable}` is written at line {written} while another task writes it at line {seen}")
-            }
-            ConflictKind::ReadWrite => {
-                format!("`{variable}` is written at line {written} while another task reads it at line {seen}")
-            }
-        };
+        let mut message = describe(kind, &variable, written, seen);
         if write.safety == Safety::Undeclared {
             message += ", and nothing in these files makes it a thread-safe collection";
         }
@@ -166,4 +154,16 @@ impl Race<'_> {
             witness: self.witness.clone(),
         }
     }
+}
+
+fn describe(kind: ConflictKind, variable: &str, written: u32, seen: u32) -> String {
+    let what = match kind {
+        ConflictKind::CheckThenAct => {
+            format!("read at line {seen} and changed at line {written}, and another task can change it in between")
+        }
+        _ if written == seen => format!("written at line {written} by tasks that run in parallel"),
+        ConflictKind::WriteWrite => format!("written at line {written} while another task writes it at line {seen}"),
+        ConflictKind::ReadWrite => format!("written at line {written} while another task reads it at line {seen}"),
+    };
+    format!("`{variable}` is {what}")
 }

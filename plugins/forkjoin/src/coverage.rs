@@ -11,7 +11,7 @@ use serde::Serialize;
 use weir_schemas::{Events, Lifecycle};
 
 use crate::orders::Path;
-use crate::report::{Report, Task};
+use crate::report::{Report, Sequence, Task};
 
 weir_schemas::table! {
     /// How often one sequence has been seen.
@@ -129,27 +129,14 @@ impl<'t> Matcher<'t> {
         let mut verdict = Verdict::Unmatched;
         let mut matches = Vec::new();
         for (index, items) in self.items.iter().enumerate().filter(|(index, items)| has_these_steps(*index, items)) {
-            let (path, named) = (&self.task.paths[index], run.iter().map(|step| items[step]).collect::<Vec<_>>());
-            // A statement speaks for those after it on its line, unless they report themselves.
-            let rest_of_line = |item: usize| {
-                (item + 1..path.items.len()).take_while(|&next| path.continues_line(next) && !named.contains(&next))
-            };
-            let order: Vec<usize> =
-                named.iter().flat_map(|&item| std::iter::once(item).chain(rest_of_line(item))).collect();
-            if order
-                .iter()
-                .enumerate()
-                .any(|(position, &item)| order[..position].iter().any(|&earlier| path.precedes(item, earlier)))
-            {
+            let path = &self.task.paths[index];
+            let order = with_rest_of_lines(path, &Vec::from_iter(run.iter().map(|step| items[step])));
+            if !is_possible(path, &order) {
                 verdict = Verdict::Impossible;
                 continue;
             }
-            let sequences = self.task.sequences.iter().enumerate();
-            matches.extend(
-                sequences
-                    .filter(|(_, known)| known.order.0 == index && agree(path, &order, &known.order.1))
-                    .map(|(number, _)| number),
-            );
+            let follows = |listed: &Sequence| listed.path == index && agree(path, &order, &listed.order);
+            matches.extend((0..self.task.sequences.len()).filter(|&number| follows(&self.task.sequences[number])));
         }
         match matches[..] {
             [] => Err(verdict),
@@ -171,6 +158,18 @@ impl<'t> Matcher<'t> {
         }
         run
     }
+}
+
+/// A statement speaks for those after it on its line, unless they report themselves.
+fn with_rest_of_lines(path: &Path, reported: &[usize]) -> Vec<usize> {
+    let rest_of_line = |item: usize| {
+        (item + 1..path.items.len()).take_while(|&next| path.continues_line(next) && !reported.contains(&next))
+    };
+    reported.iter().flat_map(|&item| std::iter::once(item).chain(rest_of_line(item))).collect()
+}
+
+fn is_possible(path: &Path, order: &[usize]) -> bool {
+    (0..order.len()).all(|position| order[..position].iter().all(|&earlier| !path.precedes(order[position], earlier)))
 }
 
 /// Whether two orders put each dependent pair that both have the same way round.

@@ -24,14 +24,21 @@ pub fn dependences(body: Node<'_>) -> Vec<[u32; 2]> {
 struct Walk<'a> {
     now: Reaching<'a>,
     locals: Vec<&'a str>,
-    /// The jumps under way, each with the statement that it leaves or continues.
-    jumps: Vec<(Node<'a>, Node<'a>, Reaching<'a>)>,
+    jumps: Vec<Jump<'a>>,
     /// Every definition met so far, in order, any of which may reach a handler.
     defined: Vec<(&'a str, u32)>,
     /// What reached each loop's head when it was last walked. Starting from there keeps nested loops cheap.
     heads: foldhash::HashMap<Node<'a>, Reaching<'a>>,
     pairs: BTreeSet<[u32; 2]>,
     depth: usize,
+}
+
+/// A `break`, `continue` or `yield` that has not landed yet.
+struct Jump<'a> {
+    /// The statement that it leaves or continues.
+    target: Node<'a>,
+    continues: bool,
+    reaching: Reaching<'a>,
 }
 
 impl<'a> Walk<'a> {
@@ -239,17 +246,15 @@ impl<'a> Walk<'a> {
             (None, "break_statement") => is_loop(above) || above.kind() == "switch_expression",
             (None, kind) => kind == "yield_statement" && above.kind() == "switch_expression",
         });
-        let reaching = self.now.take();
-        self.jumps.extend(target.map(|target| (node, target, reaching)));
+        let (continues, reaching) = (node.kind() == "continue_statement", self.now.take());
+        self.jumps.extend(target.map(|target| Jump { target, continues, reaching }));
     }
 
     /// Takes in the jumps that continue `target`, or those that leave it.
     fn land(&mut self, target: Node<'a>, continuing: bool) {
-        let arrives = |jump: &mut (Node<'a>, Node<'a>, _)| {
-            jump.1 == target && (jump.0.kind() == "continue_statement") == continuing
-        };
+        let arrives = |jump: &mut Jump<'a>| jump.target == target && jump.continues == continuing;
         let arrived: Vec<_> = self.jumps.extract_if(.., arrives).collect();
-        arrived.into_iter().for_each(|(_, _, reaching)| self.merge(reaching));
+        arrived.into_iter().for_each(|jump| self.merge(jump.reaching));
     }
 
     /// A class declared in the method uses the local variables that it names.

@@ -78,12 +78,8 @@ pub fn run(settings: &Settings, inputs: &Inputs, out: &mut Output) -> Result<()>
 fn measure(report: &Report, out: &mut Output) {
     let tasks = || report.tasks.iter();
     out.gauge("tasks", "Task classes in the sources", &[], tasks().count() as f64);
-    out.gauge(
-        "conflicts",
-        "Pairs of accesses that may race",
-        &[],
-        tasks().flat_map(|task| &task.conflicts).count() as f64,
-    );
+    let conflicts = tasks().flat_map(|task| &task.conflicts).count();
+    out.gauge("conflicts", "Pairs of accesses that may race", &[], conflicts as f64);
     for &kind in LintKind::ALL {
         let count = tasks().flat_map(|task| &task.lints).filter(|lint| lint.kind == kind).count();
         out.gauge("lints", "Misuses of the framework", &[("kind", kind.as_str())], count as f64);
@@ -91,10 +87,7 @@ fn measure(report: &Report, out: &mut Output) {
     let problems = report.all_problems();
     out.gauge("problems", "Places that could not be read or followed", &[], problems.len() as f64);
     if let Some(first) = problems.first() {
-        out.log(
-            Level::Warning,
-            format!("{}:{}: {} (1 of {})", first.at.file, first.at.line, first.message, problems.len()),
-        );
+        out.log(Level::Warning, format!("{first} (1 of {})", problems.len()));
     }
 }
 
@@ -102,19 +95,11 @@ fn publish(coverage: &Coverage, out: &mut Output) {
     out.table("coverage", SequenceCoverage::to_batch(&coverage.sequences));
     let seen = coverage.sequences.iter().filter(|sequence| sequence.seen > 0).count();
     for (state, count) in [("seen", seen), ("never", coverage.sequences.len() - seen)] {
-        out.gauge(
-            "sequences",
-            "Generated sequences, by whether a run has followed them",
-            &[("state", state)],
-            count as f64,
-        );
+        let help = "Generated sequences, by whether a run has followed them";
+        out.gauge("sequences", help, &[("state", state)], count as f64);
     }
     for (verdict, &runs) in &coverage.runs {
-        out.gauge(
-            "runs",
-            "Reported runs of compute(), by how they compare",
-            &[("verdict", verdict.as_str())],
-            runs as f64,
-        );
+        let help = "Reported runs of compute(), by how they compare";
+        out.gauge("runs", help, &[("verdict", verdict.as_str())], runs as f64);
     }
 }

@@ -36,14 +36,14 @@ pub fn serial_joins(runs: &[Run<'_>], lints: &mut Lints) {
             let alone =
                 !run.spawns.iter().enumerate().any(|(position, other)| position != index && other.overlaps(spawn));
             let verdict = if spawn.serial {
-                let message = "the stream is lazy, so it joins each task before it forks the next; collect the forked tasks first";
+                let message = "the stream is lazy, so it joins each task before it forks the next; \
+                               collect the forked tasks first";
                 Some((spawn.node.site(), LintKind::SerialStream, message.into()))
             } else {
                 let message = || {
                     let (task, line) = (handle(spawn), spawn.node.site().line);
-                    format!(
-                        "{task} is joined right after its fork at line {line}, so nothing runs in parallel; do the other work first"
-                    )
+                    let advice = "so nothing runs in parallel; do the other work first";
+                    format!("{task} is joined right after its fork at line {line}, {advice}")
                 };
                 (spawn.idle && alone).then(|| (join.site, LintKind::JoinRightAfterFork, message()))
             };

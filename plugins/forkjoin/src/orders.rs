@@ -24,19 +24,30 @@ pub enum Item {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
     pub(crate) items: Vec<(u32, StepKind)>,
-    /// For each child: its spawn, the step that forks it and the first step that must come after it.
-    children: Vec<(usize, usize, usize)>,
+    children: Vec<Child>,
     /// The pairs of parallel items whose order matters, the smaller index first.
     pub(crate) dependent: BTreeSet<(usize, usize)>,
     pub(crate) conditions: Vec<Condition>,
+}
+
+/// A forked subtask, and the steps between which it runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Child {
+    /// Its index among the run's spawns.
+    spawn: usize,
+    /// The step that forks it.
+    fork: usize,
+    /// The first step that must come after it.
+    end: usize,
 }
 
 impl Path {
     pub(crate) fn new(run: &Run<'_>) -> Self {
         let mut items: Vec<_> = run.steps.iter().map(|step| (step.site.line, step.kind)).collect();
         let forked = run.spawns.iter().enumerate().filter(|(_, spawn)| spawn.manner != Manner::Called);
-        let children: Vec<_> = forked.map(|(index, spawn)| (index, spawn.start, spawn.end())).collect();
-        items.extend(children.iter().map(|child| (run.steps[child.1].site.line, StepKind::Child)));
+        let children: Vec<_> =
+            forked.map(|(index, spawn)| Child { spawn: index, fork: spawn.start, end: spawn.end() }).collect();
+        items.extend(children.iter().map(|child| (run.steps[child.fork].site.line, StepKind::Child)));
         Self { items, children, dependent: BTreeSet::new(), conditions: run.conditions.clone() }
     }
 
@@ -75,9 +86,9 @@ impl Path {
         let child = |item: usize| item.checked_sub(self.steps()).map(|child| self.children[child]);
         match (child(a), child(b)) {
             (None, None) => a < b,
-            (None, Some((_, fork, _))) => a <= fork,
-            (Some((.., end)), None) => end <= b,
-            (Some((.., end)), Some((_, fork, _))) => end <= fork,
+            (None, Some(later)) => a <= later.fork,
+            (Some(earlier), None) => earlier.end <= b,
+            (Some(earlier), Some(later)) => earlier.end <= later.fork,
         }
     }
 
@@ -111,7 +122,7 @@ impl Path {
     fn index(&self, item: Item) -> usize {
         match item {
             Item::Step(step) => step,
-            Item::Child(spawn) => self.steps() + self.children.partition_point(|child| child.0 < spawn),
+            Item::Child(spawn) => self.steps() + self.children.partition_point(|child| child.spawn < spawn),
         }
     }
 
@@ -168,8 +179,8 @@ impl Search<'_> {
         let path = self.path;
         let waiting = || (path.steps()..).zip(&path.children).filter(|(item, _)| !self.placed[*item]);
         let mut enabled: Vec<usize> =
-            waiting().filter(|(_, child)| child.1 < next_step).map(|(item, _)| item).collect();
-        let step_is_free = next_step < path.steps() && waiting().all(|(_, child)| child.2 > next_step);
+            waiting().filter(|(_, child)| child.fork < next_step).map(|(item, _)| item).collect();
+        let step_is_free = next_step < path.steps() && waiting().all(|(_, child)| child.end > next_step);
         enabled.extend(step_is_free.then_some(next_step));
         let is_independent =
             |item: usize| (next_step..path.items.len()).all(|other| self.placed[other] || !path.depends(item, other));
@@ -206,7 +217,8 @@ mod tests {
             windows in prop::collection::vec((0..4usize, 1..5usize), 0..4),
             kept in prop::collection::vec(any::<bool>(), 32),
         ) {
-            let children: Vec<_> = windows.iter().enumerate().map(|(spawn, &(fork, span))| (spawn, fork, fork + span)).collect();
+            let child = |(spawn, &(fork, span))| Child { spawn, fork, end: fork + span };
+            let children: Vec<_> = windows.iter().enumerate().map(child).collect();
             let items = vec![(1, StepKind::Statement); 5 + children.len()];
             let mut path = Path { items, children, dependent: BTreeSet::new(), conditions: Vec::new() };
             path.depend_on_all();

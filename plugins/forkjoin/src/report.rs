@@ -67,9 +67,12 @@ pub struct Sequence {
     pub steps: Vec<String>,
     /// The same in the paper's notation: line numbers, a fork's standing for its child's run.
     pub lines: Vec<u32>,
-    /// The index of its path, and its steps as indices into that.
+    /// The index of its path.
     #[serde(skip)]
-    pub order: (usize, Vec<usize>),
+    pub path: usize,
+    /// Its steps, as indices into that path.
+    #[serde(skip)]
+    pub order: Vec<usize>,
 }
 
 /// A branch condition on a path.

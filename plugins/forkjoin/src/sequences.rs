@@ -26,10 +26,11 @@ pub fn sequences(paths: &[Visiting], most: usize) -> (Vec<Sequence>, bool) {
             conditions: path.conditions.clone(),
             steps: order.iter().map(|&item| names[item].clone()).collect(),
             lines: lines(path, &order),
-            order: (index, order),
+            path: index,
+            order,
         }));
     }
-    sequences.sort_by_key(|sequence| sequence.order.0);
+    sequences.sort_by_key(|sequence| sequence.path);
     (sequences, complete)
 }
 

@@ -7,7 +7,7 @@ use weir_report::graph::{Direction, Edge, Graph, Node, Shape, Tint};
 use crate::report::{Report, StepKind, Task};
 
 /// An arrow from each definition's line to the line of its use.
-pub fn dependence_graph(task: &Task) -> Graph {
+fn dependence_graph(task: &Task) -> Graph {
     let mut graph = Graph::new(format!("{}: definitions and uses", task.class), Direction::Down);
     let lines: BTreeSet<u32> = task.dependences.iter().flatten().copied().collect();
     let mut add = |line: u32| {
@@ -20,7 +20,7 @@ pub fn dependence_graph(task: &Task) -> Graph {
 }
 
 /// The steps of `compute()`, with each forked child beside the steps that it may overlap.
-pub fn flow_graph(task: &Task) -> Graph {
+fn flow_graph(task: &Task) -> Graph {
     let mut graph = Graph::new(format!("{}: fork/join flow", task.class), Direction::Down);
     let racing: BTreeSet<u32> = task.conflicts.iter().flat_map(|conflict| conflict.lines).collect();
     let mut nodes = Vec::new();

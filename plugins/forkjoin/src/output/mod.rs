@@ -5,7 +5,7 @@ mod sarif;
 mod tables;
 mod text;
 
-pub use graphs::{dependence_graph, flow_graph, graph_files};
+pub use graphs::graph_files;
 pub use sarif::sarif;
 pub use tables::{FindingRow, findings};
 pub use text::text;

@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::report::{Location, Report};
+use crate::report::{Location, Problem, Report};
 
 /// Each rule's id, level and description.
 const RULES: [(&str, &str, &str); 5] = [
@@ -33,19 +33,24 @@ pub fn sarif(report: &Report) -> Value {
                 .insert((&lint.at, &lint.at, lint.kind.as_str()), result(lint.kind.as_str(), &lint.message, &lint.at));
         }
     }
-    let rules = RULES.map(|(id, level, text)| json!({"id": id, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}}));
-    let problems = report.all_problems().into_iter();
-    let notifications: Vec<Value> =
-        problems.map(|problem| json!({"level": "warning", "message": message(&problem.message), "locations": [location(&problem.at)]})).collect();
+    let notifications: Vec<Value> = report.all_problems().into_iter().map(notification).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": {"driver": {"name": "weir forkjoin", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "tool": {"driver": {"name": "weir forkjoin", "version": env!("CARGO_PKG_VERSION"), "rules": RULES.map(rule)}},
             "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": notifications}],
             "results": results.into_values().collect::<Vec<_>>(),
         }],
     })
+}
+
+fn rule((id, level, text): (&str, &str, &str)) -> Value {
+    json!({"id": id, "shortDescription": {"text": text}, "defaultConfiguration": {"level": level}})
+}
+
+fn notification(problem: &Problem) -> Value {
+    json!({"level": "warning", "message": message(&problem.message), "locations": [location(&problem.at)]})
 }
 
 fn result(rule: &str, text: &str, at: &Location) -> Value {

@@ -42,7 +42,7 @@ fn heading(task: &Task) -> String {
 fn test_plan(task: &Task) -> Vec<String> {
     let pairs: Vec<String> = task.dependences.iter().map(|[definition, used]| format!("{definition}-{used}")).collect();
     let mut lines = vec![format!("  dependences: {}", if pairs.is_empty() { "none".into() } else { pairs.join(" ") })];
-    for orders in task.sequences.chunk_by(|a, b| a.order.0 == b.order.0) {
+    for orders in task.sequences.chunk_by(|a, b| a.path == b.path) {
         let conditions: Vec<String> = orders[0].conditions.iter().map(condition).collect();
         lines.push(if conditions.is_empty() { "  always".into() } else { format!("  when {}", conditions.join("; ")) });
         let mark = |all_nodes| if all_nodes { "*" } else { " " };

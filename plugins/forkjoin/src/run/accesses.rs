@@ -33,7 +33,7 @@ impl<'a> Machine<'_, 'a> {
         }
         self.work += usize::from(write && matches!(hop, Hop::Field(_)));
         let (site, home) = (node.site(), self.run.steps[0].site.file);
-        let callers = self.calls.iter().rev().map(|call| call.0.site());
+        let callers = self.calls.iter().rev().map(|call| call.at.site());
         let via = std::iter::once(site).chain(callers).find(|site| site.file == home).unwrap_or(site);
         let name = match hop {
             Hop::Field(field) => (self.name_of(object).filter(|_| object != self.start.task), field),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::heap::Closure;
 use super::term::{Form, Term};
 use super::variables::Target;
-use super::{Eval, Exit, Frame, Machine};
+use super::{Activation, Eval, Exit, Frame, Local, Machine};
 use crate::java::{Class, Method, Node, Site, Type};
 
 /// How many calls deep the source is followed.
@@ -65,10 +65,10 @@ impl<'a> Machine<'_, 'a> {
         if let Some(receiver) = closure.receiver {
             return self.called(node, code, frame, |machine| machine.apply_reference(code, receiver, arguments));
         }
-        for (position, (name, value)) in
-            self.parameters(Method { node: code, class: frame.class }, arguments, node).into_iter().enumerate()
-        {
-            frame.locals.push((name, if position < arguments.len() { value } else { self.unknown(code) }));
+        let parameters = self.parameters(Method { node: code, class: frame.class }, arguments, node);
+        for (position, given) in parameters.into_iter().enumerate() {
+            let value = if position < arguments.len() { given.value } else { self.unknown(code) };
+            frame.locals.push(Local { value, ..given });
         }
         self.called(node, code, frame, |machine| match code.child("body") {
             Some(body) if body.kind() == "block" => machine.execute(body).map(|()| Term::NULL),
@@ -84,13 +84,13 @@ impl<'a> Machine<'_, 'a> {
         frame: Frame<'a>,
         work: impl FnOnce(&mut Self) -> Eval<'a>,
     ) -> Eval<'a> {
-        let recursive = self.calls.iter().any(|call| call.1 == code);
+        let recursive = self.calls.iter().any(|call| call.code == code);
         if recursive || self.calls.len() == DEEPEST_CALL {
             if !recursive {
                 self.world.problem(at.site(), format!("calls are not followed more than {DEEPEST_CALL} deep"));
             }
             self.work += 1;
-            frame.locals.iter().for_each(|local| self.hand_over(local.1));
+            frame.locals.iter().for_each(|local| self.hand_over(local.value));
             return Ok(self.unknown(at));
         }
         for (line, message) in self.world.lookup.program.errors(code.file()) {
@@ -98,7 +98,7 @@ impl<'a> Machine<'_, 'a> {
                 self.world.problem(Site { file: code.file(), line: *line }, message);
             }
         }
-        self.calls.push((at, code));
+        self.calls.push(Activation { at, code });
         let result = self.inside(frame, work);
         self.calls.pop();
         if let Err(Exit::Return(value, _)) = result { Ok(value) } else { result }
@@ -107,31 +107,15 @@ impl<'a> Machine<'_, 'a> {
     /// The method that suits the arguments best; of equals, the first.
     pub(super) fn overload(&self, methods: &[Method<'a>], arguments: &[Term]) -> Option<Method<'a>> {
         let mismatches = |method: &Method<'a>| {
-            let differs = |(parameter, &argument): (Node<'a>, &Term)| {
-                let Some(wanted) = Type::declared(parameter) else { return 0 };
-                let is_primitive = wanted.is_primitive();
-                match self.type_of(argument) {
-                    Some(given) => {
-                        usize::from(given.name != wanted.name) + 2 * usize::from(given.dimensions != wanted.dimensions)
-                    }
-                    None => usize::from(
-                        is_primitive != matches!(self.world.terms.form(argument), Form::Sum(..) | Form::Operation(..)),
-                    ),
-                }
-            };
-            method.parameters().zip(arguments).map(differs).sum::<usize>() + usize::from(method.is_variadic())
+            let each = method.parameters().zip(arguments).map(|(parameter, &given)| self.mismatch(parameter, given));
+            each.sum::<usize>() + usize::from(method.is_variadic())
         };
         let suitable: Vec<Method<'a>> =
             methods.iter().copied().filter(|method| method.accepts(arguments.len())).collect();
         if let [only] = suitable[..] { Some(only) } else { suitable.into_iter().min_by_key(mismatches) }
     }
 
-    pub(super) fn parameters(
-        &mut self,
-        method: Method<'a>,
-        arguments: &[Term],
-        node: Node<'a>,
-    ) -> Vec<(&'a str, Term)> {
+    pub(super) fn parameters(&mut self, method: Method<'a>, arguments: &[Term], node: Node<'a>) -> Vec<Local<'a>> {
         let count = method.parameters().count();
         let mut values = arguments.to_vec();
         let passes_array = values.len() == count
@@ -146,7 +130,17 @@ impl<'a> Machine<'_, 'a> {
         for (parameter, &value) in method.parameters().zip(&values) {
             self.world.note_type(value, Type::declared(parameter));
         }
-        method.parameter_names().zip(values).collect()
+        method.parameter_names().zip(values).map(|(name, value)| Local { name, value }).collect()
+    }
+
+    /// How badly an argument suits a parameter; 0 if nothing speaks against it.
+    fn mismatch(&self, parameter: Node<'a>, argument: Term) -> usize {
+        let Some(wanted) = Type::declared(parameter) else { return 0 };
+        let Some(given) = self.type_of(argument) else {
+            let is_computed = matches!(self.world.terms.form(argument), Form::Sum(..) | Form::Operation(..));
+            return usize::from(wanted.is_primitive() != is_computed);
+        };
+        usize::from(given.name != wanted.name) + 2 * usize::from(given.dimensions != wanted.dimensions)
     }
 
     /// The object, and the class in whose text the method is found, for a call that names no object.
@@ -175,9 +169,10 @@ impl<'a> Machine<'_, 'a> {
         let runs_task = name == "compute" && arguments.is_empty() && self.is_task(receiver);
         let find = |class: Class<'a>| self.overload(&lookup.methods(class, name), arguments);
         let Some(method) = class.and_then(find).or_else(|| lexical.and_then(find)).filter(|_| !runs_task) else {
-            return match class
-                .filter(|class| arguments.is_empty() && class.components().any(|part| part.text_of("name") == name))
-            {
+            let is_accessor = |record: &Class<'a>| {
+                arguments.is_empty() && record.components().any(|component| component.text_of("name") == name)
+            };
+            return match class.filter(is_accessor) {
                 Some(record) => self.load(Target::Field(receiver, name, lookup.field(record, name)), node),
                 None => self.model(call),
             };

@@ -51,11 +51,8 @@ impl<'a> Machine<'_, 'a> {
 
     fn collection_result(&mut self, call: Call<'_, 'a>, family: Family, writes: bool) -> Eval<'a> {
         let Call { receiver, name, arguments, node } = call;
-        if family == Family::Concurrent
-            && !self
-                .members(receiver)
-                .is_some_and(|members| members.iter().chain(arguments).any(|&value| self.is_task(value)))
-        {
+        let has_tasks = |members: Vec<Term>| members.iter().chain(arguments).any(|&value| self.is_task(value));
+        if family == Family::Concurrent && !self.members(receiver).is_some_and(has_tasks) {
             self.lose_track(receiver);
         }
         match (name, arguments) {
@@ -66,8 +63,7 @@ impl<'a> Machine<'_, 'a> {
                 return Ok(if name == "hasNext" { self.world.terms.not(empty) } else { empty });
             }
             ("get" | "getOrDefault", &[key, ..]) => return Ok(self.element(receiver, key)),
-            ("values" | "reversed", []) => return Ok(receiver),
-            ("append", _) => return Ok(receiver),
+            ("values" | "reversed", []) | ("append", _) => return Ok(receiver),
             ("put" | "set", &[key, value]) => self.put(receiver, key, value),
             ("addAll", &[source]) => self.append_all(receiver, source, node),
             ("add" | "addLast" | "offer" | "offerLast", &[value]) => self.append(receiver, value),

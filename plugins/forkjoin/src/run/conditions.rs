@@ -51,7 +51,7 @@ impl<'a> Machine<'_, 'a> {
     pub(super) fn choose(&mut self, node: Node<'a>) -> bool {
         let open = self.run.spawns.iter().filter(|spawn| spawn.is_open()).count().min(2);
         let lookup = &self.world.lookup;
-        let callers = self.calls.iter().take_while(|call| lookup.is_concurrent(call.1)).count();
+        let callers = self.calls.iter().take_while(|call| lookup.is_concurrent(call.code)).count();
         let branch = fingerprint((node, &self.calls[..self.calls.len().min(callers + 1)], self.locks.len()));
         let progress = (callers == self.calls.len()).then_some((self.created.min(3), self.lap));
         self.explorer.choose(branch, (open, progress), self.frame.shown)

@@ -1,7 +1,7 @@
 //! What the local variables that a loop changes may be in any one of its rounds.
 
 use super::term::{Form, Term};
-use super::{Eval, Machine};
+use super::{Eval, Local, Machine};
 use crate::java::Node;
 
 /// How a loop changes a variable.
@@ -15,13 +15,25 @@ enum Drift {
     Any,
 }
 
+impl Drift {
+    /// With a second change in the same round, after which the variable may have passed the loop's bound.
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Steady { direction, .. }, Self::Steady { direction: also, .. }) if direction == also => {
+                Self::Steady { direction, by_one: false }
+            }
+            _ => Self::Any,
+        }
+    }
+}
+
 impl<'a> Machine<'_, 'a> {
     /// Turns each variable that moves steadily into a counter, and forgets the others that the loop changes.
     pub(super) fn loosen(&mut self, node: Node<'a>) -> Eval<'a, ()> {
         let changes = self.changes(node);
         let mut values = Vec::new();
         for &(local, drift) in &changes {
-            let (name, initial) = self.frame.locals[local];
+            let Local { name, value: initial } = self.frame.locals[local];
             let Drift::Steady { direction, by_one } = drift else {
                 values.push(self.unknown(node));
                 continue;
@@ -29,14 +41,13 @@ impl<'a> Machine<'_, 'a> {
             let is_steady = |bound: &(Node<'a>, bool)| {
                 let varies = |part: Node<'a>| {
                     part.assigned().is_some()
-                        || changes.iter().any(|change| self.frame.locals[change.0].0 == part.text())
+                        || changes.iter().any(|change| self.frame.locals[change.0].name == part.text())
                 };
                 by_one && !bound.0.descendants().any(varies)
             };
+            let limit = node.child("condition").and_then(|test| bound(test, name, direction));
             let mut last = None;
-            if let Some((bound, strict)) =
-                node.child("condition").and_then(|test| bound(test, name, direction)).filter(is_steady)
-            {
+            if let Some((bound, strict)) = limit.filter(is_steady) {
                 let bound = self.evaluate(bound)?;
                 last = Some(self.world.terms.plus(bound, -direction * i64::from(strict)));
             }
@@ -51,13 +62,8 @@ impl<'a> Machine<'_, 'a> {
     /// After a loop, nothing is known of where its counters stopped.
     pub(super) fn forget_counters(&mut self, node: Node<'a>) {
         for (local, _) in self.changes(node) {
-            let terms = &self.world.terms;
-            if terms
-                .linear(self.frame.locals[local].1)
-                .0
-                .iter()
-                .any(|part| matches!(terms.form(part.0), Form::Counter(..)))
-            {
+            let (parts, _) = self.world.terms.linear(self.frame.locals[local].value);
+            if parts.iter().any(|&(part, _)| self.is_counter(part)) {
                 let value = self.unknown(node);
                 self.replace(local, value);
             }
@@ -72,7 +78,7 @@ impl<'a> Machine<'_, 'a> {
     }
 
     fn replace(&mut self, local: usize, value: Term) {
-        let old = std::mem::replace(&mut self.frame.locals[local].1, value);
+        let old = std::mem::replace(&mut self.frame.locals[local].value, value);
         self.world.note_type(value, self.type_of(old));
     }
 
@@ -82,17 +88,7 @@ impl<'a> Machine<'_, 'a> {
         for change in node.children().filter(|part| part.role() != "init").flat_map(Node::descendants) {
             let Some(local) = change.assigned().and_then(|target| self.local(target.text())) else { continue };
             match changes.iter_mut().find(|known| known.0 == local) {
-                // Stepped in two places, it may pass the loop's bound within a round.
-                Some((_, known)) => {
-                    *known = match (*known, drift(change)) {
-                        (Drift::Steady { direction, .. }, Drift::Steady { direction: also, .. })
-                            if direction == also =>
-                        {
-                            Drift::Steady { direction, by_one: false }
-                        }
-                        _ => Drift::Any,
-                    }
-                }
+                Some((_, known)) => *known = known.and(drift(change)),
                 None => changes.push((local, drift(change))),
             }
         }

@@ -72,7 +72,7 @@ impl<'a> Heap<'a> {
             all.extend(self.fields_of(object).into_iter().map(|field| field.1));
             all.extend(self.members.get(&object).into_iter().flatten().map(|member| member.1));
             if let Some(closure) = self.closures.get(&object) {
-                all.extend(closure.frame.locals.iter().map(|local| local.1).chain(closure.receiver));
+                all.extend(closure.frame.locals.iter().map(|local| local.value).chain(closure.receiver));
             }
             next += 1;
         }

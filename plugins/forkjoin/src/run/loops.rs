@@ -145,7 +145,7 @@ impl<'w, 'a> Machine<'w, 'a> {
         if !entered {
             let assigned_by_test =
                 |name| node.child("condition").is_some_and(|test| super::counters::assigns(test, name));
-            let restored = self.frame.locals.iter_mut().zip(before).filter(|(local, _)| !assigned_by_test(local.0));
+            let restored = self.frame.locals.iter_mut().zip(before).filter(|(local, _)| !assigned_by_test(local.name));
             restored.for_each(|(local, old)| *local = old);
             return Ok(());
         }

@@ -73,9 +73,25 @@ pub struct Frame<'a> {
     this: Term,
     /// The class in whose text the code stands.
     class: Class<'a>,
-    locals: Vec<(&'a str, Term)>,
+    locals: Vec<Local<'a>>,
     /// Whether its statements are steps. Those of a helper that handles no task count as part of the call.
     shown: bool,
+}
+
+/// A local variable or parameter.
+#[derive(Clone, Copy)]
+struct Local<'a> {
+    name: &'a str,
+    value: Term,
+}
+
+/// A call that is under way.
+#[derive(Hash)]
+struct Activation<'a> {
+    /// Where it is made.
+    at: Node<'a>,
+    /// The method, constructor or lambda that it runs.
+    code: Node<'a>,
 }
 
 /// The state of one run.
@@ -87,8 +103,8 @@ struct Machine<'w, 'a> {
     heap: Heap<'a>,
     facts: Facts,
     frame: Frame<'a>,
-    /// The calls under way, outermost first: where each is made, and the code that it runs.
-    calls: Vec<(Node<'a>, Node<'a>)>,
+    /// Outermost first.
+    calls: Vec<Activation<'a>>,
     occurrences: HashMap<NodeId, u32>,
     /// The accesses that belong to the next step.
     pending: Vec<Access<'a>>,
@@ -170,7 +186,7 @@ impl<'w, 'a> Machine<'w, 'a> {
                     self.declare(name, value, Type::declared(parameter));
                 }
                 if method.node.kind() == "constructor_declaration" {
-                    let arguments: Vec<Term> = self.frame.locals.iter().map(|local| local.1).collect();
+                    let arguments: Vec<Term> = self.frame.locals.iter().map(|local| local.value).collect();
                     return self.construct(method.class, self.start.task, &arguments, method.node);
                 }
                 let lock = self.lock_for(method, self.start.task);

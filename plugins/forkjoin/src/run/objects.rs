@@ -94,7 +94,7 @@ impl<'a> Machine<'_, 'a> {
         if class.is_local() && self.frame.class == outer {
             let scope = self.allocate(node);
             self.heap.set(scope, OUTER, self.frame.this);
-            self.frame.locals.iter().for_each(|&(name, value)| self.heap.set(scope, name, value));
+            self.frame.locals.iter().for_each(|local| self.heap.set(scope, local.name, local.value));
             return Some(scope);
         }
         let (lookup, enclosing) = (self.world.lookup.clone(), self.enclosing());
@@ -133,10 +133,9 @@ impl<'a> Machine<'_, 'a> {
                 None => machine.construct_base(class, object, &passed, explicit.unwrap_or(node))?,
             }
             if constructor.is_none() {
-                class
-                    .components()
-                    .zip(arguments)
-                    .for_each(|(component, &value)| machine.heap.set(object, component.text_of("name"), value));
+                for (component, &value) in class.components().zip(arguments) {
+                    machine.heap.set(object, component.text_of("name"), value);
+                }
             }
             body.map_or(Ok(()), |body| machine.execute(body)).map(|()| object)
         });
@@ -145,18 +144,12 @@ impl<'a> Machine<'_, 'a> {
 
     /// Runs the superclass's constructor and then the class's own initialisers.
     fn construct_base(&mut self, class: Class<'a>, object: Term, arguments: &[Term], node: Node<'a>) -> Eval<'a, ()> {
-        let base = self.world.lookup.lineage(class).nth(1);
-        for field in
-            class.members().filter(|member| member.kind() == "field_declaration" && !member.has_modifier("static"))
-        {
-            let is_reference =
-                |declarator: &Node<'a>| Type::declared(*declarator).is_some_and(|declared| !declared.is_primitive());
-            for declarator in field.children_as("declarator").filter(is_reference) {
-                self.heap
-                    .fields
-                    .insert((object, declarator.text_of("name")), Stored { value: Term::NULL, stable: false });
-            }
+        let is_reference =
+            |declarator: &Node<'a>| Type::declared(*declarator).is_some_and(|declared| !declared.is_primitive());
+        for declarator in class.members().flat_map(instance_fields).filter(is_reference) {
+            self.heap.fields.insert((object, declarator.text_of("name")), Stored { value: Term::NULL, stable: false });
         }
+        let base = self.world.lookup.lineage(class).nth(1);
         match base {
             Some(base) => self.construct(base, object, arguments, node)?,
             None if class.extends().is_some_and(|base| base.name == "CountedCompleter") => {
@@ -165,20 +158,26 @@ impl<'a> Machine<'_, 'a> {
             None => {}
         }
         let frame = Frame { this: object, class, locals: Vec::new(), shown: false };
-        self.inside(frame, |machine| {
-            for member in class.members().filter(|member| matches!(member.kind(), "block" | "field_declaration")) {
-                if member.kind() == "block" {
-                    machine.execute(member)?;
-                }
-                let has_value =
-                    |declarator: &Node<'a>| declarator.child("value").is_some() && !member.has_modifier("static");
-                for declarator in member.children_as("declarator").filter(has_value) {
-                    let (name, value) =
-                        (declarator.text_of("name"), machine.initial_value(declarator, Type::declared(declarator))?);
-                    machine.set_field(object, name, machine.world.lookup.field(class, name), value, declarator);
-                }
-            }
-            Ok(())
-        })
+        self.inside(frame, |machine| machine.run_initialisers(class, object))
     }
+
+    fn run_initialisers(&mut self, class: Class<'a>, object: Term) -> Eval<'a, ()> {
+        for member in class.members() {
+            if member.kind() == "block" {
+                self.execute(member)?;
+            }
+            for declarator in instance_fields(member).filter(|declarator| declarator.child("value").is_some()) {
+                let name = declarator.text_of("name");
+                let value = self.initial_value(declarator, Type::declared(declarator))?;
+                self.set_field(object, name, self.world.lookup.field(class, name), value, declarator);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The declarators of a class's member, if it declares fields that are not static.
+fn instance_fields(member: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let declares_them = member.kind() == "field_declaration" && !member.has_modifier("static");
+    member.children_as("declarator").filter(move |_| declares_them)
 }

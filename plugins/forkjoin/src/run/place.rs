@@ -165,7 +165,7 @@ impl<'a> Machine<'_, 'a> {
         Some(operands[1 - limit])
     }
 
-    fn is_counter(&self, term: Term) -> bool {
+    pub(super) fn is_counter(&self, term: Term) -> bool {
         matches!(self.world.terms.form(term), Form::Counter(..))
     }
 

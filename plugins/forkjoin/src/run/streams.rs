@@ -6,6 +6,9 @@ use super::term::{Form, Term};
 use super::{Eval, Machine};
 use crate::java::Node;
 
+/// The collectors that keep every element.
+const COLLECTORS: [&str; 4] = ["toList", "toSet", "toCollection", "toUnmodifiable"];
+
 #[derive(Clone)]
 pub struct Stream<'a> {
     items: Items,
@@ -28,16 +31,7 @@ impl<'w, 'a> Machine<'w, 'a> {
             ("parallel" | "sequential", []) => stream.parallel = name == "parallel",
             ("boxed" | "unordered" | "distinct" | "limit" | "asLongStream" | "asDoubleStream", _) => {}
             ("sorted" | "skip", _) => {
-                let all = self.drain(&stream, Call { name: "toList", arguments: &[], ..call })?;
-                let skipped =
-                    arguments.first().and_then(|&count| usize::try_from(self.world.terms.constant(count)?).ok());
-                let rest =
-                    self.members(all).map(|members| members.into_iter().skip(skipped.unwrap_or(0)).collect::<Vec<_>>());
-                stream = Stream {
-                    items: Items::Of(rest.map_or(all, |rest| self.list_of(&rest, node))),
-                    stages: Vec::new(),
-                    ..stream
-                };
+                stream = Stream { items: self.gather(&stream, call)?, stages: Vec::new(), ..stream };
             }
             (_, &[function])
                 if name.starts_with("map") || name.starts_with("flatMap") || is_filter(name) || name == "peek" =>
@@ -70,6 +64,15 @@ impl<'w, 'a> Machine<'w, 'a> {
         Ok(Some(self.keep(Stream { items, stages: Vec::new(), parallel: call.name == "parallelStream" }, call.node)))
     }
 
+    /// Drains a stream at `sorted` or `skip`, and gives what goes on from there.
+    fn gather(&mut self, stream: &Stream<'a>, call: Call<'_, 'a>) -> Eval<'a, Items> {
+        let all = self.drain(stream, Call { name: "toList", arguments: &[], ..call })?;
+        let Some(members) = self.members(all) else { return Ok(Items::Of(all)) };
+        let skipped = call.arguments.first().and_then(|&count| usize::try_from(self.world.terms.constant(count)?).ok());
+        let rest = members.get(skipped.unwrap_or(0)..).unwrap_or_default();
+        Ok(Items::Of(self.list_of(rest, call.node)))
+    }
+
     fn keep(&mut self, stream: Stream<'a>, node: Node<'a>) -> Term {
         let handle = self.allocate(node);
         self.heap.streams.insert(handle, stream);
@@ -83,11 +86,9 @@ impl<'w, 'a> Machine<'w, 'a> {
         let closures: Vec<_> =
             functions.filter_map(|function| self.heap.closures.get(&function)).map(|closure| closure.node).collect();
         let unrolled = closures.into_iter().any(|code| self.handles_tasks(code));
+        let is_collector = |collector: &&str| node.text_of("arguments").contains(collector);
         let collects = matches!(name, "toList" | "toArray" | "iterator")
-            || (name == "collect"
-                && ["toList", "toSet", "toCollection", "toUnmodifiable"]
-                    .iter()
-                    .any(|to| node.text_of("arguments").contains(to)));
+            || (name == "collect" && COLLECTORS.iter().any(is_collector));
         let result = if collects { self.list_of(&[], node) } else { self.unknown(node) };
         let function = arguments.iter().rev().copied().find(|argument| self.heap.closures.contains_key(argument));
         let outer = self.passage;

@@ -9,6 +9,17 @@ use super::{Eval, Machine};
 use crate::java::{Node, TaskKind, Type};
 use crate::report::StepKind;
 
+/// The methods of pools, latches and phasers after which every task is taken to be over.
+const WAITS_FOR_ALL: &[&str] = &[
+    "arriveAndAwaitAdvance",
+    "await",
+    "awaitQuiescence",
+    "awaitTermination",
+    "helpQuiesce",
+    "isQuiescent",
+    "isTerminated",
+];
+
 impl<'a> Machine<'_, 'a> {
     pub(super) fn task_call(&mut self, call: Call<'_, 'a>) -> Eval<'a, Option<Term>> {
         let Call { receiver, name, arguments, node } = call;
@@ -36,27 +47,8 @@ impl<'a> Machine<'_, 'a> {
                 self.escape(receiver);
                 self.unknown(node)
             }
-            ("isDone" | "isCompletedNormally", []) if self.is_task(receiver) => {
-                // Polling is a way to wait, if what follows is only done once the task is.
-                let (done, polls) = (
-                    self.unknown(node),
-                    node.ancestors()
-                        .any(|above| above.kind().ends_with("while_statement") || above.kind() == "do_statement"),
-                );
-                let done = self.decide(done, node, polls.then_some(true));
-                self.dismiss(|spawn| done && spawn.task == receiver);
-                if done { Term::ONE } else { Term::ZERO }
-            }
-            (
-                "helpQuiesce"
-                | "awaitQuiescence"
-                | "awaitTermination"
-                | "isTerminated"
-                | "isQuiescent"
-                | "await"
-                | "arriveAndAwaitAdvance",
-                _,
-            ) => {
+            ("isDone" | "isCompletedNormally", []) if self.is_task(receiver) => self.poll(receiver, node),
+            _ if WAITS_FOR_ALL.contains(&name) => {
                 self.dismiss(|_| true);
                 self.unknown(node)
             }
@@ -166,6 +158,15 @@ impl<'a> Machine<'_, 'a> {
             spawn.serial = started && self.passage.is_some() && spawn.passage == self.passage;
         }
         self.after_waiting(call.node)
+    }
+
+    /// Polling is a way to wait, if what follows is only done once the task is.
+    fn poll(&mut self, task: Term, node: Node<'a>) -> Term {
+        let in_loop = node.ancestors().any(|above| matches!(above.kind(), "while_statement" | "do_statement"));
+        let answer = self.unknown(node);
+        let is_done = self.decide(answer, node, in_loop.then_some(true));
+        self.dismiss(|spawn| is_done && spawn.task == task);
+        if is_done { Term::ONE } else { Term::ZERO }
     }
 
     fn after_waiting(&mut self, node: Node<'a>) -> Eval<'a> {

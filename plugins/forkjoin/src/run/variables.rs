@@ -4,7 +4,7 @@ use super::heap::OUTER;
 use super::place::Hop;
 use super::term::{Form, Term};
 use super::trace::Safety;
-use super::{Eval, Frame, Machine};
+use super::{Eval, Frame, Local, Machine};
 use crate::java::{Class, Node, Type, Variable};
 
 /// What a name or an access expression stands for.
@@ -22,11 +22,11 @@ impl<'a> Machine<'_, 'a> {
     pub(super) fn declare(&mut self, name: &'a str, value: Term, declared: Option<Type<'a>>) {
         self.world.note_type(value, declared);
         self.world.names.entry(value).or_insert(name);
-        self.frame.locals.push((name, value));
+        self.frame.locals.push(Local { name, value });
     }
 
     pub(super) fn local(&self, name: &str) -> Option<usize> {
-        self.frame.locals.iter().rposition(|local| local.0 == name)
+        self.frame.locals.iter().rposition(|local| local.name == name)
     }
 
     pub(super) fn target(&mut self, node: Node<'a>) -> Eval<'a, Target<'a>> {
@@ -49,7 +49,7 @@ impl<'a> Machine<'_, 'a> {
 
     pub(super) fn load(&mut self, target: Target<'a>, node: Node<'a>) -> Eval<'a> {
         Ok(match target {
-            Target::Local(local) => self.frame.locals[local].1,
+            Target::Local(local) => self.frame.locals[local].value,
             Target::Value(value) => value,
             Target::Element(array, index) => {
                 let slot = self.slot(array, index);
@@ -72,10 +72,10 @@ impl<'a> Machine<'_, 'a> {
     pub(super) fn store(&mut self, target: Target<'a>, value: Term, node: Node<'a>) {
         match target {
             Target::Local(local) => {
-                self.world
-                    .note_type(value, self.type_of(self.frame.locals[local].1).map(|old| Type { exact: false, ..old }));
-                self.world.names.entry(value).or_insert(self.frame.locals[local].0);
-                self.frame.locals[local].1 = value;
+                let Local { name, value: old } = self.frame.locals[local];
+                self.world.note_type(value, self.type_of(old).map(|old| Type { exact: false, ..old }));
+                self.world.names.entry(value).or_insert(name);
+                self.frame.locals[local].value = value;
             }
             Target::Value(_) => {}
             Target::Element(array, index) => {
