@@ -131,7 +131,9 @@ impl Shop {
 
     fn record(&mut self, case: &Case, activity: &str, resource: &str, (start, end): (Time, Time), failed: bool) {
         let status = if failed { "failed" } else { "ok" };
-        let record = json!({ "case": case.id, "activity": activity, "start": start, "end": end, "resource": resource, "status": status });
+        let record = json!({
+            "case": case.id, "activity": activity, "start": start, "end": end, "resource": resource, "status": status,
+        });
         self.records += 1;
         self.planned.insert((end, self.records), record);
     }

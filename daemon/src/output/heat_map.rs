@@ -37,9 +37,8 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
         let Some(Cell { exposure, chance, complete, partial, almost, .. }) = matrix.cell(activity, other) else {
             continue;
         };
-        let facts = format!(
-            "{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {complete} complete, {partial} partial, {almost} almost"
-        );
+        let counts = format!("{complete} complete, {partial} partial, {almost} almost");
+        let facts = format!("{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {counts}");
         let square = svg::rect((left + x + 0.5, top + y + 0.5), SIDE - 1.0, SIDE - 1.0);
         picture.push(square.attr("fill", shade(exposure / highest)).child(svg::tooltip(facts)));
     }

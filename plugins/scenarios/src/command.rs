@@ -42,8 +42,10 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
         Some(cases) if cases.is_empty() => {
             return Err("the log has no event with a case; name that field with --case".into());
         }
-        Some(cases) => suite
-            .assume_activities(&cases.iter().flat_map(|case| &case.runs).map(|run| run.activity.clone()).collect())?,
+        Some(cases) => {
+            let runs = cases.iter().flat_map(|case| &case.runs);
+            suite.assume_activities(&runs.map(|run| run.activity.clone()).collect())?;
+        }
         None => prepare_to_drive(&mut suite, args.driver)?,
     }
 
@@ -74,11 +76,8 @@ fn prepare_to_drive(suite: &mut Suite, command: Option<String>) -> Result<()> {
         suite.driver = vec!["sh".into(), "-c".into(), command];
     }
     if suite.driver.is_empty() {
-        return Err(format!(
-            "{} names no `driver`; give it one, or judge a recorded log with --log",
-            suite.path.display()
-        )
-        .into());
+        let advice = "give it one, or judge a recorded log with --log";
+        return Err(format!("{} names no `driver`; {advice}", suite.path.display()).into());
     }
     suite.require_activities()
 }

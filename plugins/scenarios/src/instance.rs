@@ -120,14 +120,12 @@ impl Instance {
             let activity = if is_whole { WHOLE } else { &run.activity };
             let mut record = json!({ "case": self.name, "activity": activity, "instance": number.to_string() });
             let mut set = |name: &str, value: Value| record[name] = value;
-            match (run.start, run.end) {
-                (Some(start), Some(end)) => {
-                    [("start", start), ("end", end)].into_iter().for_each(|(k, t)| set(k, json!(t)))
-                }
-                (_, end) => {
-                    set("time", json!(run.last_seen()));
-                    set("lifecycle", json!(if end.is_some() { "complete" } else { "start" }));
-                }
+            if let (Some(start), Some(end)) = (run.start, run.end) {
+                set("start", json!(start));
+                set("end", json!(end));
+            } else {
+                set("time", json!(run.last_seen()));
+                set("lifecycle", json!(if run.end.is_some() { "complete" } else { "start" }));
             }
             set("status", json!(run.status));
             set("inputs", json!(run.inputs));

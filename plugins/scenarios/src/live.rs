@@ -88,20 +88,7 @@ impl Watcher {
 
     fn observe(&mut self, event: Event<'_>, key: Key, out: &mut Output) {
         if !self.cases.contains_key(&key) {
-            let instance = Instance { process: key.0.clone(), name: key.1.clone(), ..Instance::default() };
-            let pending =
-                self.suite.tests().enumerate().filter(|(_, test)| test.judges(&instance)).map(|(index, _)| index);
-            let pending: BTreeSet<usize> = pending.collect();
-            if pending.is_empty() {
-                return;
-            }
-            if self.cases.len() >= self.max_cases
-                && let Some((_, oldest)) = self.by_age.pop_first()
-            {
-                self.give_up(&oldest, event.time(), &format!("over {} cases are open", self.max_cases), out);
-                self.cases.remove(&oldest);
-            }
-            self.cases.insert(key.clone(), Case { instance, last: event.time(), pending });
+            self.admit(&key, event.time(), out);
         }
         let Some(case) = self.cases.get_mut(&key) else { return };
         self.by_age.remove(&(std::mem::replace(&mut case.last, event.time()), key.clone()));
@@ -117,6 +104,23 @@ impl Watcher {
         if case.instance.runs.len() > MAX_RUNS {
             self.give_up(&key, event.time(), &format!("it has over {MAX_RUNS} runs"), out);
         }
+    }
+
+    /// Begins to follow a case, if any test judges it.
+    fn admit(&mut self, key: &Key, time: Time, out: &mut Output) {
+        let instance = Instance { process: key.0.clone(), name: key.1.clone(), ..Instance::default() };
+        let judges = self.suite.tests().enumerate().filter(|(_, test)| test.judges(&instance));
+        let pending: BTreeSet<usize> = judges.map(|(index, _)| index).collect();
+        if pending.is_empty() {
+            return;
+        }
+        if self.cases.len() >= self.max_cases
+            && let Some((_, oldest)) = self.by_age.pop_first()
+        {
+            self.give_up(&oldest, time, &format!("over {} cases are open", self.max_cases), out);
+            self.cases.remove(&oldest);
+        }
+        self.cases.insert(key.clone(), Case { instance, last: time, pending });
     }
 
     /// Judges the cases that have finished, given every event up to `through`.
@@ -153,12 +157,8 @@ impl Watcher {
         case.instance = Instance::default();
         for test in std::mem::take(&mut case.pending).into_iter().map(|test| self.suite.tests[test].get_ref()) {
             count(test, Verdict::Inconclusive.as_str(), out);
-            out.finding(finding(
-                test,
-                key,
-                time,
-                Objection::new(Verdict::Inconclusive, None, format!("it was not judged: {why}")),
-            ));
+            let objection = Objection::new(Verdict::Inconclusive, None, format!("it was not judged: {why}"));
+            out.finding(finding(test, key, time, objection));
         }
     }
 }
@@ -204,12 +204,8 @@ fn plain(path: &Path) -> impl Iterator<Item = Component<'_>> {
 }
 
 fn count(test: &Test, verdict: &str, out: &mut Output) {
-    out.count(
-        "verdicts_total",
-        "Cases judged. One that is replayed counts again.",
-        &[("test", &test.name), ("verdict", verdict)],
-        1.0,
-    );
+    let help = "Cases judged. One that is replayed counts again.";
+    out.count("verdicts_total", help, &[("test", &test.name), ("verdict", verdict)], 1.0);
 }
 
 fn finding(test: &Test, (process, case): &Key, time: Time, objection: Objection) -> Finding {

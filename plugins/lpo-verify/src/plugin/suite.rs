@@ -14,12 +14,21 @@ use crate::scenario::Expectation;
 
 const EXTENSIONS: [&str; 4] = ["json", "run", "lpo", "xml"];
 
+weir_schemas::words! {
+    /// Whether a scenario did as expected.
+    enum TestResult {
+        Pass = "pass",
+        Fail = "fail",
+        Error = "error",
+    }
+}
+
 weir_schemas::table! {
     struct TestRow {
         scenario: String,
         expect: Option<String>,
         executable: Option<bool>,
-        result: String,
+        result: TestResult,
         message: String,
     }
 }
@@ -40,16 +49,17 @@ pub(super) fn run(
         cases.push(Case { name, seconds: began.elapsed().as_secs_f64(), outcome, ..Case::default() });
         rows.push(row);
     }
-    let count = |result: &str| rows.iter().filter(|row| row.result == result).count();
+    let count = |result| rows.iter().filter(|row| row.result == result).count();
+    let [passed, failed, unusable] = [TestResult::Pass, TestResult::Fail, TestResult::Error].map(count);
     if let Some(path) = junit {
         weir_sdk::write_side_file(path, junit::document(&[Suite { name: subject.title.clone(), cases }]))?;
     }
     console.write_table(&TestRow::to_batch(&rows))?;
-    say(&format!("{} passed, {} failed, {} unusable", count("pass"), count("fail"), count("error")));
-    if let Some(row) = rows.iter().find(|row| row.result == "error") {
+    say(&format!("{passed} passed, {failed} failed, {unusable} unusable"));
+    if let Some(row) = rows.iter().find(|row| row.result == TestResult::Error) {
         return Err(row.message.clone().into());
     }
-    Ok(if count("fail") == 0 { Exit::Fine } else { Exit::Findings })
+    Ok(if failed == 0 { Exit::Fine } else { Exit::Findings })
 }
 
 /// The scenario files in and below a folder, other than hidden ones and an earlier run's `report`.
@@ -73,21 +83,21 @@ fn scenarios(root: &Path, report: Option<&Path>) -> Result<Vec<PathBuf>> {
 }
 
 fn test(subject: &Subject, path: &Path, name: &str, pictures: Option<&Path>) -> (TestRow, Outcome) {
-    let row = |result: &str, text: &str| {
+    let row = |result, text: &str| {
         let message = text.lines().next().unwrap_or_default().into();
-        TestRow { scenario: name.into(), expect: None, executable: None, result: result.into(), message }
+        TestRow { scenario: name.into(), expect: None, executable: None, result, message }
     };
     let (scenario, verdict) = match subject.judge(path, pictures) {
         Ok(judged) => judged,
-        Err(error) => return (row("error", &error.to_string()), Outcome::Error(error.to_string())),
+        Err(error) => return (row(TestResult::Error, &error.to_string()), Outcome::Error(error.to_string())),
     };
     let is_required = scenario.expect.or_else(|| marked(path, name)) != Some(Expectation::Forbidden);
     let expect = if is_required { "required" } else { "forbidden" };
     let text = answer::text(&subject.net, &scenario, &verdict);
     let (row, outcome) = if is_required == verdict.is_executable() {
-        (row("pass", &text), Outcome::Pass)
+        (row(TestResult::Pass, &text), Outcome::Pass)
     } else {
-        (row("fail", &text), Outcome::Fail(format!("{expect}, but {text}")))
+        (row(TestResult::Fail, &text), Outcome::Fail(format!("{expect}, but {text}")))
     };
     (TestRow { expect: Some(expect.into()), executable: Some(verdict.is_executable()), ..row }, outcome)
 }

@@ -65,18 +65,16 @@ impl Network {
         while let Some(node) = queue.pop_front() {
             for &link in self.links(node) {
                 let leads_on = link.other != exit(u) && component[link.other] == component[node];
-                if let (true, Entry::Vacant(slot)) =
-                    (leads_on && self.room_from(node, link) > 0, reached_by.entry(link.other))
-                {
-                    slot.insert((node, link));
-                    if is_goal(link.other) {
-                        return Some(
-                            std::iter::successors(Some((node, link)), |(node, _)| reached_by.get(node).copied())
-                                .collect(),
-                        );
-                    }
-                    queue.push_back(link.other);
+                if !leads_on || self.room_from(node, link) == 0 {
+                    continue;
                 }
+                let Entry::Vacant(slot) = reached_by.entry(link.other) else { continue };
+                slot.insert((node, link));
+                if is_goal(link.other) {
+                    let step_before = |(node, _): &(usize, Link)| reached_by.get(node).copied();
+                    return Some(std::iter::successors(Some((node, link)), step_before).collect());
+                }
+                queue.push_back(link.other);
             }
         }
         None

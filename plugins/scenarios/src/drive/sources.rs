@@ -16,15 +16,11 @@ const SETTLE: Duration = Duration::from_secs(1);
 pub fn from_logs(console: &dyn Console, logs: &[PathBuf], wanted: impl Fn(&str) -> bool) -> Result<Vec<Instance>> {
     let mut instances: IndexMap<(Option<String>, String), Instance> = IndexMap::new();
     console.events(logs, Order::EventTime, &mut |events| {
-        for (event, case) in events.iter().filter_map(|event| Some((event, event.case().filter(|case| wanted(case))?)))
-        {
-            let instance = instances.entry((event.process().map(Into::into), case.into()));
-            let new = |(process, name): &(Option<String>, String)| Instance {
-                name: name.clone(),
-                process: process.clone(),
-                ..Instance::default()
-            };
-            instance.or_insert_with_key(new).observe(event.to_json());
+        for event in events.iter() {
+            let Some(case) = event.case().filter(|case| wanted(case)) else { continue };
+            let (process, name) = (event.process().map(String::from), case.to_owned());
+            let instance = instances.entry((process.clone(), name.clone()));
+            instance.or_insert_with(|| Instance { name, process, ..Instance::default() }).observe(event.to_json());
         }
         Ok(())
     })?;

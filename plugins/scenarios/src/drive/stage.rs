@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use weir_report::wording::counted;
 use weir_schemas::{Status, Time};
 
 use super::player::Player;
@@ -122,23 +123,12 @@ impl<'t> Stage<'t> {
         }
         // Without its fault or signal, a test would pass having tried nothing.
         let steps = self.test.animate.iter().map(|step| step.get_ref()).zip(&self.applied);
-        for (step, _) in steps.filter(|(step, applied)| {
-            !**applied && (step.suspend.is_some() || step.signal.is_some() || step.fail.is_some())
-        }) {
-            self.objections.push(Objection::new(
-                Verdict::Inconclusive,
-                None,
-                format!("the animation of `{}` never applied", step.activity),
-            ));
-        }
+        let idle = steps.filter(|&(step, &applied)| step.interferes() && !applied);
+        let mut doubts =
+            Vec::from_iter(idle.map(|(step, _)| format!("the animation of `{}` never applied", step.activity)));
         let unstarted = self.players.extract_if(.., |player| player.instance.whole.is_none()).count();
-        if unstarted > 0 {
-            self.objections.push(Objection::new(
-                Verdict::Inconclusive,
-                None,
-                format!("{unstarted} instances were never started"),
-            ));
-        }
+        doubts.extend((unstarted > 0).then(|| format!("{} never started", counted(unstarted, "instance"))));
+        self.objections.extend(doubts.into_iter().map(|doubt| Objection::new(Verdict::Inconclusive, None, doubt)));
         (self.players, self.objections)
     }
 
@@ -186,8 +176,8 @@ impl<'t> Stage<'t> {
                 let signal = animation.and_then(|step| step.signal.clone());
                 self.orders.extend(signal.map(|name| Order::Signal { instance: instance.clone(), name }));
                 let is_ours = waits && !animation.is_some_and(|step| step.hold);
-                if is_ours { player.answer(task, nth, animation) } else { Ok(None) }
-                    .map(|order| self.orders.extend(order))
+                let answer = if is_ours { player.answer(task, nth, animation) } else { Ok(None) };
+                answer.map(|order| self.orders.extend(order))
             }
         };
         if let Err((verdict, message)) = outcome {

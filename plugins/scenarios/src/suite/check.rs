@@ -39,11 +39,9 @@ impl Suite {
         let mut names = HashSet::new();
         for spanned in &self.tests {
             let test = spanned.get_ref();
-            let is_new = names.insert(&test.name);
-            self.locate(
-                spanned,
-                |_| if is_new { Ok(()) } else { Err(format!("two tests are named {:?}", test.name)) },
-            )?;
+            if !names.insert(&test.name) {
+                return self.locate(spanned, |test| Err(format!("two tests are named {:?}", test.name)));
+            }
             self.locate(spanned, |test| self.check_test(test))?;
             test.animate.iter().try_for_each(|step| self.locate(step, |step| check_animation(step, test)))?;
             test.assertions.iter().try_for_each(|each| self.locate(each, |each| check_assertion(each, test)))?;
@@ -133,19 +131,22 @@ fn check_assertion(assertion: &Assertion, test: &Test) -> Checked {
         for analyzer in ANALYZERS {
             for arguments in expression.calls_of(analyzer.name) {
                 analyzer.check_count(arguments.len())?;
-                for (parameter, name) in
-                    analyzer.parameters.iter().zip(&arguments).flat_map(|(p, names)| names.iter().map(move |n| (p, *n)))
-                {
-                    match parameter {
-                        Parameter::Activity => test.check_selector(&name.to_owned().into(), trace)?,
-                        Parameter::Variable => test.check_variable(name)?,
-                        Parameter::Run => return Err(format!("`{name}` stands where the number of a run should")),
-                    }
+                for (&parameter, names) in analyzer.parameters.iter().zip(&arguments) {
+                    names.iter().try_for_each(|name| check_argument(parameter, name, test, trace))?;
                 }
             }
         }
     }
     Ok(())
+}
+
+/// Checks a name that is spelt out in a call of an analyzer.
+fn check_argument(parameter: Parameter, name: &str, test: &Test, trace: Option<&str>) -> Checked {
+    match parameter {
+        Parameter::Activity => test.check_selector(&name.to_owned().into(), trace),
+        Parameter::Variable => test.check_variable(name),
+        Parameter::Run => Err(format!("`{name}` stands where the number of a run should")),
+    }
 }
 
 fn check_names(expression: &Expr, known: &[&str]) -> Checked {

@@ -137,12 +137,8 @@ impl Suite {
         };
         let text = read_text(path)?;
         let mut suite: Self = toml::from_str(&text).map_err(|error| {
-            format!(
-                "{}:{}: {}",
-                path.display(),
-                text::line_at(&text, error.span().map_or(0, |at| at.start)),
-                error.message()
-            )
+            let line = text::line_at(&text, error.span().map_or(0, |at| at.start));
+            format!("{}:{line}: {}", path.display(), error.message())
         })?;
         (suite.path, suite.text) = (path.into(), text);
         if suite.name.is_empty() {
@@ -181,6 +177,13 @@ impl Test {
         let by_name =
             || admits(&self.cases, &instance.name) && admits(&self.process, instance.process.as_deref().unwrap_or(""));
         instance.test.as_ref().map_or_else(by_name, |test| *test == self.name)
+    }
+}
+
+impl Animation {
+    /// Whether it does to the instance something that would not have happened by itself.
+    pub fn interferes(&self) -> bool {
+        self.suspend.is_some() || self.signal.is_some() || self.fail.is_some()
     }
 }
 
