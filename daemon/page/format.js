@@ -2,7 +2,8 @@
 
 export const count = (number) => number.toLocaleString("en");
 export const ratio = (number) => number.toLocaleString("en", { maximumSignificantDigits: 3 });
-export const percent = (share) => `${(100 * share).toFixed(share < 0.9995 ? 1 : 0)}%`;
+// It reads 100 only when nothing is missing.
+export const percent = (share) => (share < 1 ? `${(100 * Math.min(share, 0.999)).toFixed(1)}%` : "100%");
 export const plural = (number, noun, nouns = `${noun}s`) => `${count(number)} ${number === 1 ? noun : nouns}`;
 
 // Milliseconds since the epoch, keeping the microseconds that Date drops.
