@@ -1,9 +1,15 @@
 //! The manual says what is so.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
 
 use weir_tests::{Outcome, Sandbox, artifact, repository};
+
+fn pages() -> Vec<PathBuf> {
+    let docs = std::fs::read_dir(repository().join("docs")).expect("the manual").flatten().map(|entry| entry.path());
+    docs.filter(|path| path.extension() == Some("md".as_ref())).chain([repository().join("README.md")]).collect()
+}
 
 #[test]
 fn the_commands_of_getting_started_print_what_it_shows() {
@@ -22,14 +28,11 @@ fn the_commands_of_getting_started_print_what_it_shows() {
 
 #[test]
 fn links_lead_to_files_and_headings_that_exist() {
-    let pages = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages: Vec<PathBuf> =
-        pages.filter(|path| path.extension() == Some("md".as_ref())).chain([repository().join("README.md")]).collect();
     let anchor = |heading: &str| -> String {
         let kept = heading.trim_start_matches(['#', ' ']).chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));
         kept.map(|c| if c == ' ' { '-' } else { c.to_ascii_lowercase() }).collect()
     };
-    for page in &pages {
+    for page in &pages() {
         let text = std::fs::read_to_string(page).unwrap();
         for link in text
             .split("](")
@@ -46,6 +49,35 @@ fn links_lead_to_files_and_headings_that_exist() {
                     .any(|line| line.starts_with('#') && anchor(line) == heading)
             };
             assert!(target.exists() && (heading.is_empty() || has_heading()), "{}: {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn each_command_is_shown_and_only_with_flags_that_it_has() {
+    let sandbox = Sandbox::default();
+    let overview = sandbox.weir(&["--help"]).stdout;
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let help = |name| match name {
+        "source" => sandbox.weir(&[name, "reset", "--help"]).stdout,
+        _ => sandbox.weir(&[name, "--help"]).stdout,
+    };
+    let helps: BTreeMap<&str, String> =
+        names.filter(|name| !["", "help"].contains(name)).map(|name| (name, help(name))).collect();
+    assert!(helps.len() > 15, "{overview}");
+
+    let manual: String =
+        pages().iter().map(|page| std::fs::read_to_string(page).unwrap().replace("\\\n", " ")).collect();
+    for (name, help) in &helps {
+        let opening = format!("weir {name}");
+        let uses: Vec<&str> =
+            manual.split(&opening).skip(1).filter(|rest| rest.starts_with([' ', '`', '\n'])).collect();
+        assert!(!uses.is_empty(), "the manual does not show `{opening}`");
+        for line in uses.iter().filter_map(|rest| rest.split(['`', '\n', '|', '#', '&']).next()) {
+            for flag in line.split([' ', '[', ']', '=']).filter(|word| word.starts_with("--")) {
+                assert!(help.split_whitespace().any(|word| word == flag), "`{opening}{line}`: there is no {flag}");
+            }
         }
     }
 }
