@@ -14,11 +14,13 @@ pub fn top_pairs(matrix: &Matrix, scope: Scope, limit: usize) -> String {
     let (top, harmful) = (matrix.top(limit), matrix.harmful(limit));
     let rare = matrix.top_rare(if top.is_empty() { limit } else { RARE_PAIRS.min(limit) });
     if !harmful.is_empty() {
-        text += "\nOverlaps that go with failure. Lift: how many times more often an activity meets the other when it fails.\n";
+        text += "\nOverlaps that go with failure. ";
+        text += "Lift: how many times more often an activity meets the other when it fails.\n";
         text += &lifts(&harmful);
     }
     if !top.is_empty() {
-        text += "\nMost exposed. Exposure: weighted overlaps for each execution. Chance: the same if the two ran at unrelated times.\n";
+        text += "\nMost exposed. Exposure: weighted overlaps for each execution. ";
+        text += "Chance: the same if the two ran at unrelated times.\n";
         text += &exposures(&top);
     }
     if !rare.is_empty() {

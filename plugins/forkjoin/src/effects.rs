@@ -98,12 +98,12 @@ impl<'a> Search<'a> {
     }
 
     fn add(&mut self, world: &World<'a>, access: Access<'a>) {
-        let is_private = match world.terms.form(access.place.root) {
-            Form::New(origin) | Form::Unknown(origin) => self.chain.iter().any(|level| level.0 == origin.task),
-            form => {
-                matches!(form, Form::Call(_, operands, _) if self.chain.iter().any(|level| operands.last() == Some(&level.0)))
-            }
+        let maker = match world.terms.form(access.place.root) {
+            Form::New(origin) | Form::Unknown(origin) => Some(origin.task),
+            Form::Call(_, operands, _) => operands.last().copied(),
+            _ => None,
         };
+        let is_private = self.chain.iter().any(|&(task, _)| Some(task) == maker);
         if !is_private && self.seen.insert(access.clone()) {
             if access.write { &mut self.effects.writes } else { &mut self.effects.reads }.push(access);
         }

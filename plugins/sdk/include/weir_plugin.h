@@ -11,7 +11,8 @@
  * Threads: functions may be called from any thread, and at the same time, but never two at once on one stream.
  *          Call a WeirHost's callbacks only on the thread that was given it, before returning.
  * Errors:  return WEIR_OK, or else what host->fail returns. Let no exception or longjmp leave a function.
- * Text is UTF-8 with no closing NUL. Times are microseconds since 1970, in UTC. docs/plugins.md has the JSON documents.
+ * Text is UTF-8 with no closing NUL. Times are microseconds since 1970, in UTC.
+ * docs/writing-plugins.md has the JSON documents.
  */
 #ifndef WEIR_PLUGIN_H
 #define WEIR_PLUGIN_H

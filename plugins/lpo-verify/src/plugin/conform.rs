@@ -13,14 +13,16 @@ use crate::picture;
 
 const MAX_SUMMED_UP: usize = 10;
 
+const EXAMPLES: &str = "Examples:
+  weir conform order.bpmn events.jsonl
+  weir conform claims.pnml claims.xes.gz --ignore 'audit *' -o verdicts.csv";
+
 /// Check every case of a log against a Petri net or BPMN model
 ///
 /// A case fits, is incomplete, violates the model, or is unknown. Steps that overlap must be able to do so in the model.
 /// The commonest deviations are summed up on stderr. Exits with 1 if a case violates the model or is unknown.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  weir conform order.bpmn events.jsonl\n  weir conform claims.pnml claims.xes.gz --ignore 'audit *' -o verdicts.csv"
-)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     /// A PNML, .pn or BPMN file
     model: PathBuf,
@@ -40,7 +42,8 @@ pub(super) struct Arguments {
     #[arg(long, value_enum, default_value_t)]
     failures: Failures,
     /// The most markings to visit for one step, before a case is unknown
-    #[arg(long, value_name = "N", default_value_t = Options::default().budget as u32, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Options::default().budget as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     budget: u32,
     /// Draw the model with its deviations in this folder, as SVG and DOT
     #[arg(long, value_name = "FOLDER")]

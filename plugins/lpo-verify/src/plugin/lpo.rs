@@ -14,14 +14,16 @@ use crate::{picture, read};
 /// The most events to draw. A larger picture is of no use, and slow to make.
 const MAX_DRAWN: usize = 20_000;
 
+const EXAMPLES: &str = "Examples:
+  weir lpo order.pnml rush.json --pictures out
+  weir lpo order.bpmn scenarios/ --junit lpo.xml";
+
 /// Check whether a scenario, a partial order of events, can be executed in a net
 ///
 /// If it can, says whether it is minimal and which arcs are redundant. If not, gives an executable prefix, the events
 /// that are blocked after it, and the place that lacks tokens. Exits with 1 if it cannot, or if a suite has a failure.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  weir lpo order.pnml rush.json --pictures out\n  weir lpo order.bpmn scenarios/ --junit lpo.xml"
-)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     /// A PNML, .pn or BPMN file
     net: PathBuf,

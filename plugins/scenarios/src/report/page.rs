@@ -15,10 +15,7 @@ use crate::suite::Suite;
 /// The most timelines of one test, those objected to first, and the most runs in one.
 const INSTANCES: usize = 200;
 const RUNS: usize = 200;
-const STYLE: &str = "body{font:15px/1.5 system-ui,sans-serif;max-width:1100px;margin:2em auto;padding:0 1em;color:#1b2028}\
-svg{max-width:100%;height:auto;display:block}h2{font-size:17px;margin:1.2em 0 .2em}summary{cursor:pointer}\
-details details,details p,pre{margin:.2em 0 .2em 1.2em}pre{background:#f4f5f7;padding:.6em;overflow:auto}p{overflow-wrap:anywhere}\
-.pass{color:#1a7a3c}.fail{color:#c0261c}.inconclusive{color:#946200}.blocked,.untested{color:#5b6472}";
+const STYLE: &str = include_str!("page.css");
 
 pub fn page(suite: &Suite, results: &[FeatureResult<'_>]) -> String {
     let name = escape::xml(&suite.name);
