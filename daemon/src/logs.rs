@@ -6,31 +6,48 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use foldhash::HashSet;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use weir_ingest::{Decoded, Decoder, Filter, Reason, Reject};
+use weir_ingest::{Decoded, Decoder, Filter, Reason, Reject, WholeExecutions};
 use weir_report::escape;
 use weir_report::wording::counted;
 use weir_schemas::Events;
 
 use crate::settings::Settings;
+use crate::verification::Sorter;
 
-/// Hands the events of `patterns` to `sink` in input order. Fails if most records are rejected.
+/// Hands the events of `patterns` to `sink`, with those of one time in input order. Fails if most records are rejected.
 pub fn read(patterns: &[String], settings: &Settings, mut sink: impl FnMut(&Events) -> Result<()>) -> Result<Reading> {
     let (decoder, filter) = (Decoder::new(&settings.mapping)?, Filter::new(&settings.filter)?);
     let (mut reading, mut seen) = (Reading::default(), HashSet::default());
+    let (mut fresh_count, mut kept_count) = (0, 0);
+    let mut keep = |events: &Events| {
+        kept_count += events.len() as u64;
+        sink(events)
+    };
+    // From the first row that may be half of an execution, `where` can judge only once all are sorted.
+    let mut unjudged: Option<Sorter> = None;
     let progress = Progress::new()?;
     let take = |Decoded { events, rejects, skipped }| {
         rejects.into_iter().for_each(|reject| reading.reject(reject));
         let is_new = |event: weir_schemas::Event<'_>| event.fingerprint().is_none_or(|print| seen.insert(print));
         let fresh = if events.has_ids() { events.filter(is_new) } else { events.clone() };
-        let kept = filter.apply(&fresh);
         reading.duplicates += (events.len() - fresh.len()) as u64;
-        reading.skipped += skipped + (fresh.len() - kept.len()) as u64;
-        reading.events += kept.len() as u64;
-        sink(&kept)
+        reading.skipped += skipped;
+        fresh_count += fresh.len() as u64;
+        if filter.has_conditions() && (unjudged.is_some() || WholeExecutions::is_needed(&fresh)) {
+            unjudged.get_or_insert_with(|| Sorter::new(None)).push(filter.select(&fresh))
+        } else {
+            keep(&filter.apply(&fresh))
+        }
     };
     let outcome = decoder.read_logs(patterns, |done, total| progress.show(done, total), take);
     progress.bar.finish_and_clear();
     outcome?;
+    if let Some(sorter) = unjudged {
+        let mut executions = WholeExecutions::new(&filter);
+        sorter.unpaired(|events| keep(&executions.push(events)?))?;
+        keep(&executions.finish())?;
+    }
+    (reading.events, reading.skipped) = (kept_count, reading.skipped + fresh_count - kept_count);
     reading.report()?;
     Ok(reading)
 }

@@ -23,7 +23,7 @@ pub const DATA_DIR_MARKER: &str = "weir-format";
 
 #[doc(hidden)]
 pub mod macro_support {
-    pub use crate::table::{assemble, field, read_column};
+    pub use crate::table::{assemble, field, read_column, read_word};
     pub use arrow_array::{Array, ArrayRef};
     pub use arrow_schema::{DataType, Schema};
 }

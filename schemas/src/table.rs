@@ -10,6 +10,8 @@ use arrow_array::{
     UInt64Array,
 };
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 
 use crate::Time;
 
@@ -104,7 +106,7 @@ macro_rules! table {
 macro_rules! words {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
         $vis enum $name { $($(#[$variant_meta])* #[serde(rename = $word)] $variant),+ }
 
         impl $name {
@@ -119,6 +121,12 @@ macro_rules! words {
             /// The variant that `word` names.
             pub fn from_word(word: &str) -> Option<Self> {
                 match word { $($word => Some(Self::$variant),)+ _ => None }
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> ::std::result::Result<Self, D::Error> {
+                $crate::macro_support::read_word(deserializer, &[$($word),+]).map(|index| Self::ALL[index])
             }
         }
 
@@ -247,3 +255,17 @@ scalar_column!(
 
 /// An offset rather than a name, so that no reader needs a time zone database.
 pub(crate) const UTC: &str = "+00:00";
+
+/// The index of one of `words`. People may write it in any letter case, and binary formats store the index.
+pub fn read_word<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    words: &'static [&'static str],
+) -> Result<usize, D::Error> {
+    if deserializer.is_human_readable() {
+        let word = String::deserialize(deserializer)?;
+        let index = words.iter().position(|known| known.eq_ignore_ascii_case(&word));
+        return index.ok_or_else(|| D::Error::unknown_variant(&word, words));
+    }
+    let index = u32::deserialize(deserializer)? as usize;
+    if index < words.len() { Ok(index) } else { Err(D::Error::unknown_variant(&index.to_string(), words)) }
+}

@@ -9,7 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use weir_ingest::source::Positions;
 use weir_ingest::{Decoded, Reason, Reject};
 
-use crate::push::parcel::{Item, Parcel};
+use weir_ingest::parcel::{Item, Parcel};
 
 const FORMAT_VERSION: i64 = 1;
 const PARCEL_BYTES: usize = 1 << 20;

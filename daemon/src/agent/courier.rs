@@ -10,7 +10,7 @@ use weir_ingest::source::Server;
 
 use super::State;
 use crate::engine::Locked;
-use crate::push::parcel::{Shipment, Standing};
+use weir_ingest::parcel::{Shipment, Standing};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 

@@ -25,7 +25,7 @@ use self::buffer::Buffer;
 use self::courier::Courier;
 use self::roster::Roster;
 use crate::engine::Locked;
-use crate::push::parcel::Item;
+use weir_ingest::parcel::Item;
 
 const TICK: Duration = Duration::from_millis(50);
 const QUEUE: usize = 8;

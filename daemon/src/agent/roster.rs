@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use weir_ingest::source::InputState;
 
-use crate::push::parcel::Standing;
+use weir_ingest::parcel::Standing;
 
 /// A busy input is seldom caught at its end. One that was there this recently is as good as there.
 const RECENTLY: Duration = Duration::from_millis(500);

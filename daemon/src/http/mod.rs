@@ -1,6 +1,7 @@
 //! The HTTP server: the page, health, metrics and the API.
 
 pub mod body;
+mod connections;
 mod guard;
 mod page;
 mod risk;
@@ -44,7 +45,7 @@ impl Server {
         let _inside = runtime.enter();
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
         tracing::info!("listening on http://{}", listener.local_addr()?);
-        runtime.spawn(axum::serve(listener, app).into_future());
+        runtime.spawn(connections::serve(listener, app));
         Ok(())
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! A reply of 200 means that they are durable. Such sources have no thread, and report through the inbox.
 
-pub mod parcel;
 mod remote;
 
 use std::collections::BTreeMap;
@@ -17,7 +16,7 @@ use crossbeam_channel::RecvTimeoutError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weir_ingest::source::{Delivery, InputState, Report, Stopped};
-use weir_ingest::{Decoded, Decoder, Layout};
+use weir_ingest::{Decoded, Decoder};
 use weir_store::Log;
 
 use self::remote::Remote;
@@ -133,11 +132,8 @@ pub async fn post(
 
 fn decode(decoder: &Decoder, body: &[u8], is_table: bool) -> Result<Decoded, ApiError> {
     let name = "request";
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    if is_table && let Some(Layout::Lines(layout)) = decoder.layout(name, body, true).map_err(ApiError::bad_request)? {
-        let mut cursor = layout.first();
-        let rows = &body[cursor.offset as usize..];
-        return Ok(decoder.decode_lines(&layout, name, &mut cursor, rows, true));
+    if is_table {
+        return decoder.decode_table(name, body).map_err(ApiError::bad_request);
     }
     let mut batch = decoder.messages();
     if !body.trim_ascii().is_empty() {

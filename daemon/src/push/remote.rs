@@ -9,11 +9,11 @@ use weir_ingest::source::{Delivery, InputState, Positions, Report, Stopped};
 use weir_ingest::{Decoded, Reject};
 use weir_schemas::EventsBuilder;
 
-use super::parcel::{Item, Parcel, Shipment, Standing};
 use super::unavailable;
 use crate::clock;
 use crate::engine::{Inbox, Locked};
 use crate::http::ApiError;
+use weir_ingest::parcel::{Item, Parcel, Shipment, Standing};
 
 const INPUT: &str = "agent";
 /// After this long without a word the agent is reported as unreachable.
@@ -105,7 +105,7 @@ fn unpack(parcels: Vec<Parcel<Item<'_>>>, taken: &Positions) -> anyhow::Result<(
         positions.push((run, Some(number.into())));
         for item in items {
             match item {
-                Item::Event(event) => event.add_to(&mut events)?,
+                Item::Event(event) => event.add_to(&mut events).map_err(anyhow::Error::msg)?,
                 Item::Reject { position, reason, message, record } => {
                     decoded.rejects.push(Reject { position, reason, message, record: record.into() });
                 }

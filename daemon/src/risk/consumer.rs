@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
+use weir_ingest::SplitWatch;
 use weir_risk::{ChunkId, History, Ledger, LedgerState};
 use weir_store::{Entry, LogView, Pin, Position, StoreError};
 
@@ -22,6 +23,7 @@ pub struct Consumer {
     shelf: Arc<DiskShelf>,
     ledger: Ledger,
     mark: Mark,
+    splits: SplitWatch,
     /// The position and chunks of the newest checkpoint, which the next one turns into the fallback.
     saved: (Position, HashSet<ChunkId>),
     pin: Pin,
@@ -59,7 +61,8 @@ impl Consumer {
         let ledger = Ledger::new(state, hub.settings.risk.limits(), shelf.clone())?;
         let (saved, pin) = ((mark.position, ledger.chunk_ids().collect()), hub.log.pin(mark.position));
         hub.risk.update(|progress| progress.saved = mark.position);
-        let mut consumer = Self { hub, shelf, ledger, mark, saved, pin, lent: Vec::new() };
+        let mut consumer =
+            Self { hub, shelf, ledger, mark, splits: SplitWatch::default(), saved, pin, lent: Vec::new() };
         consumer.publish()?;
         Ok(consumer)
     }
@@ -103,7 +106,13 @@ impl Consumer {
     fn take(&mut self, entry: Entry) -> Result<()> {
         match entry {
             Entry::Events { events, .. } => {
-                let kept = self.hub.filter.apply(&events);
+                let (kept, split) = self.splits.apply(&self.hub.filter, &events);
+                match split {
+                    Some(split) if self.hub.mode != Mode::Live => bail!(split),
+                    // One odd execution must not stop a daemon. Its health fails, and a rebuild mends the counts.
+                    Some(split) => self.hub.set_problem("filter", Some(split.to_string())),
+                    None => {}
+                }
                 self.mark.read += events.len() as u64;
                 self.mark.filtered += (events.len() - kept.len()) as u64;
                 self.ledger.add(&kept)?;

@@ -1,20 +1,17 @@
 //! Reads settings from the configuration file and the environment.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use toml::{Table, Value};
+use weir_expr::text::{self, MAX_TOML_BYTES, TomlError, without_value};
 
 use super::Settings;
 
 pub const TOKEN_VARIABLE: &str = "WEIR_API_TOKEN";
 /// Variables that are read elsewhere.
 const NOT_SETTINGS: [&str; 2] = [TOKEN_VARIABLE, "WEIR_CONFIG"];
-const MAX_FILE_BYTES: u64 = 16 << 20;
 
 impl Settings {
     /// The defaults, overridden by `file` and then by the `WEIR_*` variables.
@@ -37,18 +34,12 @@ impl Settings {
 }
 
 fn read(path: &Path) -> Result<Table> {
-    let mut text = String::new();
-    File::open(path)
-        .and_then(|file| DecodeReaderBytes::new(file).take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(text.len() as u64 <= MAX_FILE_BYTES, "{} is over the limit of 16 MiB", path.display());
-    // toml's own report quotes the line, which may hold a password.
-    let locate = |error: toml::de::Error| {
-        let line = weir_expr::text::line_at(&text, error.span().map_or(0, |span| span.start));
-        anyhow!("{}:{line}: {}", path.display(), error.message())
-    };
-    toml::from_str::<Settings>(&text).map_err(locate)?;
-    text.parse().map_err(locate)
+    let unread = || format!("cannot read {}", path.display());
+    let text = text::decode(&weir_sdk::read_file(path, MAX_TOML_BYTES).with_context(unread)?).with_context(unread)?;
+    let locate = |TomlError { line, message }| anyhow!("{}:{line}: {message}", path.display());
+    // Only the file itself has lines to blame.
+    text::toml::<Settings>(&text).map_err(locate)?;
+    text::toml(&text).map_err(locate)
 }
 
 /// Sets `risk.factor` from `WEIR_RISK__FACTOR` and so on, and returns the top-level keys that were touched.
@@ -89,7 +80,7 @@ fn overlay(table: &mut Table, variables: impl Iterator<Item = (String, String)>)
             }
         }
         if let Some(error) = refusal {
-            bail!("{name}: {}", error.message());
+            bail!("{name}: {}", without_value(error.message()));
         }
         touched.push(path[0].into());
     }

@@ -51,11 +51,16 @@ impl RiskSettings {
     }
 
     pub fn counting(&self, filter: &FilterSettings) -> Counting {
+        let name = |name: &String| weir_expr::text::composed(name).into_owned();
         Counting {
             scopes: self.scopes.iter().copied().collect(),
             factor: self.factor,
             max_duration: filter.max_duration.map(Period::micros),
-            resources: self.resources.clone(),
+            resources: self
+                .resources
+                .iter()
+                .map(|(activity, used)| (name(activity), used.iter().map(name).collect()))
+                .collect(),
         }
     }
 

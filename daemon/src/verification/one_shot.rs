@@ -38,6 +38,14 @@ impl Sorter {
         Ok(self.reorder.push(events)?)
     }
 
+    /// Gives `each` all the events in time order, and pairs nothing.
+    pub fn unpaired(mut self, mut each: impl FnMut(&Events) -> Result<()>) -> Result<()> {
+        while let Some(events) = self.reorder.pop(Time::MAX)? {
+            each(&events)?;
+        }
+        Ok(())
+    }
+
     /// Gives `each` the events up to and including `until`, as a stream expects them.
     pub fn finish(mut self, until: Time, mut each: impl FnMut(&Events) -> Result<()>) -> Result<Sorted> {
         let (mut pairer, mut sorted) = (Pairer::default(), Sorted::default());

@@ -30,7 +30,7 @@ pub use java::Source;
 pub use report::Report;
 
 /// The size in bytes beyond which a file is not read.
-const LARGEST_FILE: usize = 16 << 20;
+const LARGEST_FILE: usize = 4 << 20;
 
 struct ForkJoin;
 

@@ -57,7 +57,8 @@ fn a_scheduled_ranking_exposes_a_race_that_no_test_shows_alone() {
     assert!(ranking["changes"]["pairs"]["added"].as_u64() > Some(0), "{ranking}");
     eventually("the metrics", || daemon.metric("weir_prioritise_covered_ratio").filter(|&covered| covered == 1.0));
 
-    let run = sandbox.weir(&["run-groups", &daemon.url, "--repeat", "3", "--junit", "races.xml", "--format", "json"]);
+    let flags = ["--tests", "tests.json", "--repeat", "3", "--junit", "races.xml", "--format", "json"];
+    let run = sandbox.weir(&[&["run-groups", &daemon.url], &flags[..]].concat());
     let reports = run.exits(1).json();
     for report in reports.as_array().unwrap().iter().filter(|report| report["verdict"] != "passed") {
         assert_eq!(report["verdict"], "fails-only-with-others", "{report}");

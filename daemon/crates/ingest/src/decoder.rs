@@ -10,9 +10,6 @@ use crate::record::path_steps;
 use crate::time::TimeSettings;
 use crate::{DecodeError, Mapping, Preset};
 
-/// The size of the largest record: a line, an item of an array, an XES event or a message.
-pub const MAX_RECORD_BYTES: usize = 16 << 20;
-
 /// Turns bytes into events by one [`Mapping`]. Clones are cheap.
 ///
 /// | to read | use |

@@ -3,9 +3,10 @@
 use crate::error::Fault;
 use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
+use crate::limits::{check_count, check_size};
 use crate::preset::otlp;
-use crate::record::{Names, Position, Records, check_count, check_size};
-use crate::{Decoded, Decoder, Preset};
+use crate::record::{Names, Position, Records};
+use crate::{DecodeError, Decoded, Decoder, Layout, Preset};
 
 /// A schema registry's serializers put a zero and a four-byte schema id before the payload.
 const REGISTRY_PREFIX_BYTES: usize = 5;
@@ -20,6 +21,19 @@ impl Decoder {
     /// An empty batch.
     pub fn messages(&self) -> Messages {
         Messages { decoder: self.clone(), records: Records::new(self, Names::Usual, None) }
+    }
+
+    /// Decodes a message that is a whole CSV file, header included.
+    pub fn decode_table(&self, name: &str, body: &[u8]) -> Result<Decoded, DecodeError> {
+        let body = weir_expr::text::decode(body).map_err(|error| DecodeError::new(name, error))?.into_bytes();
+        let Some(Layout::Lines(layout)) = self.layout(name, &body, true)? else {
+            return Err(DecodeError::new(name, "this is not CSV"));
+        };
+        let mut cursor = layout.first();
+        let (rows, mut end) = (&body[cursor.offset as usize..], cursor);
+        layout.advance(&mut end, rows, true);
+        check_count((end.line - cursor.line) as usize).map_err(|fault| DecodeError::new(name, fault.message()))?;
+        Ok(self.decode_lines(&layout, name, &mut cursor, rows, true))
     }
 }
 

@@ -8,7 +8,7 @@ use cel::common::ast::{EntryExpr, Expr as Node, IdedEntryExpr};
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value};
 
-use crate::{Scope, value};
+use crate::{Scope, text, value};
 
 const MAX_BYTES: usize = 8192;
 /// The interpreter recurses once a level, on its caller's stack.
@@ -235,7 +235,7 @@ impl From<ExecutionError> for EvalError {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, CompileError> {
-    let tree = ENV.parser().max_recursion_depth(2 * MAX_DEPTH).parse(source).map_err(|faults| {
+    let tree = ENV.parser().max_recursion_depth(2 * MAX_DEPTH).parse(&text::composed(source)).map_err(|faults| {
         if faults.errors.iter().any(|fault| fault.msg.to_lowercase().contains("recursion")) {
             return CompileError::TooDeep;
         }

@@ -1,4 +1,4 @@
-//! Conditions in CEL, durations and schedules.
+//! What users write: conditions in CEL, durations, schedules and text files.
 
 /// Stores a type as the text that it is parsed from and shown as, and gives it that JSON Schema.
 macro_rules! written_as_text {

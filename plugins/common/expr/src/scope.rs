@@ -6,7 +6,7 @@ use cel::Value;
 use serde_json::{Map, Value as Json};
 use weir_schemas::Event;
 
-use crate::value;
+use crate::{text, value};
 
 /// Gives names their values. Only the names that an expression uses are asked for.
 ///
@@ -41,6 +41,8 @@ impl<A: Scope, B: Scope> Scope for (&A, &B) {
 }
 
 /// An event's [fields](Self::FIELDS), then its attributes, each by its bare name.
+///
+/// An attribute is also found in other letter case, unless that leaves a choice.
 ///
 /// A field that the event lacks is null. `attributes` is a map of them all, for `has(attributes.amount)` and
 /// `attributes["org:role"]`. They are parsed once, and only if an expression asks for one.
@@ -84,6 +86,14 @@ impl<'a> EventScope<'a> {
         let parse = || self.event.attributes().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
         self.attributes.get_or_init(parse)
     }
+
+    fn attribute(&self, name: &str) -> Option<&Json> {
+        self.attributes().get(name).or_else(|| {
+            let is_alike = |key: &str| text::composed(key).eq_ignore_ascii_case(name);
+            let mut alike = self.attributes().iter().filter(|(key, _)| is_alike(key));
+            alike.next().filter(|_| alike.next().is_none()).map(|(_, value)| value)
+        })
+    }
 }
 
 impl Scope for EventScope<'_> {
@@ -104,7 +114,7 @@ impl Scope for EventScope<'_> {
             "status" => event.status().as_str().into(),
             "id" => event.id().into(),
             "attributes" => value::from_fields(self.attributes()),
-            _ => return self.attributes().lookup(name),
+            _ => value::from_json(self.attribute(name)?),
         })
     }
 }

@@ -7,7 +7,10 @@ use chrono::{DateTime, TimeDelta};
 use serde_json::Value as Json;
 use weir_schemas::Time;
 
-/// The value of a piece of JSON. Whole numbers are `int` where they fit, so that `count + 1` works.
+use crate::text::composed;
+
+/// The value of a piece of JSON. Whole numbers are `int` where they fit, so that `count + 1` works, and text is
+/// [`composed`].
 pub fn from_json(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
@@ -16,7 +19,7 @@ pub fn from_json(json: &Json) -> Value {
             .or_else(|| number.as_u64().map(Value::UInt))
             .or_else(|| number.as_f64().map(Value::Float))
             .unwrap_or(Value::Null),
-        Json::String(text) => text.as_str().into(),
+        Json::String(text) => composed(text).into_owned().into(),
         Json::Array(items) => items.iter().map(from_json).collect::<Vec<_>>().into(),
         Json::Object(fields) => from_fields(fields),
     }
@@ -29,7 +32,7 @@ pub fn from_fields(fields: &serde_json::Map<String, Json>) -> Value {
 
 /// A map with text keys.
 pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
-    entries.into_iter().collect::<HashMap<_, _>>().into()
+    entries.into_iter().map(|(key, value)| (composed(key).into_owned(), value)).collect::<HashMap<_, _>>().into()
 }
 
 /// A `timestamp`, or null for an instant that no calendar holds.

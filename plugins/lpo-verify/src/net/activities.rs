@@ -51,7 +51,7 @@ impl Activities {
     }
 }
 
-/// A name on one line, as editors break names to fit their boxes.
+/// A name on one line, as editors break names to fit their boxes, and with its accents composed.
 pub(crate) fn tidy(name: &str) -> String {
-    name.split_whitespace().collect::<Vec<_>>().join(" ")
+    weir_expr::text::composed(name).split_whitespace().collect::<Vec<_>>().join(" ")
 }

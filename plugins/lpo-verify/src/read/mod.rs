@@ -13,12 +13,14 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use weir_expr::text::{TextError, check_bulk, composed, is_composed};
 
 use crate::net::{Net, sole};
 use crate::scenario::Scenario;
 
 /// The largest model or scenario file.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
+const MAX_PARTS: usize = 8_000_000;
 
 /// Why a file cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +62,7 @@ fn read_nets(bytes: &[u8], process: Option<&str>) -> Result<Vec<Net>, Fault> {
         other => return Err(xml::fault(root, format!("<{other}> begins neither PNML nor BPMN"))),
     };
     if let Some(process) = process.filter(|_| candidates.len() > 1) {
+        let process = composed(process);
         let choice = choose_among(candidates.iter().map(|&node| xml::id(node)));
         candidates.retain(|&node| xml::id(node) == process || xml::name(node) == process);
         if candidates.is_empty() {
@@ -78,16 +81,14 @@ fn choose_among<'a>(ids: impl Iterator<Item = &'a str>) -> String {
 
 /// A byte-order mark decides the encoding, and else XML's declaration; the rest is UTF-8.
 fn text(bytes: &[u8]) -> Result<String, Fault> {
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(Fault::new(format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20)));
-    }
+    check_bulk(bytes, MAX_FILE_BYTES, MAX_PARTS).map_err(|error| Fault::new(error.to_string()))?;
     let declared = xml::declared_encoding(bytes).and_then(Encoding::for_label).map(Encoding::output_encoding);
     let mut decoder = DecodeReaderBytesBuilder::new();
     decoder.encoding(declared.filter(|&encoding| encoding != encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
     let mut text = String::new();
     let read = decoder.build(bytes).read_to_string(&mut text);
-    read.map_err(|_| Fault::new("it is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text)
+    read.map_err(|_| Fault::new(TextError::NotText.to_string()))?;
+    Ok(if is_composed(&text) { text } else { composed(&text).into() })
 }
 
 /// A [`ReadError`] that does not know its file yet.

@@ -6,7 +6,10 @@ use super::Fault;
 use crate::net::tidy;
 
 pub(super) fn parse(text: &str) -> Result<Document<'_>, Fault> {
-    // Some editors write a DOCTYPE. The parser fetches nothing, and bounds the expansion of entities.
+    // Some editors write a DOCTYPE, and the parser fetches nothing. But entities can multiply a file's size.
+    if let Some(at) = text.find("<!ENTITY") {
+        return Err(Fault::at(weir_expr::text::line_at(text, at), "it declares an entity; write out its text instead"));
+    }
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     Document::parse_with_options(text.trim_start(), options)
         .map_err(|error| Fault::new(format!("it is not well-formed XML: {error}")))

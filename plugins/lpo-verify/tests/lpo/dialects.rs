@@ -113,7 +113,7 @@ fn encodings_are_told_by_their_mark_or_declaration() {
         assert_eq!(read::net(Path::new("model"), &bytes, None).unwrap().transitions[0].name, "prüfen");
     }
     let broken = read::nets(Path::new("model"), b".type pn\n.transitions\npr\xfcfen").unwrap_err();
-    assert_eq!(broken.to_string(), "model: it is not UTF-8 text; save it as UTF-8");
+    assert_eq!(broken.to_string(), "model: the text is neither UTF-8 nor UTF-16; save it as UTF-8");
 }
 
 #[test]

@@ -1,16 +1,19 @@
 //! Catalogues in JSON, CSV and TOML. Each format gives entries of named fields, which are then checked alike.
+//!
+//! No message quotes a whole line or a stray cell, since a command may hold a password.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde_json::{Map, Value};
+use weir_expr::text;
 use weir_report::wording::some_of;
 use weir_sdk::Result;
 
 use super::{Catalogue, Invocation, Test, Times, distinct, parse_seconds};
 
 /// How far down a CSV file its header may be.
-const TITLE_ROWS: usize = 20;
+const TITLE_ROWS: usize = 100;
 
 struct Entry {
     /// Where it is in the file, such as `line 3`.
@@ -22,7 +25,7 @@ struct Entry {
 pub(super) fn parse(path: &Path, text: &str, times: &Times) -> Result<Catalogue> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let entries = if extension == "toml" {
-        listed(toml::from_str(text)?)?
+        listed(text::toml(text)?)?
     } else if extension == "json" || text.trim_start().starts_with(['[', '{']) {
         listed(serde_json::from_str(text)?)?
     } else {
@@ -60,7 +63,7 @@ fn listed(mut document: Value) -> Result<Vec<Entry>> {
             let fields = fields.into_iter().map(|(name, value)| (name.to_lowercase(), value)).collect();
             Ok(Entry { place: format!("entry {}", index + 1), fields })
         }
-        other => Err(format!("entry {}: expected `id`, `activities` and `seconds`, not {other}", index + 1).into()),
+        _ => Err(format!("entry {}: expected a test with `id`, `activities` and `seconds`", index + 1).into()),
     };
     list.into_iter().enumerate().map(entry).collect()
 }
@@ -77,15 +80,14 @@ fn rows(text: &str) -> Result<Vec<Entry>> {
             return records.filter_map(|record| row(&header, record).transpose()).collect();
         }
     }
-    let first: String = text.lines().next().unwrap_or_default().chars().take(80).collect();
-    Err(format!("no header with the columns `id` and `activities`; the first line is {first:?}").into())
+    Err(format!("none of the first {TITLE_ROWS} lines is a header with the columns `id` and `activities`").into())
 }
 
 fn row(header: &[String], record: csv::Result<csv::StringRecord>) -> Result<Option<Entry>> {
     let record = record?;
     let place = format!("line {}", record.position().map_or(0, csv::Position::line));
-    if let Some(extra) = record.iter().skip(header.len()).find(|cell| !cell.is_empty()) {
-        return Err(format!("{place}: {extra:?} is past the last column; quote cells that hold the delimiter").into());
+    if record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+        return Err(format!("{place}: a cell is past the last column; quote cells that hold the delimiter").into());
     }
     let mut fields = Map::new();
     for (name, cell) in header.iter().zip(&record).filter(|(_, cell)| !cell.is_empty()) {
@@ -133,7 +135,8 @@ fn names(value: Option<Value>) -> Option<Vec<String>> {
         Some(Value::Array(items)) => items.iter().map(scalar).collect::<Option<_>>()?,
         Some(text) => scalar(&text)?.split([';', '|', '\n']).map(|name| name.trim().to_owned()).collect(),
     };
-    Some(distinct(names.iter().map(String::as_str).filter(|name| !name.is_empty())))
+    let names: Vec<_> = names.iter().map(|name: &String| text::composed(name)).collect();
+    Some(distinct(names.iter().map(AsRef::as_ref).filter(|name: &&str| !name.is_empty())))
 }
 
 fn invocation(value: Value) -> Option<Invocation> {

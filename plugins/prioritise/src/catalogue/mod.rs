@@ -7,7 +7,7 @@ mod times;
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use weir_expr::Period;
+use weir_expr::{Period, text};
 use weir_sdk::{File, Result};
 
 pub use learn::{TestRun, Variants};
@@ -17,6 +17,7 @@ pub use times::Times;
 pub const TEST_ATTRIBUTE: &str = "test.id";
 /// The longest test, about 3,000 years. Sums of such times stay far from overflow.
 const MAX_SECONDS: f64 = 1e11;
+const MAX_PARTS: usize = 4_000_000;
 
 /// One test of the catalogue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,11 +59,13 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
+    /// The size past which a file is refused.
+    pub const MAX_BYTES: usize = 64 << 20;
+
     /// Reads a JSON, CSV or TOML file. A time in `times` replaces the file's own.
     pub fn read(file: &File, times: &Times) -> Result<Self> {
-        let catalogue = weir_expr::text::decode(&file.bytes)
-            .map_err(Into::into)
-            .and_then(|text| file::parse(&file.path, &text, times));
+        let text = text::check_bulk(&file.bytes, Self::MAX_BYTES, MAX_PARTS).and_then(|()| text::decode(&file.bytes));
+        let catalogue = text.map_err(Into::into).and_then(|text| file::parse(&file.path, &text, times));
         catalogue.map_err(|error| format!("{}: {error}", file.path.display()).into())
     }
 }

@@ -27,6 +27,9 @@ struct Case {
 }
 
 impl Times {
+    /// The size past which a report is refused.
+    pub const MAX_BYTES: usize = 256 << 20;
+
     /// Reads any number of reports.
     pub fn read<'a>(reports: impl IntoIterator<Item = &'a File>) -> Result<Self> {
         let mut times = Self::default();
@@ -68,6 +71,7 @@ impl Times {
 
 /// The one spelling of `tests/cart.py::add`, `tests.cart#add` and `tests.cart.add()`.
 fn dotted(name: &str) -> String {
+    let name = weir_expr::text::composed(name);
     name.trim_end_matches("()").replace(".py::", ".").replace("::", ".").replace(['#', '/'], ".")
 }
 

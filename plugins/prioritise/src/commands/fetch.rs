@@ -16,7 +16,7 @@ use crate::ranking::Ranking;
 
 const ENDPOINT: &str = "/api/v1/ranking";
 const PATIENCE: Duration = Duration::from_secs(60);
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 
 /// A ranking no older than `max_age`, with at least one group and no empty one.
 pub(super) fn ranking(source: &str, max_age: Period) -> Result<Ranking> {
@@ -24,7 +24,7 @@ pub(super) fn ranking(source: &str, max_age: Period) -> Result<Ranking> {
         let url = source.parse().map_err(|_| "the ranking's URL is not valid")?;
         return from_url(&url, max_age).map_err(|error| format!("{}: {error}", without_secrets(&url)).into());
     }
-    let file = read(Path::new(source))?;
+    let file = read(Path::new(source), MAX_BYTES)?;
     let modified = file.path.metadata().and_then(|file| file.modified()).ok().map(time_of);
     checked(&file.bytes, modified, max_age).map_err(|error| format!("{source}: {error}").into())
 }
@@ -32,7 +32,7 @@ pub(super) fn ranking(source: &str, max_age: Period) -> Result<Ranking> {
 fn from_url(url: &Uri, max_age: Period) -> Result<Ranking> {
     let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
     let agent = ureq::Agent::config_builder().tls_config(tls).timeout_global(Some(PATIENCE));
-    // A redirect or a proxy could put another host's commands behind a trusted address.
+    // A redirect or a proxy could hand the token to another host.
     let agent = if is_loopback(url) { agent.proxy(None) } else { agent };
     let agent = agent.max_redirects(0).http_status_as_error(false).build().new_agent();
 
@@ -41,17 +41,20 @@ fn from_url(url: &Uri, max_age: Period) -> Result<Ranking> {
         parts.path_and_query =
             Some(url.query().map_or(ENDPOINT.into(), |query| format!("{ENDPOINT}?{query}")).parse()?);
     }
-    let mut response = agent.get(Uri::from_parts(parts)?).call()?;
-    let body = response.body_mut().with_config().limit(MAX_BYTES).read_to_vec()?;
+    let request = agent.get(Uri::from_parts(parts)?);
+    let is_daemon = url.path() == "/" || url.path().ends_with(ENDPOINT);
+    let mut response = match std::env::var("WEIR_API_TOKEN") {
+        Ok(token) if is_daemon => request.header("authorization", format!("Bearer {token}")).call()?,
+        _ => request.call()?,
+    };
+    let body = response.body_mut().with_config().limit(MAX_BYTES as u64).read_to_vec()?;
     if !response.status().is_success() {
         let reason: String = String::from_utf8_lossy(&body).trim().chars().take(200).collect();
         return Err(format!("the answer is {}: {}", response.status(), weir_report::escape::terminal(&reason)).into());
     }
     let mut ranking = checked(&body, None, max_age)?;
-    if url.scheme_str() != Some("https") && !is_loopback(url) && ranking.catalogue.iter().any(|t| t.command.is_some()) {
-        ranking.catalogue.iter_mut().for_each(|test| test.command = None);
-        super::warn(&["commands that come from another host by plain HTTP are not used".into()]);
-    }
+    // Whoever answers at an address must not get to choose what runs here.
+    ranking.catalogue.iter_mut().for_each(|test| test.command = None);
     Ok(ranking)
 }
 
@@ -82,8 +85,8 @@ fn is_loopback(url: &Uri) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// The URL less its user, password and query.
+/// The scheme and the host. Any other part of a URL may hold a token.
 fn without_secrets(url: &Uri) -> String {
     let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
-    format!("{}://{host}{}", url.scheme_str().unwrap_or_default(), url.path())
+    format!("{}://{host}", url.scheme_str().unwrap_or_default())
 }

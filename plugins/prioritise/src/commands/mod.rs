@@ -79,7 +79,11 @@ impl Sources {
         let reports = self.times.iter().map(|path| read_reports(path)).collect::<Result<Vec<_>>>()?;
         let times = Times::read(reports.iter().flatten())?;
         if self.test_log.is_empty() {
-            return self.tests.as_deref().map(|path| Catalogue::read(&read(path)?, &times)).transpose();
+            return self
+                .tests
+                .as_deref()
+                .map(|path| Catalogue::read(&read(path, Catalogue::MAX_BYTES)?, &times))
+                .transpose();
         }
         let mut run = TestRun::new(&self.test_attribute);
         console.events(&self.test_log, Order::EventTime, &mut |events| {
@@ -107,8 +111,8 @@ impl Grouping {
     }
 }
 
-fn read(path: &Path) -> Result<File> {
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+fn read(path: &Path, limit: usize) -> Result<File> {
+    let bytes = weir_sdk::read_file(path, limit).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     Ok(File { path: path.into(), bytes })
 }
 
@@ -119,7 +123,7 @@ fn read_reports(path: &Path) -> Result<Vec<File>> {
         let entry = entry?;
         let is_xml = entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
         if !entry.path().is_dir() && (is_xml || entry.depth() == 0) {
-            reports.push(read(entry.path())?);
+            reports.push(read(entry.path(), Times::MAX_BYTES)?);
         }
     }
     if reports.is_empty() { Err(format!("{} has no .xml files", path.display()).into()) } else { Ok(reports) }

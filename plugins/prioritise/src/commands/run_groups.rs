@@ -29,7 +29,7 @@ const EXAMPLES: &str = "Examples:
 pub(super) struct Args {
     /// A file from `weir rank --format json`, or a daemon's URL
     ranking: String,
-    /// A catalogue whose commands come before the template and the ranking's own
+    /// A catalogue whose commands come before the template and a ranking file's own
     #[arg(long, value_name = "FILE")]
     tests: Option<PathBuf>,
     /// A line of shell that runs one test, with any of {id}, {activities}, {group}, {member} and {repeat}
@@ -92,7 +92,8 @@ impl Args {
 
     /// Every test of the groups with its command, so that nothing starts unless all can.
     fn members<'a>(&self, ranking: &Ranking, groups: &[&'a RankedGroup]) -> Result<HashMap<&'a str, Member>> {
-        let given = self.tests.as_deref().map(|path| Catalogue::read(&read(path)?, &Times::optional()));
+        let given =
+            self.tests.as_deref().map(|path| Catalogue::read(&read(path, Catalogue::MAX_BYTES)?, &Times::optional()));
         let given = given.transpose()?.unwrap_or_default();
         warn(&given.notes);
         let (given, ranked) = (by_id(&given.tests), by_id(&ranking.catalogue));

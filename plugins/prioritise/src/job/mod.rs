@@ -93,6 +93,8 @@ pub fn check(inputs: &Inputs) -> Result<()> {
 pub fn run(settings: &Settings, now: Time, inputs: &Inputs, out: &mut Output) -> Result<()> {
     let (mut ranking, pairs) = rank(settings, inputs)?;
     ranking.created = Some(now);
+    // This ranking is served, and a command may hold a password.
+    ranking.catalogue.iter_mut().for_each(|test| test.command = None);
     // A previous ranking that cannot be read must not block every later one.
     match previous(inputs) {
         Ok(previous) => {

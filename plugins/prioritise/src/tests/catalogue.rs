@@ -64,7 +64,7 @@ fn faults_are_named_with_their_place() {
         ("t,a,-1", r#"line 2: test "t": `seconds`: "-1" is not a time"#),
         ("t,a,NaN", "is not a time"),
         ("t,a,\"1,500\"", "may mark thousands or decimals"),
-        ("t,a,1,5", r#""5" is past the last column"#),
+        ("t,a,1,5", "a cell is past the last column"),
         ("t,a,", "`seconds`: missing"),
         ("t,,1", "`activities`: missing"),
         (",a,1", "has no `id`"),
@@ -73,7 +73,7 @@ fn faults_are_named_with_their_place() {
     for (rows, message) in faults {
         assert_has(read("t.csv", format!("id,activities,seconds\n{rows}")).unwrap_err(), message);
     }
-    assert_has(read("t.csv", "name,steps\n").unwrap_err(), r#"the first line is "name,steps""#);
+    assert_has(read("t.csv", "name,steps\n").unwrap_err(), "a header with the columns `id` and `activities`");
     assert_has(read("t.json", "[1]").unwrap_err(), "entry 1");
     assert_has(read("t.json", "[".repeat(100_000)).unwrap_err(), "recursion limit");
     assert_has(read("t.csv", b"id\xff").unwrap_err(), "save it as UTF-8");

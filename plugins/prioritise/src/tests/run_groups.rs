@@ -168,8 +168,16 @@ fn a_ranking_comes_from_a_daemon_and_errors_hold_no_secret() {
     assert_eq!(server.join().unwrap(), "GET /api/v1/ranking HTTP/1.1");
 
     let (address, _) = serve("404 Not Found", "no run yet".into());
-    let error = run(&format!("http://me:secret@{address}/ranking?token=secret"), &[]).unwrap_err().to_string();
-    assert!(error.ends_with(&format!("http://{address}/ranking: the answer is 404 Not Found: no run yet")), "{error}");
+    let error = run(&format!("http://me:secret@{address}/secret?token=secret"), &[]).unwrap_err().to_string();
+    assert!(error.ends_with(&format!("http://{address}: the answer is 404 Not Found: no run yet")), "{error}");
+}
+
+#[test]
+fn commands_that_come_from_the_network_are_not_run() {
+    let catalogue = json!([{ "id": "a", "command": "true" }]);
+    let ranking = json!({ "created": Time::MAX, "groups": [{ "tests": ["a"] }], "catalogue": catalogue });
+    let (address, _) = serve("200 OK", ranking.to_string());
+    assert_has(run(&format!("http://{address}"), &[]).unwrap_err(), "there is no command for \"a\"");
 }
 
 #[test]

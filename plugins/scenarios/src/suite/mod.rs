@@ -22,6 +22,7 @@ pub use self::selector::{Selector, Sensor};
 use crate::instance::{Instance, State};
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_PARTS: usize = 2_000_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -129,17 +130,15 @@ impl Suite {
     /// Reads a suite and, through `read`, its models. Its selectors are checked where the activities are known.
     pub fn load(path: &Path, read: impl Fn(&Path) -> Result<Vec<u8>>) -> Result<Self> {
         let read_text = |path: &Path| {
-            let bytes = read(path).and_then(|bytes| match bytes.len() {
-                ..=MAX_FILE_BYTES => Ok(text::decode(&bytes)?),
-                _ => Err("it is over the limit of 16 MiB".into()),
+            let text = read(path).and_then(|bytes| {
+                text::check_bulk(&bytes, MAX_FILE_BYTES, MAX_PARTS)?;
+                Ok(text::decode(&bytes)?)
             });
-            bytes.map_err(|error| format!("{}: {error}", path.display()))
+            text.map_err(|error| format!("{}: {error}", path.display()))
         };
         let text = read_text(path)?;
-        let mut suite: Self = toml::from_str(&text).map_err(|error| {
-            let line = text::line_at(&text, error.span().map_or(0, |at| at.start));
-            format!("{}:{line}: {}", path.display(), error.message())
-        })?;
+        let mut suite: Self =
+            text::toml(&text).map_err(|error| format!("{}:{}: {}", path.display(), error.line, error.message))?;
         (suite.path, suite.text) = (path.into(), text);
         if suite.name.is_empty() {
             suite.name = path.file_stem().unwrap_or_default().to_string_lossy().into();
@@ -216,5 +215,5 @@ fn names_in(model: &str) -> Result<Vec<String>, roxmltree::Error> {
     };
     let attributes =
         document.descendants().filter(can_run).flat_map(|node| [node.attribute("id"), node.attribute("name")]);
-    Ok(attributes.flatten().map(Into::into).collect())
+    Ok(attributes.flatten().map(|name| text::composed(name).into()).collect())
 }

@@ -21,6 +21,7 @@ impl Selector {
 
 impl From<String> for Selector {
     fn from(text: String) -> Self {
+        let text = weir_expr::text::composed(&text).into_owned();
         let pattern = text.contains(['*', '?']).then(|| {
             // Brackets stay text, and `**` is no more than `*`.
             let mut letters: Vec<char> = text.chars().collect();

@@ -1,6 +1,7 @@
 //! `include`, `exclude` and `rename`.
 
 use regex::Regex;
+use weir_expr::text::composed;
 use weir_schemas::Event;
 
 use super::{FilterError, FilterSettings};
@@ -49,12 +50,14 @@ impl Activities {
 }
 
 fn pattern(flag: &'static str, text: &str) -> Result<Regex, FilterError> {
+    let text = &composed(text);
     let wildcards = || format!("(?s)^{}$", regex::escape(text).replace(r"\*", ".*").replace(r"\?", "."));
     let regex = if text.starts_with('^') { Regex::new(text) } else { Regex::new(&wildcards()) };
     regex.map_err(|error| FilterError::new(flag, text, error))
 }
 
 fn renaming(text: &str) -> Result<(Regex, String), FilterError> {
+    let text = &composed(text);
     let (regex, replacement) = text
         .rsplit_once('=')
         .filter(|(regex, _)| !regex.is_empty())

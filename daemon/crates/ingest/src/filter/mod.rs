@@ -2,6 +2,8 @@
 
 mod activities;
 mod condition;
+mod executions;
+mod splits;
 
 use std::sync::Arc;
 
@@ -9,10 +11,12 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_schemas::{Event, Events, EventsBuilder, NewEvent};
+use weir_schemas::{Event, Events, EventsBuilder, Lifecycle, NewEvent, digest};
 
 use self::activities::{Activities, Verdict};
 use self::condition::Condition;
+pub use self::executions::WholeExecutions;
+pub use self::splits::{Split, SplitWatch};
 use crate::error::quoted;
 use crate::mapping::list_or;
 
@@ -27,7 +31,7 @@ pub struct FilterSettings {
     /// Drop these activities, written as for `include`
     #[arg(long, value_name = "PATTERN")]
     pub exclude: Vec<String>,
-    /// Keep only events for which this holds: `region=eu`, or CEL such as `amount > 100`
+    /// Keep only executions for which this holds: `region=eu`, or CEL such as `amount > 100`
     #[arg(id = "where", long = "where", value_name = "CONDITION")]
     #[serde(rename = "where")]
     pub conditions: Vec<String>,
@@ -91,23 +95,48 @@ impl Filter {
         self.max_duration
     }
 
-    /// The events that pass, renamed.
+    /// Whether it has any `where`.
+    pub fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
+    }
+
+    /// The events that pass, renamed. Each row is judged by itself: see [`WholeExecutions`] and [`SplitWatch`].
     pub fn apply(&self, events: &Events) -> Events {
-        let mut events = match &self.activities {
-            Some(activities) => select(events, activities),
+        let events = self.select(events);
+        if !self.has_conditions() {
+            return events;
+        }
+        let kept = self.judge(&events);
+        events.filter(|event| kept[event.row()])
+    }
+
+    /// The events that pass all but the conditions, renamed.
+    pub fn select(&self, events: &Events) -> Events {
+        let events = match &self.activities {
+            Some(activities) => by_activity(events, activities),
             None => events.clone(),
         };
-        if let Some(limit) = self.max_duration {
-            let is_short =
-                |event: Event<'_>| event.start().is_none_or(|start| event.time() <= start.plus(limit.micros()));
-            events = events.filter(is_short);
-        }
-        self.conditions.iter().fold(events, |events, condition| condition.apply(&events))
+        let Some(limit) = self.max_duration else { return events };
+        events.filter(|event| event.start().is_none_or(|start| event.time() <= start.plus(limit.micros())))
+    }
+
+    /// For each event, whether every condition holds.
+    fn judge(&self, events: &Events) -> Vec<bool> {
+        let mut kept = vec![true; events.len()];
+        self.conditions.iter().for_each(|condition| condition.narrow(events, &mut kept));
+        kept
     }
 }
 
+/// What a start has in common with the ends that it may pair with, if `event` is a start or such an end.
+fn pairing_key(event: Event<'_>) -> Option<u128> {
+    let is_half = matches!((event.lifecycle(), event.start()), (Lifecycle::Start, _) | (Lifecycle::End, None));
+    let parts = [event.process(), event.case(), Some(event.activity()), event.instance()];
+    is_half.then(|| digest(0, parts.map(Option::unwrap_or_default)))
+}
+
 /// The patterns run once for each distinct activity of a batch.
-fn select(events: &Events, activities: &Activities) -> Events {
+fn by_activity(events: &Events, activities: &Activities) -> Events {
     let mut verdicts = HashMap::default();
     let kept = events.filter(|event| {
         let verdict = verdicts.entry(label_parts(events, event)).or_insert_with(|| activities.judge(event));

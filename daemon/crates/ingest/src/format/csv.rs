@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Fault;
+use crate::limits::{MAX_FIELDS, check_fields};
 use crate::mapping::Role;
 use crate::record::{Kind, Plan, Records, Row};
 use crate::scan;
@@ -66,7 +67,7 @@ pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), Fa
     let bytes = record.as_bytes();
     row.clear();
     let mut at = 0;
-    while at <= bytes.len() {
+    while at <= bytes.len() && row.len() <= MAX_FIELDS {
         let start = skip_spaces(bytes, at);
         if bytes.get(start) == Some(&b'"') {
             at = push_quoted(record, start + 1, row)?;
@@ -81,7 +82,7 @@ pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), Fa
         }
         at += 1;
     }
-    Ok(())
+    check_fields(row.len())
 }
 
 /// Reads the rows under one header.
@@ -93,7 +94,8 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn new(delimiter: u8, plan: Plan) -> Self {
+    pub fn new(delimiter: u8, mut plan: Plan) -> Self {
+        plan.decimal_comma = delimiter == b';';
         let vital = [Role::Case, Role::Activity, Role::Start, Role::End, Role::Time, Role::Lifecycle];
         let last = vital.into_iter().filter_map(|role| plan.column(role)).max();
         Self { delimiter, needed: plan.names().len().min(last.map_or(0, |last| last + 1)), plan }

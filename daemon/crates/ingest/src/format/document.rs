@@ -1,7 +1,7 @@
 //! Formats that are read from their beginning only.
 //!
-//! XES and Parquet each have a reader that rewrites the records as JSON objects. So fields mean the same in every format, and a reject
-//! can be read and sent again whatever it came from.
+//! XES and Parquet each have a reader that rewrites the records as JSON objects. So fields mean the same in every
+//! format, and a reject can be read and sent again whatever it came from.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -20,7 +20,7 @@ use crate::time::DateOrder;
 use crate::{DecodeError, Decoded, Decoder, HEAD_BYTES};
 
 /// Parquet is read from its end, so from a pipe or an archive it is held in memory, up to this size.
-const MAX_PIPED_PARQUET_BYTES: u64 = 1 << 30;
+const MAX_PIPED_PARQUET_BYTES: u64 = 256 << 20;
 
 /// A format that is not a record a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,7 +147,7 @@ pub(super) fn hold(name: &str, reader: impl Read) -> Result<Bytes, DecodeError> 
     let mut bytes = Vec::new();
     reader.take(MAX_PIPED_PARQUET_BYTES).read_to_end(&mut bytes).map_err(|error| DecodeError::io(name, &error))?;
     if bytes.len() as u64 == MAX_PIPED_PARQUET_BYTES {
-        return Err(DecodeError::new(name, "Parquet of 1 GiB or more must be a plain file, not piped or gzipped"));
+        return Err(DecodeError::new(name, "Parquet of 256 MiB or more must be a plain file, not piped or gzipped"));
     }
     Ok(bytes.into())
 }

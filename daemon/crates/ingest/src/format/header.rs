@@ -6,6 +6,7 @@ use super::csv::{self, Extent, Header};
 use super::layout::newline;
 use super::lines::Cursor;
 use crate::error::quoted;
+use crate::limits::{MAX_FIELDS, check_fields};
 use crate::mapping::Role;
 use crate::record::{Names, Plan, Row, as_text};
 use crate::{DecodeError, Mapping};
@@ -13,6 +14,8 @@ use crate::{DecodeError, Mapping};
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles and notes may stand above the header.
 const MAX_TITLE_LINES: u64 = 100;
+/// Every event of a file repeats the names of its attributes.
+const MAX_NAME_BYTES: usize = 512;
 
 /// The header and where the rows begin, or `None` while a growing file may yet show them.
 pub(super) fn find(
@@ -21,9 +24,13 @@ pub(super) fn find(
     sealed: bool,
     mapping: &Mapping,
 ) -> Result<Option<(Header, Cursor)>, DecodeError> {
+    let is_long = || memchr::memchr_iter(newline(head), head).nth(MAX_TITLE_LINES as usize).is_some();
     match (Search { head, newline: newline(head), sealed, mapping }).best() {
         // A title has few cells, so a line with more is the header even if it will not do.
         Some(best) if sealed || best.plan.problem.is_none() || best.merit().1 >= 3 => match best.problem(mapping) {
+            Some(problem) if best.merit().1 < 2 && is_long() => {
+                Err(DecodeError::new(name, format_args!("no header comes within {MAX_TITLE_LINES} lines: {problem}")))
+            }
             Some(problem) => Err(DecodeError::new(format_args!("{name}:{}", best.line + 1), problem)),
             None => Ok(Some((best.header, best.after))),
         },
@@ -83,7 +90,8 @@ impl Search<'_> {
             return None;
         }
         let mut row = Row::default();
-        csv::split(record, delimiter, &mut row).ok()?;
+        // A line that is only too wide is still the header, so that it is refused as such.
+        csv::split(record, delimiter, &mut row).ok().or((row.len() > MAX_FIELDS).then_some(()))?;
         let columns: Vec<String> = (0..row.len()).map(|column| row.get(column, record).1.trim().to_owned()).collect();
         let lines = memchr::memchr_iter(self.newline, &rest[..end]).count() as u64 + 1;
         Some(Candidate {
@@ -111,7 +119,10 @@ impl Candidate {
         let missing = mapping.named().find(|&(role, _)| self.plan.column(role).is_none());
         let is_repeated = |column: &&str| self.header.columns.iter().filter(|other| other == column).count() > 1;
         let repeated = Role::ALL.iter().filter_map(|&role| self.plan.name(role)).find(is_repeated);
+        let long = self.header.columns.iter().find(|column| column.len() > MAX_NAME_BYTES);
         (self.plan.problem.clone())
+            .or_else(|| check_fields(self.header.columns.len()).err().map(|fault| fault.message().into()))
+            .or_else(|| long.map(|column| format!("the column name {} is over {MAX_NAME_BYTES} bytes", quoted(column))))
             .or_else(|| missing.map(|(role, _)| self.plan.missing(role, mapping)))
             .or_else(|| repeated.map(|column| format!("two columns are named {}; rename one", quoted(column))))
     }

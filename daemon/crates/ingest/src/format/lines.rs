@@ -5,7 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::csv::{self, Extent, Header, Rows};
-use crate::record::{Names, Plan, Records, as_text, check_size};
+use crate::limits::check_size;
+use crate::record::{Names, Plan, Records, as_text};
 use crate::time::DateOrder;
 use crate::{Decoded, Decoder, MAX_RECORD_BYTES};
 

@@ -8,6 +8,7 @@ mod layout;
 mod lines;
 mod otlp_file;
 mod parquet;
+mod parquet_pages;
 mod plain;
 mod sample;
 mod survey;

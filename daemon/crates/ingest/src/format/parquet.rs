@@ -15,6 +15,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader,
 use parquet::file::reader::ChunkReader;
 
 use super::document::Document;
+use super::parquet_pages::SmallPages;
 use crate::DecodeError;
 use crate::record::json;
 
@@ -42,7 +43,9 @@ impl<'a> ParquetRows<'a> {
         // Without the writer's own Arrow schema every column comes in its plainest type.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let batches = guarded(name, || {
-            ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)?.with_batch_size(BATCH_ROWS).build()
+            ParquetRecordBatchReaderBuilder::try_new_with_options(SmallPages(file), options)?
+                .with_batch_size(BATCH_ROWS)
+                .build()
         })?;
         Ok(Self { name, batches, write_row: Box::new(|_, _| {}), rows: 0..0, rows_read: 0, text: String::new() })
     }

@@ -75,7 +75,7 @@ fn rows(head: &[u8]) -> Vec<Vec<u8>> {
         let mut object = String::new();
         for (column, name) in header.columns.iter().enumerate() {
             json::write_key(&mut object, name);
-            json::write_cell(&mut object, row.get(column, line).1);
+            json::write_string(&mut object, row.get(column, line).1);
         }
         json::close_object(&mut object).map(Vec::from)
     };

@@ -1,5 +1,8 @@
 //! Judges a file by its first records, so that a wrong setting gives one clear error and not a million rejects.
 
+use foldhash::{HashMap, HashSet};
+use weir_schemas::{Event, Events};
+
 use crate::error::quoted;
 use crate::mapping::Role;
 use crate::record::Records;
@@ -30,6 +33,10 @@ impl Survey<'_> {
         let events = records.output.finish().events;
         if !events.is_empty() {
             self.check_named_fields(&records, is_clear)?;
+            if let Some([one, other]) = near_twins(&events).map(|names| names.map(quoted)) {
+                let name = self.name;
+                tracing::warn!("{name}: {one} and {other} count as two activities; if they are one, see --rename");
+            }
             if self.mapping.case.is_none() && events.iter().all(|event| event.case().is_none()) {
                 tracing::warn!(
                     "{}: no field holds the case, so each execution is a case of its own; see --case",
@@ -69,4 +76,13 @@ fn typical_reject(records: &Records, is_clear: bool) -> Option<&Reject> {
     }
     let none_read = is_clear && output.events.is_empty() && output.skipped == 0;
     rejects.find(|reject| none_read && matches!(reject.reason, Reason::MissingField | Reason::BadTime))
+}
+
+/// Two activities that differ only in letter case, or in the spaces and full stops around them.
+fn near_twins(events: &Events) -> Option<[&str; 2]> {
+    let (mut seen, mut by_core) = (HashSet::default(), HashMap::default());
+    events.iter().map(Event::activity).filter(|&name| seen.insert(name)).find_map(|name| {
+        let core = name.trim_matches(|end: char| end.is_whitespace() || end == '.').to_lowercase();
+        Some([by_core.insert(core, name)?, name])
+    })
 }

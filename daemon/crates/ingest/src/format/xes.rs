@@ -12,7 +12,7 @@ use quick_xml::{Reader, XmlVersion};
 use super::document::Document;
 use super::tracked::Tracked;
 use crate::error::quoted;
-use crate::record::json;
+use crate::record::{json, write_cell};
 use crate::{DecodeError, MAX_RECORD_BYTES};
 
 const MAX_DEPTH: usize = 128;
@@ -186,7 +186,7 @@ fn write_attribute(tag: &BytesStart<'_>, prefix: &str, object: &mut String) -> R
     }
     match tag.local_name().into_inner() {
         "float" if json::number_length(value.as_bytes()) == Some(value.len()) => object.push_str(&value),
-        "int" | "boolean" => json::write_cell(object, &value),
+        "int" | "boolean" => write_cell(object, &value, false),
         _ => json::write_string(object, &value),
     }
     Ok(key == "concept:name")

@@ -10,6 +10,7 @@ use weir_schemas::{NewEvent, Time};
 use super::Preset;
 use crate::Reason;
 use crate::error::Fault;
+use crate::limits::{check_depth, check_event_bytes};
 use crate::mapping::Role;
 use crate::record::{Output, Position, check_order, json};
 use crate::time::TimeReader;
@@ -23,14 +24,17 @@ pub(crate) struct Sink<'a> {
     /// The roles among them that no event has had yet.
     pub unseen: &'a mut Vec<Role>,
     pub position: Position<'a>,
+    /// The size of the record's events so far.
+    pub bytes: usize,
 }
 
 impl Sink<'_> {
     /// Adds an event with the resources that it may write and those that it only reads.
     pub fn push(&mut self, event: NewEvent<'_>, resources: &[&str], reads: &[&str]) {
-        if let Some(start) = event.start
-            && let Err(fault) = check_order(start, event.time)
-        {
+        let texts = [event.activity, event.case.unwrap_or_default(), event.attributes.unwrap_or_default()];
+        self.bytes += texts.iter().chain(resources).chain(reads).map(|text| text.len()).sum::<usize>();
+        let in_order = event.start.map_or(Ok(()), |start| check_order(start, event.time));
+        if let Err(fault) = in_order.and_then(|()| event.attributes.map_or(Ok(()), check_depth)) {
             return self.reject(fault, event);
         }
         if self.overrides.is_empty() {
@@ -48,6 +52,11 @@ impl Sink<'_> {
             Some(resource) => self.output.events.push_using(event, [resource], []),
             None => self.output.events.push_using(event, resources.iter().copied(), reads.iter().copied()),
         }
+    }
+
+    /// Fails once the record's events take too much memory. A reader of many events asks after each.
+    pub fn check_room(&self) -> Result<(), Fault> {
+        check_event_bytes(self.bytes)
     }
 
     /// Rejects one of a record's many events. It is kept as a plain event, which can be mended and sent again.

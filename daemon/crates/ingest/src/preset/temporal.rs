@@ -119,6 +119,7 @@ fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), Fault> 
             process: None,
         };
         sink.push(event, step.task_queue.filter(|queue| !queue.is_empty()).as_slice(), &[]);
+        sink.check_room()?;
     }
     Ok(())
 }

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use weir_schemas::{Lifecycle, NewEvent, Status, Time};
 
 use super::lifecycle::Lifecycles;
-use super::{Kind, Output, Plan, Row, json};
+use super::{Kind, Output, Plan, Row, json, write_cell};
 use crate::error::{Fault, quoted};
+use crate::limits::{check_count, check_depth};
 use crate::mapping::Role;
 use crate::time::TimeReader;
 use crate::{Mapping, Reason};
@@ -65,6 +66,7 @@ impl EventWriter {
             attributes: fields.attributes(keeps_status, &mut self.attributes),
             verify_only: false,
         };
+        event.attributes.map_or(Ok(()), check_depth)?;
         if let Some(columns) = &plan.history {
             let Some(refined) = columns.refine(event, |column| row.get(column, record).1) else {
                 output.skipped += 1;
@@ -179,7 +181,7 @@ impl<'a> Fields<'a> {
                 json::write_key(out, name);
                 match kind {
                     Kind::Text => json::write_string(out, text),
-                    Kind::Cell => json::write_cell(out, text),
+                    Kind::Cell => write_cell(out, text, self.plan.decimal_comma),
                     Kind::Json | Kind::Null => out.push_str(text),
                 }
             }
@@ -210,7 +212,9 @@ pub(crate) fn check_order(start: Time, end: Time) -> Result<(), Fault> {
 /// The distinct names in a JSON array.
 fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, Fault> {
     let not_names = || Fault::new(Reason::BadValue, format_args!("{} is not a list of resources", quoted(list)));
-    let items = json::items(list).ok_or_else(not_names)?.into_iter().filter(|&item| item != "null" && item != "\"\"");
+    let items = json::items(list).ok_or_else(not_names)?;
+    check_count(items.len())?;
+    let items = items.into_iter().filter(|&item| item != "null" && item != "\"\"");
     let mut names = items.map(json::scalar).collect::<Option<Vec<_>>>().ok_or_else(not_names)?;
     names.sort_unstable();
     names.dedup();

@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
+
+use crate::limits::MAX_ITEMS;
 
 /// A JSON string, borrowed unless it holds escapes.
 #[derive(Deserialize)]
@@ -35,9 +37,28 @@ pub(crate) fn members<'a>(object: &'a str, visit: impl FnMut(Cow<'a, str>, &'a s
     parser.end()
 }
 
-/// The text of each item of an array.
+/// The text of each item of an array. Of too long a one, only enough are kept to show that it is.
 pub(crate) fn items(array: &str) -> Option<Vec<&str>> {
-    Some(serde_json::from_str::<Vec<&RawValue>>(array).ok()?.into_iter().map(RawValue::get).collect())
+    struct Items;
+
+    impl<'a> Visitor<'a> for Items {
+        type Value = Vec<&'a str>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a JSON array")
+        }
+
+        fn visit_seq<S: SeqAccess<'a>>(self, mut array: S) -> Result<Self::Value, S::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = array.next_element::<&RawValue>()? {
+                items.extend((items.len() <= MAX_ITEMS).then_some(item.get()));
+            }
+            Ok(items)
+        }
+    }
+
+    let mut parser = serde_json::Deserializer::from_str(array);
+    parser.deserialize_seq(Items).ok().filter(|_| parser.end().is_ok())
 }
 
 /// The value that `path` leads to. A step is a key, which may itself hold dots, or an index.
@@ -112,22 +133,6 @@ pub(crate) fn write_string(out: &mut String, text: &str) {
         out.push_str(text);
     }
     out.push('"');
-}
-
-/// Appends a number or boolean where `cell` plainly spells one, and otherwise a string.
-///
-/// What may be an id (`007`, `12e4`, or more digits than an integer holds) stays text.
-pub(crate) fn write_cell(out: &mut String, cell: &str) {
-    let is_number = number_length(cell.as_bytes()) == Some(cell.len())
-        && !cell.contains(['e', 'E'])
-        && (cell.len() < 19 || (cell.contains('.') && cell.len() < 40));
-    if is_number {
-        out.push_str(cell);
-    } else if let Some(word) = ["true", "false"].into_iter().find(|word| cell.eq_ignore_ascii_case(word)) {
-        out.push_str(word);
-    } else {
-        write_string(out, cell);
-    }
 }
 
 /// Begins a member of the object being written in `out`: the brace or comma, the key and the colon.

@@ -1,5 +1,6 @@
 //! The words of the lifecycle field.
 
+use weir_expr::text::composed;
 use weir_schemas::Lifecycle;
 
 use crate::Mapping;
@@ -13,7 +14,7 @@ pub(super) struct Lifecycles {
 impl Lifecycles {
     pub fn new(mapping: &Mapping) -> Self {
         let own = |words: &[String], lifecycle, failed| {
-            words.iter().map(|word| (word.trim().to_lowercase(), lifecycle, failed)).collect()
+            words.iter().map(|word| (composed(word.trim()).to_lowercase(), lifecycle, failed)).collect()
         };
         let usual = |words: &[&str], lifecycle, failed| {
             words.iter().map(|&word| (word.to_owned(), lifecycle, failed)).collect()
@@ -37,7 +38,7 @@ impl Lifecycles {
             self.word.push_str(word.trim_ascii());
             self.word.make_ascii_lowercase();
         } else {
-            self.word.extend(word.trim().chars().flat_map(char::to_lowercase));
+            self.word.extend(composed(word.trim()).chars().flat_map(char::to_lowercase));
         }
         let known = self.known.iter().find(|(known, ..)| *known == self.word);
         known.map_or((Lifecycle::Other(&self.word), false), |&(_, lifecycle, failed)| (lifecycle, failed))

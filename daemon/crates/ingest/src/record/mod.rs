@@ -1,5 +1,7 @@
 //! One record to its events, whatever format it came in.
 
+mod accents;
+mod cell;
 mod event;
 pub(crate) mod json;
 mod lifecycle;
@@ -10,6 +12,8 @@ mod shapes;
 
 use weir_schemas::EventsBuilder;
 
+pub(crate) use self::accents::compose_names;
+pub(crate) use self::cell::write_cell;
 use self::event::EventWriter;
 pub(crate) use self::event::check_order;
 pub(crate) use self::names::{Names, simplified};
@@ -17,16 +21,14 @@ pub(crate) use self::plan::{Plan, path_steps};
 pub(crate) use self::row::{Kind, Row};
 use self::shapes::Shapes;
 use crate::error::Fault;
+use crate::limits::{check_count, check_size};
 use crate::mapping::Role;
 use crate::preset::{Sink, otlp};
 use crate::time::{DateOrder, OrderEvidence, TimeReader};
-use crate::{Decoded, Decoder, MAX_RECORD_BYTES, Preset, Reason, Reject};
+use crate::{Decoded, Decoder, Preset, Reason, Reject};
 
 /// How much of an oversized record its reject keeps.
 const OVERSIZED_SAMPLE_BYTES: usize = 4096;
-
-/// How many items or spans one message or record may hold. Each can cost far more memory than it has bytes.
-const MAX_ITEMS: usize = 250_000;
 
 /// Turns records into a batch. Its buffers are reused, so a plain record costs no allocation.
 pub(crate) struct Records {
@@ -116,7 +118,7 @@ impl Records {
     fn sink<'a>(&'a mut self, position: Position<'a>) -> (Sink<'a>, &'a Decoder) {
         let EventWriter { times, unseen, .. } = &mut self.writer;
         let overrides = self.decoder.overrides();
-        (Sink { output: &mut self.output, times, overrides, unseen, position }, &self.decoder)
+        (Sink { output: &mut self.output, times, overrides, unseen, position, bytes: 0 }, &self.decoder)
     }
 
     #[cold]
@@ -154,7 +156,7 @@ impl Output {
     /// The batch so far, which leaves this empty.
     pub fn finish(&mut self) -> Decoded {
         let (rejects, skipped) = (std::mem::take(&mut self.rejects), std::mem::take(&mut self.skipped));
-        Decoded { events: self.events.finish(), rejects, skipped }
+        Decoded { events: compose_names(self.events.finish()), rejects, skipped }
     }
 }
 
@@ -162,19 +164,4 @@ impl Output {
 pub(crate) fn as_text(record: &[u8]) -> Result<&str, Fault> {
     check_size(record)?;
     simdutf8::basic::from_utf8(record).map_err(|_| Fault::malformed("the text is not UTF-8; save it as UTF-8"))
-}
-
-#[inline]
-pub(crate) fn check_size(record: &[u8]) -> Result<(), Fault> {
-    if record.len() > MAX_RECORD_BYTES {
-        return Err(Fault::new(Reason::TooLarge, format_args!("the record is over {} MiB", MAX_RECORD_BYTES >> 20)));
-    }
-    Ok(())
-}
-
-pub(crate) fn check_count(items: usize) -> Result<(), Fault> {
-    if items > MAX_ITEMS {
-        return Err(Fault::new(Reason::TooLarge, format_args!("it holds over {MAX_ITEMS} items; split it up")));
-    }
-    Ok(())
 }

@@ -1,5 +1,7 @@
 //! The names that fields go by when no flag names them.
 
+use weir_expr::text::composed;
+
 use crate::mapping::Role;
 use crate::preset::history;
 
@@ -57,5 +59,5 @@ impl Names {
 
 /// A name without letter case, spaces or punctuation: `Case ID`, `case_id` and `caseId` are all `caseid`.
 pub(crate) fn simplified(name: &str) -> String {
-    name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    composed(name).chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

@@ -25,6 +25,8 @@ pub(crate) struct Plan {
     pub(super) status_is_named: bool,
     /// For the rows of Camunda 7 and Flowable.
     pub(super) history: Option<history::Columns>,
+    /// Whether these are the cells of a file with semicolons, in which a comma marks decimals.
+    pub decimal_comma: bool,
     /// The engine whose records these seem to be.
     pub lookalike: Option<Preset>,
     /// Why no record with these fields can be an event.
@@ -44,6 +46,7 @@ impl Plan {
             attributes: Vec::new(),
             status_is_named: mapping.status.is_some(),
             history: (usual == Names::History).then(|| history::Columns::find(&simple)),
+            decimal_comma: false,
             lookalike: is_unguided.then(|| Preset::recognise(&simple)).flatten(),
             problem: None,
         };

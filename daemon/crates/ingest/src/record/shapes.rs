@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::{Kind, Names, Plan, Row, json};
 use crate::Mapping;
 use crate::error::{Fault, quoted};
+use crate::limits::{MAX_FIELDS, check_fields};
 use crate::scan;
 
 /// How many shapes are tried before serde_json.
@@ -67,6 +68,9 @@ impl Shapes {
         self.outline.clear();
         let (mut at, mut is_text) = (0, true);
         let visit = |_, value: &str| {
+            if row.len() > MAX_FIELDS {
+                return;
+            }
             let start = value.as_ptr().addr() - object.as_ptr().addr();
             // JSON holds no raw NUL, so one can mark where a value was.
             self.outline.extend([&object[at..start], "\0"]);
@@ -74,6 +78,7 @@ impl Shapes {
             is_text &= push_value(row, value, start).is_some();
         };
         json::members(object, visit).map_err(not_json)?;
+        check_fields(row.len())?;
         if !is_text {
             return Err(Fault::malformed("a string holds half of a surrogate pair"));
         }

@@ -1,12 +1,17 @@
 //! Passwords and tokens, kept out of the settings file.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
+use weir_expr::text;
 
 use super::SettingsError;
+
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// Where a secret is found: `{ env = "KAFKA_PASSWORD" }` or `{ file = "/run/secrets/kafka" }`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,11 +36,18 @@ impl Secret {
         match self {
             Self::Env { env } => std::env::var(env)
                 .map_err(|_| SettingsError(format!("{setting}: the environment variable {env} is not set"))),
-            Self::File { file } => std::fs::read_to_string(file)
+            Self::File { file } => read(file)
                 .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                 .map_err(|error| SettingsError(format!("{setting}: cannot read {}: {error}", file.display()))),
         }
     }
+}
+
+/// PowerShell writes a file in UTF-16.
+fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    text::check_bulk(&bytes, MAX_FILE_BYTES, usize::MAX).and_then(|()| text::decode(&bytes)).map_err(io::Error::other)
 }
 
 /// Text from the settings that may hold a secret, and so is never printed or serialised.

@@ -65,6 +65,11 @@ impl Server {
         let read = |response: Response<Body>| {
             let status = response.status().as_u16();
             let body = response.into_body().into_with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+            // A server that refuses a token may quote it.
+            let body = match self.token.as_deref().filter(|token| status >= 400 && !token.is_empty()) {
+                Some(token) => String::from_utf8_lossy(&body).replace(token, super::secret::HIDDEN).into_bytes(),
+                None => body,
+            };
             Ok(Reply { status, body, url: self.url.clone() })
         };
         response.and_then(read).map_err(|error| format!("{}: {error}", self.url))

@@ -7,7 +7,7 @@ use super::*;
 const CLEAN: &str = "case,activity,start,end,resource\nc,café,1767603601,1767603602,r\nd,b,1767603603,1767603604,\n";
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory")
 }
 
@@ -40,6 +40,34 @@ fn files_as_people_save_them_give_the_clean_result() {
         assert_eq!(describe(&decoded.events), ["c café 1..2 @r", "d b 3..4"], "{shown}");
         assert_eq!(rejects(&decoded), [], "{shown}");
     }
+}
+
+#[test]
+fn a_cell_is_a_number_only_where_that_is_clear() {
+    for (delimiter, cell, expected) in [
+        (';', "12,5", "12.5"),
+        (';', "-1.200,75", "-1200.75"),
+        (';', "0,125", "0.125"),
+        (';', "1,200", "\"1,200\""),
+        (';', "1,2,3", "\"1,2,3\""),
+        (';', "10.0.0.1,5", "\"10.0.0.1,5\""),
+        (',', "1,200.75", "1200.75"),
+        (',', "12,5", "\"12,5\""),
+        (',', "1.25E+01", "1.25E+01"),
+        (',', "12e4", "\"12e4\""),
+    ] {
+        let events =
+            read("activity,time,n\na,1767603601,\"X\"".replace(',', &delimiter.to_string()).replace('X', cell), "")
+                .events;
+        assert_eq!(events.get(0).attributes(), Some(&*format!("{{\"n\":{expected}}}")));
+    }
+}
+
+#[test]
+fn a_gzip_may_begin_with_a_hole_of_any_size() {
+    let archive = [gzip(&[0; 1 << 20]).repeat(80), gzip(b"x")].concat();
+    let unpacked = std::io::copy(&mut crate::plain(&archive[..]).unwrap(), &mut std::io::sink());
+    assert_eq!(unpacked.unwrap(), (80 << 20) + 1);
 }
 
 #[test]

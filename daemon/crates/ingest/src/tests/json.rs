@@ -39,7 +39,7 @@ fn an_array_that_is_cut_off_says_so() {
 #[test]
 fn deep_nesting_and_endless_shapes_do_no_harm() {
     let deep = format!(r#"{{"activity":"a","time":1767603601,"x":{}{}}}"#, "[".repeat(50_000), "]".repeat(50_000));
-    assert_eq!(messages([&deep], "").events.len(), 1);
+    assert_eq!(rejects(&messages([&deep], "")), [(0, Reason::TooLarge)]);
     assert_eq!(rejects(&messages([&deep], "case=x.0.0.0")), [(0, Reason::BadValue)]);
     let shapes =
         (0..400).map(|n| format!(r#"{{"activity":"a","time":1767603601,"{}{}":{n}}}"#, "k".repeat(999), n % 300));

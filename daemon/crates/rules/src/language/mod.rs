@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use weir_expr::text::{line_at, unknown};
+use weir_expr::text::{self, TextError, composed, line_at, unknown};
 
 use self::document::RuleDocument;
 pub use self::fault::{Fault, Faults};
@@ -18,6 +18,9 @@ use crate::Rule;
 use crate::rule::Opening;
 
 const MAX_RULES_IN_FILE: usize = 1000;
+const MAX_COPIED_BYTES: usize = 128 << 20;
+/// No more faults than this are sought in a file, as placing and explaining each takes time.
+const MAX_FAULTS: usize = 100;
 /// How long a chain of `started_by` may be.
 const MAX_ANCESTORS: usize = 16;
 
@@ -38,10 +41,9 @@ impl RuleFile {
     pub(crate) fn compile(self: &Arc<Self>) -> Result<Vec<Rule>, Faults> {
         let refuse = |line, message: &str| Faults(vec![self.fault(line, message)]);
         if self.text.len() > Self::MAX_BYTES {
-            return Err(refuse(1, "the file is larger than 1 MiB, the limit for rules"));
+            return Err(refuse(1, &TextError::TooLarge(Self::MAX_BYTES).to_string()));
         }
-        let top: RuleDocument = toml::from_str(&self.text)
-            .map_err(|error| refuse(self.line_at(error.span().map_or(0, |span| span.start)), error.message()))?;
+        let top: RuleDocument = text::toml(&self.text).map_err(|error| refuse(error.line, &error.message))?;
         let mut documents: Vec<_> = top.rules.iter().map(|rule| (rule.span().start, rule.get_ref())).collect();
         if documents.is_empty() {
             documents.push((0, &top));
@@ -51,8 +53,12 @@ impl RuleFile {
                 "a file holds either one rule or a flat list of `[[rules]]`, each with its own settings",
             ));
         }
-        if documents.iter().map(|(_, rule)| rule.for_each.len().max(1)).sum::<usize>() > MAX_RULES_IN_FILE {
+        let copies = || documents.iter().map(|(_, rule)| rule.for_each.len().max(1));
+        if copies().sum::<usize>() > MAX_RULES_IN_FILE {
             return Err(refuse(1, &format!("a file makes at most {MAX_RULES_IN_FILE} rules")));
+        }
+        if copies().max().unwrap_or(1) * self.text.len() > MAX_COPIED_BYTES {
+            return Err(refuse(1, &format!("`for_each` copies the file to over {} MiB", MAX_COPIED_BYTES >> 20)));
         }
 
         let (mut rules, mut faults) = (Vec::new(), Vec::new());
@@ -63,6 +69,9 @@ impl RuleFile {
                 continue;
             };
             for changes in if document.for_each.is_empty() { &unchanged[..] } else { &document.for_each } {
+                if faults.len() >= MAX_FAULTS {
+                    break;
+                }
                 let mut reader = Reader::new(self, document, changes);
                 rules.extend(reader.rule(self, name));
                 faults.append(&mut reader.faults);
@@ -89,7 +98,7 @@ impl Rules {
     pub fn compile(files: &[RuleFile]) -> Result<Self, Faults> {
         let (mut rules, mut faults) = (Self::default(), Vec::new());
         for file in files {
-            match Arc::new(file.clone()).compile() {
+            match Arc::new(RuleFile { name: file.name.clone(), text: composed(&file.text).into() }).compile() {
                 Ok(compiled) => rules.0.extend(compiled.into_iter().map(Arc::new)),
                 Err(mut found) => faults.append(&mut found.0),
             }

@@ -6,11 +6,14 @@ use std::str::FromStr;
 use jiff::civil;
 use serde_json::{Map, Value as Json};
 use weir_expr::Expr;
-use weir_expr::text::unknown;
+use weir_expr::text::{composed, unknown};
 
 use super::document::{RuleDocument, Text};
-use super::{Fault, RuleFile};
+use super::{Fault, MAX_FAULTS, RuleFile};
 use crate::bits::Bits;
+
+/// How much text the parameters may put into one rule.
+const MAX_FILLED_BYTES: usize = 64 << 10;
 
 pub struct Reader<'a> {
     pub file: &'a RuleFile,
@@ -19,13 +22,14 @@ pub struct Reader<'a> {
     pub faults: Vec<Fault>,
     /// Variables that are read but not set, with their lines.
     pub inherits: Vec<(String, usize)>,
+    filled_bytes: usize,
 }
 
 impl<'a> Reader<'a> {
     /// A reader under the rule's `params`, as changed by one of its `for_each` tables.
     pub fn new(file: &'a RuleFile, document: &'a RuleDocument, changes: &toml::Table) -> Self {
         let params = document.params.iter().chain(changes).map(|(name, value)| (name.clone(), json(value))).collect();
-        Self { file, document, params, faults: Vec::new(), inherits: Vec::new() }
+        Self { file, document, params, faults: Vec::new(), inherits: Vec::new(), filled_bytes: 0 }
     }
 
     pub fn line<T>(&self, at: &toml::Spanned<T>) -> usize {
@@ -33,7 +37,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn fault<T>(&mut self, at: &toml::Spanned<T>, message: impl Display) {
-        self.faults.push(self.file.fault(self.line(at), message));
+        if !self.has_given_up() {
+            self.faults.push(self.file.fault(self.line(at), message));
+        }
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.faults.len() >= MAX_FAULTS
     }
 
     /// The text with each `${name}` filled in.
@@ -45,17 +55,22 @@ impl<'a> Reader<'a> {
                 self.fault(text, "`${` is never closed");
                 return None;
             };
-            match self.params.get(name) {
-                Some(Json::String(value)) => filled += value,
-                Some(value) => filled += &value.to_string(),
+            let value = match self.params.get(name) {
+                Some(Json::String(value)) => value.clone(),
+                Some(value) => value.to_string(),
                 None => {
-                    self.fault(text, unknown("parameter", name, self.params.keys().map(String::as_str)));
+                    self.unknown_parameter(text, name);
                     return None;
                 }
+            };
+            self.filled_bytes += value.len();
+            if self.filled_bytes > MAX_FILLED_BYTES {
+                self.fault(text, format!("parameters put over {} KiB of text into the rule", MAX_FILLED_BYTES >> 10));
+                return None;
             }
-            filled += rest;
+            filled.extend([value.as_str(), rest]);
         }
-        Some(filled)
+        Some(composed(&filled).into())
     }
 
     pub fn optional_text(&mut self, text: Option<&Text>) -> Option<String> {
@@ -95,7 +110,7 @@ impl<'a> Reader<'a> {
         let expr: Expr = text.get_ref().parse().map_err(|error| self.fault(text, error)).ok()?;
         for name in expr.keys_of("params") {
             if !self.params.contains_key(name) {
-                self.fault(text, unknown("parameter", name, self.params.keys().map(String::as_str)));
+                self.unknown_parameter(text, name);
             }
         }
         for name in expr.keys_of("steps") {
@@ -109,10 +124,16 @@ impl<'a> Reader<'a> {
         Some(expr)
     }
 
+    fn unknown_parameter(&mut self, at: &Text, name: &str) {
+        if !self.has_given_up() {
+            self.fault(at, unknown("parameter", name, self.params.keys().map(String::as_str)));
+        }
+    }
+
     fn step_at(&mut self, at: &Text, name: &str) -> Option<usize> {
         let steps = &self.document.steps;
         let found = steps.get_index_of(name);
-        if found.is_none() {
+        if found.is_none() && !self.has_given_up() {
             self.fault(at, unknown("step", name, steps.keys().map(|known| known.get_ref().as_str())));
         }
         found

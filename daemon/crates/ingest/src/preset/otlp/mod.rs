@@ -14,7 +14,8 @@ use super::Preset;
 use super::sink::{Sink, parse};
 use crate::Reason;
 use crate::error::Fault;
-use crate::record::{check_count, json};
+use crate::limits::check_count;
+use crate::record::json;
 
 /// An empty span takes two bytes on the wire and nearly 200 in memory, so size alone is no limit.
 const MAX_PARTS: usize = 2_000_000;
@@ -65,6 +66,7 @@ fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) -> Result<(), 
         let service = name.and_then(KeyValue::text).unwrap_or("unknown_service");
         for span in group.scope_spans.iter().flat_map(|scope| &scope.spans) {
             text.push(service, span, sink);
+            sink.check_room()?;
         }
     }
     Ok(())

@@ -195,6 +195,10 @@ impl Agent for Watcher {
         if !std::mem::replace(&mut self.begun, true) {
             positions.push((BEGUN.into(), Some(true.into())));
         }
-        Ok(News { decoded: Decoded { events: events.finish(), ..Decoded::default() }, positions, more: false })
+        Ok(News {
+            decoded: Decoded { events: crate::record::compose_names(events.finish()), ..Decoded::default() },
+            positions,
+            more: false,
+        })
     }
 }

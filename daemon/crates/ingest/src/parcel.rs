@@ -2,19 +2,21 @@
 
 use std::borrow::Cow;
 
-use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use weir_ingest::{Reason, Reject};
 use weir_schemas::{Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
+
+use crate::{Reason, Reject};
 
 /// The body of a request. With no parcels it is a heartbeat.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Shipment<P> {
+    /// How its sources stand.
     pub standing: Standing,
     /// The bytes that wait in the agent's buffer behind these.
     pub backlog: u64,
+    /// The oldest that have not been acknowledged.
     pub parcels: Vec<P>,
 }
 
@@ -34,18 +36,26 @@ pub enum Standing {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Parcel<I> {
-    /// The run of the agent that made it, and its number in that run. By these one that is sent again is known.
+    /// The run of the agent that made it.
     pub run: String,
+    /// Its number in that run, by which one that is sent again is known.
     pub number: u64,
+    /// What it holds.
     pub items: Vec<I>,
 }
 
+/// What became of some records.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item<'a> {
+    /// One was read.
     Event(SentEvent<'a>),
+    /// One could not be.
+    #[expect(missing_docs, reason = "documented on `Reject`")]
     Reject { position: String, reason: Reason, message: String, record: String },
+    /// This many were passed over on purpose.
     Skipped(u64),
+    /// Some were lost, for this reason.
     Gap(String),
 }
 
@@ -97,10 +107,14 @@ impl<'a> From<Event<'a>> for Item<'a> {
 
 impl SentEvent<'_> {
     /// Fails on what no decoder would have let through.
-    pub fn add_to(&self, events: &mut EventsBuilder) -> Result<()> {
+    pub fn add_to(&self, events: &mut EventsBuilder) -> Result<(), &'static str> {
         let attributes = self.attributes.as_deref().map(RawValue::get);
-        ensure!(self.start <= Some(self.time), "an event ends before it starts");
-        ensure!(attributes.is_none_or(|text| text.starts_with('{')), "an event's attributes are no object");
+        if self.start > Some(self.time) {
+            return Err("an event ends before it starts");
+        }
+        if attributes.is_some_and(|text| !text.starts_with('{')) {
+            return Err("an event's attributes are no object");
+        }
         let known = [Lifecycle::Start, Lifecycle::End].into_iter().find(|known| known.as_str() == self.lifecycle);
         let event = NewEvent {
             process: self.process.as_deref(),

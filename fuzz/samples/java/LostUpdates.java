@@ -1,0 +1,1 @@
+../../../plugins/forkjoin/tests/java/live/LostUpdates.java

@@ -1,0 +1,1 @@
+../../../plugins/forkjoin/tests/java/Sum.java

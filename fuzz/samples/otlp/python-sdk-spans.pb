@@ -1,0 +1,1 @@
+../../../daemon/crates/ingest/src/tests/fixtures/python-sdk-spans.pb
