@@ -27,7 +27,7 @@ pub fn segment(bytes: &[u8]) -> bool {
     fs::write(folder.path().join(format!("{:020}.log", 0)), bytes).expect("a temporary file");
     let Ok(log) = Log::open(folder.path().into(), u64::MAX) else { return false };
     let view = log.view();
-    view.read_from(view.start()).map(|entry| entry.expect("what was recovered can be read")).count() > 0
+    !view.read_from(view.start()).collect::<Result<Vec<_>, _>>().expect("what was recovered can be read").is_empty()
 }
 
 /// The body of a checkpoint.

@@ -66,8 +66,9 @@ impl Verification {
             let checkpoints = dir.folder("state/streams")?;
             std::fs::remove_dir_all(&checkpoints).at(&checkpoints)?;
         }
-        let ledger = Ledger::open(&dir.folder("state")?.join("findings.sqlite"), settings.findings.limit)
-            .context("cannot open the findings; make room on the disk, or move a damaged file away and `weir rebuild`")?;
+        let ledger = Ledger::open(&dir.folder("state")?.join("findings.sqlite"), settings.findings.limit).context(
+            "cannot open the findings; make room on the disk, or move a damaged file away and `weir rebuild`",
+        )?;
         let context = Context {
             log,
             filter: Filter::new(&settings.filter)?,

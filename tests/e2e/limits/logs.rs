@@ -1,0 +1,117 @@
+use std::io::Write;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use serde_json::{Value, json};
+use weir_tests::{Outcome, Sandbox};
+
+use super::{EVENT, assert_refused, bomb, capped, nested};
+
+const HEADER: &str = "case,activity,start,end";
+
+#[track_caller]
+fn assert_log_refused(content: impl AsRef<[u8]>, message: &str) {
+    assert_refused("risk big", "big", content, message);
+}
+
+fn with_field(field: &str) -> String {
+    EVENT.replace('}', &format!(",{field}}}\n"))
+}
+
+#[test]
+fn a_huge_record() {
+    let huge = "x".repeat(17 << 20);
+    assert_log_refused(with_field(&format!("\"a\":\"{huge}\"")), "over 16 MiB");
+    assert_log_refused(format!("[{}]", with_field(&format!("\"a\":\"{huge}\""))), "over 16 MiB");
+    assert_log_refused(format!("{HEADER}\n{huge}\n"), "over 16 MiB");
+    assert_log_refused(format!("<log><event><string key=\"{huge}\"/></event></log>"), "over 16 MiB");
+    assert_log_refused(format!("{HEADER}\n1,\"{0}\n{0}\",1,2\n", &huge[..600_000]), "a quote is never closed");
+}
+
+#[test]
+fn a_record_of_too_many_parts() {
+    assert_log_refused(format!("{HEADER}\n{}x\n", ",".repeat(15 << 20)), "over 20000 fields");
+    assert_log_refused(format!("{HEADER}{}\n", ",c".repeat(30_000)), "over 20000 fields");
+    assert_log_refused(with_field(&["\"k\":1"; 30_000].join(",")), "over 20000 fields");
+    assert_log_refused(format!("{{\"data\":[{}{{}}]}}\n", "{},".repeat(300_000)), "over 250000 items");
+    assert_log_refused(with_field(&format!("\"resource\":[{}1]", "1,".repeat(300_000))), "over 250000 items");
+    assert_log_refused(format!("{HEADER},{}\n", "n".repeat(600)), "over 512 bytes");
+    assert_log_refused(format!("{}{HEADER}\n", "title\n".repeat(101)), "no header comes within 100 lines");
+}
+
+#[test]
+fn deep_nesting() {
+    assert_log_refused(with_field(&format!("\"a\":{}", nested("[", "]"))), "nested over 100 deep");
+    assert_log_refused(format!("<log>{}</log>", nested("<a>", "</a>")), "nested over 128 deep");
+}
+
+#[test]
+fn an_entity_in_xes() {
+    let log = r#"<!DOCTYPE log [<!ENTITY a "aa">]><log><event><string key="concept:name" value="&a;"/></event></log>"#;
+    assert_log_refused(log, "not well-formed XML");
+}
+
+#[test]
+fn archives() {
+    let swollen = bomb(&format!("{EVENT}\n"), b'x', 8192);
+    assert_log_refused(&swollen, "unpacks to over 500 times its size");
+    assert_refused("run --once big.gz", "big.gz", &swollen, "unpacks to over 500 times its size");
+    assert_log_refused(b"PK\x03\x04", "this is a zip archive");
+}
+
+#[test]
+fn spans_that_take_far_more_memory_than_bytes() {
+    let request = |service: String, spans: Vec<Value>| {
+        let resource = json!({ "attributes": [{ "key": "service.name", "value": { "stringValue": service } }] });
+        json!({ "resourceSpans": [{ "resource": resource, "scopeSpans": [{ "spans": spans }] }] }).to_string()
+    };
+    let span = json!({ "name": "a", "kind": 2, "startTimeUnixNano": 1, "endTimeUnixNano": 2 });
+    let repeating = super::run("risk big --preset otlp", "big", request("s".repeat(4 << 20), vec![span; 10_000]));
+    repeating.says(&["its events take over 128 MiB"]);
+    let empty = request("s".into(), Vec::new()).replace("[]", &format!("[{}{{}}]", "{},".repeat(2_100_000)));
+    assert_refused("risk big --preset otlp", "big", empty, "too many spans and attributes");
+}
+
+#[test]
+fn a_parquet_page_that_claims_two_gibibytes() {
+    let column: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(100)]));
+    let batch = RecordBatch::try_from_iter([("activity", column)]).unwrap();
+    let zstd = parquet::basic::Compression::ZSTD(Default::default());
+    let properties = parquet::file::properties::WriterProperties::builder().set_compression(zstd).build();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
+    writer.write(&batch).unwrap();
+    let mut file = writer.into_inner().unwrap();
+    // The first page's header has its type, then its unpacked size in two bytes.
+    assert_eq!(file[4..9], [0x15, 0x04, 0x15, 0xd0, 0x01]);
+    file.splice(7..9, [0xfe, 0xff, 0xff, 0xff, 0x0f]);
+    assert_log_refused(file, "a page is over 256 MiB");
+}
+
+#[test]
+fn endless_parquet_from_a_pipe() {
+    let sandbox = Sandbox::default();
+    let mut weir = capped(&sandbox, &["risk", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut pipe, piece) = (weir.stdin.take().unwrap(), b"PAR1\x15".repeat(100_000));
+    while pipe.write_all(&piece).is_ok() {}
+    let output = weir.wait_with_output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into();
+    Outcome { status: output.status.code(), stdout: String::new(), stderr }.exits(2).says(&["256 MiB or more"]);
+}
+
+#[test]
+fn too_many_activities() {
+    let rows: String = (0..20_001).map(|n| format!("{n},a{n},{0},{0}\n", 1_767_603_600 + n)).collect();
+    assert_log_refused(format!("{HEADER}\n{rows}"), "--max-activities");
+}
+
+#[test]
+fn the_daemon_makes_dead_letters_of_them_and_reads_on() {
+    let sandbox = Sandbox::default();
+    let oversized = [format!("\"a\":\"{}\"", "x".repeat(17 << 20)), format!("\"a\":{}", nested("[", "]"))];
+    sandbox.write("log", format!("{EVENT}\n{}{EVENT}\n", oversized.map(|field| with_field(&field)).concat()));
+    Outcome::of(&mut capped(&sandbox, &["run", "--once", "log"])).exits(0).says(&["4 new records"]);
+    let letters = sandbox.read("weir-data/dead-letters/000000.jsonl");
+    let reason = |letter| serde_json::from_str::<Value>(letter).unwrap()["reason"].take();
+    assert_eq!(letters.lines().map(reason).collect::<Vec<_>>(), ["too-large"; 2]);
+}
