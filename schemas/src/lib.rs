@@ -5,6 +5,7 @@
 
 mod cell;
 mod digest;
+mod doubt;
 mod events;
 mod finding;
 mod table;
@@ -13,6 +14,7 @@ mod time;
 pub use arrow_array::RecordBatch;
 pub use cell::Cell;
 pub use digest::digest;
+pub use doubt::Doubt;
 pub use events::{Event, Events, EventsBuilder, Lifecycle, NewEvent, Status};
 pub use finding::{Finding, FindingKind, FindingStatus, Severity};
 pub use table::{Column, Row, TableError};

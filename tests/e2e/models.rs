@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
+use weir_schemas::Finding;
 use weir_tests::{Daemon, Sandbox, eventually};
 
 const COMPANY: &str = include_str!("../../plugins/lpo-verify/tests/files/company.pnml");
@@ -71,6 +72,31 @@ fn open_cases_survive_a_restart_and_a_late_step_withdraws_a_violation() {
         (findings == [r#"["2","approve","open"]"#, r#"["3","check","withdrawn"]"#]).then_some(())
     });
     daemon.stop();
+}
+
+#[test]
+fn cases_that_were_closed_and_forgotten_are_judged_whole_when_they_come_back() {
+    let findings = |limits: &str| {
+        let sandbox = company();
+        sandbox.write("weir.toml", format!("plugins.lpo-verify = {{ model = 'company.pnml', {limits} }}"));
+        let parts: [&dyn Fn(u32) -> String; 3] = [
+            &|case| rows(&case.to_string(), &OPENING),
+            &|case| rows(&case.to_string(), if case % 5 == 0 { &AT_ONCE } else { &IN_TURN }),
+            &|case| if case % 7 == 0 { rows(&case.to_string(), &[("deal", 40, 41)]) } else { String::new() },
+        ];
+        for part in parts {
+            sandbox.append("log.jsonl", String::from_iter((1..=30).map(part)));
+            sandbox.weir(&["run", "log.jsonl", "--config", "weir.toml", "--once"]).exits(0);
+        }
+        let mut findings = sandbox.table::<Finding>("weir-data/snapshots/latest/findings.parquet");
+        findings.sort_by(|a, b| a.id.cmp(&b.id));
+        findings
+    };
+    let remembering = findings("max_open = 100");
+    let mut cases = Vec::from_iter(remembering.iter().map(|finding| finding.case.parse::<u32>().unwrap()));
+    cases.sort_unstable();
+    assert_eq!(cases, [5, 7, 10, 14, 15, 20, 21, 25, 28, 30]);
+    assert_eq!(findings("max_open = 2, max_closed = 1"), remembering);
 }
 
 #[test]

@@ -40,7 +40,9 @@ fn streams(verification: &Verification, scrape: &mut Scrape) {
     gauge("stream_watermark_timestamp_seconds", "How far the stream's time has come.", &|status| {
         Some(status.watermark?.seconds())
     });
-    gauge("stream_buffered_events", "Events that wait for the watermark.", &|status| Some(status.buffered as f64));
+    gauge("stream_buffered_events", "Events that wait for the watermark.", &|status| {
+        Some(status.counts.buffered as f64)
+    });
     gauge("stream_lag_bytes", "The part of the event log that the stream has yet to read.", &|status| {
         Some(end.0.saturating_sub(status.position?.0) as f64)
     });

@@ -11,6 +11,7 @@ mod news;
 mod one_shot;
 mod session;
 mod settings;
+mod shelf;
 mod snapshot;
 mod spill;
 mod status;
@@ -55,7 +56,9 @@ struct Context {
     /// Stands for the settings that decide which events a stream sees.
     fingerprint: String,
     ledger: Arc<Ledger>,
+    history_bytes: u64,
     checkpoints: PathBuf,
+    indexes: PathBuf,
     scratch: PathBuf,
 }
 
@@ -74,7 +77,9 @@ impl Verification {
             filter: Filter::new(&settings.filter)?,
             fingerprint: serde_json::to_string(&settings.filter)?,
             ledger: ledger.into(),
+            history_bytes: settings.history.max_size.as_u64(),
             checkpoints: dir.folder("state/streams")?,
+            indexes: dir.folder("state/indexes")?,
             scratch: dir.scratch()?,
         };
         let start = |target| Pusher::start(context.ledger.clone(), target).map_err(|error| anyhow!(error));

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weir_findings::Report;
-use weir_order::{Instance, Outcome, RunError, Runner, RunnerState};
+use weir_order::{Bounds, Instance, Outcome, RunError, Runner, RunnerState};
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_store::{Checkpoint, Entry, Position, Stored};
 
 use super::history::LogHistory;
 use super::news::News;
+use super::shelf::FileShelf;
 use super::spill::{FileSpill, MEMORY_BUDGET};
 use super::status::Shared;
 use super::verifier::{StreamSpec, Watched};
@@ -40,6 +41,8 @@ pub struct Session<'a> {
     place: Place,
     unstored: Unstored,
     is_saved: bool,
+    /// The volumes of the index that the last checkpoint needs, once this session has written one.
+    saved_volumes: Option<Vec<u64>>,
 }
 
 /// A stream's checkpoint.
@@ -71,7 +74,7 @@ struct Unstored {
 impl<'a> Session<'a> {
     /// Restores the stream from its checkpoint, or starts it at the beginning of history.
     pub fn open(task: &'a Task<'a>) -> Result<Self, RunError> {
-        let Context { log, filter, ledger, scratch, .. } = task.context;
+        let Context { log, filter, ledger, scratch, history_bytes, .. } = task.context;
         let mut stream = Watched { verifier: task.shared.watch(&task.spec.open)?, shared: task.shared };
         let (place, state) = match task.load()? {
             Some(saved) => {
@@ -85,9 +88,11 @@ impl<'a> Session<'a> {
                 (Place { position, recompute_until, horizon: None, news: News::new(now()) }, RunnerState::default())
             }
         };
-        let (spill, max_duration) = (FileSpill::new(scratch.clone()), task.context.max_duration());
-        let runner = Runner::new(state, &mut LogHistory::new(log, filter), spill, MEMORY_BUDGET, max_duration)?;
-        Ok(Self { task, stream, runner, place, unstored: Unstored::default(), is_saved: false })
+        let bounds =
+            Bounds { memory: MEMORY_BUDGET, history: history_bytes / 8, max_duration: task.context.max_duration() };
+        let (mut history, spill) = (LogHistory::new(log, filter), FileSpill::new(scratch.clone()));
+        let runner = Runner::new(state, &mut stream, &mut history, (spill, Box::new(task.shelf())), bounds)?;
+        Ok(Self { task, stream, runner, place, unstored: Unstored::default(), is_saved: false, saved_volumes: None })
     }
 
     /// The next entry to read; after a failure, the one that failed.
@@ -112,7 +117,7 @@ impl<'a> Session<'a> {
         self.task.shared.update(|status| {
             (status.position, status.watermark) = (Some(self.place.position), state.watermark());
             (status.counts, status.expired_starts) = (state.counts(), state.expired_starts());
-            (status.buffered, status.correlates) = (self.runner.buffered(), self.stream.verifier.correlates());
+            status.correlates = self.stream.verifier.correlates();
         });
         Ok(())
     }
@@ -127,6 +132,11 @@ impl<'a> Session<'a> {
         };
         self.task.checkpoint.save(&saved).map_err(io::Error::other)?;
         self.is_saved = true;
+        // The checkpoint before this one is kept too, and may be needed.
+        let volumes = self.runner.state().volumes();
+        if let Some(previous) = self.saved_volumes.replace(volumes.clone()) {
+            self.task.shelf().keep_only(&[previous, volumes].concat()).map_err(io::Error::other)?;
+        }
         Ok(oldest_needed(self.place, self.runner.state()))
     }
 
@@ -136,7 +146,7 @@ impl<'a> Session<'a> {
 
     /// The events of a case or instance, found through the stream's index.
     pub fn timeline(&mut self, instance: &Instance) -> io::Result<Vec<Events>> {
-        let entries = self.runner.state().entries_of(instance);
+        let entries = self.runner.entries_of(instance)?;
         timeline::collect(self.task.context, entries, instance, Some(&mut self.stream))
     }
 
@@ -161,7 +171,7 @@ impl<'a> Session<'a> {
             Entry::Events { events, backfill } => {
                 let events = filter.apply(&events);
                 self.place.news.observe(&events, backfill || is_recomputing);
-                self.runner.accept(at.0, &events, &mut self.stream)?;
+                self.runner.accept(at.0, &events, &mut self.stream, &mut LogHistory::new(log, filter))?;
             }
             Entry::Watermark(watermark) => {
                 let news_from = (!is_recomputing).then(|| self.place.news.from());
@@ -186,6 +196,10 @@ impl<'a> Session<'a> {
 }
 
 impl Task<'_> {
+    fn shelf(&self) -> FileShelf {
+        FileShelf::new(self.context.indexes.join(&self.spec.name))
+    }
+
     fn fingerprint(&self) -> String {
         format!("{} {}", self.spec.fingerprint, self.context.fingerprint)
     }

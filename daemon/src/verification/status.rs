@@ -19,9 +19,7 @@ const STALL: Duration = Duration::from_secs(60);
 pub struct Status {
     /// How far its time has come.
     pub watermark: Option<Time>,
-    /// Events that wait for the watermark.
-    pub buffered: usize,
-    /// Late events and replays.
+    /// What has become of its events.
     #[serde(flatten)]
     pub counts: Counts,
     /// Starts that were given up for want of an end.

@@ -1,7 +1,7 @@
 //! What the daemon runs as a stream, and how its calls are watched.
 
-use weir_order::StreamError;
-use weir_schemas::{Event, Events, Finding, Time};
+use weir_order::{Found, StreamError};
+use weir_schemas::{Event, Events, Time};
 use weir_sdk::Output;
 
 use super::status::Shared;
@@ -43,19 +43,19 @@ impl Watched<'_> {
     fn findings(
         &mut self,
         call: impl FnOnce(&mut dyn Verifier, &mut Output) -> weir_sdk::Result<()>,
-    ) -> Result<Vec<Finding>, StreamError> {
+    ) -> Result<Found, StreamError> {
         let mut out = Output::default();
         self.call(|verifier| call(verifier, &mut out))?;
-        Ok(out.findings)
+        Ok(Found { findings: out.findings, doubts: out.doubts })
     }
 }
 
 impl weir_order::Stream for Watched<'_> {
-    fn events(&mut self, events: &Events) -> Result<Vec<Finding>, StreamError> {
+    fn events(&mut self, events: &Events) -> Result<Found, StreamError> {
         self.findings(|verifier, out| verifier.events(events, out))
     }
 
-    fn advance(&mut self, watermark: Time) -> Result<Vec<Finding>, StreamError> {
+    fn advance(&mut self, watermark: Time) -> Result<Found, StreamError> {
         self.findings(|verifier, out| verifier.advance(watermark, out))
     }
 

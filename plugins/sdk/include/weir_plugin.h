@@ -112,9 +112,10 @@ typedef struct {
 
     /* Opens a stream with the files that the plan named. After any later failure it is only closed. */
     WeirStatus (*stream_open)(const WeirHost *host, WeirBytes settings, WeirItems inputs, void **stream);
-    /* Takes paired events in event-time order. May put "findings": a table, or a file with a JSON array. */
+    /* Takes paired events in event-time order. May put "findings": a table, or a file with a JSON array. A stream that
+     * forgets old cases puts the table "doubts" with them. */
     WeirStatus (*stream_events)(const WeirHost *host, void *stream, const WeirItem *events);
-    /* Every event at or before the watermark has been delivered. May put "findings". */
+    /* Every event at or before the watermark has been delivered. May put the same. */
     WeirStatus (*stream_advance)(const WeirHost *host, void *stream, int64_t watermark);
     /* Forgets a case, whose history and the watermark follow again. `process` is NULL if the case has none. */
     WeirStatus (*stream_reset)(const WeirHost *host, void *stream, const WeirBytes *process, WeirBytes case_id);

@@ -1,12 +1,14 @@
 //! What a stream or job hands back.
 
-use weir_schemas::{Finding, RecordBatch};
+use weir_schemas::{Doubt, Finding, RecordBatch};
 
 /// What one call produced. The host acts on it once the call has succeeded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
     /// A stream's findings. One that repeats an earlier id updates that finding's status.
     pub findings: Vec<Finding>,
+    /// The cases among those of the findings that a stream may have met before and forgotten.
+    pub doubts: Vec<Doubt>,
     /// A job's tables, each stored as `NAME.parquet`.
     pub tables: Vec<(String, RecordBatch)>,
     /// A job's files, each stored under its name, which has an extension and no folder.

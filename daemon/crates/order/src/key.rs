@@ -6,7 +6,7 @@ use weir_schemas::{Event, digest};
 /// Stands for a tuple of names. It is wide enough that collisions need no handling.
 ///
 /// Two halves, since the alignment of a `u128` would pad the tables that hold it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(u64, u64);
 
 impl Key {

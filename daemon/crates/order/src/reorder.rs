@@ -5,7 +5,7 @@ use std::io;
 
 use weir_schemas::{Events, Time};
 
-use crate::sort::{is_sorted, slice, sort};
+use crate::sort::{is_sorted, sort};
 
 /// A merge keeps one page of each run in memory, so pages are small.
 const PAGE_BYTES: usize = 512 << 10;
@@ -138,7 +138,7 @@ impl<S: Spill> Reorder<S> {
         if is_sorted(&fresh) {
             for events in &fresh {
                 for first in (0..events.len()).step_by(page_rows) {
-                    add(slice(events, first, page_rows.min(events.len() - first)))?;
+                    add(events.slice(first..events.len().min(first + page_rows)))?;
                 }
             }
         } else {
@@ -177,8 +177,8 @@ impl<S: Spill> Reorder<S> {
                     continue;
                 }
                 let taken = events.times().partition_point(|&time| time <= cut);
-                parts.push(slice(&events, 0, taken));
-                let rest = slice(&events, taken, events.len() - taken);
+                parts.push(events.slice(0..taken));
+                let rest = events.slice(taken..events.len());
                 self.run_bytes += page.bytes;
                 let (first, last, bytes) = (rest.times()[0], page.last, page.bytes);
                 run.push_front(Page { first, last, bytes, rows: Rows::Held(rest.into()) });

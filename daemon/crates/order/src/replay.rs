@@ -1,4 +1,4 @@
-//! Runs the instances that late events belong to again, from history.
+//! Runs instances again from history: those that late events belong to, and those that a stream has forgotten.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -7,19 +7,20 @@ use foldhash::{HashMap, HashSet};
 use weir_schemas::{Event, Events, Lifecycle, Time};
 
 use crate::key::Key;
-use crate::{History, Instance, Outcome, Pairer, Reorder, RunError, RunnerState, Spill, Stream};
+use crate::{History, Instance, Outcome, Pairer, Reorder, RunError, RunnerState, Shelf, Spill, Stream};
 
 /// A whole file may be late, so instances are replayed about this many at a time.
-const ROUND_INSTANCES: usize = 100_000;
+pub(crate) const ROUND_INSTANCES: usize = 100_000;
 
-/// The replay of every late event since the last watermark.
+/// Replays up to `watermark`, which the stream has reached.
 pub(crate) struct Replay<'a, S: Spill> {
-    state: &'a mut RunnerState,
-    watermark: Time,
-    stream: &'a mut dyn Stream,
-    history: &'a mut dyn History,
-    reorder: Reorder<S>,
-    max_duration: Option<i64>,
+    pub state: &'a mut RunnerState,
+    pub watermark: Time,
+    pub stream: &'a mut dyn Stream,
+    pub history: &'a mut dyn History,
+    pub shelf: &'a mut dyn Shelf,
+    pub reorder: Reorder<S>,
+    pub max_duration: Option<i64>,
 }
 
 /// What one round has to read from history.
@@ -30,28 +31,15 @@ struct Round {
     cases: HashSet<Key>,
     /// The pairings that late events have upset.
     upset: HashSet<Key>,
-    /// Instances with a late event from before what the index remembers.
-    too_old: HashSet<Key>,
 }
 
-impl<'a, S: Spill> Replay<'a, S> {
-    pub fn new(
-        state: &'a mut RunnerState,
-        watermark: Time,
-        stream: &'a mut dyn Stream,
-        history: &'a mut dyn History,
-        reorder: Reorder<S>,
-        max_duration: Option<i64>,
-    ) -> Self {
-        Self { state, watermark, stream, history, reorder, max_duration }
-    }
-
+impl<S: Spill> Replay<'_, S> {
     /// Replays for the late events in the entries `from` on.
-    pub fn run(mut self, from: u64, report: &mut dyn FnMut(Outcome) -> io::Result<()>) -> Result<(), RunError> {
-        let since = self.state.index.blocks().map(|block| from.max(*block.entries.start())..=*block.entries.end());
-        let since: Vec<_> = since.filter(|entries| !entries.is_empty()).collect();
+    pub fn late(mut self, from: u64, report: &mut dyn FnMut(Outcome) -> io::Result<()>) -> Result<(), RunError> {
+        let late = self.state.index.blocks_from(from).filter(|block| block.oldest <= self.watermark.0);
+        let late: Vec<_> = late.map(|block| block.entries).collect();
         let mut round = Round::default();
-        for entries in since {
+        for entries in late {
             self.note_late(entries, &mut round)?;
             if round.instances.len() >= ROUND_INSTANCES {
                 report(self.play(std::mem::take(&mut round))?)?;
@@ -60,11 +48,16 @@ impl<'a, S: Spill> Replay<'a, S> {
         Ok(report(self.play(round)?)?)
     }
 
+    /// Replays `instances`.
+    pub fn these(mut self, instances: HashMap<Key, Instance>) -> Result<Outcome, RunError> {
+        self.play(Round { instances, ..Round::default() })
+    }
+
     fn note_late(&mut self, entries: RangeInclusive<u64>, round: &mut Round) -> io::Result<()> {
         let correlates = self.stream.correlates();
         self.history.scan(entries, &mut |events| {
             for event in events.iter().filter(|event| event.time() <= self.watermark) {
-                round.add_instances(event, self.stream, self.state.index.has_forgotten(event.time().0));
+                round.add_instances(event, self.stream);
                 if correlates && may_pair(self.state, event) {
                     round.cases.insert(Key::of_case(event));
                     round.upset.insert(Key::of_pairing(event));
@@ -76,7 +69,7 @@ impl<'a, S: Spill> Replay<'a, S> {
 
     fn play(&mut self, mut round: Round) -> Result<Outcome, RunError> {
         self.follow_upset_pairings(&mut round)?;
-        self.set_aside_incomplete(&mut round);
+        self.set_aside_incomplete(&mut round)?;
         self.add_cases_for_pairing(&mut round)?;
         self.fetch(&round)?;
 
@@ -91,22 +84,22 @@ impl<'a, S: Spill> Replay<'a, S> {
             let events = pairer.pair(&events, self.max_duration);
             // With no reset before them, the stream would take old events for new ones.
             if !replayed.is_empty() {
-                findings.extend(self.stream.events(&events)?);
+                findings.extend(self.stream.events(&events)?.findings);
             }
         }
         self.state.pairer.adopt(pairer);
-        findings.extend(self.stream.advance(self.watermark)?);
+        findings.extend(self.stream.advance(self.watermark)?.findings);
         self.state.counts.replayed += replayed.len() as u64;
         Ok(Outcome { findings, replayed })
     }
 
     /// A late start or end changes the `start` of other ends, which may belong to other instances.
     fn follow_upset_pairings(&mut self, round: &mut Round) -> io::Result<()> {
-        for entries in self.entries_with(round.cases.iter()) {
+        for entries in self.entries_with(round.cases.iter())? {
             self.history.scan(entries, &mut |events| {
                 for event in events.iter().filter(|event| event.time() <= self.watermark) {
                     if round.upset.contains(&Key::of_pairing(event)) {
-                        round.add_instances(event, self.stream, false);
+                        round.add_instances(event, self.stream);
                     }
                 }
                 Ok(())
@@ -116,14 +109,13 @@ impl<'a, S: Spill> Replay<'a, S> {
     }
 
     /// Half of an instance would give false findings and withdraw true ones, so it is left as it stands.
-    fn set_aside_incomplete(&mut self, round: &mut Round) {
-        let (index, first, before) = (&self.state.index, self.history.first(), round.instances.len());
-        round.instances.retain(|key, _| !round.too_old.contains(key));
-        let keys: Vec<Key> = round.instances.keys().copied().collect();
-        for block in index.find(keys.into_iter()).take_while(|block| *block.entries.start() < first) {
-            round.instances.retain(|&key, _| !index.mentions(block, key));
+    fn set_aside_incomplete(&mut self, round: &mut Round) -> io::Result<()> {
+        for (key, block) in self.state.index.find(round.instances.keys().copied(), Time::MAX, self.shelf)? {
+            if *block.entries.start() < self.history.first() && round.instances.remove(&key).is_some() {
+                self.state.counts.set_aside += 1;
+            }
         }
-        self.state.counts.set_aside += (before - round.instances.len()) as u64;
+        Ok(())
     }
 
     /// The start of an instance's event may be in another instance, but is always in the same case.
@@ -131,7 +123,7 @@ impl<'a, S: Spill> Replay<'a, S> {
         if !self.stream.correlates() || self.state.has_starts == [false; 2] {
             return Ok(());
         }
-        for entries in self.entries_with(round.instances.keys()) {
+        for entries in self.entries_with(round.instances.keys())? {
             self.history.scan(entries, &mut |events| {
                 for event in events.iter().filter(|&event| may_pair(self.state, event)) {
                     if round.is_replayed(event, self.stream) {
@@ -145,7 +137,7 @@ impl<'a, S: Spill> Replay<'a, S> {
     }
 
     fn fetch(&mut self, round: &Round) -> io::Result<()> {
-        for entries in self.entries_with(round.instances.keys().chain(&round.cases)) {
+        for entries in self.entries_with(round.instances.keys().chain(&round.cases))? {
             self.history.scan(entries, &mut |events: Events| {
                 self.reorder.push(events.filter(|event| {
                     let for_pairing = !round.cases.is_empty() && round.cases.contains(&Key::of_case(event));
@@ -156,22 +148,17 @@ impl<'a, S: Spill> Replay<'a, S> {
         Ok(())
     }
 
-    fn entries_with<'k>(&self, keys: impl Iterator<Item = &'k Key>) -> Vec<RangeInclusive<u64>> {
-        let mut keys = keys.copied().peekable();
-        if keys.peek().is_none() {
-            return Vec::new();
-        }
-        self.state.index.find(keys).map(|block| block.entries.clone()).collect()
+    fn entries_with<'k>(&mut self, keys: impl Iterator<Item = &'k Key>) -> io::Result<Vec<RangeInclusive<u64>>> {
+        self.state.index.entries_with(keys.copied(), self.shelf)
     }
 }
 
 impl Round {
-    fn add_instances(&mut self, event: Event<'_>, stream: &mut dyn Stream, too_old: bool) {
+    fn add_instances(&mut self, event: Event<'_>, stream: &mut dyn Stream) {
         instances(stream, event, &mut |process, case| {
             let key = Key::of_instance(process, case);
             let instance = || Instance { process: process.map(String::from), case: case.into() };
             self.instances.entry(key).or_insert_with(instance);
-            self.too_old.extend(too_old.then_some(key));
         });
     }
 

@@ -3,13 +3,13 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use serde::{Deserialize, Serialize};
 use weir_schemas::{Events, Finding, Lifecycle, Time};
 
-use crate::index::Index;
+use crate::doubts::Forgotten;
 use crate::key::Key;
-use crate::replay::Replay;
-use crate::{Pairer, Reorder, Spill, Stream, StreamError};
+use crate::replay::{ROUND_INSTANCES, Replay};
+use crate::waiting::Waiting;
+use crate::{Found, Reorder, RunnerState, Shelf, Spill, Stream, StreamError};
 
 /// The entries that a [`Runner`] was given, to read again.
 pub trait History {
@@ -52,58 +52,51 @@ pub enum RunError {
     Storage(#[from] io::Error),
 }
 
-/// What has become of the events so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Counts {
-    /// Events that the watermark has passed in good time.
-    pub verified: u64,
-    /// Events that came at or before the watermark.
-    pub late: u64,
-    /// Replays of an instance.
-    pub replayed: u64,
-    /// Replays that were not made, because history no longer holds all of the instance.
-    pub set_aside: u64,
+/// What a [`Runner`] keeps within.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// The bytes of waiting events to hold in memory.
+    pub memory: usize,
+    /// How far back from its newest entry history can be relied on to keep events that wait.
+    pub history: u64,
+    /// See [`Pairer::pair`](crate::Pairer::pair).
+    pub max_duration: Option<i64>,
 }
 
-/// What a [`Runner`] keeps across a restart. Events that wait for the watermark are read from history again.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct RunnerState {
-    pub(crate) watermark: Option<i64>,
-    pub(crate) pairer: Pairer,
-    pub(crate) index: Index,
-    pub(crate) counts: Counts,
-    /// Whether a start has been seen, without and with a case. Until then a replay has no pairing to think of.
-    pub(crate) has_starts: [bool; 2],
-    /// The first entry with a late event that has not been replayed.
-    late_from: Option<u64>,
-}
+type Report<'a> = dyn FnMut(Outcome) -> io::Result<()> + 'a;
 
 /// Gives a [`Stream`] its events in order, and replays the instances that late events belong to.
 ///
 /// What it reports depends on the entries alone, so running them again after a restore reports the same.
 pub struct Runner<S: Spill> {
     state: RunnerState,
-    reorder: Reorder<S>,
+    waiting: Waiting<S>,
+    forgotten: Forgotten,
     spill: S,
-    budget: usize,
-    max_duration: Option<i64>,
-    mentions: Vec<Key>,
+    shelf: Box<dyn Shelf>,
+    bounds: Bounds,
 }
 
 impl<S: Spill + Clone> Runner<S> {
-    /// Goes on from `state`, with `budget` bytes for waiting events. See [`Pairer::pair`] for `max_duration`.
+    /// Goes on from `state`.
     pub fn new(
-        state: RunnerState,
+        mut state: RunnerState,
+        stream: &mut dyn Stream,
         history: &mut dyn History,
-        spill: S,
-        budget: usize,
-        max_duration: Option<i64>,
+        (spill, shelf): (S, Box<dyn Shelf>),
+        bounds: Bounds,
     ) -> io::Result<Self> {
-        let mut reorder = Reorder::new(spill.clone(), budget);
-        for entries in state.waiting() {
-            history.scan(entries, &mut |events| reorder.push(state.on_time(&events)))?;
+        // A stream that was reloaded may give other names to the instances of the events that it has yet to see.
+        if stream.correlates() {
+            for block in Vec::from_iter(state.waiting_from(0)) {
+                history.scan(block.entries.clone(), &mut |events| {
+                    state.index.mention(&block, &mentions(&events, stream));
+                    Ok(())
+                })?;
+            }
         }
-        Ok(Self { state, reorder, spill, budget, max_duration, mentions: Vec::new() })
+        let waiting = Waiting::new(Reorder::new(spill.clone(), bounds.memory), &state);
+        Ok(Self { state, waiting, forgotten: Forgotten::default(), spill, shelf, bounds })
     }
 
     /// What to save, along with the stream's own state.
@@ -111,34 +104,37 @@ impl<S: Spill + Clone> Runner<S> {
         &self.state
     }
 
-    /// The number of events that wait for the watermark.
-    pub fn buffered(&self) -> usize {
-        self.reorder.len()
+    /// The entries that may hold events of an instance or a case.
+    pub fn entries_of(&mut self, instance: &Instance) -> io::Result<Vec<RangeInclusive<u64>>> {
+        let key = Key::of_instance(instance.process.as_deref(), &instance.case);
+        self.state.index.entries_with([key].into_iter(), &mut *self.shelf)
     }
 
-    /// Takes the events of the entry at `position`. The stream sees them at a later [`Self::advance`].
-    pub fn accept(&mut self, position: u64, events: &Events, stream: &mut dyn Stream) -> io::Result<()> {
-        let Some(&newest) = events.times().iter().max() else { return Ok(()) };
-        self.mentions.clear();
-        let correlates = stream.correlates();
-        for event in events.iter() {
-            let case = Key::of_case(event);
-            self.mentions.push(case);
-            if correlates {
-                stream.instances(event, &mut |process, name| {
-                    self.mentions.extend(Some(Key::of_instance(process, name)).filter(|&key| key != case));
-                });
-            }
-            self.state.has_starts[usize::from(event.case().is_some())] |= event.lifecycle() == Lifecycle::Start;
+    /// Takes the events of the entry of `history` at `position`. The stream sees them at a later [`Self::advance`].
+    pub fn accept(
+        &mut self,
+        position: u64,
+        events: &Events,
+        stream: &mut dyn Stream,
+        history: &mut dyn History,
+    ) -> io::Result<()> {
+        if events.is_empty() {
+            return Ok(());
         }
-        self.state.index.add(position, newest, &self.mentions);
+        let state = &mut self.state;
+        state.index.add(position, events.times(), &mentions(events, stream), &mut *self.shelf)?;
+        state.index.forget_before(history.first().saturating_sub(position.saturating_sub(history.first())));
+        for start in events.iter().filter(|event| event.lifecycle() == Lifecycle::Start) {
+            state.has_starts[usize::from(start.case().is_some())] = true;
+        }
 
-        let on_time = self.state.on_time(events);
-        if on_time.len() < events.len() {
-            self.state.counts.late += (events.len() - on_time.len()) as u64;
-            self.state.late_from.get_or_insert(position);
+        let late = events.times().iter().filter(|&&time| Some(Time(time)) <= state.watermark).count();
+        state.counts.late += late as u64;
+        state.counts.buffered += (events.len() - late) as u64;
+        if late > 0 {
+            state.late_from.get_or_insert(position);
         }
-        self.reorder.push(on_time)
+        self.waiting.add(position, self.bounds.history, state, history)
     }
 
     /// Replays for the late events since the last call, then moves the stream on to `watermark`.
@@ -147,61 +143,72 @@ impl<S: Spill + Clone> Runner<S> {
         watermark: Time,
         stream: &mut dyn Stream,
         history: &mut dyn History,
-        report: &mut dyn FnMut(Outcome) -> io::Result<()>,
+        report: &mut Report<'_>,
     ) -> Result<(), RunError> {
-        if let (Some(from), Some(reached)) = (self.state.late_from.take(), self.state.watermark()) {
-            let reorder = Reorder::new(self.spill.clone(), self.budget);
-            Replay::new(&mut self.state, reached, stream, history, reorder, self.max_duration).run(from, report)?;
+        if let (Some(from), Some(reached)) = (self.state.late_from.take(), self.state.watermark) {
+            self.replay(reached, stream, history).late(from, report)?;
         }
-        if Some(watermark.0) <= self.state.watermark {
+        if Some(watermark) <= self.state.watermark {
             return Ok(());
         }
-        let mut found = |findings| report(Outcome { findings, replayed: Vec::new() });
-        while let Some(events) = self.reorder.pop(watermark)? {
+        self.waiting.plan(&self.state);
+        while let Some(events) = self.waiting.pop(watermark, &self.state, history)? {
             self.state.counts.verified += events.len() as u64;
-            found(stream.events(&self.state.pairer.pair(&events, self.max_duration))?)?;
+            self.state.counts.buffered = self.state.counts.buffered.saturating_sub(events.len() as u64);
+            let found = stream.events(&self.state.pairer.pair(&events, self.bounds.max_duration))?;
+            self.pass_on(found, history, report)?;
             // Lets the stream retire instances in the course of a long backfill.
-            found(stream.advance(events.get(events.len() - 1).time())?)?;
+            let reached = events.get(events.len() - 1).time();
+            self.pass_on(stream.advance(reached)?, history, report)?;
+            if self.forgotten.len() >= ROUND_INSTANCES {
+                self.recall(reached, stream, history, report)?;
+            }
         }
-        found(stream.advance(watermark)?)?;
-        self.state.watermark = Some(watermark.0);
+        self.pass_on(stream.advance(watermark)?, history, report)?;
+        self.recall(watermark, stream, history, report)?;
+        self.state.watermark = Some(watermark);
         Ok(())
+    }
+
+    fn pass_on(&mut self, found: Found, history: &dyn History, report: &mut Report<'_>) -> io::Result<()> {
+        let findings = self.forgotten.sift(found, &self.state.index, history.first(), &mut *self.shelf)?;
+        report(Outcome { findings, replayed: Vec::new() })
+    }
+
+    /// Replays the instances that the stream has turned out to have forgotten.
+    fn recall(
+        &mut self,
+        reached: Time,
+        stream: &mut dyn Stream,
+        history: &mut dyn History,
+        report: &mut Report<'_>,
+    ) -> Result<(), RunError> {
+        let instances = self.forgotten.take();
+        if !instances.is_empty() {
+            report(self.replay(reached, stream, history).these(instances)?)?;
+        }
+        Ok(())
+    }
+
+    fn replay<'a>(
+        &'a mut self,
+        watermark: Time,
+        stream: &'a mut dyn Stream,
+        history: &'a mut dyn History,
+    ) -> Replay<'a, S> {
+        let (state, shelf, max_duration) = (&mut self.state, &mut *self.shelf, self.bounds.max_duration);
+        let reorder = Reorder::new(self.spill.clone(), self.bounds.memory);
+        Replay { state, watermark, stream, history, shelf, reorder, max_duration }
     }
 }
 
-impl RunnerState {
-    /// The last watermark.
-    pub fn watermark(&self) -> Option<Time> {
-        self.watermark.map(Time)
+/// The keys of the events' cases, and of any other instances that they bear on.
+fn mentions(events: &Events, stream: &mut dyn Stream) -> Vec<Key> {
+    let mut keys = Vec::from_iter(events.iter().map(Key::of_case));
+    if stream.correlates() {
+        for event in events.iter() {
+            stream.instances(event, &mut |process, name| keys.push(Key::of_instance(process, name)));
+        }
     }
-
-    /// What has become of the events so far.
-    pub fn counts(&self) -> Counts {
-        self.counts
-    }
-
-    /// The number of starts that were given up for want of an end.
-    pub fn expired_starts(&self) -> u64 {
-        self.pairer.expired()
-    }
-
-    /// The oldest entry that a restore reads, if any. History should keep it.
-    pub fn oldest_needed(&self) -> Option<u64> {
-        self.waiting().next().map(|entries| *entries.start()).into_iter().chain(self.late_from).min()
-    }
-
-    /// The entries that may hold events of an instance or a case.
-    pub fn entries_of(&self, instance: &Instance) -> Vec<RangeInclusive<u64>> {
-        let key = Key::of_instance(instance.process.as_deref(), &instance.case);
-        self.index.find([key].into_iter()).map(|block| block.entries.clone()).collect()
-    }
-
-    /// The entries that may hold events that wait for the watermark.
-    fn waiting(&self) -> impl Iterator<Item = RangeInclusive<u64>> {
-        self.index.blocks().filter(|block| Some(block.newest) > self.watermark).map(|block| block.entries.clone())
-    }
-
-    fn on_time(&self, events: &Events) -> Events {
-        events.filter(|event| Some(event.time().0) > self.watermark)
-    }
+    keys
 }

@@ -34,8 +34,3 @@ pub(crate) fn sort(batches: &[Events], rows: usize, mut each: impl FnMut(Events)
 pub(crate) fn is_sorted(batches: &[Events]) -> bool {
     batches.iter().flat_map(Events::times).is_sorted()
 }
-
-/// Some rows of `events`, sharing its memory.
-pub(crate) fn slice(events: &Events, first: usize, rows: usize) -> Events {
-    Events::try_from(&events.batch().slice(first, rows)).expect("a slice has the columns of its batch")
-}

@@ -1,9 +1,18 @@
 //! What a [`Runner`](crate::Runner) drives.
 
-use weir_schemas::{Event, Events, Finding, Time};
+use weir_schemas::{Doubt, Event, Events, Finding, Time};
 
 /// Why a [`Stream`] failed. Its state can no longer be trusted.
 pub type StreamError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What one call of a [`Stream`] gave.
+#[derive(Debug, Default)]
+pub struct Found {
+    /// Findings, new or changed.
+    pub findings: Vec<Finding>,
+    /// The instances among theirs of which the stream may have forgotten earlier events.
+    pub doubts: Vec<Doubt>,
+}
 
 /// Checks events in event-time order. An instance is named by the `process` and `case` that its findings carry.
 ///
@@ -12,10 +21,10 @@ pub type StreamError = Box<dyn std::error::Error + Send + Sync>;
 /// other instances alone.
 pub trait Stream {
     /// Takes sorted, paired events. Limits that fall due between them are the stream's to fire.
-    fn events(&mut self, events: &Events) -> Result<Vec<Finding>, StreamError>;
+    fn events(&mut self, events: &Events) -> Result<Found, StreamError>;
 
     /// Every event at or before `watermark` has been given, so a limit that fell due before it was missed.
-    fn advance(&mut self, watermark: Time) -> Result<Vec<Finding>, StreamError>;
+    fn advance(&mut self, watermark: Time) -> Result<Found, StreamError>;
 
     /// Forgets an instance.
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<(), StreamError>;

@@ -25,7 +25,7 @@ pub(super) enum Progress {
     Finished,
     Violates(Box<Deviation>),
     /// It is no longer followed, for this reason.
-    Unknown(String),
+    Unknown(Box<str>),
 }
 
 impl From<Outlook> for Progress {
@@ -47,7 +47,7 @@ pub(super) struct Case {
     pub steps: u64,
     history: History,
     /// The earliest activity that the model lacks.
-    stranger: Option<(Mark, String)>,
+    stranger: Option<Box<(Mark, String)>>,
     /// Whether there are marks that the verdict does not reflect.
     #[serde(skip)]
     is_stale: bool,
@@ -61,6 +61,7 @@ impl Case {
 
     /// Takes a start or an end. At one instant, starts come first and [`Self::judge`] last.
     pub fn record(&mut self, event: Event<'_>, activity: u32, touching: Touching) {
+        self.history.unpack();
         let (time, failed) = (event.time(), event.status() != Status::Ok);
         let start = event.start().map_or(time, |start| start.min(time));
         let mark = |time, edge| Mark { time, start, activity, edge, failed, state: State::default() };
@@ -98,7 +99,14 @@ impl Case {
 
     /// The automaton's state, if the case is unfinished.
     pub fn waiting_state(&mut self, automaton: &mut Automaton) -> Option<State> {
-        matches!(self.progress, Progress::Unfinished).then(|| self.history.run(automaton).ok())?
+        let Progress::Unfinished = self.progress else { return None };
+        self.history.unpack();
+        self.history.run(automaton).ok()
+    }
+
+    /// Makes it small until its next step, which is not expected.
+    pub fn pack(&mut self) {
+        self.history.pack();
     }
 
     pub fn states(&mut self) -> impl Iterator<Item = &mut State> {
@@ -120,10 +128,10 @@ impl Case {
                 std::cmp::Ordering::Equal => mark.edge != Edge::Whole && event.activity() < name.as_str(),
                 order => order.is_lt(),
             };
-            if !self.stranger.as_ref().is_none_or(is_earlier) {
+            if !self.stranger.as_deref().is_none_or(is_earlier) {
                 return;
             }
-            self.stranger = Some((mark, event.activity().into()));
+            self.stranger = Some((mark, event.activity().into()).into());
         }
         self.is_stale = true;
         if self.history.displaced <= MAX_DISPLACED {
@@ -151,13 +159,13 @@ impl Case {
         self.history = History::default();
         let is_news = !matches!(self.progress, Progress::Violates(_));
         if is_news {
-            self.progress = Progress::Unknown(reason);
+            self.progress = Progress::Unknown(reason.into());
         }
         is_news
     }
 
     fn name_of<'a>(&'a self, mark: &Mark, automaton: &'a Automaton) -> &'a str {
-        match &self.stranger {
+        match self.stranger.as_deref() {
             Some((_, name)) if mark.activity == STRANGER => name,
             _ => automaton.activities.word(mark.activity as usize),
         }

@@ -6,7 +6,7 @@ use weir_schemas::{Event, Events, Finding, FindingKind, FindingStatus, Lifecycle
 use weir_sdk::{Level, Output, Result, State, Stream};
 
 use super::case::Progress;
-use super::cases::{Cases, Entry};
+use super::cases::{Cases, Entry, Key};
 use super::model::{Model, Monitors, Reading};
 use super::report::{self, CaseReport, Conformance, DeviationCount, count_deviations};
 use super::{Limits, Options};
@@ -59,10 +59,10 @@ impl Checker {
         events.clone().filter(|event| event.lifecycle() == Lifecycle::Start).for_each(|event| self.take(event, out));
         events.filter(|event| event.lifecycle() != Lifecycle::Start).for_each(|event| self.take(event, out));
         for i in 0..self.touched.len() {
-            self.judge(self.touched[i], time, out);
+            self.judge(self.touched[i], out);
         }
         self.touched.clear();
-        self.make_room(time, out);
+        self.make_room(out);
     }
 
     fn take(&mut self, event: Event<'_>, out: &mut Output) {
@@ -75,13 +75,14 @@ impl Checker {
             _ => None,
         };
         let slot = match event.case() {
-            Some(case) => self.cases.slot(model, event.process(), case, event.time()),
+            Some(case) => self.slot(model, event, case, activity.is_some(), out),
             None if activity.is_some() && event.lifecycle() == Lifecycle::End => {
                 self.caseless += 1;
-                self.cases.slot(model, event.process(), &format!("(no case {})", self.caseless), event.time())
+                Some(self.cases.begin(model, event.process(), &format!("(no case {})", self.caseless), event.time()))
             }
-            None => return,
+            None => None,
         };
+        let Some(slot) = slot else { return };
         self.touched.push(slot);
         let Some(activity) = activity else { return };
         self.cases.reopen(slot, event.time());
@@ -90,11 +91,25 @@ impl Checker {
         entry.case.record(event, activity, self.options.touching);
         if let Some(overdue) = entry.overdue.take() {
             let finding = incomplete(entry, &self.monitors.all[model].name, &overdue);
-            out.finding(Finding { status: FindingStatus::Resolved, ..finding });
+            raise(entry, Finding { status: FindingStatus::Resolved, ..finding }, out);
         }
     }
 
-    fn judge(&mut self, slot: usize, now: Time, out: &mut Output) {
+    /// The slot of the event's case, which is begun if it is new. Only a step brings back one that has departed.
+    fn slot(&mut self, model: usize, event: Event<'_>, case: &str, is_step: bool, out: &mut Output) -> Option<usize> {
+        let key = Key::new(model, event.process(), case);
+        self.cases.find(key).or_else(|| {
+            let has_departed = self.cases.has_departed(key);
+            let slot =
+                (is_step || !has_departed).then(|| self.cases.begin(model, event.process(), case, event.time()))?;
+            if has_departed {
+                out.doubts.extend(self.cases.entry(slot).doubt());
+            }
+            Some(slot)
+        })
+    }
+
+    fn judge(&mut self, slot: usize, out: &mut Output) {
         let entry = self.cases.entry(slot);
         let monitor = &mut self.monitors.all[entry.model];
         let before = Conformance::of(&entry.case.progress);
@@ -104,7 +119,7 @@ impl Checker {
             Progress::Violates(deviation) if is_news => {
                 let ((step, occurrence), message) = (&deviation.raised_for, deviation.message());
                 let finding = finding(entry, &monitor.name, (step, *occurrence), deviation.time, message);
-                out.finding(Finding { step: deviation.step.clone(), severity: self.options.severity, ..finding });
+                raise(entry, Finding { step: deviation.step.clone(), severity: self.options.severity, ..finding }, out);
                 if before == verdict {
                     return;
                 }
@@ -114,7 +129,7 @@ impl Checker {
                 out.log(Level::Warning, format!("case `{}` of `{}` is unknown: {reason}", entry.name, monitor.name));
             }
             Progress::Unknown(_) if is_news => {}
-            Progress::Finished if entry.is_open() => self.cases.close(slot, now),
+            Progress::Finished if entry.is_open() => self.cases.close(slot),
             _ => return,
         }
         *self.verdicts.entry((model, verdict)).or_default() += 1;
@@ -127,23 +142,30 @@ impl Checker {
             let (monitor, due) = (&mut self.monitors.all[entry.model], entry.newest.plus(expire_after.micros()));
             if let Some((_, waiting)) = report::waiting(&mut entry.case, &mut monitor.automaton) {
                 let overdue = (due, entry.newest.0.cast_unsigned(), format!("idle for {expire_after}: {waiting}"));
-                out.finding(incomplete(entry, &monitor.name, &overdue));
+                raise(entry, incomplete(entry, &monitor.name, &overdue), out);
                 entry.overdue = Some(overdue.into());
             }
-            self.close(slot, due);
+            self.close(slot);
         }
     }
 
-    fn make_room(&mut self, now: Time, out: &mut Output) {
-        if let Some(limits) = self.options.limits {
-            while self.cases.open_count() > limits.open {
-                let Some(slot) = self.cases.idle_since_before(Time::MAX) else { break };
-                if out.logs.is_empty() {
-                    out.log(Level::Warning, format!("over {} cases are open; closing the longest idle", limits.open));
+    fn make_room(&mut self, out: &mut Output) {
+        match self.options.limits {
+            None => self.cases.pack_closed(),
+            Some(_) if self.cases.is_replaying => {}
+            Some(limits) => {
+                while self.cases.open_count() > limits.open {
+                    let Some(slot) = self.cases.idle_since_before(Time::MAX) else { break };
+                    if out.logs.is_empty() {
+                        out.log(
+                            Level::Warning,
+                            format!("over {} cases are open; closing the longest idle", limits.open),
+                        );
+                    }
+                    self.close(slot);
                 }
-                self.close(slot, now);
+                self.cases.forget_closed(limits.closed);
             }
-            self.cases.forget_closed(limits.closed);
         }
         for (model, monitor) in self.monitors.all.iter_mut().enumerate().filter(|(_, m)| m.automaton.is_full()) {
             let entries = self.cases.iter_mut().filter(|entry| entry.model == model);
@@ -152,12 +174,12 @@ impl Checker {
     }
 
     /// Violations and unknown verdicts were counted when they arose.
-    fn close(&mut self, slot: usize, now: Time) {
+    fn close(&mut self, slot: usize) {
         let Entry { model, case, .. } = self.cases.entry(slot);
         if !matches!(case.progress, Progress::Violates(_) | Progress::Unknown(_)) {
             *self.verdicts.entry((*model, Conformance::of(&case.progress))).or_default() += 1;
         }
-        self.cases.close(slot, now);
+        self.cases.close(slot);
     }
 
     fn measure(&mut self, out: &mut Output) {
@@ -188,14 +210,16 @@ impl Stream for Checker {
     }
 
     fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
+        self.cases.is_replaying = false;
         self.expire(watermark, out);
-        self.make_room(watermark, out);
+        self.make_room(out);
         self.measure(out);
         Ok(())
     }
 
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
-        (0..self.monitors.all.len()).for_each(|model| self.cases.forget(model, process, case));
+        self.cases.is_replaying = true;
+        (0..self.monitors.all.len()).for_each(|model| self.cases.remove(Key::new(model, process, case)));
         Ok(())
     }
 
@@ -223,20 +247,25 @@ impl Stream for Checker {
     }
 }
 
+fn raise(entry: &Entry, finding: Finding, out: &mut Output) {
+    out.finding(finding);
+    out.doubts.extend(entry.doubt());
+}
+
 fn finding(entry: &Entry, rule: &str, (step, occurrence): (&str, u64), time: Time, message: String) -> Finding {
     let instance =
-        entry.process.as_ref().map_or_else(|| entry.name.clone(), |process| format!("{process}\0{}", entry.name));
+        entry.process.as_ref().map_or_else(|| entry.name.to_string(), |process| format!("{process}\0{}", entry.name));
     Finding {
         id: Finding::stable_id(rule, &instance, step, occurrence, FindingKind::Model),
         time,
         rule: rule.into(),
-        case: entry.name.clone(),
+        case: entry.name.to_string(),
         step: step.into(),
         kind: FindingKind::Model,
         severity: Severity::Warning,
         status: FindingStatus::Open,
         message,
-        process: entry.process.clone(),
+        process: entry.process.as_deref().map(String::from),
     }
 }
 

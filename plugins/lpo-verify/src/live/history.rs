@@ -1,10 +1,11 @@
 //! The starts and ends of one case, in the order in which they move tokens.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weir_schemas::Time;
 
 use super::Touching;
 use super::automaton::{Automaton, Move, State};
+use super::packing;
 use super::search::Stop;
 
 /// The activity of a mark that the model does not have.
@@ -20,7 +21,7 @@ pub(super) enum Edge {
     End,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub time: Time,
     /// When its execution started.
@@ -52,17 +53,32 @@ impl Mark {
 
 /// A row with both times arrives at its end, so its start lands among marks that have been run. Each mark keeps the
 /// state after it, and the run resumes from there.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub(super) struct History {
+    /// Empty while they are packed.
     pub marks: Vec<Mark>,
+    packed: Box<[u8]>,
     /// How many marks have been displaced, each of which has to be run again.
     pub displaced: u64,
     /// How many marks have their state.
-    #[serde(skip)]
     run: usize,
 }
 
 impl History {
+    /// Makes it small, for a case that is not expected to go on.
+    pub fn pack(&mut self) {
+        if !self.marks.is_empty() {
+            (self.packed, self.run) = (packing::pack(&std::mem::take(&mut self.marks)), 0);
+        }
+    }
+
+    /// Makes it usable after [`Self::pack`] or a restore.
+    pub fn unpack(&mut self) {
+        if !self.packed.is_empty() {
+            self.marks = packing::unpack(&std::mem::take(&mut self.packed));
+        }
+    }
+
     pub fn insert(&mut self, mark: Mark, touching: Touching) {
         let key = mark.rank(touching);
         let index = match self.marks.last() {
@@ -76,6 +92,9 @@ impl History {
     /// Closes an open start like `start`, and returns whether there was one. One that takes no time is removed.
     pub fn close(&mut self, start: Mark, takes_no_time: bool, touching: Touching) -> bool {
         let key = start.rank(touching);
+        if self.marks.last().is_none_or(|last| last.time < start.time) {
+            return false;
+        }
         let index = self.marks.partition_point(|mark| mark.rank(touching) < key);
         let Some(open) = self.marks.get_mut(index).filter(|mark| mark.rank(touching) == key) else { return false };
         open.edge = Edge::Start;
@@ -128,5 +147,26 @@ impl History {
         let later =
             since.filter(|mark| mark.activity == end.activity && mark.start > end.start && mark.edge != Edge::Whole);
         later.map(|mark| if mark.edge == Edge::End { -1 } else { 1 }).sum::<i32>().unsigned_abs()
+    }
+}
+
+/// It is saved packed.
+impl Serialize for History {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Bytes<'a>(&'a [u8]);
+        impl Serialize for Bytes<'_> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_bytes(self.0)
+            }
+        }
+        let packed = if self.marks.is_empty() { &self.packed } else { &packing::pack(&self.marks) };
+        (Bytes(packed), self.displaced).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for History {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (packed, displaced) = Deserialize::deserialize(deserializer)?;
+        Ok(Self { packed, displaced, ..Self::default() })
     }
 }

@@ -10,6 +10,7 @@ mod checker;
 mod deviation;
 mod history;
 mod model;
+mod packing;
 mod report;
 mod search;
 
@@ -51,7 +52,7 @@ pub struct Limits {
     pub expire_after: Period,
     /// The most open cases. Past that, the longest idle is closed.
     pub open: usize,
-    /// How many closed cases are remembered. An event of a forgotten case begins a new one.
+    /// How many closed cases are known by name. An older one that comes back is noticed only if it has a finding.
     pub closed: usize,
 }
 

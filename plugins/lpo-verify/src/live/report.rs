@@ -67,9 +67,9 @@ impl CaseReport {
     pub(super) fn of(entry: &Entry, model: &str, waiting: Option<(Vec<String>, String)>) -> Self {
         let (expected, message) = waiting.unzip();
         let report = Self {
-            case: entry.name.clone(),
+            case: entry.name.to_string(),
             verdict: Conformance::of(&entry.case.progress),
-            process: entry.process.clone(),
+            process: entry.process.as_deref().map(String::from),
             model: model.into(),
             steps: entry.case.steps,
             time: entry.newest,
@@ -87,7 +87,7 @@ impl CaseReport {
                 message: Some(deviation.message()),
                 ..report
             },
-            Progress::Unknown(reason) => Self { message: Some(reason.clone()), ..report },
+            Progress::Unknown(reason) => Self { message: Some(reason.to_string()), ..report },
             Progress::Unsure => {
                 let message = "every step was allowed, but the search for a final marking passed the budget";
                 Self { message: Some(message.into()), ..report }

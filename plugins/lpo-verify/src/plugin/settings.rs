@@ -31,7 +31,7 @@ pub(crate) struct Settings {
     expire_after: Period,
     /// The most open cases. Past that, the longest idle is closed.
     max_open: usize,
-    /// How many closed cases are remembered. An event of a forgotten case begins a new one.
+    /// How many closed cases are known by name. An older one that runs again from its start is taken for a new case.
     max_closed: usize,
     /// The most markings to visit for one step, before a case's verdict is `unknown`.
     budget: usize,

@@ -1,5 +1,7 @@
 //! The live checker's findings and the life of a case.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use weir_lpo_verify::live::{CaseReport, Conformance, Failures, Options, Touching};
 use weir_schemas::{Finding, FindingKind, FindingStatus, NewEvent, Row, Severity, Time};
@@ -27,6 +29,14 @@ fn advance(stream: &mut dyn Stream, second: i64) -> Vec<Finding> {
     let mut out = Output::default();
     stream.advance(Time(second * SECOND), &mut out).expect("time passes");
     out.findings
+}
+
+/// The cases that `events` cast doubt on, each with the second by which it may have been seen.
+fn doubted(stream: &mut dyn Stream, events: Vec<NewEvent<'_>>) -> Vec<(String, i64)> {
+    let mut out = Output::default();
+    stream.events(&events.into_iter().collect(), &mut out).expect("events are taken");
+    let doubts = BTreeSet::from_iter(out.doubts.into_iter().map(|doubt| (doubt.case, doubt.forgotten.0 / SECOND)));
+    doubts.into_iter().collect()
 }
 
 fn open_cases(stream: &dyn Stream) -> Vec<String> {
@@ -137,7 +147,7 @@ fn an_idle_case_expires_as_incomplete_and_may_resume() {
     assert_eq!(overdue.message, "idle for 1m: the case is waiting for `b`");
     assert!(open_cases(&*stream).is_empty());
     let resolved = Finding { status: FindingStatus::Resolved, ..overdue.clone() };
-    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]), vec![resolved.clone()]);
+    assert_eq!(doubted(&mut *stream, vec![instant("b", 100)]), [("c".to_owned(), 100)]);
 
     stream.reset(None, "c").unwrap();
     assert_eq!(feed(&mut *stream, vec![instant("a", 2), instant("b", 100)]), [overdue.clone(), resolved]);
@@ -156,9 +166,10 @@ fn the_number_of_cases_kept_is_bounded() {
     let mut stream = stream(json!({ "model": "m.pn", "max_open": 2, "max_closed": 1 }), &[("m.pn", &sequence())]);
     let row = |case, activity, second| NewEvent { case: Some(case), ..instant(activity, second) };
     feed(&mut *stream, vec![row("1", "a", 1), row("2", "a", 2), row("3", "a", 3), row("4", "a", 4)]);
-    assert_eq!(open_cases(&*stream), ["3", "4"]);
-    let findings = feed(&mut *stream, vec![row("1", "b", 5), row("2", "b", 5)]);
-    assert_eq!(findings.iter().map(|finding| finding.case.as_str()).collect::<Vec<_>>(), ["1"]);
+    assert_eq!(BTreeSet::from_iter(open_cases(&*stream)), ["3", "4"].map(String::from).into());
+    // Only 2 is known by name. Of the others, one that fits as a new case is taken for one.
+    let doubts = doubted(&mut *stream, vec![row("1", "b", 5), row("2", "a", 5), row("3", "b", 5), row("5", "a", 5)]);
+    assert_eq!(doubts, [("1".to_owned(), 1), ("2".to_owned(), 5)]);
 }
 
 #[test]

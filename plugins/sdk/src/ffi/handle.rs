@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use weir_schemas::{Events, Finding, RecordBatch, Row, Time};
+use weir_schemas::{Doubt, Events, Finding, RecordBatch, Row, Time};
 
 use super::abi::{Bytes, Entry, MAJOR, MINOR, Slice, Table, Version};
 use super::call::call;
@@ -112,12 +112,15 @@ fn parse_file<T: DeserializeOwned>(out: Output, name: &str) -> Result<T> {
     serde_json::from_slice(&take_file(out, name)?).map_err(|error| format!("malformed output `{name}`: {error}").into())
 }
 
-/// Adds a stream call's output to `out`. Its tables and files are findings, in Arrow or JSON.
+/// Adds a stream call's output to `out`. Its tables and files are findings, in Arrow or JSON, except for doubts.
 fn merge(given: Output, out: &mut Output) -> Result<()> {
     let malformed = |name: &str, error: &dyn std::fmt::Display| format!("malformed output `{name}`: {error}");
     let mut findings = Vec::new();
     for (name, table) in &given.tables {
-        findings.extend(Finding::from_batch(table).map_err(|error| malformed(name, &error))?);
+        match name.as_str() {
+            "doubts" => out.doubts.extend(Doubt::from_batch(table).map_err(|error| malformed(name, &error))?),
+            _ => findings.extend(Finding::from_batch(table).map_err(|error| malformed(name, &error))?),
+        }
     }
     for (name, json) in &given.files {
         findings.extend(serde_json::from_slice::<Vec<Finding>>(json).map_err(|error| malformed(name, &error))?);

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::path::PathBuf;
 
-use weir_schemas::{Events, Finding, RecordBatch, Row};
+use weir_schemas::{Doubt, Events, Finding, RecordBatch, Row};
 
 use super::abi::{Bytes, FAILED, Host, Item, OK, Request, Slice, Status};
 use super::items::LentTable;
@@ -55,6 +55,9 @@ impl<'a> HostProxy<'a> {
         }
         if !out.findings.is_empty() {
             self.put_table("findings", &Finding::to_batch(&out.findings))?;
+        }
+        if !out.doubts.is_empty() {
+            self.put_table("doubts", &Doubt::to_batch(&out.doubts))?;
         }
         out.tables.iter().try_for_each(|(name, table)| self.put_table(name, table))?;
         out.files.iter().try_for_each(|(name, bytes)| self.put_file(name, bytes))

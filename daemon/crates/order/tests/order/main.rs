@@ -2,5 +2,6 @@
 
 mod model;
 mod reorder;
+mod rig;
 mod runner;
 mod tracker;

@@ -1,130 +1,9 @@
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::ops::RangeInclusive;
-
 use rand::prelude::*;
-use weir_order::{History, Outcome, Runner, RunnerState, Stream, StreamError, Unspilled};
-use weir_schemas::{Event, Events, Finding, FindingKind, FindingStatus, NewEvent, Severity, Time};
+use weir_order::Bounds;
+use weir_schemas::{NewEvent, Time};
 
-use crate::model::{LAYOUTS, Row, random_log, sorted_and_paired, to_events, to_row};
-
-/// Reports each event with its place in its instance, so any slip in order, pairing or replay shows in the findings.
-#[derive(Clone, Default)]
-struct Witness {
-    by_tag: bool,
-    seen: BTreeMap<String, usize>,
-    replaying: BTreeSet<String>,
-}
-
-impl Witness {
-    fn name(&self, row: &Row) -> String {
-        if self.by_tag { row.tag.clone() } else { row.case.clone().unwrap_or_default() }
-    }
-
-    fn witness(&mut self, row: &Row) -> Option<Finding> {
-        let case = self.name(row);
-        if !self.replaying.is_empty() && !self.replaying.contains(&case) {
-            return None;
-        }
-        let place = self.seen.entry(case.clone()).or_default();
-        *place += 1;
-        Some(Finding {
-            id: format!("{case} {place} {} {:?}", row.id, row.start),
-            time: Time(row.time),
-            rule: String::new(),
-            case,
-            step: String::new(),
-            kind: FindingKind::Check,
-            severity: Severity::Info,
-            status: FindingStatus::Open,
-            message: String::new(),
-            process: None,
-        })
-    }
-}
-
-impl Stream for Witness {
-    fn events(&mut self, events: &Events) -> Result<Vec<Finding>, StreamError> {
-        Ok(events.iter().filter_map(|event| self.witness(&to_row(event))).collect())
-    }
-
-    fn advance(&mut self, _: Time) -> Result<Vec<Finding>, StreamError> {
-        self.replaying.clear();
-        Ok(Vec::new())
-    }
-
-    fn reset(&mut self, _: Option<&str>, case: &str) -> Result<(), StreamError> {
-        self.seen.remove(case);
-        self.replaying.insert(case.into());
-        Ok(())
-    }
-
-    fn correlates(&self) -> bool {
-        self.by_tag
-    }
-
-    fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
-        each(None, event.attributes().unwrap_or_default());
-    }
-}
-
-#[derive(Default)]
-struct Log {
-    entries: Vec<Events>,
-    first: u64,
-    rows_read: usize,
-}
-
-impl History for Log {
-    fn first(&self) -> u64 {
-        self.first
-    }
-
-    fn scan(&mut self, at: RangeInclusive<u64>, each: &mut dyn FnMut(Events) -> io::Result<()>) -> io::Result<()> {
-        for events in at.filter(|&at| at >= self.first).map(|at| &self.entries[at as usize]) {
-            self.rows_read += events.len();
-            each(events.clone())?;
-        }
-        Ok(())
-    }
-}
-
-/// A runner with its log, its stream and the findings that stand, by id.
-struct Rig {
-    runner: Runner<Unspilled>,
-    log: Log,
-    stream: Witness,
-    max_duration: Option<i64>,
-    standing: BTreeMap<String, String>,
-}
-
-impl Rig {
-    fn new(by_tag: bool, max_duration: Option<i64>) -> Self {
-        let mut log = Log::default();
-        let runner = Runner::new(RunnerState::default(), &mut log, Unspilled, 1 << 20, max_duration).expect("no I/O");
-        Self { runner, log, stream: Witness { by_tag, ..Witness::default() }, max_duration, standing: BTreeMap::new() }
-    }
-
-    fn accept(&mut self, events: Events) {
-        self.runner.accept(self.log.entries.len() as u64, &events, &mut self.stream).expect("no I/O");
-        self.log.entries.push(events);
-    }
-
-    fn advance(&mut self, watermark: i64) {
-        let mut report = |outcome: Outcome| {
-            self.standing.retain(|_, case| outcome.replayed.iter().all(|instance| instance.case != *case));
-            self.standing.extend(outcome.findings.into_iter().map(|finding| (finding.id, finding.case)));
-            Ok(())
-        };
-        self.runner.advance(Time(watermark), &mut self.stream, &mut self.log, &mut report).expect("no I/O");
-    }
-
-    fn restore(&mut self) {
-        let saved = postcard::to_stdvec(self.runner.state()).expect("state can be saved");
-        let state = postcard::from_bytes(&saved).expect("and read");
-        self.runner = Runner::new(state, &mut self.log, Unspilled, 20_000, self.max_duration).expect("no I/O");
-    }
-}
+use crate::model::{LAYOUTS, random_log, sorted_and_paired, to_events};
+use crate::rig::{Rig, Witness};
 
 #[test]
 fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come() {
@@ -132,7 +11,10 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
     for seed in 0..120 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let rows = random_log(rng, 150, LAYOUTS[seed as usize % LAYOUTS.len()]);
-        let mut rig = Rig::new(seed % 2 == 1, rng.random_bool(0.3).then_some(15));
+        let mut stream = Witness::new(seed % 2 == 1);
+        stream.memory = rng.random_bool(0.4).then(|| rng.random_range(0..3));
+        let (history, max_duration) = (rng.random_range(0..6), rng.random_bool(0.3).then_some(15));
+        let mut rig = Rig::new(stream, Bounds { history, max_duration, ..Rig::BOUNDS });
         let (mut watermark, lateness) = (i64::MIN, rng.random_range(0..10));
         for batch in rows.chunks(rng.random_range(5..25)) {
             rig.accept(to_events(batch));
@@ -146,11 +28,11 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
         }
         rig.advance(150);
 
-        let mut witness = Witness { by_tag: rig.stream.by_tag, ..Witness::default() };
-        let sorted = sorted_and_paired(&rows, rig.max_duration);
+        let mut witness = Witness::new(rig.stream.by_tag);
+        let sorted = sorted_and_paired(&rows, max_duration);
         let expected = sorted.iter().filter_map(|row| witness.witness(row)).map(|finding| (finding.id, finding.case));
         assert_eq!(rig.standing, expected.collect(), "seed {seed}");
-        assert_eq!(rig.runner.buffered(), 0);
+        assert_eq!(rig.runner.state().counts().buffered, 0);
         late += rig.runner.state().counts().late;
     }
     assert!(late > 1000, "only {late} events were late");
@@ -158,12 +40,13 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
 
 /// Three blocks of history, in which only the cases `old` and `new` have findings.
 fn three_blocks() -> Rig {
-    let mut rig = Rig::new(false, None);
+    let mut rig = Rig::new(Witness::new(false), Rig::BOUNDS);
     for (time, case) in [(10, "old"), (20, "middle"), (30, "new")] {
         rig.accept((0..8192).map(|i| event(if i == 0 { case } else { "filler" }, time)).collect());
     }
     rig.advance(30);
     rig.standing.retain(|_, case| case != "filler");
+    rig.log.rows_read = 0;
     rig
 }
 
@@ -191,4 +74,61 @@ fn an_instance_that_history_has_lost_part_of_is_set_aside() {
     assert_eq!(standing, ["middle 1 middle None", "new 1 new None", "new 2 new None", "old 1 old None"]);
     let counts = rig.runner.state().counts();
     assert_eq!((counts.late, counts.replayed, counts.set_aside), (2, 1, 1));
+}
+
+#[test]
+fn a_case_that_the_stream_has_forgotten_is_replayed_before_anything_is_said_of_it() {
+    let mut rig = three_blocks();
+    rig.stream.memory = Some(0);
+    rig.advance(31);
+    rig.accept([event("old", 40), event("fresh", 40)].into_iter().collect());
+    rig.raised.clear();
+    rig.advance(40);
+    assert_eq!(Vec::from_iter(&rig.raised), ["fresh 1 fresh None", "old 1 old None", "old 2 old None"]);
+    assert_eq!(rig.runner.state().counts().replayed, 1);
+}
+
+#[test]
+fn nothing_is_said_of_a_case_that_both_the_stream_and_history_have_forgotten() {
+    let mut rig = three_blocks();
+    (rig.stream.memory, rig.log.first) = (Some(0), 1);
+    rig.advance(31);
+    rig.accept([event("old", 40)].into_iter().collect());
+    rig.raised.clear();
+    rig.advance(40);
+    assert_eq!((rig.raised.len(), rig.runner.state().counts().set_aside), (0, 1));
+}
+
+#[test]
+fn a_stream_that_comes_to_correlate_finds_the_events_that_were_waiting() {
+    let tagged = |case, time| NewEvent { attributes: Some("tag"), ..event(case, time) };
+    let mut rig = Rig::new(Witness::new(false), Rig::BOUNDS);
+    rig.accept((0..8192).map(|i| if i == 0 { tagged("a", 20) } else { event("filler", 99) }).collect());
+    rig.stream = Witness::new(true);
+    rig.restore();
+    rig.advance(30);
+    rig.accept([tagged("b", 10)].into_iter().collect());
+    rig.advance(30);
+    assert_eq!(Vec::from_iter(rig.standing.keys()), ["tag 1 b None", "tag 2 a None"]);
+}
+
+#[test]
+fn a_backfill_that_is_nearly_in_order_is_given_out_as_it_is_read() {
+    struct Stop(usize);
+    impl weir_order::Stream for Stop {
+        fn events(&mut self, events: &weir_schemas::Events) -> Result<weir_order::Found, weir_order::StreamError> {
+            self.0 = events.len();
+            Err("enough".into())
+        }
+        fn advance(&mut self, _: Time) -> Result<weir_order::Found, weir_order::StreamError> {
+            Ok(weir_order::Found::default())
+        }
+        fn reset(&mut self, _: Option<&str>, _: &str) -> Result<(), weir_order::StreamError> {
+            Ok(())
+        }
+    }
+    let (mut rig, mut stop) = (Rig::new(Witness::new(false), Rig::BOUNDS), Stop(0));
+    (0..4).for_each(|block| rig.accept((0..8192).rev().map(|i| event("c", block * 8000 + i)).collect()));
+    assert!(rig.runner.advance(Time::MAX, &mut stop, &mut rig.log, &mut |_| Ok(())).is_err());
+    assert!(stop.0 > 0 && rig.log.rows_read == 8192, "{} of {} were given", stop.0, rig.log.rows_read);
 }

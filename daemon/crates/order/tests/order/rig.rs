@@ -1,0 +1,188 @@
+//! A runner with everything around it in memory.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
+
+use weir_order::{Bounds, Found, History, Outcome, Runner, RunnerState, Shelf, Stream, StreamError, Unspilled};
+use weir_schemas::{Doubt, Event, Events, Finding, FindingKind, FindingStatus, Severity, Time};
+
+use crate::model::{Row, to_row};
+
+/// Reports each event with its place in its instance, so any slip in order, pairing or replay shows in the findings.
+#[derive(Clone, Default)]
+pub struct Witness {
+    pub by_tag: bool,
+    /// How many instances it remembers, if not all.
+    pub memory: Option<usize>,
+    seen: BTreeMap<String, Seen>,
+    forgotten: Option<Time>,
+    doubts: Vec<Doubt>,
+    replaying: BTreeSet<String>,
+}
+
+#[derive(Clone)]
+struct Seen {
+    events: usize,
+    newest: Time,
+    doubt: Option<Doubt>,
+}
+
+impl Witness {
+    pub fn new(by_tag: bool) -> Self {
+        Self { by_tag, ..Self::default() }
+    }
+
+    fn name(&self, row: &Row) -> String {
+        if self.by_tag { row.tag.clone() } else { row.case.clone().unwrap_or_default() }
+    }
+
+    pub fn witness(&mut self, row: &Row) -> Option<Finding> {
+        let case = self.name(row);
+        if !self.replaying.is_empty() && !self.replaying.contains(&case) {
+            return None;
+        }
+        let (since, forgotten) = (Time(row.time), self.forgotten.filter(|_| self.replaying.is_empty()));
+        let doubt = forgotten.map(|forgotten| Doubt { process: None, case: case.clone(), since, forgotten });
+        let seen = self.seen.entry(case.clone()).or_insert(Seen { events: 0, newest: since, doubt });
+        (seen.events, seen.newest) = (seen.events + 1, since);
+        self.doubts.extend(seen.doubt.clone());
+        let place = seen.events;
+        Some(Finding {
+            id: format!("{case} {place} {} {:?}", row.id, row.start),
+            time: Time(row.time),
+            rule: String::new(),
+            case,
+            step: String::new(),
+            kind: FindingKind::Check,
+            severity: Severity::Info,
+            status: FindingStatus::Open,
+            message: String::new(),
+            process: None,
+        })
+    }
+}
+
+impl Stream for Witness {
+    fn events(&mut self, events: &Events) -> Result<Found, StreamError> {
+        let findings = events.iter().filter_map(|event| self.witness(&to_row(event))).collect();
+        Ok(Found { findings, doubts: std::mem::take(&mut self.doubts) })
+    }
+
+    fn advance(&mut self, _: Time) -> Result<Found, StreamError> {
+        self.replaying.clear();
+        while self.memory.is_some_and(|memory| self.seen.len() > memory) {
+            self.forgotten = self.forgotten.max(self.seen.pop_first().map(|(_, seen)| seen.newest));
+        }
+        Ok(Found::default())
+    }
+
+    fn reset(&mut self, _: Option<&str>, case: &str) -> Result<(), StreamError> {
+        self.seen.remove(case);
+        self.replaying.insert(case.into());
+        Ok(())
+    }
+
+    fn correlates(&self) -> bool {
+        self.by_tag
+    }
+
+    fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+        each(None, event.attributes().unwrap_or_default());
+    }
+}
+
+#[derive(Default)]
+pub struct Log {
+    entries: Vec<Events>,
+    pub first: u64,
+    pub rows_read: usize,
+}
+
+impl History for Log {
+    fn first(&self) -> u64 {
+        self.first
+    }
+
+    fn scan(&mut self, at: RangeInclusive<u64>, each: &mut dyn FnMut(Events) -> io::Result<()>) -> io::Result<()> {
+        for events in at.filter(|&at| at >= self.first).map(|at| &self.entries[at as usize]) {
+            self.rows_read += events.len();
+            each(events.clone())?;
+        }
+        Ok(())
+    }
+}
+
+/// Clones share their volumes.
+#[derive(Clone, Default)]
+struct Volumes(Rc<RefCell<Vec<Vec<u64>>>>);
+
+impl Shelf for Volumes {
+    fn store(&mut self, volume: &[u64]) -> io::Result<u64> {
+        self.0.borrow_mut().push(volume.into());
+        Ok(self.0.borrow().len() as u64 - 1)
+    }
+
+    fn load(&mut self, name: u64, part: Range<usize>) -> io::Result<Vec<u64>> {
+        Ok(self.0.borrow()[name as usize][part].into())
+    }
+}
+
+/// A runner with its log, its stream and the findings that stand, by id.
+pub struct Rig {
+    pub runner: Runner<Unspilled>,
+    pub log: Log,
+    pub stream: Witness,
+    pub bounds: Bounds,
+    volumes: Volumes,
+    pub standing: BTreeMap<String, String>,
+    /// The ids of the findings that stood at some time.
+    pub raised: BTreeSet<String>,
+}
+
+impl Rig {
+    pub const BOUNDS: Bounds = Bounds { memory: 20_000, history: u64::MAX, max_duration: None };
+
+    pub fn new(mut stream: Witness, bounds: Bounds) -> Self {
+        let (mut log, volumes) = (Log::default(), Volumes::default());
+        let runner =
+            Runner::new(RunnerState::default(), &mut stream, &mut log, (Unspilled, Box::new(volumes.clone())), bounds);
+        Self {
+            runner: runner.expect("no I/O"),
+            log,
+            stream,
+            bounds,
+            volumes,
+            standing: BTreeMap::new(),
+            raised: BTreeSet::new(),
+        }
+    }
+
+    pub fn accept(&mut self, events: Events) {
+        let position = self.log.entries.len() as u64;
+        self.log.entries.push(events.clone());
+        self.runner.accept(position, &events, &mut self.stream, &mut self.log).expect("no I/O");
+    }
+
+    pub fn advance(&mut self, watermark: i64) {
+        let mut report = |outcome: Outcome| {
+            self.raised.extend(outcome.findings.iter().map(|finding| finding.id.clone()));
+            if !outcome.replayed.is_empty() {
+                self.standing.retain(|_, case| outcome.replayed.iter().all(|instance| instance.case != *case));
+            }
+            self.standing.extend(outcome.findings.into_iter().map(|finding| (finding.id, finding.case)));
+            Ok(())
+        };
+        self.runner.advance(Time(watermark), &mut self.stream, &mut self.log, &mut report).expect("no I/O");
+    }
+
+    pub fn restore(&mut self) {
+        let saved = postcard::to_stdvec(self.runner.state()).expect("state can be saved");
+        let state = postcard::from_bytes(&saved).expect("and read");
+        let shelf = Box::new(self.volumes.clone());
+        self.runner =
+            Runner::new(state, &mut self.stream, &mut self.log, (Unspilled, shelf), self.bounds).expect("no I/O");
+    }
+}
