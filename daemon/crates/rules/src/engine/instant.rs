@@ -38,7 +38,15 @@ impl Engine {
             place(a).cmp(&place(b)).then_with(|| by_content(events.get(a.row), events.get(b.row)))
         });
         for group in hits.chunk_by(|a, b| a.key == b.key) {
-            self.apply_group(events, group, now);
+            let key = group[0].key;
+            let mut place = self.store.find(key);
+            match group {
+                [hit] => self.apply_alone(hit, &mut place, events.get(hit.row), now),
+                _ => self.apply_group(group, &mut place, events, now),
+            }
+            if let Some(place) = place {
+                self.settle(key, place);
+            }
         }
         hits.clear();
         self.hits = hits;
@@ -69,10 +77,17 @@ impl Engine {
         }
     }
 
+    /// The usual case of [`Self::apply_group`], in which there is nothing to choose.
+    #[inline]
+    fn apply_alone(&mut self, hit: &Hit, place: &mut Option<usize>, event: Event<'_>, now: Time) {
+        let instance = place.map(|place| &self.store[place]);
+        if let Some(opens) = self.opens(hit, instance, now) {
+            self.apply(hit, opens, place, event, now);
+        }
+    }
+
     /// Applies the hits of one instance. An event that matches several of its steps makes only one of them happen.
-    fn apply_group(&mut self, events: &Events, group: &[Hit], now: Time) {
-        let key = group[0].key;
-        let mut place = self.store.find(key);
+    fn apply_group(&mut self, group: &[Hit], place: &mut Option<usize>, events: &Events, now: Time) {
         let mut queues: SmallVec<[&[Hit]; 8]> =
             group.chunk_by(|a, b| (a.version, a.step) == (b.version, b.step)).collect();
         self.turn += 1;
@@ -88,27 +103,30 @@ impl Engine {
             let Some((fit, best)) = fits.min() else { break };
             let hit = &queues[best][0];
             queues[best] = &queues[best][1..];
-            if self.apply(hit, fit, &mut place, events.get(hit.row), now) {
+            if self.apply(hit, fit == Fit::Opens, place, events.get(hit.row), now) {
                 self.used_in_turn[hit.row] = self.turn;
             }
         }
-        if let Some(place) = place {
-            self.settle(key, place);
-        }
     }
 
-    /// None if the hit is for another version of the rule.
+    /// Whether the hit begins a run. None if it is for another version of the rule.
     #[inline]
-    fn fit(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<Fit> {
+    fn opens(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<bool> {
         let version = &self.versions[hit.version];
-        let flow = &version.rule.flow;
-        let owner = |instance: &Instance| -> &Rule { &self.versions[instance.version as usize].rule };
-        if hit.step == flow.start && version.governs(now) && instance.is_none_or(|i| i.may_start(owner(i), now)) {
+        let may_start = |instance: &Instance| instance.may_start(self.rule_of(instance), now);
+        if hit.step == version.rule.flow.start && version.governs(now) && instance.is_none_or(may_start) {
+            return Some(true);
+        }
+        instance.map_or(version.governs(now), |instance| instance.version as usize == hit.version).then_some(false)
+    }
+
+    fn fit(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<Fit> {
+        if self.opens(hit, instance, now)? {
             return Some(Fit::Opens);
         }
-        let Some(instance) = instance else { return version.governs(now).then_some(Fit::OutOfOrder) };
-        let done = instance.done;
-        (instance.version as usize == hit.version).then(|| match hit.step {
+        let Some(&Instance { done, .. }) = instance else { return Some(Fit::OutOfOrder) };
+        let flow = &self.versions[hit.version].rule.flow;
+        Some(match hit.step {
             step if !flow.is_new(step, done) => Fit::Repeats,
             step if !flow.is_enabled(step, done) => Fit::OutOfOrder,
             step if flow.finals.has(step) => Fit::Ends,
@@ -118,7 +136,7 @@ impl Engine {
     }
 
     /// Whether the event was used.
-    fn apply(&mut self, hit: &Hit, fit: Fit, place: &mut Option<usize>, event: Event<'_>, now: Time) -> bool {
+    fn apply(&mut self, hit: &Hit, opens: bool, place: &mut Option<usize>, event: Event<'_>, now: Time) -> bool {
         let name = hit.target.name(event);
         if let (None, &Target::Slot(slot, _)) = (*place, &hit.target)
             && slot <= now
@@ -129,14 +147,13 @@ impl Engine {
             }
         }
         let at = match *place {
-            Some(at) if fit != Fit::Opens => at,
+            Some(at) if !opens => at,
             old => self.vacate_for(hit.version, hit.key, name, old),
         };
         *place = Some(at);
         let mut run = self.run(at);
         // A version that has given way opens nothing.
-        let is_outdated_start =
-            fit != Fit::Opens && hit.step == run.rule.flow.start && run.instance.phase == Phase::Unstarted;
+        let is_outdated_start = !opens && hit.step == run.rule.flow.start && run.instance.phase == Phase::Unstarted;
         let scope = EventScope::new(event);
         if is_outdated_start || !run.admits(hit.step, &scope) {
             return false;

@@ -65,7 +65,8 @@ impl Latency {
     #[inline]
     pub(super) fn observe(&mut self, micros: i64) {
         let seconds = micros as f64 / 1e6;
-        self.counts[Self::BOUNDS.partition_point(|&bound| bound < seconds)] += 1;
+        // Counting needs no branch, and is quicker than a search.
+        self.counts[Self::BOUNDS.iter().filter(|&&bound| bound < seconds).count()] += 1;
         self.seconds += seconds;
     }
 }
