@@ -122,6 +122,8 @@ impl<S: Spill + Clone> Runner<S> {
             return Ok(());
         }
         let state = &mut self.state;
+        // History keeps a block whole for as long as any of its events wait, so bulky ones make small blocks.
+        state.index.close_if_before(position.saturating_sub(self.bounds.history / 2), &mut *self.shelf)?;
         state.index.add(position, events.times(), &mentions(events, stream), &mut *self.shelf)?;
         state.index.forget_before(history.first().saturating_sub(position.saturating_sub(history.first())));
         for start in events.iter().filter(|event| event.lifecycle() == Lifecycle::Start) {

@@ -51,10 +51,15 @@ impl Index {
         self.mention(&block, keys);
         self.blocks.push_back(block);
 
-        let (events, entries) = self.open.unwrap_or_default();
-        self.open = Some((events + times.len(), entries + 1))
-            .filter(|&(events, entries)| events < BLOCK_EVENTS && entries < BLOCK_ENTRIES);
-        if self.open.is_none() { self.postings.tidy(shelf) } else { Ok(()) }
+        let (events, entries) = self.open.get_or_insert_default();
+        (*events, *entries) = (*events + times.len(), *entries + 1);
+        if *events >= BLOCK_EVENTS || *entries >= BLOCK_ENTRIES { self.close(shelf) } else { Ok(()) }
+    }
+
+    /// Closes the last block if it began before `position`.
+    pub fn close_if_before(&mut self, position: u64, shelf: &mut dyn Shelf) -> io::Result<()> {
+        let is_old = self.blocks.back().is_some_and(|block| *block.entries.start() < position);
+        if is_old && self.open.is_some() { self.close(shelf) } else { Ok(()) }
     }
 
     /// Notes that `block` mentions `keys`.
@@ -107,6 +112,11 @@ impl Index {
         Ok(blocks.into_iter().map(|block| block.entries.clone()).collect())
     }
 
+    fn close(&mut self, shelf: &mut dyn Shelf) -> io::Result<()> {
+        self.open = None;
+        self.postings.tidy(shelf)
+    }
+
     fn block(&self, number: u64) -> Option<&Block> {
         self.blocks.get(number.checked_sub(self.blocks.front()?.number)? as usize)
     }
@@ -141,10 +151,8 @@ mod tests {
         let cases = |_| Vec::from_iter((0..20).map(|i| if i == 0 { 0 } else { rng.random_range(1..30_000) }));
         let blocks = Vec::from_iter((0..9000).map(cases));
         for (position, cases) in (0..).zip(&blocks) {
-            // Stands for the rest of a full block.
-            index.add(position, &[position as i64], &[], shelf).unwrap();
-            index.open = Some((BLOCK_EVENTS, 1));
-            index.add(position, &[], &Vec::from_iter(cases.iter().copied().map(key)), shelf).unwrap();
+            index.close_if_before(position, shelf).unwrap();
+            index.add(position, &[position as i64], &Vec::from_iter(cases.iter().copied().map(key)), shelf).unwrap();
         }
         (index, blocks)
     }
