@@ -56,7 +56,6 @@ struct Context {
     /// Stands for the settings that decide which events a stream sees.
     fingerprint: String,
     ledger: Arc<Ledger>,
-    history_bytes: u64,
     checkpoints: PathBuf,
     indexes: PathBuf,
     scratch: PathBuf,
@@ -77,7 +76,6 @@ impl Verification {
             filter: Filter::new(&settings.filter)?,
             fingerprint: serde_json::to_string(&settings.filter)?,
             ledger: ledger.into(),
-            history_bytes: settings.history.max_size.as_u64(),
             checkpoints: dir.folder("state/streams")?,
             indexes: dir.folder("state/indexes")?,
             scratch: dir.scratch()?,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use weir_findings::Report;
 use weir_order::{Bounds, Instance, Outcome, RunError, Runner, RunnerState};
 use weir_schemas::{Events, RecordBatch, Time};
-use weir_store::{Checkpoint, Entry, Position, Stored};
+use weir_store::{Checkpoint, Entry, Position, StoreError, Stored};
 
 use super::history::LogHistory;
 use super::news::News;
@@ -74,7 +74,7 @@ struct Unstored {
 impl<'a> Session<'a> {
     /// Restores the stream from its checkpoint, or starts it at the beginning of history.
     pub fn open(task: &'a Task<'a>) -> Result<Self, RunError> {
-        let Context { log, filter, ledger, scratch, history_bytes, .. } = task.context;
+        let Context { log, filter, ledger, scratch, .. } = task.context;
         let mut stream = Watched { verifier: task.shared.watch(&task.spec.open)?, shared: task.shared };
         let (place, state) = match task.load()? {
             Some(saved) => {
@@ -89,7 +89,7 @@ impl<'a> Session<'a> {
             }
         };
         let bounds =
-            Bounds { memory: MEMORY_BUDGET, history: history_bytes / 8, max_duration: task.context.max_duration() };
+            Bounds { memory: MEMORY_BUDGET, history: log.limit() / 8, max_duration: task.context.max_duration() };
         let (mut history, spill) = (LogHistory::new(log, filter), FileSpill::new(scratch.clone()));
         let runner = Runner::new(state, &mut stream, &mut history, (spill, Box::new(task.shelf())), bounds)?;
         Ok(Self { task, stream, runner, place, unstored: Unstored::default(), is_saved: false, saved_volumes: None })
@@ -207,8 +207,15 @@ impl Task<'_> {
     /// The checkpoint, if the stream can go on from it.
     fn load(&self) -> io::Result<Option<Saved<RunnerState>>> {
         let advice = |error| io::Error::other(format!("{error}; `weir rebuild` starts it again from history"));
-        let Some(saved) = self.checkpoint.load::<Saved<RunnerState>>().map_err(advice)? else { return Ok(None) };
         let name = &self.spec.name;
+        let saved = match self.checkpoint.load::<Saved<RunnerState>>() {
+            Err(damage @ StoreError::Damaged { .. }) if self.context.log.start() == Position(0) => {
+                tracing::warn!("{damage}; stream {name} starts again from history");
+                return self.checkpoint.clear().map(|()| None).map_err(io::Error::other);
+            }
+            loaded => loaded.map_err(advice)?,
+        };
+        let Some(saved) = saved else { return Ok(None) };
         if saved.fingerprint != self.fingerprint() {
             tracing::info!("the settings of stream {name} have changed, so it starts again from history");
         } else if oldest_needed(saved.place, &saved.runner) < self.context.log.start() {
