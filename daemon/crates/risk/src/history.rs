@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, Events, Status, Time, digest};
 
+use crate::extent::Extent;
 use crate::lift::{self, Lifts};
 use crate::span::{Padding, Reach};
 use crate::spans::Spans;
@@ -195,15 +196,18 @@ impl History {
         times: i64,
         tally: &mut Tally,
     ) -> Result<(), RiskError> {
-        let (reach, padding) = (spans.reach(), self.padding());
-        let touching: Vec<&Chunk> = chunks.iter().copied().filter(|chunk| chunk.reach.touches(reach)).collect();
-        let mut counted_alone = 0;
-        for batch in touching.chunks(BATCH / CHUNK) {
-            let mut old = self.measure(batch, |row| padding.reach(row).touches(reach) && admits(row), tally)?;
-            tally.count_pairs(&mut old, -times)?;
-            old.extend(spans);
-            tally.count_pairs(&mut old, times)?;
-            counted_alone += 1;
+        let (extent, padding) = (Extent::of(&spans.executions), self.padding());
+        let mut touching = chunks.iter().filter(|chunk| extent.touches(chunk.reach)).peekable();
+        let (mut old, mut counted_alone) = (Spans::default(), 0);
+        while let Some(chunk) = touching.next() {
+            let rows = self.read(chunk)?;
+            tally.measure(rows.iter().filter(|&row| extent.touches(padding.reach(row)) && admits(row)), &mut old)?;
+            if old.len() + CHUNK > BATCH || touching.peek().is_none() {
+                tally.count_pairs(&mut old, -times)?;
+                old.extend(spans);
+                tally.count_pairs(&mut std::mem::take(&mut old), times)?;
+                counted_alone += 1;
+            }
         }
         // Each union counted the new spans' own pairs, which should stand once.
         if counted_alone != 1 {

@@ -6,6 +6,7 @@
 mod count;
 mod error;
 mod examples;
+mod extent;
 mod history;
 mod ledger;
 mod lift;

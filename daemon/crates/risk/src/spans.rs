@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, digest};
 
-use crate::span::{OWN_CASE, Padding, Reach, Span};
+use crate::span::{OWN_CASE, Padding, Span};
 use crate::{Counting, RiskError, Scope};
 
 /// Executions, ready to be counted.
@@ -26,10 +26,6 @@ pub struct Use {
 impl Spans {
     pub fn len(&self) -> usize {
         self.executions.len()
-    }
-
-    pub fn reach(&self) -> Reach {
-        Reach::around(self.executions.iter().map(Span::reach))
     }
 
     pub fn extend(&mut self, other: &Self) {

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rand::prelude::*;
 use weir_schemas::{Lifecycle, Time};
@@ -90,6 +91,19 @@ fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
             assert_eq!(counts_of(&surveyed.matrix(scope).unwrap()), expected, "survey's window, seed {seed}, {scope}");
         }
     }
+}
+
+#[test]
+fn a_late_execution_among_new_ones_reads_only_the_history_that_it_touches() {
+    let shelf = Arc::<MemoryShelf>::default();
+    let mut ledger = new_ledger(&shelf);
+    let mut rows = Vec::from_iter((0..1000).map(|case| execution(case, "a", case * 100, case * 100 + 50)));
+    ledger.add(&events(&rows)).unwrap();
+    rows.extend([execution("late", "b", 520, 530), execution("new", "b", 99_940, 100_000)]);
+    ledger.add(&events(&rows[1000..])).unwrap();
+    ledger.settle().unwrap();
+    let cell = ledger.matrices()[&Scope::All].cell("b", "a").unwrap();
+    assert_eq!((cell.complete, cell.partial, shelf.reads.load(Ordering::Relaxed)), (1, 1, 1));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod failure_lift;
 mod oracle;
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use weir_schemas::{Events, EventsBuilder, Lifecycle, NewEvent, Status, Time};
 
@@ -47,17 +48,21 @@ fn events(rows: &[Row]) -> Events {
 }
 
 #[derive(Default)]
-struct MemoryShelf(Mutex<Vec<(Events, Vec<Pair>)>>);
+struct MemoryShelf {
+    chunks: Mutex<Vec<(Events, Vec<Pair>)>>,
+    reads: AtomicUsize,
+}
 
 impl MemoryShelf {
     fn put(&self, chunk: (Events, Vec<Pair>)) -> ChunkId {
-        let mut chunks = self.0.lock().expect("no holder panics");
+        let mut chunks = self.chunks.lock().expect("no holder panics");
         chunks.push(chunk);
         chunks.len() as ChunkId - 1
     }
 
     fn get(&self, id: ChunkId) -> (Events, Vec<Pair>) {
-        self.0.lock().expect("no holder panics")[id as usize].clone()
+        self.reads.fetch_add(1, Ordering::Relaxed);
+        self.chunks.lock().expect("no holder panics")[id as usize].clone()
     }
 }
 
