@@ -143,6 +143,22 @@ fn observation_can_come_from_the_engines_log_or_from_a_daemon() {
 }
 
 #[test]
+fn a_daemon_behind_https_is_spoken_to_in_tls() {
+    const HANDSHAKE: u8 = 22;
+    let (sandbox, listener) = (Sandbox::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let first_byte = std::thread::spawn(move || {
+        let mut byte = [0];
+        std::io::Read::read_exact(&mut listener.accept()?.0, &mut byte).map(|()| byte[0])
+    });
+    sandbox.write("suite.toml", format!("observe.daemon = '{url}'\n{ONE_TEST}"));
+    let mut command = sandbox.command(&["test", "suite.toml", "--driver", LOGGING_ENGINE]);
+    let summary = weir_tests::Outcome::of(command.env("NO_PROXY", "*").env("no_proxy", "*")).exits(1).stdout;
+    assert!(summary.contains("the engine's events cannot be read"), "{summary}");
+    assert_eq!(first_byte.join().unwrap().unwrap(), HANDSHAKE);
+}
+
+#[test]
 fn the_same_assertions_judge_a_log_and_live_cases() {
     let sandbox = Sandbox::default();
     let rows = ["1,pay,00,5", "1,ship,01,", "2,ship,02,", "3,pay,03,0", "3,ship,04,", "4,pay,05,0"];

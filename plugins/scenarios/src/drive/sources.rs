@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use weir_sdk::{Console, Order, Result};
 
 use crate::instance::Instance;
@@ -29,8 +30,9 @@ pub fn from_logs(console: &dyn Console, logs: &[PathBuf], wanted: impl Fn(&str) 
 
 /// The given cases, each a process and a name, as the daemon at `url` has them once they have settled.
 pub fn from_daemon(url: &str, cases: &[(Option<&str>, &str)], timeout: Duration) -> Result<Vec<Instance>> {
-    let agent: ureq::Agent =
-        ureq::Agent::config_builder().timeout_global(Some(timeout)).max_redirects(0).build().into();
+    let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
+    let agent = ureq::Agent::config_builder().tls_config(tls).timeout_global(Some(timeout)).max_redirects(0);
+    let agent = agent.build().new_agent();
     let token = std::env::var("WEIR_API_TOKEN").ok();
     let ask = |process: Option<&str>, case: &str| -> Result<Vec<Value>> {
         let request = agent.get(format!("{}/api/v1/timeline", url.trim_end_matches('/'))).query("case", case);
