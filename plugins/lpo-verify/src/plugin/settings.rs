@@ -57,7 +57,7 @@ impl Default for Settings {
         let Options { touching, failures, budget, severity, .. } = Options::default();
         let (model, models, ignore) = Default::default();
         let expire_after = Period::from_secs(30 * 86_400);
-        let (max_open, max_closed) = (500_000, 100_000);
+        let (max_open, max_closed) = (500_000, 1_000_000);
         Self { model, models, ignore, touching, failures, severity, expire_after, max_open, max_closed, budget }
     }
 }
