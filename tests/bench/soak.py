@@ -11,6 +11,7 @@ import tempfile
 import time
 import urllib.request
 from pathlib import Path
+from typing import NamedTuple
 
 STEPS = ["order", "reserve", "charge", "pack", "ship"]
 SETTINGS = """
@@ -69,22 +70,36 @@ def main() -> None:
             daemon.wait()
 
 
+class Use(NamedTuple):
+    memory_mib: int
+    handles: int
+    disk_mib: int
+
+
+def use_of(daemon: subprocess.Popen[bytes], folder: Path) -> Use:
+    resident = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[1]
+    # du complains of files that vanish while it counts.
+    disk = subprocess.run(["du", "-sm", folder / "weir-data"], capture_output=True, check=False).stdout.split()[0]
+    return Use(int(resident) >> 10, len(os.listdir(f"/proc/{daemon.pid}/fd")), int(disk))
+
+
+def most(uses: list[Use]) -> Use:
+    return Use(*map(max, zip(*uses, strict=True)))
+
+
 def feed(daemon: subprocess.Popen[bytes], folder: Path, hour: bytes, millions: int) -> None:
-    began = time.perf_counter()
-    print("million events   seconds   MiB now   MiB at most   handles   MiB on disk")
+    began, uses = time.perf_counter(), []
+    print("The most in each ten million events:\nmillions   seconds    MiB   handles   MiB on disk")
     for done in range(1, millions + 1):
         daemon.stdin.write(hour.replace(b"@", f"2026-01-{1 + done // 24:02}T{done % 24:02}".encode()))
         daemon.stdin.flush()
+        uses.append(use_of(daemon, folder))
         if done % 10 == 0:
-            status = Path(f"/proc/{daemon.pid}/status").read_text()
-            now, most = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) >> 10 for name in ("VmRSS", "VmHWM"))
-            handles = len(os.listdir(f"/proc/{daemon.pid}/fd"))
-            disk = (
-                subprocess.run(["du", "-sm", folder / "weir-data"], capture_output=True, check=False)
-                .stdout.split()[0]
-                .decode()
-            )
-            print(f"{done:14}{time.perf_counter() - began:10.0f}{now:10}{most:14}{handles:10}{disk:>14}", flush=True)
+            memory, handles, disk = most(uses[-10:])
+            print(f"{done:8}{time.perf_counter() - began:10.0f}{memory:7}{handles:10}{disk:14}", flush=True)
+    middle, last = most(uses[millions // 3 : 2 * millions // 3]), most(uses[2 * millions // 3 :])
+    growth = [f"{name} {after / before:.2f}x" for name, before, after in zip(Use._fields, middle, last, strict=True)]
+    print("The last third beside the middle third (target 1):", ", ".join(growth))
 
     url = re.search(r"listening on (\S+)", (folder / "log").read_text())[1]
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
