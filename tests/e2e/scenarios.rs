@@ -143,6 +143,18 @@ fn observation_can_come_from_the_engines_log_or_from_a_daemon() {
 }
 
 #[test]
+fn a_name_is_the_same_however_the_suite_and_the_driver_spell_its_accent() {
+    let sandbox = Sandbox::default();
+    let driver = r#"read load; echo '{"type":"ready"}'; read start
+echo "$start" | sed 's/"type":"start"/"type":"started","task":"1","activity":"work"/'
+echo "$start" | sed 's/"type":"start"/"type":"finished"/'; cat > /dev/null"#;
+    for (in_suite, in_driver) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}")] {
+        sandbox.write("suite.toml", ONE_TEST.replace("work", in_suite));
+        sandbox.weir(&["test", "suite.toml", "--driver", &driver.replace("work", in_driver)]).exits(0);
+    }
+}
+
+#[test]
 fn a_daemon_behind_https_is_spoken_to_in_tls() {
     const HANDSHAKE: u8 = 22;
     let (sandbox, listener) = (Sandbox::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use weir_expr::text::composed;
 use weir_report::wording::counted;
 use weir_schemas::{Status, Time};
 
@@ -88,6 +89,7 @@ impl<'t> Stage<'t> {
         };
         match report {
             Report::Started { instance, task, activity, inputs, waits } => {
+                let activity = composed(&activity).into_owned();
                 let run = Run { activity, start: Some(now), inputs, task: Some(task), ..Run::default() };
                 self.started(place(&instance)?, run, waits)?;
             }

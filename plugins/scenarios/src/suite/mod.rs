@@ -146,6 +146,7 @@ impl Suite {
         features::sort(&mut suite.features).map_err(|fault| format!("{}: {fault}", path.display()))?;
         let folder = suite.folder().to_owned();
         for test in suite.tests.iter_mut().map(Spanned::get_mut) {
+            test.activities = test.activities.iter().map(|name| text::composed(name).into()).collect();
             for model in test.models.iter().map(|model| folder.join(model)) {
                 let names = names_in(&read_text(&model)?).map_err(|error| format!("{}: {error}", model.display()))?;
                 test.activities.extend(names);
