@@ -68,7 +68,7 @@ fn four_shuffled_partitions_across_kills_give_the_matrix_of_the_whole() {
     for part in lines.chunks(1000) {
         let daemon = topic.daemon();
         restored = restored.max(daemon.json("/api/v1/status")["records"]["decoded"].as_u64().unwrap());
-        eventually("readiness", || (daemon.get("/readyz").status == 200).then_some(()));
+        daemon.expect_ok("/readyz");
         topic.broker.produce(topic.name, part.iter().map(|line| (rng.random_range(0..4), line)));
         std::thread::sleep(Duration::from_millis(rng.random_range(0..300)));
     }
@@ -106,7 +106,7 @@ fn tls_and_sasl_work_and_a_wrong_password_is_named_but_not_shown() {
         Daemon::start(command)
     };
     let daemon = start("not-the-password");
-    eventually("the refusal", || daemon.get("/healthz").body.contains("invalid credentials").then_some(()));
+    daemon.expect_unhealthy(&["invalid credentials"]);
     assert!(!(daemon.get("/api/v1/status").body + &daemon.stop().stderr).contains("not-the-password"));
 
     let daemon = start(PASSWORD);
@@ -158,7 +158,7 @@ fn only_committed_transactions_count_and_their_markers_are_neither_lag_nor_gap()
     write(3..7);
     let daemon = topic.daemon();
     daemon.settled(3);
-    eventually("readiness with a transaction open", || (daemon.get("/readyz").status == 200).then_some(()));
+    daemon.expect_ok("/readyz");
     producer.abort_transaction(PATIENCE).unwrap();
 
     // Seven records and two markers.
@@ -251,7 +251,7 @@ fn a_topic_recreated_and_refilled_behind_a_running_daemon_is_noticed() {
     topic.recreate();
     topic.produce(0, 10..40);
     daemon.signal(Signal::CONT);
-    eventually("the source to stop", || daemon.get("/healthz").body.contains("weir source reset").then_some(()));
+    daemon.expect_unhealthy(&["weir source reset"]);
     daemon.settled(10);
 }
 
@@ -266,7 +266,7 @@ fn sigterm_is_obeyed_while_the_broker_is_down() {
     let daemon = sandbox.daemon(&["--kafka", &address, "--topic", "orders"]);
     daemon.settled(5);
     cluster.broker_down(1).unwrap();
-    eventually("the outage to show", || (daemon.get("/healthz").status == 503).then_some(()));
+    daemon.expect_unhealthy(&["source kafka"]);
     daemon.stop();
     cluster.broker_up(1).unwrap();
     sandbox.weir(&["run", "--once", "--kafka", &address, "--topic", "orders"]).exits(0).says(&[" 0 new records"]);

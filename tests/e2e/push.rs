@@ -155,7 +155,7 @@ fn a_deadline_waits_for_an_agent_that_is_down_and_fires_when_it_is_merely_quiet(
     drop(agent);
     host.append("app.log", line("prompt", "answered"));
 
-    eventually("the agent to be missed", || daemon.get("/healthz").body.contains("no heartbeat").then_some(()));
+    daemon.expect_unhealthy(&["no heartbeat"]);
     assert_eq!(daemon.json("/api/v1/findings"), json!([]));
     let _agent = Agent::start(&host, &daemon.url);
     let findings =

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
 use weir_ingest::source::Server;
 
 use super::State;
+use crate::clock;
 use crate::engine::Locked;
 use weir_ingest::parcel::{Shipment, Standing};
 
@@ -60,12 +61,14 @@ impl Courier {
 
     /// Sends the oldest parcels. Says how that went, how the sources stand, and how many bytes are left.
     fn ship(&self) -> Result<(Result<(), String>, Standing, u64)> {
-        let state = self.state.locked();
-        let (load, sources) = (state.buffer.oldest()?, state.roster.standing(Instant::now()));
+        let (state, now) = (self.state.locked(), clock::now());
+        let (load, (sources, as_of)) = (state.buffer.oldest()?, state.roster.standing(now));
         let backlog = state.buffer.bytes() - load.bytes;
         drop(state);
         let standing = if backlog > 0 && sources == Standing::Current { Standing::Behind } else { sources.clone() };
-        let body = serde_json::to_vec(&Shipment { standing, backlog, parcels: load.parcels.iter().collect() })?;
+        let age_micros = u32::try_from(now.0 - as_of.0).unwrap_or(0);
+        let body =
+            serde_json::to_vec(&Shipment { standing, age_micros, backlog, parcels: load.parcels.iter().collect() })?;
         let sent =
             self.daemon.post("/api/v1/events", &[("agent", &self.name)], &body).and_then(|reply| reply.into_json());
         if sent.is_ok() && load.bytes > 0 {

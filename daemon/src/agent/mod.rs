@@ -14,7 +14,7 @@ mod roster;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -24,6 +24,7 @@ use weir_store::DataDir;
 use self::buffer::Buffer;
 use self::courier::Courier;
 use self::roster::Roster;
+use crate::clock;
 use crate::engine::Locked;
 use weir_ingest::parcel::Item;
 
@@ -51,7 +52,7 @@ type Reports = (Arc<str>, Report);
 
 pub fn run(Launch { sources, dir, daemon, name, max_buffer, once }: Launch, stop: &Receiver<Infallible>) -> Result<()> {
     let path = dir.folder("agent")?.join("buffer.sqlite");
-    let run = format!("{:020}-{:08x}", crate::clock::now().0, rand::random::<u32>());
+    let run = format!("{:020}-{:08x}", clock::now().0, rand::random::<u32>());
     let buffer = Buffer::open(&path, run).with_context(|| format!("cannot open {}", path.display()))?;
     let state =
         Arc::new(Mutex::new(State { buffer, roster: Roster::new(sources.iter().map(|(name, _)| name.clone())) }));
@@ -123,7 +124,7 @@ fn store(
 
 impl State {
     fn take(&mut self, reports: impl Iterator<Item = Reports>) -> Result<()> {
-        let (mut acknowledgements, now) = (Vec::new(), Instant::now());
+        let (mut acknowledgements, now) = (Vec::new(), clock::now());
         for (source, report) in reports {
             match report {
                 Report::Inputs(names) => self.roster.set_inputs(&source, names),

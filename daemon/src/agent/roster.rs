@@ -1,14 +1,15 @@
 //! How an agent's sources are doing, summed up as what it can promise the daemon.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
 
 use weir_ingest::source::InputState;
+use weir_schemas::Time;
 
 use weir_ingest::parcel::Standing;
 
-/// A busy input is seldom caught at its end. One that was there this recently is as good as there.
-const RECENTLY: Duration = Duration::from_millis(500);
+/// A busy input is seldom caught at its end, and another is asked only now and then. One that was known to be there
+/// within this many microseconds is as good as there.
+const RECENTLY: i64 = 1_500_000;
 
 pub struct Roster(BTreeMap<String, Source>);
 
@@ -16,8 +17,8 @@ pub struct Roster(BTreeMap<String, Source>);
 struct Source {
     caught_up: bool,
     failure: Option<String>,
-    /// The state of each input, and when it last left its end.
-    inputs: BTreeMap<String, (InputState, Option<Instant>)>,
+    /// The state of each input, and when it was last known to be at its end.
+    inputs: BTreeMap<String, (InputState, Option<Time>)>,
 }
 
 impl Roster {
@@ -31,11 +32,10 @@ impl Roster {
         *inputs = names.into_iter().map(keep).collect();
     }
 
-    pub fn set_state(&mut self, source: &str, input: &str, new: InputState, now: Instant) {
-        if let Some((state, left_end_at)) = self.source(source).inputs.get_mut(input)
-            && matches!(std::mem::replace(state, new), InputState::AtEnd | InputState::WasAtEnd(_))
-        {
-            *left_end_at = Some(now);
+    pub fn set_state(&mut self, source: &str, input: &str, new: InputState, now: Time) {
+        if let Some((state, at_end_at)) = self.source(source).inputs.get_mut(input) {
+            *at_end_at = known_at_end(&new, now).or(known_at_end(state, now)).or(*at_end_at);
+            *state = new;
         }
     }
 
@@ -47,30 +47,34 @@ impl Roster {
         self.source(source).failure = Some(why);
     }
 
-    pub fn standing(&self, now: Instant) -> Standing {
-        let mut standing = Standing::Current;
+    /// With it is the time as of which a [`Standing::Current`] holds.
+    pub fn standing(&self, now: Time) -> (Standing, Time) {
+        let mut as_of = Some(now);
         for (name, source) in &self.0 {
             if let Some(why) = &source.failure {
-                return Standing::Troubled(format!("{name}: {why}"));
+                return (Standing::Troubled(format!("{name}: {why}")), now);
             }
-            let mut is_current = source.caught_up;
-            for (state, left_end_at) in source.inputs.values() {
-                match state {
-                    InputState::Unreachable(why) => return Standing::Troubled(format!("{name}: {why}")),
-                    InputState::Reading => is_current &= left_end_at.is_some_and(|then| now < then + RECENTLY),
-                    InputState::WasAtEnd(then) => is_current &= crate::clock::now() < then.plus(1_500_000),
-                    InputState::AtEnd => {}
+            as_of = as_of.filter(|_| source.caught_up);
+            for (state, at_end_at) in source.inputs.values() {
+                if let InputState::Unreachable(why) = state {
+                    return (Standing::Troubled(format!("{name}: {why}")), now);
                 }
-            }
-            if !is_current {
-                standing = Standing::Behind;
+                as_of = as_of.min(known_at_end(state, now).or(*at_end_at));
             }
         }
-        standing
+        as_of.filter(|then| now < then.plus(RECENTLY)).map_or((Standing::Behind, now), |then| (Standing::Current, then))
     }
 
     fn source(&mut self, name: &str) -> &mut Source {
         self.0.entry(name.into()).or_default()
+    }
+}
+
+fn known_at_end(state: &InputState, now: Time) -> Option<Time> {
+    match state {
+        InputState::AtEnd => Some(now),
+        InputState::WasAtEnd(then) => Some(*then),
+        InputState::Reading | InputState::Unreachable(_) => None,
     }
 }
 
@@ -79,18 +83,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_agent_is_current_only_while_every_input_has_just_been_at_its_end() {
-        let (mut roster, now) = (Roster::new(["inbox".into(), "table".into()].into_iter()), Instant::now());
+    fn an_agent_is_current_as_of_when_every_input_was_last_at_its_end() {
+        let mut roster = Roster::new(["inbox".into(), "table".into()].into_iter());
+        roster.set_inputs("inbox", vec!["file".into()]);
+        roster.set_state("inbox", "file", InputState::AtEnd, Time(0));
         roster.set_caught_up("inbox");
-        assert_eq!(roster.standing(now), Standing::Behind);
+        assert_eq!(roster.standing(Time(0)).0, Standing::Behind);
 
         roster.set_inputs("table", vec!["query".into()]);
-        roster.set_state("table", "query", InputState::AtEnd, now);
+        roster.set_state("table", "query", InputState::WasAtEnd(Time(1)), Time(2));
         roster.set_caught_up("table");
-        roster.set_state("table", "query", InputState::Reading, now);
-        assert_eq!([now, now + RECENTLY].map(|now| roster.standing(now)), [Standing::Current, Standing::Behind]);
+        roster.set_state("inbox", "file", InputState::Reading, Time(3));
+        assert_eq!(roster.standing(Time(4)), (Standing::Current, Time(1)));
+        roster.set_state("table", "query", InputState::WasAtEnd(Time(5)), Time(5));
+        assert_eq!(roster.standing(Time(6)), (Standing::Current, Time(3)));
+        assert_eq!(roster.standing(Time(3 + RECENTLY)).0, Standing::Behind);
 
-        roster.set_state("table", "query", InputState::Unreachable("no route".into()), now);
-        assert_eq!(roster.standing(now), Standing::Troubled("table: no route".into()));
+        roster.set_state("table", "query", InputState::Unreachable("no route".into()), Time(7));
+        assert_eq!(roster.standing(Time(7)).0, Standing::Troubled("table: no route".into()));
     }
 }

@@ -95,14 +95,9 @@ async fn wait_for(job: &Job, runs: u64) -> bool {
 }
 
 fn describe(job: &Job) -> Value {
-    #[derive(serde::Serialize)]
-    struct Named<'a, S> {
-        name: &'a str,
-        plugin: &'a str,
-        #[serde(flatten)]
-        status: S,
-    }
-    json!(Named { name: job.name(), plugin: job.plugin(), status: job.status() })
+    let mut described = json!(job.status());
+    (described["name"], described["plugin"]) = (job.name().into(), job.plugin().into());
+    described
 }
 
 /// The server's content security policy keeps pages and pictures from running scripts.

@@ -42,8 +42,9 @@ impl Remote {
 
     pub fn receive(&self, inbox: &Inbox, body: &[u8]) -> Result<(), ApiError> {
         let shipment = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
-        let Shipment { standing, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
-        let (arrived, as_of, mut contact) = (Instant::now(), clock::now(), self.contact.locked());
+        let Shipment { standing, age_micros, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
+        let (arrived, as_of) = (Instant::now(), clock::now().plus(-i64::from(age_micros)));
+        let mut contact = self.contact.locked();
         let (mut delivery, gaps) = unpack(parcels, &contact.taken).map_err(ApiError::bad_request)?;
         if !delivery.positions.is_empty() {
             self.report(inbox, &mut contact, InputState::Reading, backlog).map_err(unavailable)?;

@@ -14,6 +14,9 @@ use crate::{Reason, Reject};
 pub struct Shipment<P> {
     /// How its sources stand.
     pub standing: Standing,
+    /// How long ago its sources were last known to stand so. An age, as the two hosts' clocks may differ.
+    #[serde(default)]
+    pub age_micros: u32,
     /// The bytes that wait in the agent's buffer behind these.
     pub backlog: u64,
     /// The oldest that have not been acknowledged.

@@ -5,8 +5,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 use serde_json::Value;
 
-use super::link::now;
-use super::{Delivery, InputState, Link, Report, SourceError, Stopped};
+use super::{Delivery, InputState, Link, Report, SourceError, Stopped, now};
 use crate::Decoded;
 
 const LEAST_RETRY: Duration = Duration::from_secs(1);
@@ -38,9 +37,9 @@ pub(super) enum Setback {
 pub(super) fn run(agent: impl Agent, input: &str, every: Duration, link: &Link) -> Result<(), SourceError> {
     link.send(Report::Inputs(vec![input.into()]))?;
     let (ask, answers) = start(agent);
-    let mut caught_up = false;
+    let (mut caught_up, mut sweep_began) = (false, None);
     loop {
-        let asked = now();
+        let asked = *sweep_began.get_or_insert_with(now);
         match look(&ask, &answers, link)? {
             Ok(News { decoded, positions, more }) => {
                 if !positions.is_empty() || !decoded.events.is_empty() || !decoded.rejects.is_empty() {
@@ -50,6 +49,7 @@ pub(super) fn run(agent: impl Agent, input: &str, every: Duration, link: &Link) 
                 if more {
                     continue;
                 }
+                sweep_began = None;
                 link.progress(input, InputState::WasAtEnd(asked), 0)?;
                 if !std::mem::replace(&mut caught_up, true) {
                     link.send(Report::CaughtUp)?;

@@ -72,11 +72,6 @@ pub(super) fn store(position: &impl Serialize) -> serde_json::Value {
     serde_json::to_value(position).expect("positions hold only text and numbers")
 }
 
-/// The wall clock.
-pub(super) fn now() -> Time {
-    jiff::Timestamp::now().into()
-}
-
 /// The daemon no longer listens.
 #[derive(Debug, thiserror::Error)]
 #[error("the daemon is stopping")]

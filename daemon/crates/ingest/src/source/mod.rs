@@ -34,3 +34,8 @@ const BATCH_BYTES: usize = 1 << 20;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SettingsError(String);
+
+/// The wall clock.
+fn now() -> weir_schemas::Time {
+    jiff::Timestamp::now().into()
+}

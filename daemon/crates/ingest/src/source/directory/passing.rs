@@ -86,7 +86,7 @@ mod platform {
                 {
                     let Passings { came, went } = &mut self.passings;
                     let list = if what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) { came } else { went };
-                    list.push((directory.join(OsStr::from_bytes(name.to_bytes())), jiff::Timestamp::now().into()));
+                    list.push((directory.join(OsStr::from_bytes(name.to_bytes())), crate::source::now()));
                 }
             }
         }

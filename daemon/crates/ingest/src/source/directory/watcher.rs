@@ -14,7 +14,7 @@ use crate::Decoded;
 use crate::source::agent::{Agent, News, Setback};
 use crate::source::files::{Glob, Stamp};
 use crate::source::link::{restore, store};
-use crate::source::{Positions, SourceError, StartAt};
+use crate::source::{self, Positions, SourceError, StartAt};
 
 /// The most files that one source watches.
 const MAX_FILES: usize = 200_000;
@@ -182,7 +182,7 @@ impl Agent for Watcher {
         let globs: Vec<_> = self.settings.paths.iter().map(|path| Glob::within(path)).collect();
         let listing = self.list(&globs)?;
         let (mut events, mut positions) = (EventsBuilder::default(), Vec::new());
-        for (time, change, path, stamp) in self.compare(&listing, jiff::Timestamp::now().into()) {
+        for (time, change, path, stamp) in self.compare(&listing, source::now()) {
             let before = match stamp {
                 Some(stamp) => self.known.insert(path.clone(), stamp),
                 None => self.known.remove(&path),

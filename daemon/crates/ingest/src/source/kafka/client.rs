@@ -12,8 +12,7 @@ use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
 
 use super::bookmark::{Bookmarks, Seen, Survey};
 use super::settings::Access;
-use crate::source::link::now;
-use crate::source::{SourceError, StartAt, Stopped};
+use crate::source::{SourceError, StartAt, Stopped, now};
 
 /// How long the broker gets to answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(8);

@@ -11,8 +11,8 @@ use super::bookmark::{Bookmark, Seen, Survey};
 use super::client::{Client, PATIENCE, Polled, Trouble};
 use super::reader::{Standing, TopicReader};
 use crate::Messages;
-use crate::source::link::{now, store};
-use crate::source::{BATCH_BYTES, Delivery, InputState, Link, Report};
+use crate::source::link::store;
+use crate::source::{BATCH_BYTES, Delivery, InputState, Link, Report, now};
 
 /// How long records wait for company.
 const LINGER: Duration = Duration::from_millis(50);

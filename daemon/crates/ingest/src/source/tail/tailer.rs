@@ -12,7 +12,7 @@ use super::loose::{Key, LooseMarks};
 use super::mark::{Fate, Mark};
 use crate::Decoder;
 use crate::source::link::{restore, store};
-use crate::source::{Delivery, Link, Report, SourceError};
+use crate::source::{self, Delivery, Link, Report, SourceError};
 
 /// How many files stay open between turns. The others are found again by what they hold.
 pub(super) const MAX_OPEN: usize = 128;
@@ -49,7 +49,7 @@ impl<'a> Tailer<'a> {
             patterns,
             decoder,
             link,
-            since: jiff::Timestamp::now().into(),
+            since: source::now(),
             files: Vec::new(),
             loose: LooseMarks::default(),
             next_key: 0,

@@ -16,7 +16,7 @@ use self::api::{Api, Run};
 use super::agent::{self, Agent, News, Setback};
 use super::link::{restore, store};
 use super::{Link, Positions, Secret, SettingsError, Source, SourceError, StartAt};
-use crate::{Decoder, Messages};
+use crate::{Decoder, Messages, source};
 
 /// The key of the time from which closed runs are listed. The other keys are run ids.
 const CLOSED_SINCE: &str = "closed since";
@@ -109,7 +109,7 @@ impl Poller {
         let closed_since = match (saved.get(CLOSED_SINCE), source.settings.from) {
             (Some(time), _) => restore(CLOSED_SINCE, time)?,
             (None, StartAt::Earliest) => Time(0),
-            (None, StartAt::Latest) => jiff::Timestamp::now().into(),
+            (None, StartAt::Latest) => source::now(),
             (None, StartAt::Time(time)) => time,
         };
         let runs = saved.iter().filter(|(key, _)| *key != CLOSED_SINCE);
@@ -155,7 +155,7 @@ impl Poller {
 impl Agent for Poller {
     /// One page of a sweep.
     fn look(&mut self) -> Result<News, Setback> {
-        let began = jiff::Timestamp::now().into();
+        let began = source::now();
         let mut sweep =
             self.sweep.take().unwrap_or(Sweep { began, newest_close: Time::MIN, page: None, listed: BTreeSet::new() });
         let (runs, next_page) = self.api.runs(&self.query(), sweep.page.as_deref()).map_err(Setback::Passing)?;
