@@ -25,7 +25,8 @@ pub const PASSWORD: &str = "correct-horse-battery";
 const JVM: [&str; 4] =
     ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
 
-static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
+/// Its session is long, so that a busy machine does not have it fenced.
+static BROKER: LazyLock<Broker> = LazyLock::new(|| Broker::start(Duration::from_secs(60)));
 
 /// The shared broker, started on first use. Without Java and Maven the calling test is skipped.
 #[track_caller]
@@ -36,7 +37,8 @@ pub fn broker() -> Option<&'static Broker> {
 /// Like [`broker`], but for the calling test alone, which may thus restart it.
 #[track_caller]
 pub fn own_broker() -> Option<Broker> {
-    can_run().then(Broker::start)
+    // A restart waits for the old session to end.
+    can_run().then(|| Broker::start(Duration::from_secs(6)))
 }
 
 #[track_caller]
@@ -61,11 +63,11 @@ pub struct Broker {
 }
 
 impl Broker {
-    fn start() -> Self {
+    fn start(session: Duration) -> Self {
         let folder = tempfile::Builder::new().prefix("weir-kafka-").tempdir().expect("a temporary folder").keep();
         let (classpath, ports @ [plain, secure, _]) = (resolve_jars(&folder), free_ports());
         make_certificate(&folder);
-        fs::write(folder.join("server.properties"), properties(ports)).expect("the broker's settings");
+        fs::write(folder.join("server.properties"), properties(ports, session)).expect("the broker's settings");
 
         let user = format!("SCRAM-SHA-512=[name={USER},password={PASSWORD}]");
         let mut format = Command::new("java");
@@ -203,7 +205,8 @@ fn make_certificate(folder: &Path) {
     }
 }
 
-fn properties([plain, secure, controller]: [u16; 3]) -> String {
+fn properties([plain, secure, controller]: [u16; 3], session: Duration) -> String {
+    let session = session.as_millis();
     format!(
         "process.roles=broker,controller
          node.id=1
@@ -223,7 +226,7 @@ fn properties([plain, secure, controller]: [u16; 3]) -> String {
          transaction.state.log.replication.factor=1
          transaction.state.log.min.isr=1
          log.cleaner.dedupe.buffer.size=2097152
-         broker.session.timeout.ms=60000
+         broker.session.timeout.ms={session}
         "
     )
 }
