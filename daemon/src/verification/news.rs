@@ -18,16 +18,36 @@ impl News {
     }
 
     pub fn observe(&mut self, events: &Events, is_backfill: bool) {
-        let times = events.times().iter().copied().map(Time);
         if is_backfill {
-            self.backfill_through = self.backfill_through.max(times.max());
+            self.backfill_through = self.backfill_through.max(events.times().iter().copied().max().map(Time));
         } else {
-            self.live_from = times.fold(self.live_from, Time::min);
+            // A row with both times comes at its end, and may break a model at its start.
+            let starts = events.iter().map(|event| event.start().unwrap_or(event.time()));
+            self.live_from = starts.fold(self.live_from, Time::min);
         }
     }
 
     /// The earliest time of a finding that is news.
     pub fn from(&self) -> Time {
         self.backfill_through.map_or(Time::MIN, |through| through.max(self.first_look).plus(1).min(self.live_from))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weir_schemas::NewEvent;
+
+    use super::*;
+
+    #[test]
+    fn a_live_execution_brings_news_from_its_start() {
+        let execution = |start, end| {
+            Events::from_iter([NewEvent { start: Some(Time(start)), time: Time(end), ..NewEvent::default() }])
+        };
+        let mut news = News::new(Time(100));
+        news.observe(&execution(10, 20), true);
+        assert_eq!(news.from(), Time(101));
+        news.observe(&execution(50, 150), false);
+        assert_eq!(news.from(), Time(50));
     }
 }
