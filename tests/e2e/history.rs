@@ -117,3 +117,13 @@ fn a_mapping_that_gave_nothing_can_be_corrected_and_any_other_change_is_pointed_
     sandbox.weir(&["rebuild", "--case", "id"]).exits(2).says(&["cannot apply another mapping"]);
     once(&sandbox, &["--case", "id"]).exits(0).says(&["mapping of the source files has changed", " 0 new records"]);
 }
+
+#[test]
+fn executions_that_a_crash_left_unpublished_appear_at_the_next_start() {
+    let (sandbox, table) = (Sandbox::default(), "weir-data/executions/00000000.parquet");
+    sandbox.write("log.jsonl", workload::lines(&workload::executions(100, 15)));
+    once(&sandbox, &[]).exits(0);
+    fs::remove_file(sandbox.path(table)).unwrap();
+    let _daemon = sandbox.daemon(&["log.jsonl"]);
+    assert_eq!(weir_store::parquet::read(&sandbox.path(table)).unwrap().num_rows(), 100);
+}

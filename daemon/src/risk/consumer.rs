@@ -64,6 +64,10 @@ impl Consumer {
         let mut consumer =
             Self { hub, shelf, ledger, mark, splits: SplitWatch::default(), saved, pin, lent: Vec::new() };
         consumer.publish()?;
+        if consumer.mark.read > 0 && consumer.hub.mode != Mode::Rebuild {
+            // A crash may have come between the checkpoint and this, and an idle daemon saves no other.
+            consumer.shelf.show(consumer.ledger.history())?;
+        }
         Ok(consumer)
     }
 
