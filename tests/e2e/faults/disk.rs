@@ -1,6 +1,7 @@
 //! What befalls the data directory, mostly by way of the faulty disk in `disk.c`.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use rand::prelude::*;
 use weir_tests::{Outcome, eventually};
@@ -45,6 +46,23 @@ pub fn zero_checkpoints(site: &mut Site<'_>) {
     damage_checkpoints(site, |bytes| bytes.fill(0));
 }
 
+/// What is found in going through history again is not pushed, so a single run first finds and pushes all so far.
+pub fn lose_checkpoints(site: &mut Site<'_>) {
+    site.give(PART);
+    site.settle();
+    process::stop(site);
+    site.give(PART);
+    site.kill();
+    site.weir(&ONCE).exits(0);
+    for newest in checkpoints(site) {
+        for file in [newest.with_added_extension("previous"), newest] {
+            damage_file(&file, |bytes| bytes.fill(0));
+        }
+    }
+    site.weir(&ONCE).exits(0).says(&["counting history again", "stream rules starts again from history"]);
+    site.start();
+}
+
 /// Runs `weir` again and again, each time killed at a step at which it has not been killed yet. Gives those steps.
 pub fn kill_at_each_step(site: &mut Site<'_>) -> String {
     // What the sources hold at the first start would not be pushed.
@@ -56,12 +74,13 @@ pub fn kill_at_each_step(site: &mut Site<'_>) -> String {
         files::add_stray(site);
         site.give(PART / 3 + survived * PART);
         let (before, outcome) = (site.sandbox.read(STEPS), site.weir(&ONCE));
+        assert!(!outcome.stderr.contains("history"), "it went through history again: {outcome:?}");
         if site.sandbox.read(STEPS) == before {
             site.check_restore(&outcome.exits(0).stderr);
             site.committed = site.feed.given() + site.strays;
             survived += 1;
         } else {
-            assert!(outcome.status.is_none() && !outcome.stderr.contains("history"), "{outcome:?}");
+            assert_eq!(outcome.status, None, "{}", outcome.stderr);
             survived = 0;
         }
         outputs::check_whole(&site.sandbox);
@@ -82,22 +101,29 @@ fn mend(site: &Site<'_>) {
     fs::remove_file(site.sandbox.path(ORDERS)).expect("the disk has orders");
 }
 
-/// Damages some of the checkpoints that have a generation before them.
+/// Damages the newest generation of some checkpoints.
 fn damage_checkpoints(site: &mut Site<'_>, damage: fn(&mut Vec<u8>)) {
     process::stop(site);
     site.give_and_linger();
     site.kill();
-    let mut newest = outputs::files(&site.sandbox, "weir-data/state");
-    newest.retain(|file| file.with_added_extension("previous").exists());
+    let mut newest = checkpoints(site);
     newest.shuffle(&mut site.rng);
     newest.truncate(site.rng.random_range(1..=newest.len()));
-    for file in &newest {
-        let mut bytes = fs::read(file).expect("a checkpoint");
-        damage(&mut bytes);
-        fs::write(file, bytes).expect("a checkpoint");
-    }
+    newest.iter().for_each(|file| damage_file(file, damage));
     site.start();
     let fallbacks = || site.daemon().log().matches("going on from the checkpoint before it").count();
     eventually("each to fall back", || (fallbacks() == newest.len()).then_some(()));
     site.daemon().expect_ok("/readyz");
+}
+
+/// The checkpoints that have a generation before them.
+fn checkpoints(site: &Site<'_>) -> Vec<PathBuf> {
+    let files = outputs::files(&site.sandbox, "weir-data/state");
+    files.into_iter().filter(|file| file.with_added_extension("previous").exists()).collect()
+}
+
+fn damage_file(file: &Path, damage: fn(&mut Vec<u8>)) {
+    let mut bytes = fs::read(file).expect("a checkpoint");
+    damage(&mut bytes);
+    fs::write(file, bytes).expect("a checkpoint");
 }

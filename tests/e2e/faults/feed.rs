@@ -17,19 +17,19 @@ pub struct Feed {
     held: Vec<(usize, Record)>,
     given: Vec<Record>,
     /// The size of an attribute that each record gets.
-    pub padding: usize,
+    padding: usize,
 }
 
 type Record = (Time, String);
 
 impl Feed {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, padding: usize) -> Self {
         let mut executions = workload::executions(SUPPLY, seed);
         // No two events of a case share an instant, as those of different inputs would have no order.
         for Execution { id, start, end, .. } in &mut executions {
             (*start, *end) = (*start + *id as i64 % 5 * 2, *end + *id as i64 % 5 * 2 + 1);
         }
-        Self { rng: StdRng::seed_from_u64(seed), executions, taken: 0, held: Vec::new(), given: Vec::new(), padding: 0 }
+        Self { rng: StdRng::seed_from_u64(seed), executions, taken: 0, held: Vec::new(), given: Vec::new(), padding }
     }
 
     /// Takes `count` more executions, and gives the lines that are then due.

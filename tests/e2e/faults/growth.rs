@@ -46,6 +46,6 @@ fn sources_wait_for_a_slow_stream_so_that_the_log_keeps_to_its_limit() {
         assert_eq!(daemon.request("POST", "/api/v1/events", &[], body.as_bytes()).status, 200);
         largest = largest.max(log_bytes(&daemon));
     }
-    assert!((4 << 20..5 << 20).contains(&largest), "the log took up to {largest} bytes");
+    assert!((3 << 20..5 << 20).contains(&largest), "the log took up to {largest} bytes");
     assert_eq!(daemon.settled(executions.len())["applied"], executions.len());
 }

@@ -17,12 +17,12 @@ use std::time::Instant;
 use rand::prelude::*;
 use weir_tests::kafka;
 
-use self::site::Site;
+use self::site::{History, Site};
 
 /// Each feeds some events, strikes, checks what the daemon says of it, and leaves the daemon running.
 type Fault = (&'static str, fn(&mut Site<'_>));
 
-const FAULTS: [Fault; 22] = [
+const FAULTS: [Fault; 23] = [
     ("kill -9 at a random time", process::kill),
     ("kill -9 at a random call to the disk", disk::kill_at_a_call),
     ("a stop", process::stop),
@@ -32,6 +32,7 @@ const FAULTS: [Fault; 22] = [
     ("a dead webhook", process::lose_the_webhook),
     ("torn checkpoints", disk::tear_checkpoints),
     ("zeroed checkpoints", disk::zero_checkpoints),
+    ("the loss of every checkpoint", disk::lose_checkpoints),
     ("a full disk", disk::fill),
     ("an unwritable data directory", disk::forbid_writing),
     ("rotation", files::rotate),
@@ -54,7 +55,7 @@ fn setting(name: &str, default: usize) -> usize {
 #[test]
 fn no_fault_changes_a_result() {
     let Some(broker) = kafka::own_broker() else { return };
-    let mut site = Site::new(&broker, setting("SEED", 1) as u64, &broker.secure_settings(), "");
+    let mut site = Site::new(&broker, setting("SEED", 1) as u64, &broker.secure_settings(), History::Whole);
     let mut faults = Vec::from_iter(FAULTS.into_iter().cycle().take(setting("FAULTS", FAULTS.len())));
     faults.shuffle(&mut site.rng);
 
@@ -74,10 +75,8 @@ fn no_fault_changes_a_result() {
 #[test]
 fn a_kill_at_each_step_of_commit_checkpoint_and_publish_changes_no_result() {
     let Some(broker) = kafka::broker() else { return };
-    // Bulky events and a short history, so that segments are sealed and dropped too.
     let brokers = format!("brokers = '{}'", broker.address);
-    let mut site = Site::new(broker, setting("SEED", 1) as u64, &brokers, "history.max_size = '4MiB'");
-    site.feed.padding = 1500;
+    let mut site = Site::new(broker, setting("SEED", 1) as u64, &brokers, History::Short);
     let steps = disk::kill_at_each_step(&mut site);
     eprintln!("killed at {} steps:\n{steps}", steps.lines().count());
     let some_of_them = [

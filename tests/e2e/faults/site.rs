@@ -31,10 +31,25 @@ const MODEL: &str = ".type pn\n.transitions\norder order\ncharge charge\npack pa
 const ALL_ON: &str = "rules.paths = ['rule.toml']
     plugin_path = ['plugins']
     plugins.lpo-verify.model = 'model.pn'
-    plugins.prioritise = { group_size = 3, keep = 2 }
+    plugins.prioritise.group_size = 3
+    plugins.prioritise.keep = 2
     plugins.probe = { tag = 'event', trap = 'ship', fuse = 'fuse' }
     snapshots = { every = '1s', keep = 2 }
     sources.files = { type = 'file', paths = ['in/*'] }";
+
+/// With a catalogue, since tests that are derived from history would depend on how much of it is left.
+const SHORT_HISTORY: &str = "history.max_size = '4MiB'\nplugins.prioritise.tests = 'tests.json'";
+const TESTS: &str = r#"[{"id": "buy", "activities": ["order", "charge"], "seconds": 3},
+    {"id": "send", "activities": ["pack", "ship"], "seconds": 2},
+    {"id": "refund", "activities": ["charge"], "seconds": 1}]"#;
+
+/// How much history is kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum History {
+    Whole,
+    /// With bulky events, so that segments of the log are sealed and dropped.
+    Short,
+}
 
 pub struct Site<'a> {
     pub sandbox: Sandbox,
@@ -49,6 +64,7 @@ pub struct Site<'a> {
     pub gaps: usize,
     /// The records that the daemon is known to have committed.
     pub committed: usize,
+    history: History,
     producer: BaseProducer,
     daemon: Option<Daemon>,
     /// Whether a start has gone on from a checkpoint with events in it.
@@ -57,23 +73,26 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// `access` has the keys by which the daemon reaches the broker.
-    pub fn new(broker: &'a Broker, seed: u64, access: &str, more_settings: &str) -> Self {
+    pub fn new(broker: &'a Broker, seed: u64, access: &str, history: History) -> Self {
         let (webhook, partitions) = (Webhook::start(), 3);
         broker.create_topic(TOPIC, partitions);
-        let sandbox = all_on(&format!(
-            "{more_settings}
-             findings.push.hook = {{ type = 'webhook', url = '{}' }}
+        let sandbox = all_on(
+            history,
+            &format!(
+                "findings.push.hook = {{ type = 'webhook', url = '{}' }}
              [sources.kafka]
              type = 'kafka'
              topics = ['{TOPIC}']
              {access}",
-            webhook.url
-        ));
+                webhook.url
+            ),
+        );
         sandbox.compile_library("tests/e2e/faults/disk.c", "disk.so");
         Self {
             sandbox,
             rng: StdRng::seed_from_u64(seed),
-            feed: Feed::new(seed),
+            feed: Feed::new(seed, if history == History::Short { 1500 } else { 0 }),
+            history,
             broker,
             webhook,
             partitions,
@@ -108,8 +127,9 @@ impl<'a> Site<'a> {
         self.daemon.as_ref().expect("the daemon runs")
     }
 
-    /// Dropping it is a `kill -9`.
+    /// Dropping it is a `kill -9`. It must have gone on from its checkpoints.
     pub fn take_daemon(&mut self) -> Daemon {
+        assert!(!self.daemon().log().contains("history"), "it went through history again");
         self.daemon.take().expect("the daemon runs")
     }
 
@@ -185,7 +205,7 @@ impl<'a> Site<'a> {
         self.check_restore(&self.weir(&ONCE).exits(0).says(&[" 0 new records"]).stderr);
         assert!(self.has_restored, "no start went on from a checkpoint");
 
-        let undisturbed = all_on("");
+        let undisturbed = all_on(self.history, "");
         undisturbed.write(LOG, self.feed.sorted());
         undisturbed.weir(&ONCE).exits(0);
         let (found, expected) = (Outputs::of(&self.sandbox), Outputs::of(&undisturbed));
@@ -195,11 +215,10 @@ impl<'a> Site<'a> {
         assert_eq!(outputs::dead_letters(&self.sandbox), self.strays);
     }
 
-    /// A start says what it restored before it reads any source. Nothing here is a reason to go through history again.
+    /// A start says what it restored before it reads any source.
     pub fn check_restore(&mut self, log: &str) {
         let number_after = |phrase| log.split_once(phrase).and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
         assert!(number_after("restored ").unwrap_or(0) >= self.committed, "{} were committed:\n{log}", self.committed);
-        assert!(!log.contains("history"), "{log}");
         self.has_restored |= number_after("a checkpoint of ") > Some(0);
     }
 
@@ -211,12 +230,14 @@ impl<'a> Site<'a> {
     }
 }
 
-fn all_on(more_settings: &str) -> Sandbox {
+fn all_on(history: History, more_settings: &str) -> Sandbox {
     let sandbox = Sandbox::default();
     sandbox.install("probe");
     sandbox.write("rule.toml", RULE);
     sandbox.write("model.pn", MODEL);
     sandbox.write(LOG, "");
-    sandbox.write("weir.toml", format!("{ALL_ON}\n{more_settings}"));
+    sandbox.write("tests.json", TESTS);
+    let history = if history == History::Short { SHORT_HISTORY } else { "" };
+    sandbox.write("weir.toml", format!("{ALL_ON}\n{history}\n{more_settings}"));
     sandbox
 }
