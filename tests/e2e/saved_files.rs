@@ -52,6 +52,8 @@ fn as_table(clean: &str) -> Vec<Variant> {
         ("tabs", clean.replace(',', "\t")),
         ("capitals", format!("{}\n{rows}", header.to_uppercase())),
         ("empty rows", clean.replace('\n', "\n,,\n")),
+        ("a title in brackets", format!("[Draft] \"January\n{clean}")),
+        ("two files joined", format!("{header}\n{clean}")),
         ("a title", format!("Export, January,\n,,\n{clean}")),
     ];
     as_text(clean).into_iter().chain(more.map(|(name, text)| (name, text.into()))).collect()
@@ -70,6 +72,9 @@ fn logs() -> Vec<Variant> {
         ("month first", dated("1/25/2026 13")),
         ("dots", dated("25.01.2026 13")),
         ("the month's name", dated("25 Jan 2026 13")),
+        ("a web server's", dated("25/Jan/2026:13")),
+        ("dots in the time", dated("25.01.2026 13").replace(':', ".")),
+        ("a no-break space", dated("25.01.2026\u{202f}13")),
         ("thousands", LOG.replace("1200.75", "\"1,200.75\"")),
         ("exponents", LOG.replace("1200.75", "1.20075E+03")),
         ("both kinds of accent", LOG.replacen("zoë,réserver", &decomposed("zoë,réserver"), 1)),
@@ -196,11 +201,16 @@ fn what_is_ambiguous_is_named() {
     };
     risk(LOG.replace("2026-01-25", "01/02/2026"), &[]).exits(2).says(&["log.csv:2", "01/02/2026", "day-first"]);
     risk(LOG.replacen("pay", "Pay", 1), &[]).says(&["\"Pay\" and \"pay\" count as two activities"]);
+    risk(LOG.replace("o-2", "1.23457E+17"), &[]).exits(2).says(&["1.23457E+17", "rounded by a spreadsheet"]);
     let thousands = LOG.replace(',', ";").replace("1200.75", "1,200");
     risk(thousands, &["--where", "amount > 1"]).says(&["amount is the text \"1,200\""]);
 
     sandbox.write("rule.toml", RULE.replace("\"booking\"", "“booking”"));
     sandbox.weir(&["verify", "rule.toml", "log.csv"]).exits(2).says(&["rule.toml:1", "curly quotes"]);
+    sandbox.write("latin.csv", b"case,activity,time,qualit\xe9\n1,a,1767603600,x\n");
+    sandbox.weir(&["risk", "latin.csv"]).exits(2).says(&["latin.csv:1", "save the file as UTF-8"]);
+    sandbox.write("tests.csv", "Test ID;activities;seconds\r\nbook;pay;2,5\r\npay;pay;1.200\r\n");
+    sandbox.weir(&["rank", "log.csv", "--tests", "tests.csv"]).exits(2).says(&["line 3", "may mark thousands"]);
     sandbox.write("tests.csv", b"id,activities,seconds\nbook,r\xe9server,1\n");
     sandbox.weir(&["rank", "log.csv", "--tests", "tests.csv"]).exits(2).says(&["tests.csv", "save it as UTF-8"]);
 }

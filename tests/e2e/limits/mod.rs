@@ -1,4 +1,4 @@
-//! Input past each limit of docs/limits.md is refused, with the cause, by a `weir` that has little memory.
+//! Input past each kind of limit in docs/limits.md is refused, with the cause, by a `weir` that has little memory.
 
 mod http;
 mod logs;

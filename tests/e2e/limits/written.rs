@@ -1,6 +1,10 @@
 //! The files that people write. /dev/zero stands for one of any size.
 
-use super::{assert_refused, nested, run};
+use std::fs::File;
+
+use weir_tests::{Outcome, Sandbox};
+
+use super::{assert_refused, capped, nested, run};
 
 const RULE: &str = "name = 'r'\nsteps.a.final = true\n";
 
@@ -71,6 +75,27 @@ fn catalogues() {
     let refused = |text: String, message| assert_refused("rank log --tests t.json", "t.json", text, message);
     refused(nested("[", "]"), "recursion limit");
     refused(format!("[{}0]", "0,".repeat(4_000_001)), "over 4000000 lines, elements and list items");
+}
+
+#[test]
+fn suites() {
+    let suite =
+        |features: String, test: &str| format!("[features]\n{features}\n[[tests]]\nname = 't'\nfeature = 'f0'\n{test}");
+    let features = |count| String::from_iter((0..count).map(|n| format!("f{n} = {{}}\n")));
+    assert_refused("test s --log log", "s", suite(features(2001), ""), "over 2000 features");
+    let crowd = suite(features(1), "instances = [{ count = 100001 }]");
+    assert_refused("test s --log log", "s", crowd, "from 1 to 100000 instances");
+    let flooded =
+        run("test s", "s", format!("driver = ['cat', '/dev/zero']\n{}", suite(features(1), "assert = ['true']")));
+    assert!(format!("{flooded:?}").contains("a line of over 16 MiB"), "{flooded:?}");
+}
+
+#[test]
+fn a_plugins_input_files() {
+    let sandbox = Sandbox::default();
+    sandbox.write("weir.toml", "plugins.prioritise.tests = 'tests.csv'");
+    File::create(sandbox.path("tests.csv")).and_then(|sparse| sparse.set_len(2 << 30)).unwrap();
+    Outcome::of(&mut capped(&sandbox, &["check", "--config", "weir.toml"])).exits(2).says(&["past 1 GiB"]);
 }
 
 #[test]

@@ -10,26 +10,23 @@ use weir_expr::text;
 use weir_report::wording::some_of;
 use weir_sdk::Result;
 
-use super::{Catalogue, Invocation, Test, Times, distinct, parse_seconds};
+use super::{Catalogue, Invocation, Test, Times, distinct, parse_seconds, sheet};
 
-/// How far down a CSV file its header may be.
-const TITLE_ROWS: usize = 100;
-
-struct Entry {
+pub(super) struct Entry {
     /// Where it is in the file, such as `line 3`.
-    place: String,
+    pub place: String,
     /// By name in lower case.
-    fields: Map<String, Value>,
+    pub fields: Map<String, Value>,
 }
 
 pub(super) fn parse(path: &Path, text: &str, times: &Times) -> Result<Catalogue> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let entries = if extension == "toml" {
         listed(text::toml(text)?)?
-    } else if extension == "json" || text.trim_start().starts_with(['[', '{']) {
+    } else if extension == "json" || (extension != "csv" && text.trim_start().starts_with(['[', '{'])) {
         listed(serde_json::from_str(text)?)?
     } else {
-        rows(text)?
+        sheet::entries(text)?
     };
 
     let mut catalogue = Catalogue::default();
@@ -66,37 +63,6 @@ fn listed(mut document: Value) -> Result<Vec<Entry>> {
         _ => Err(format!("entry {}: expected a test with `id`, `activities` and `seconds`", index + 1).into()),
     };
     list.into_iter().enumerate().map(entry).collect()
-}
-
-/// The rows of a CSV file, under whichever delimiter gives a header with `id` and `activities`.
-fn rows(text: &str) -> Result<Vec<Entry>> {
-    for delimiter in *b",;\t|" {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
-        let mut records = reader.from_reader(text.as_bytes()).into_records();
-        let lower = |record: csv::StringRecord| record.iter().map(str::to_lowercase).collect::<Vec<_>>();
-        let is_header = |names: &Vec<String>| ["id", "activities"].iter().all(|name| names.contains(&(*name).into()));
-        if let Some(header) = records.by_ref().take(TITLE_ROWS).flatten().map(lower).find(is_header) {
-            return records.filter_map(|record| row(&header, record).transpose()).collect();
-        }
-    }
-    Err(format!("none of the first {TITLE_ROWS} lines is a header with the columns `id` and `activities`").into())
-}
-
-fn row(header: &[String], record: csv::Result<csv::StringRecord>) -> Result<Option<Entry>> {
-    let record = record?;
-    let place = format!("line {}", record.position().map_or(0, csv::Position::line));
-    if record.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
-        return Err(format!("{place}: a cell is past the last column; quote cells that hold the delimiter").into());
-    }
-    let mut fields = Map::new();
-    for (name, cell) in header.iter().zip(&record).filter(|(_, cell)| !cell.is_empty()) {
-        let list = serde_json::from_str::<Vec<String>>(cell).ok().filter(|_| name != "id");
-        if fields.insert(name.clone(), list.map_or_else(|| cell.into(), Value::from)).is_some() && !name.is_empty() {
-            return Err(format!("{place}: there are two columns called `{name}`").into());
-        }
-    }
-    Ok((!fields.is_empty()).then_some(Entry { place, fields }))
 }
 
 /// Takes the fields that make a test, and leaves the others.

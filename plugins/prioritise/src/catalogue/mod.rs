@@ -2,6 +2,7 @@
 
 mod file;
 mod learn;
+mod sheet;
 mod times;
 
 use std::collections::HashSet;

@@ -8,7 +8,7 @@ use super::lines::Cursor;
 use crate::error::quoted;
 use crate::limits::{MAX_FIELDS, check_fields};
 use crate::mapping::Role;
-use crate::record::{Names, Plan, Row, as_text};
+use crate::record::{Names, Plan, Row};
 use crate::{DecodeError, Mapping};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -85,7 +85,8 @@ impl Search<'_> {
         let Extent::Until(end) = csv::extent(rest, delimiter, self.newline, usize::MAX, self.sealed) else {
             return None;
         };
-        let record = as_text(&rest[..end]).ok()?.trim_end_matches('\r');
+        let record = String::from_utf8_lossy(&rest[..end]);
+        let record = record.trim_end_matches('\r');
         if record.trim().is_empty() || record.contains('\0') {
             return None;
         }
@@ -120,7 +121,9 @@ impl Candidate {
         let is_repeated = |column: &&str| self.header.columns.iter().filter(|other| other == column).count() > 1;
         let repeated = Role::ALL.iter().filter_map(|&role| self.plan.name(role)).find(is_repeated);
         let long = self.header.columns.iter().find(|column| column.len() > MAX_NAME_BYTES);
-        (self.plan.problem.clone())
+        let garbled = self.header.columns.iter().find(|column| column.contains(char::REPLACEMENT_CHARACTER));
+        (garbled.map(|column| format!("the column name {} is not UTF-8; save the file as UTF-8", quoted(column))))
+            .or_else(|| self.plan.problem.clone())
             .or_else(|| check_fields(self.header.columns.len()).err().map(|fault| fault.message().into()))
             .or_else(|| long.map(|column| format!("the column name {} is over {MAX_NAME_BYTES} bytes", quoted(column))))
             .or_else(|| missing.map(|(role, _)| self.plan.missing(role, mapping)))

@@ -33,18 +33,25 @@ impl Survey<'_> {
         let events = records.output.finish().events;
         if !events.is_empty() {
             self.check_named_fields(&records, is_clear)?;
-            if let Some([one, other]) = near_twins(&events).map(|names| names.map(quoted)) {
-                let name = self.name;
-                tracing::warn!("{name}: {one} and {other} count as two activities; if they are one, see --rename");
-            }
-            if self.mapping.case.is_none() && events.iter().all(|event| event.case().is_none()) {
-                tracing::warn!(
-                    "{}: no field holds the case, so each execution is a case of its own; see --case",
-                    self.name
-                );
-            }
+            self.check_names(&events)?;
         }
         Ok(records.order_evidence().order())
+    }
+
+    /// Cases and activities that read well, and are likely not what was meant.
+    fn check_names(&self, events: &Events) -> Result<(), DecodeError> {
+        let name = self.name;
+        if let Some(case) = events.iter().filter_map(Event::case).find(|case| is_rounded(case)) {
+            let cause = "was rounded by a spreadsheet, which makes many cases one; export the column as text";
+            return Err(DecodeError::new(name, format_args!("the case {} {cause}", quoted(case))));
+        }
+        if let Some([one, other]) = near_twins(events).map(|names| names.map(quoted)) {
+            tracing::warn!("{name}: {one} and {other} count as two activities; if they are one, see --rename");
+        }
+        if self.mapping.case.is_none() && events.iter().all(|event| event.case().is_none()) {
+            tracing::warn!("{name}: no field holds the case, so each execution is a case of its own; see --case");
+        }
+        Ok(())
     }
 
     /// A field that the user named and no record has is likely misspelt, unless it is one that records often lack.
@@ -85,4 +92,10 @@ fn near_twins(events: &Events) -> Option<[&str; 2]> {
         let core = name.trim_matches(|end: char| end.is_whitespace() || end == '.').to_lowercase();
         Some([by_core.insert(core, name)?, name])
     })
+}
+
+/// Whether a long id has become something like `1.23457E+17`.
+fn is_rounded(id: &str) -> bool {
+    matches!(id.as_bytes(), [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9']
+        if digits.len() <= 5 && digits.iter().all(u8::is_ascii_digit))
 }

@@ -7,33 +7,32 @@ mod sink;
 mod temporal;
 mod zeebe;
 
-use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use weir_expr::Period;
 
 pub(crate) use self::sink::Sink;
 pub(crate) use self::zeebe::Memory;
 use crate::error::Fault;
 
-/// An engine whose records weir knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Preset {
-    /// Camunda 8 exporter records
-    Zeebe,
-    /// Camunda 7 historic activity instances
-    Camunda7,
-    /// Flowable historic activity instances
-    Flowable,
-    /// OpenTelemetry traces, as JSON or protobuf
-    Otlp,
-    /// OpenLineage run events, as from Airflow, Spark and dbt
-    Openlineage,
-    /// Temporal workflow histories
-    Temporal,
+weir_schemas::words! {
+    /// An engine whose records weir knows.
+    #[derive(JsonSchema, clap::ValueEnum)]
+    pub enum Preset {
+        /// Camunda 8 exporter records
+        Zeebe = "zeebe",
+        /// Camunda 7 historic activity instances
+        Camunda7 = "camunda7",
+        /// Flowable historic activity instances
+        Flowable = "flowable",
+        /// OpenTelemetry traces, as JSON or protobuf
+        Otlp = "otlp",
+        /// OpenLineage run events, as from Airflow, Spark and dbt
+        Openlineage = "openlineage",
+        /// Temporal workflow histories
+        Temporal = "temporal",
+    }
 }
 
 impl Preset {
@@ -101,11 +100,5 @@ impl Preset {
             Self::Openlineage => "OpenLineage run events",
             Self::Temporal => "a Temporal workflow history",
         }
-    }
-}
-
-impl fmt::Display for Preset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
     }
 }

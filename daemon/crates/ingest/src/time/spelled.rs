@@ -1,5 +1,7 @@
 //! Dates as people and spreadsheets spell them: `5 Jan 2026 9:00`, `05.01.2026`, `1/5/2026 9:00:07 AM`.
 
+use std::borrow::Cow;
+
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::TimeZone;
@@ -7,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::zone_named;
 
 /// Day first and month first. Most spellings allow one reading only, and so give it twice.
-const DATES: [[&str; 2]; 15] = [
+const DATES: [[&str; 2]; 16] = [
     ["%d/%m/%Y", "%m/%d/%Y"],
     ["%d-%m-%Y", "%m-%d-%Y"],
     ["%d.%m.%Y"; 2],
@@ -17,6 +19,7 @@ const DATES: [[&str; 2]; 15] = [
     ["%d %b %Y"; 2],
     ["%d %B %Y"; 2],
     ["%d-%b-%Y"; 2],
+    ["%d/%b/%Y:"; 2],
     ["%b %d, %Y"; 2],
     ["%B %d, %Y"; 2],
     ["%b %d %Y"; 2],
@@ -25,7 +28,8 @@ const DATES: [[&str; 2]; 15] = [
     ["%Y%m%d"; 2],
 ];
 /// Longer forms come before their own beginnings.
-const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%H%M%S%.f"];
+const CLOCKS: [&str; 7] =
+    ["%I:%M:%S%.f %p", "%I.%M.%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H.%M.%S%.f", "%H:%M", "%H%M%S%.f"];
 
 pub(super) struct Spelled {
     dates: [Option<Date>; 2],
@@ -35,6 +39,8 @@ pub(super) struct Spelled {
 
 impl Spelled {
     pub fn parse(text: &str) -> Option<Self> {
+        // Browsers, Java and Google Sheets put a narrow no-break space before `AM`.
+        let text: &str = &if text.is_ascii() { Cow::from(text) } else { text.replace(char::is_whitespace, " ").into() };
         let (dates, rest) = DATES.iter().find_map(|[day_first, month_first]| {
             let one = date(day_first, text);
             let other = if day_first == month_first { one } else { date(month_first, text) };
