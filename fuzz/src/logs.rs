@@ -1,8 +1,10 @@
 //! Records on their way to becoming events.
 
+use std::collections::HashMap;
 use std::io::Read;
 
-use serde_json::{Map, Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 use weir_ingest::parcel::{Item, Parcel, Shipment};
 use weir_ingest::{DecodeError, Decoded, Decoder, Layout, LineLayout, Mapping, Preset, Sample};
 use weir_schemas::{Events, EventsBuilder};
@@ -76,7 +78,7 @@ fn is_sound(events: &Events) -> bool {
     for event in events.iter() {
         assert!(event.start() <= Some(event.time()), "an event ends before it starts");
         if let Some(attributes) = event.attributes() {
-            serde_json::from_str::<Map<String, Value>>(attributes).expect("attributes that expressions can read");
+            serde_json::from_str::<HashMap<String, &RawValue>>(attributes).expect("attributes are a JSON object");
         }
     }
     !events.is_empty()

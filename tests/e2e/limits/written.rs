@@ -79,14 +79,14 @@ fn catalogues() {
 
 #[test]
 fn suites() {
-    let suite =
-        |features: String, test: &str| format!("[features]\n{features}\n[[tests]]\nname = 't'\nfeature = 'f0'\n{test}");
+    let suite = |features: String, test: &str| {
+        format!("[features]\n{features}\n[[tests]]\nname = 't'\nfeature = 'f0'\nassert = ['true']\n{test}")
+    };
     let features = |count| String::from_iter((0..count).map(|n| format!("f{n} = {{}}\n")));
     assert_refused("test s --log log", "s", suite(features(2001), ""), "over 2000 features");
     let crowd = suite(features(1), "instances = [{ count = 100001 }]");
     assert_refused("test s --log log", "s", crowd, "from 1 to 100000 instances");
-    let flooded =
-        run("test s", "s", format!("driver = ['cat', '/dev/zero']\n{}", suite(features(1), "assert = ['true']")));
+    let flooded = run("test s", "s", format!("driver = ['cat', '/dev/zero']\n{}", suite(features(1), "")));
     assert!(format!("{flooded:?}").contains("a line of over 16 MiB"), "{flooded:?}");
 }
 

@@ -21,6 +21,8 @@ pub struct Period(i64);
 #[error("\"{0}\" is not a length of time such as \"250ms\", \"5s\", \"1h30m\" or \"7d\"")]
 pub struct PeriodError(String);
 
+/// About 10,000 years, which can still be written in days.
+const MAX_MICROS: i64 = 3_652_500 * 86_400_000_000;
 const UNITS: [(&str, i64); 6] =
     [("d", 86_400_000_000), ("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
 
@@ -52,7 +54,7 @@ impl FromStr for Period {
     fn from_str(text: &str) -> Result<Self, PeriodError> {
         let length = text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
         let micros = length.ok().and_then(|length| i64::try_from(length.as_micros()).ok());
-        micros.filter(|&micros| micros >= 0).map(Self).ok_or_else(|| PeriodError(text.into()))
+        micros.filter(|micros| (0..=MAX_MICROS).contains(micros)).map(Self).ok_or_else(|| PeriodError(text.into()))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Where an expression finds the values of its names.
 
 use std::cell::OnceCell;
+use std::collections::HashMap;
 
 use cel::Value;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value as Json};
 use weir_schemas::Event;
 
@@ -83,8 +85,7 @@ impl<'a> EventScope<'a> {
 
     /// Its attributes.
     pub fn attributes(&self) -> &Map<String, Json> {
-        let parse = || self.event.attributes().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-        self.attributes.get_or_init(parse)
+        self.attributes.get_or_init(|| self.event.attributes().map(parse_fields).unwrap_or_default())
     }
 
     fn attribute(&self, name: &str) -> Option<&Json> {
@@ -117,4 +118,12 @@ impl Scope for EventScope<'_> {
             _ => value::from_json(self.attribute(name)?),
         })
     }
+}
+
+/// Well-formed JSON may hold what no value can, such as `1e999` or half of a surrogate pair. That costs only its field.
+fn parse_fields(object: &str) -> Map<String, Json> {
+    serde_json::from_str(object).unwrap_or_else(|_| {
+        let fields: HashMap<String, &RawValue> = serde_json::from_str(object).unwrap_or_default();
+        fields.into_iter().filter_map(|(name, value)| Some((name, serde_json::from_str(value.get()).ok()?))).collect()
+    })
 }

@@ -93,3 +93,16 @@ fn bad_schedules_and_zones_are_refused() {
     assert_eq!("Riga".parse::<Zone>(), Err(ScheduleError::Zone("Riga".into())));
     assert_eq!("* * * * *".parse::<Schedule>().unwrap().next(Time::MAX), None);
 }
+
+#[test]
+fn a_period_that_could_not_be_shown_is_refused() {
+    assert!("1311231332301s".parse::<Period>().is_err());
+    assert_eq!("315576000000s".parse::<Period>().unwrap().to_string(), "3652500d");
+}
+
+#[test]
+fn an_attribute_that_has_no_value_costs_only_itself() {
+    let attributes = Some(r#"{"huge":[1e999],"half":["\ud800"],"Amount":5}"#);
+    let events = weir_schemas::Events::from_iter([weir_schemas::NewEvent { attributes, ..Default::default() }]);
+    assert_eq!("amount == 5".parse::<Expr>().unwrap().test(&EventScope::new(events.get(0))), Ok(true));
+}

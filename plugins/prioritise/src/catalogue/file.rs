@@ -23,7 +23,7 @@ pub(super) fn parse(path: &Path, text: &str, times: &Times) -> Result<Catalogue>
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     let entries = if extension == "toml" {
         listed(text::toml(text)?)?
-    } else if extension == "json" || (extension != "csv" && text.trim_start().starts_with(['[', '{'])) {
+    } else if extension == "json" || looks_like_json(text) {
         listed(serde_json::from_str(text)?)?
     } else {
         sheet::entries(text)?
@@ -47,6 +47,12 @@ pub(super) fn parse(path: &Path, text: &str, times: &Times) -> Result<Catalogue>
     }
     catalogue.notes.extend(times.note(&catalogue.tests));
     Ok(catalogue)
+}
+
+/// The title of a sheet may begin with a bracket too.
+fn looks_like_json(text: &str) -> bool {
+    let text = text.trim_start();
+    text.strip_prefix('[').unwrap_or(text).trim_start().starts_with(['{', ']'])
 }
 
 /// The entries of a list, which is the whole document or its `tests`.
