@@ -201,6 +201,7 @@ fn what_is_ambiguous_is_named() {
     };
     risk(LOG.replace("2026-01-25", "01/02/2026"), &[]).exits(2).says(&["log.csv:2", "01/02/2026", "day-first"]);
     risk(LOG.replacen("pay", "Pay", 1), &[]).says(&["\"Pay\" and \"pay\" count as two activities"]);
+    risk(LOG.replacen("pay", "ｐａｙ", 1), &[]).says(&["count as two activities"]);
     risk(LOG.replace("o-2", "1.23457E+17"), &[]).exits(2).says(&["1.23457E+17", "rounded by a spreadsheet"]);
     let thousands = LOG.replace(',', ";").replace("1200.75", "1,200");
     risk(thousands, &["--where", "amount > 1"]).says(&["amount is the text \"1,200\""]);

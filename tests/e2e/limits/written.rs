@@ -86,7 +86,8 @@ fn suites() {
     assert_refused("test s --log log", "s", suite(features(2001), ""), "over 2000 features");
     let crowd = suite(features(1), "instances = [{ count = 100001 }]");
     assert_refused("test s --log log", "s", crowd, "from 1 to 100000 instances");
-    let flooded = run("test s", "s", format!("driver = ['cat', '/dev/zero']\n{}", suite(features(1), "")));
+    let flooded =
+        run("test s", "s", format!("driver = ['cat', '/dev/zero']\n{}", suite(features(1), "activities = ['a']")));
     assert!(format!("{flooded:?}").contains("a line of over 16 MiB"), "{flooded:?}");
 }
 

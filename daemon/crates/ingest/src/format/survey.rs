@@ -1,6 +1,7 @@
 //! Judges a file by its first records, so that a wrong setting gives one clear error and not a million rejects.
 
 use foldhash::{HashMap, HashSet};
+use unicode_normalization::UnicodeNormalization;
 use weir_schemas::{Event, Events};
 
 use crate::error::quoted;
@@ -85,11 +86,12 @@ fn typical_reject(records: &Records, is_clear: bool) -> Option<&Reject> {
     rejects.find(|reject| none_read && matches!(reject.reason, Reason::MissingField | Reason::BadTime))
 }
 
-/// Two activities that differ only in letter case, or in the spaces and full stops around them.
+/// Two activities that differ only in letter case, in the width of their letters, or in the spaces and full stops around them.
 fn near_twins(events: &Events) -> Option<[&str; 2]> {
     let (mut seen, mut by_core) = (HashSet::default(), HashMap::default());
     events.iter().map(Event::activity).filter(|&name| seen.insert(name)).find_map(|name| {
-        let core = name.trim_matches(|end: char| end.is_whitespace() || end == '.').to_lowercase();
+        let core = name.trim_matches(|end: char| end.is_whitespace() || end == '.');
+        let core = core.nfkc().flat_map(char::to_lowercase).collect::<String>();
         Some([by_core.insert(core, name)?, name])
     })
 }

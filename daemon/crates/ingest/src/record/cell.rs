@@ -27,7 +27,7 @@ fn is_number(cell: &str) -> bool {
         }
 }
 
-/// `1,200.75`, `1.200,75` or `1200,75` as JSON writes it.
+/// `1,200.75`, `1.200,75`, `1 200,75` or `1200,75` as JSON writes it.
 fn without_commas(cell: &str, decimal_comma: bool) -> Option<String> {
     if !cell.starts_with(|first: char| first.is_ascii_digit() || first == '-') || cell.len() >= 40 {
         return None;
@@ -35,7 +35,10 @@ fn without_commas(cell: &str, decimal_comma: bool) -> Option<String> {
     let comma = cell.rfind(',')?;
     let (whole, fraction, separator) = match cell.rfind('.') {
         Some(point) if point > comma => (&cell[..point], &cell[point + 1..], ','),
-        _ if decimal_comma => (&cell[..comma], &cell[comma + 1..], '.'),
+        _ if decimal_comma => {
+            let whole = &cell[..comma];
+            (whole, &cell[comma + 1..], whole.chars().find(|mark| mark.is_whitespace()).unwrap_or('.'))
+        }
         _ => return None,
     };
     let mut groups = whole.trim_start_matches('-').split(separator);
