@@ -21,7 +21,7 @@ fn a_token_guards_everything_but_probes_and_is_never_shown() {
         assert_eq!([with("s3cret").status, with("s3cret-tokem").status, with("s3cret-token").status], [401, 401, 200]);
         assert!(!with("s3cret-token").body.contains("s3cret"));
     }
-    assert_eq!(daemon.get("/healthz").status, 200);
+    assert_eq!(["GET", "HEAD"].map(|method| daemon.request(method, "/healthz", &[], b"").status), [200, 200]);
     assert!(!daemon.stop().stderr.contains("s3cret"));
 }
 

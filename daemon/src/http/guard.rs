@@ -36,7 +36,8 @@ impl Guard {
     fn admit(&self, request: &Request) -> Result<Trusted, ApiError> {
         let text = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let path = request.uri().path();
-        let is_open = request.method() == Method::GET && (OPEN.contains(&path) || path.starts_with("/page/"));
+        let is_open = [Method::GET, Method::HEAD].contains(request.method())
+            && (OPEN.contains(&path) || path.starts_with("/page/"));
         if let Some(token) = &self.token {
             let offered = text("authorization").and_then(|value| value.split_once(' '));
             let holds =
