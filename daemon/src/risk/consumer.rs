@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use weir_ingest::SplitWatch;
+use weir_report::wording::counted;
 use weir_risk::{ChunkId, History, Ledger, LedgerState};
 use weir_store::{Entry, LogView, Pin, Position, StoreError};
 
@@ -133,9 +134,9 @@ impl Consumer {
         self.lent.retain(|history| history.strong_count() > 0);
         self.lent.push(Arc::downgrade(&history));
         let Mark { position, read, filtered, .. } = self.mark;
-        let counted =
+        let count =
             || Counted { events: read, matrices: self.ledger.matrices(), history, coverage: self.ledger.coverage() };
-        self.hub.risk.publish(read, counted);
+        self.hub.risk.publish(read, count);
         self.hub
             .risk
             .update(|progress| (progress.counted, progress.events, progress.filtered) = (position, read, filtered));
@@ -187,7 +188,7 @@ fn first_mark(hub: &Hub, filter: String) -> Result<Mark> {
                 read = read.saturating_sub(events.len() as u64);
             }
         }
-        tracing::warn!("the oldest {read} events have left history, and will not be in the new matrix");
+        tracing::warn!("the new matrix will lack {} that history has dropped", counted(read, "event"));
     }
     Ok(Mark { position: log.start(), read, filtered: 0, filter })
 }

@@ -122,7 +122,7 @@ impl LiveRisk {
         let (counted, scope) = (self.counted().ok()?, self.settings.scope());
         let Progress { events, filtered, .. } = self.progress();
         if events > 0 && filtered == events {
-            return Some(format!("the filter drops all {events} events"));
+            return Some(format!("the filter drops every event ({events} in all)"));
         }
         if counted.coverage.executions == 0 {
             return Some(why_no_executions(counted.coverage));

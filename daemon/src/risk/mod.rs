@@ -9,18 +9,22 @@ mod shelf;
 pub use consumer::Consumer;
 pub use live::LiveRisk;
 pub use one_shot::of_logs;
+use weir_report::wording::counted;
 use weir_risk::{Coverage, Scope};
 
 /// Why there is no execution to count.
 fn why_no_executions(coverage: Coverage) -> String {
     match coverage {
-        Coverage { too_long: count @ 1.., .. } => format!("all {count} executions are longer than --max-duration"),
+        Coverage { too_long: count @ 1.., .. } => {
+            format!("every execution ({count} in all) is longer than --max-duration")
+        }
         Coverage { instants: count @ 1.., .. } => format!(
-            "the events have no start times ({count} ends have no start), so nothing is known to overlap; name the two \
-             times with --start and --end, or the field that says start or complete with --lifecycle"
+            "the events have no start times ({} with no start), so nothing is known to overlap; name the two times with \
+             --start and --end, or the field that says start or complete with --lifecycle",
+            counted(count, "end")
         ),
         Coverage { unfinished: count @ 1.., .. } => {
-            format!("{count} executions start and none ends; check --end, --lifecycle and --instance")
+            format!("the events have {} and no end; check --end, --lifecycle and --instance", counted(count, "start"))
         }
         _ => "there is no event that starts or ends an execution".into(),
     }
@@ -35,7 +39,7 @@ fn why_no_overlaps(scope: Scope, wider: impl IntoIterator<Item = (Scope, i64)>) 
     }
     .to_owned();
     for (scope, pairs) in wider.into_iter().filter(|&(_, pairs)| pairs > 0) {
-        why += &format!("; --scope {scope} finds {pairs} overlapping pairs");
+        why += &format!("; --scope {scope} finds {}", counted(pairs, "overlapping pair"));
     }
     why
 }

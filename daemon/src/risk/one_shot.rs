@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use weir_expr::Period;
+use weir_report::wording::counted;
 use weir_risk::{Counting, Coverage, Executions, Matrix, Scope, Survey};
 
 use super::{why_no_executions, why_no_overlaps};
@@ -15,7 +16,7 @@ pub fn of_logs(logs: &[String], settings: &Settings, window: Option<Period>) -> 
     let reading = crate::logs::read(logs, settings, |events| Ok(survey.add(events)?))?;
     ensure!(
         reading.events > 0 || reading.skipped == 0,
-        "all {} records were skipped by filters or the preset",
+        "every record ({} in all) was skipped by filters or the preset",
         reading.skipped
     );
 
@@ -36,14 +37,14 @@ fn report(coverage: Coverage) -> Result<()> {
         bail!(why_no_executions(coverage));
     }
     let left_out = [
-        (coverage.instants, "ends with no start"),
-        (coverage.unfinished, "starts with no end"),
-        (coverage.too_long, "over --max-duration"),
+        (coverage.instants, "end", "with no start"),
+        (coverage.unfinished, "start", "with no end"),
+        (coverage.too_long, "execution", "over --max-duration"),
     ];
-    let left_out: Vec<String> =
-        left_out.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let describe = |(count, noun, why)| (count > 0).then(|| format!("{} {why}", counted(count, noun)));
+    let left_out = Vec::from_iter(left_out.into_iter().filter_map(describe));
     if !left_out.is_empty() {
-        tracing::info!("{} executions; not counted: {}", coverage.executions, left_out.join(", "));
+        tracing::info!("{}; not counted: {}", counted(coverage.executions, "execution"), left_out.join(", "));
     }
     Ok(())
 }

@@ -61,6 +61,13 @@ pub struct History {
     forgotten: Option<Time>,
 }
 
+/// A [`History`] whose rows are all on the shelf.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Saved {
+    chunks: Vec<Chunk>,
+    forgotten: Option<Time>,
+}
+
 /// The matrices of the executions that end in a stretch of time.
 #[derive(Clone, Debug, Default)]
 pub struct Window {
@@ -115,7 +122,7 @@ impl History {
     pub(crate) fn restore(
         shelf: Arc<dyn Shelf>,
         tally: &Tally,
-        (mut chunks, forgotten): Saved,
+        Saved { mut chunks, forgotten }: Saved,
     ) -> Result<Self, RiskError> {
         if let Some(Chunk { id: Some(id), rows, .. }) = chunks.last_mut().filter(|last| last.len < CHUNK) {
             *rows = Some(shelf.executions(*id)?);
@@ -128,7 +135,8 @@ impl History {
         if let Some(Chunk { id: id @ None, rows: Some(rows), .. }) = self.chunks.last_mut() {
             *id = Some(self.shelf.put_executions(rows)?);
         }
-        Ok((self.chunks.iter().map(|chunk| Chunk { rows: None, ..chunk.clone() }).collect(), self.forgotten))
+        let chunks = self.chunks.iter().map(|chunk| Chunk { rows: None, ..chunk.clone() }).collect();
+        Ok(Saved { chunks, forgotten: self.forgotten })
     }
 
     pub(crate) fn append(&mut self, batches: &[Events]) -> Result<(), RiskError> {
@@ -165,7 +173,8 @@ impl History {
         ends.sort_unstable();
         for index in 0..self.chunks.len() {
             let chunk = &self.chunks[index];
-            if ends.get(ends.partition_point(|&end| end < chunk.ends.0.0)).is_some_and(|&end| end <= chunk.ends.1.0) {
+            let (Time(oldest), Time(newest)) = chunk.ends;
+            if ends.get(ends.partition_point(|&end| end < oldest)).is_some_and(|&end| end <= newest) {
                 let is_wanted = |row: Event<'_>| ends.binary_search(&row.time().0).is_ok();
                 let kept = self.read(chunk)?.filter(|row| !(is_wanted(row) && take_one(&mut wanted, row)));
                 if kept.len() < chunk.len {
@@ -280,8 +289,6 @@ impl History {
         })
     }
 }
-
-pub type Saved = (Vec<Chunk>, Option<Time>);
 
 /// Equal for rows that count alike.
 fn identity(execution: Event<'_>) -> u128 {
