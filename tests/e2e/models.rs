@@ -100,6 +100,25 @@ fn cases_that_were_closed_and_forgotten_are_judged_whole_when_they_come_back() {
 }
 
 #[test]
+fn a_late_execution_without_a_case_repeats_no_finding_of_the_others() {
+    let findings = |parts: &[&str]| {
+        let sandbox = company();
+        for part in parts {
+            sandbox.append("log.jsonl", part);
+            sandbox.weir(&["run", "log.jsonl", "--net", "company.pnml", "--once"]).exits(0);
+        }
+        let mut findings = sandbox.table::<Finding>("weir-data/snapshots/latest/findings.parquet");
+        findings.sort_by(|a, b| a.id.cmp(&b.id));
+        findings
+    };
+    let [timely, late] = [&[("deal", 4, 5), ("deal", 4, 5), ("check", 8, 9)], &[("check", 1, 2); 3]]
+        .map(|steps| rows("", steps).replace(r#""case":"","#, "").replace(r#","case":"""#, ""));
+    let at_once = findings(&[&format!("{late}{timely}")]);
+    assert_eq!(at_once.len(), 6);
+    assert_eq!(findings(&[&timely, &late]), at_once);
+}
+
+#[test]
 fn the_demo_shows_an_order_packed_without_being_charged() {
     let sandbox = Sandbox::default();
     let demo = Daemon::start(sandbox.command(&["demo"]));

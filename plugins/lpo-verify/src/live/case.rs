@@ -59,6 +59,11 @@ impl Case {
         Self { is_stale: true, ..Self::default() }
     }
 
+    /// A case whose first steps are missing. Any verdict on the rest would be a guess.
+    pub fn without_beginning() -> Self {
+        Self { progress: Progress::Unknown("history has lost its first steps".into()), ..Self::default() }
+    }
+
     /// Takes a start or an end. At one instant, starts come first and [`Self::judge`] last.
     pub fn record(&mut self, event: Event<'_>, activity: u32, touching: Touching) {
         self.history.unpack();

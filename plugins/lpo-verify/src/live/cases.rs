@@ -4,26 +4,10 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use weir_schemas::{Doubt, Time, digest};
+use weir_schemas::Time;
 
 use super::case::Case;
-
-/// A case of one model.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Entry {
-    pub model: usize,
-    pub process: Option<Box<str>>,
-    pub name: Box<str>,
-    pub case: Case,
-    /// The time of its newest step, or of its first event.
-    pub newest: Time,
-    /// The finding that it is incomplete, while that stands: its time, occurrence and message.
-    pub overdue: Option<Box<(Time, u64, String)>>,
-    /// If it may have been forgotten before: when it began, and the latest time at which it can have been seen.
-    doubt: Option<(Time, Time)>,
-    /// Its time in the queue of open cases, which is brought up to `newest` only at the front. None if it is closed.
-    queued: Option<Time>,
-}
+use super::entry::{Entry, Key};
 
 /// Entries stay in their slot, and unless one is removed slots are in order of arrival.
 ///
@@ -38,7 +22,10 @@ pub(super) struct Cases {
     forgotten: Option<Time>,
     /// Whether events are those of a replay, which gives its cases whole.
     #[serde(skip)]
-    pub is_replaying: bool,
+    is_replaying: bool,
+    /// How far back the replay must go for each case that it has displaced.
+    #[serde(skip)]
+    replayed_since: HashMap<Key, Time>,
     #[serde(skip)]
     by_key: HashMap<Key, usize>,
     #[serde(skip)]
@@ -50,42 +37,58 @@ pub(super) struct Cases {
     closing: Vec<usize>,
 }
 
-/// A hash of model, process and name, wide enough that collisions need no handling. A `u128` would be padded.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key(u64, u64);
-
-impl Key {
-    pub fn new(model: usize, process: Option<&str>, name: &str) -> Self {
-        let hash = digest(model as u128, process.into_iter().chain([name]));
-        Self(hash as u64, (hash >> 64) as u64)
-    }
-}
-
 impl Cases {
     pub fn find(&self, key: Key) -> Option<usize> {
         self.by_key.get(&key).copied()
     }
 
-    /// Whether a case that has no slot had one not long ago.
-    pub fn has_departed(&self, key: Key) -> bool {
-        !self.is_replaying && self.departed_keys.contains(&key.0)
+    pub fn is_replaying(&self) -> bool {
+        self.is_replaying
     }
 
-    /// Opens a case that has no slot at `now`.
+    /// Drops a case of each of `models`, for a replay. The empty name stands for all the executions that have no case.
+    pub fn reset(&mut self, models: usize, process: Option<&str>, name: &str) {
+        self.is_replaying = true;
+        if name.is_empty() {
+            let caseless = self.iter().filter(|entry| entry.is_caseless && entry.process.as_deref() == process);
+            Vec::from_iter(caseless.map(Entry::key)).into_iter().for_each(|key| drop(self.remove(key)));
+        }
+        for key in (0..models).map(|model| Key::new(model, process, name)) {
+            if let Some(entry) = self.remove(key) {
+                self.replayed_since.insert(key, entry.since);
+            }
+        }
+    }
+
+    pub fn end_replay(&mut self) {
+        (self.is_replaying, self.replayed_since) = Default::default();
+    }
+
+    /// Whether a case that has no slot had one not long ago.
+    pub fn has_departed(&self, key: Key) -> bool {
+        !self.is_replaying && self.departed_keys.contains(&key.half())
+    }
+
+    /// Opens a case that has no slot at `now`. One that is known to have begun earlier is not judged.
     pub fn begin(&mut self, model: usize, process: Option<&str>, name: &str, now: Time) -> usize {
-        let key = Key::new(model, process, name);
-        let seen_by = if self.has_departed(key) { Some(now) } else { self.forgotten.filter(|_| !self.is_replaying) };
-        let (process, name, doubt) = (process.map(Box::from), name.into(), seen_by.map(|seen_by| (now, seen_by)));
-        let entry =
-            Entry { model, process, name, case: Case::begin(), newest: now, overdue: None, doubt, queued: Some(now) };
-        let slot = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            self.slots.len() - 1
-        });
-        self.slots[slot] = Some(entry.into());
-        self.by_key.insert(key, slot);
-        self.open.insert((now, slot));
-        slot
+        let (key, mut entry) = (Key::new(model, process, name), Entry::new(model, process, name, now));
+        if self.is_replaying {
+            entry.since = self.replayed_since.get(&key).map_or(now, |&since| since.min(now));
+        } else if self.has_departed(key) {
+            (entry.since, entry.forgotten) = (now.plus(-1), Some(now));
+        } else {
+            entry.forgotten = self.forgotten;
+        }
+        if entry.since < now {
+            entry.case = Case::without_beginning();
+        }
+        self.insert(key, entry)
+    }
+
+    /// Opens the case of an execution that has none. No other may have its `name`.
+    pub fn begin_caseless(&mut self, model: usize, process: Option<&str>, name: &str, now: Time) -> usize {
+        let entry = Entry { is_caseless: true, ..Entry::new(model, process, name, now) };
+        self.insert(entry.key(), entry)
     }
 
     pub fn entry(&mut self, slot: usize) -> &mut Entry {
@@ -139,20 +142,12 @@ impl Cases {
         while let Some(slot) = self.next_closed() {
             let (key, newest) = (self.entry(slot).key(), self.entry(slot).newest);
             self.remove(key);
-            self.departed.push_back((key.0, newest));
-            self.departed_keys.insert(key.0);
+            self.departed.push_back((key.half(), newest));
+            self.departed_keys.insert(key.half());
         }
         for (key, newest) in self.departed.drain(..self.departed.len().saturating_sub(traces)) {
             self.departed_keys.remove(&key);
             self.forgotten = self.forgotten.max(Some(newest));
-        }
-    }
-
-    pub fn remove(&mut self, key: Key) {
-        if let Some(slot) = self.by_key.remove(&key) {
-            self.requeue(slot, None);
-            self.slots[slot] = None;
-            self.free.push(slot);
         }
     }
 
@@ -165,6 +160,24 @@ impl Cases {
         self.departed_keys.extend(self.departed.iter().map(|&(key, _)| key));
     }
 
+    fn insert(&mut self, key: Key, entry: Entry) -> usize {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            self.slots.len() - 1
+        });
+        self.by_key.insert(key, slot);
+        self.open.insert((entry.newest, slot));
+        self.slots[slot] = Some(entry.into());
+        slot
+    }
+
+    fn remove(&mut self, key: Key) -> Option<Box<Entry>> {
+        let slot = self.by_key.remove(&key)?;
+        self.requeue(slot, None);
+        self.free.push(slot);
+        self.slots[slot].take()
+    }
+
     fn next_closed(&mut self) -> Option<usize> {
         let is_closed = |&slot: &usize| self.slots[slot].as_ref().is_some_and(|entry| !entry.is_open());
         std::iter::from_fn(|| self.closing.pop()).find(is_closed)
@@ -175,22 +188,5 @@ impl Cases {
             self.open.remove(&(queued, slot));
         }
         self.open.extend(time.map(|time| (time, slot)));
-    }
-}
-
-impl Entry {
-    pub fn is_open(&self) -> bool {
-        self.queued.is_some()
-    }
-
-    /// What to tell the host, if the case may have been met before.
-    pub fn doubt(&self) -> Option<Doubt> {
-        let (since, forgotten) = self.doubt?;
-        let (process, case) = (self.process.as_deref().map(String::from), self.name.to_string());
-        Some(Doubt { process, case, since, forgotten })
-    }
-
-    fn key(&self) -> Key {
-        Key::new(self.model, self.process.as_deref(), &self.name)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use weir_schemas::{Event, Events, Finding, FindingKind, FindingStatus, Lifecycle, RecordBatch, Row, Severity, Time};
 use weir_sdk::{Level, Output, Result, State, Stream};
 
 use super::case::Progress;
-use super::cases::{Cases, Entry, Key};
+use super::cases::Cases;
+use super::entry::{Entry, Key};
 use super::model::{Model, Monitors, Reading};
 use super::report::{self, CaseReport, Conformance, DeviationCount, count_deviations};
 use super::{Limits, Options};
@@ -20,8 +22,8 @@ pub struct Checker {
     monitors: Monitors,
     options: Options,
     cases: Cases,
-    /// How many executions have had no case, each of which is one of its own.
-    caseless: u64,
+    /// How many executions of the current instant have had no case, by process and activity.
+    caseless: HashMap<Key, u64>,
     /// How many events have belonged to no model.
     unchecked: u64,
     /// The slots of the cases of the current instant.
@@ -34,8 +36,8 @@ impl Checker {
     /// A checker without cases.
     pub fn new(models: Vec<Model>, options: Options) -> Self {
         let monitors = Monitors::new(models, &options);
-        let (cases, touched, verdicts) = Default::default();
-        Self { monitors, options, cases, caseless: 0, unchecked: 0, touched, verdicts }
+        let (cases, caseless, touched, verdicts) = Default::default();
+        Self { monitors, options, cases, caseless, unchecked: 0, touched, verdicts }
     }
 
     /// How many events have belonged to no model.
@@ -62,6 +64,7 @@ impl Checker {
             self.judge(self.touched[i], out);
         }
         self.touched.clear();
+        self.caseless.clear();
         self.make_room(out);
     }
 
@@ -76,10 +79,7 @@ impl Checker {
         };
         let slot = match event.case() {
             Some(case) => self.slot(model, event, case, activity.is_some(), out),
-            None if activity.is_some() && event.lifecycle() == Lifecycle::End => {
-                self.caseless += 1;
-                Some(self.cases.begin(model, event.process(), &format!("(no case {})", self.caseless), event.time()))
-            }
+            None if activity.is_some() && event.lifecycle() == Lifecycle::End => Some(self.caseless_slot(model, event)),
             None => None,
         };
         let Some(slot) = slot else { return };
@@ -98,15 +98,26 @@ impl Checker {
     /// The slot of the event's case, which is begun if it is new. Only a step brings back one that has departed.
     fn slot(&mut self, model: usize, event: Event<'_>, case: &str, is_step: bool, out: &mut Output) -> Option<usize> {
         let key = Key::new(model, event.process(), case);
-        self.cases.find(key).or_else(|| {
-            let has_departed = self.cases.has_departed(key);
-            let slot =
-                (is_step || !has_departed).then(|| self.cases.begin(model, event.process(), case, event.time()))?;
-            if has_departed {
-                out.doubts.extend(self.cases.entry(slot).doubt());
-            }
-            Some(slot)
-        })
+        if let Some(slot) = self.cases.find(key) {
+            return Some(slot);
+        }
+        let has_departed = self.cases.has_departed(key);
+        if has_departed && !is_step {
+            return None;
+        }
+        let slot = self.cases.begin(model, event.process(), case, event.time());
+        if has_departed {
+            out.doubts.extend(self.cases.entry(slot).doubt());
+        }
+        Some(slot)
+    }
+
+    /// An execution with no case is one of its own. It is named after itself, so a replay gives it the same name.
+    fn caseless_slot(&mut self, model: usize, event: Event<'_>) -> usize {
+        let (process, activity, time) = (event.process(), event.activity(), event.time());
+        let alike = self.caseless.entry(Key::new(model, process, activity)).or_default();
+        *alike += 1;
+        self.cases.begin_caseless(model, process, &format!("(no case: {activity} {alike} at {time})"), time)
     }
 
     fn judge(&mut self, slot: usize, out: &mut Output) {
@@ -152,7 +163,7 @@ impl Checker {
     fn make_room(&mut self, out: &mut Output) {
         match self.options.limits {
             None => self.cases.pack_closed(),
-            Some(_) if self.cases.is_replaying => {}
+            Some(_) if self.cases.is_replaying() => {}
             Some(limits) => {
                 while self.cases.open_count() > limits.open {
                     let Some(slot) = self.cases.idle_since_before(Time::MAX) else { break };
@@ -210,7 +221,7 @@ impl Stream for Checker {
     }
 
     fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
-        self.cases.is_replaying = false;
+        self.cases.end_replay();
         self.expire(watermark, out);
         self.make_room(out);
         self.measure(out);
@@ -218,23 +229,21 @@ impl Stream for Checker {
     }
 
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
-        self.cases.is_replaying = true;
-        (0..self.monitors.all.len()).for_each(|model| self.cases.remove(Key::new(model, process, case)));
+        self.cases.reset(self.monitors.all.len(), process, case);
         Ok(())
     }
 
     fn save(&self) -> Result<State> {
-        let bytes = postcard::to_stdvec(&(self.activity_counts(), self.caseless, &self.cases))?;
+        let bytes = postcard::to_stdvec(&(self.activity_counts(), &self.cases))?;
         Ok(State { version: STATE_VERSION, bytes })
     }
 
     fn restore(&mut self, state: &State) -> Result<()> {
-        let (counts, caseless, cases): (Vec<usize>, _, _) =
-            postcard::from_bytes(state.bytes_of_version(STATE_VERSION)?)?;
+        let (counts, cases): (Vec<usize>, _) = postcard::from_bytes(state.bytes_of_version(STATE_VERSION)?)?;
         if counts != self.activity_counts() {
             return Err("the saved state belongs to other models".into());
         }
-        (self.caseless, self.cases) = (caseless, cases);
+        self.cases = cases;
         self.cases.index();
         Ok(())
     }
@@ -259,7 +268,7 @@ fn finding(entry: &Entry, rule: &str, (step, occurrence): (&str, u64), time: Tim
         id: Finding::stable_id(rule, &instance, step, occurrence, FindingKind::Model),
         time,
         rule: rule.into(),
-        case: entry.name.to_string(),
+        case: if entry.is_caseless { String::new() } else { entry.name.to_string() },
         step: step.into(),
         kind: FindingKind::Model,
         severity: Severity::Warning,

@@ -8,6 +8,7 @@ mod case;
 mod cases;
 mod checker;
 mod deviation;
+mod entry;
 mod history;
 mod model;
 mod packing;

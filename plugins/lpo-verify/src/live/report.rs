@@ -7,8 +7,8 @@ use weir_schemas::Time;
 
 use super::automaton::Automaton;
 use super::case::{Case, Progress};
-use super::cases::Entry;
 use super::deviation::{expected, list, running};
+use super::entry::Entry;
 
 weir_schemas::words! {
     /// How a case stands to its model.
@@ -130,19 +130,17 @@ weir_schemas::table! {
 pub fn count_deviations(reports: &[CaseReport]) -> Vec<DeviationCount> {
     let mut counts = BTreeMap::new();
     for report in reports {
-        if let Some((step, cause)) = report.step.as_ref().zip(report.cause.as_ref()) {
-            counts.entry((&report.model, step, cause)).or_insert((0, &report.case)).0 += 1;
-        }
-    }
-    let row =
-        |((model, step, cause), (cases, example)): ((&String, &String, &String), (u64, &String))| DeviationCount {
+        let CaseReport { model, case, step: Some(step), cause: Some(cause), .. } = report else { continue };
+        let first = || DeviationCount {
             model: model.clone(),
             step: step.clone(),
             cause: cause.clone(),
-            cases,
-            example: example.clone(),
+            cases: 0,
+            example: case.clone(),
         };
-    let mut rows: Vec<_> = counts.into_iter().map(row).collect();
+        counts.entry((model, step, cause)).or_insert_with(first).cases += 1;
+    }
+    let mut rows = Vec::from_iter(counts.into_values());
     rows.sort_by_key(|row| Reverse(row.cases));
     rows
 }

@@ -162,6 +162,32 @@ fn a_replay_with_a_late_event_disproves_the_violation() {
 }
 
 #[test]
+fn a_case_that_comes_back_has_no_verdict_until_it_is_replayed_whole() {
+    let mut stream = stream(json!({ "model": "m.pn", "expire_after": "1m" }), &[("m.pn", &sequence())]);
+    feed(&mut *stream, vec![instant("a", 1)]);
+    advance(&mut *stream, 90);
+    let mut out = Output::default();
+    stream.events(&[instant("b", 100)].into_iter().collect(), &mut out).unwrap();
+    assert_eq!((out.doubts.len(), out.findings), (1, vec![]));
+    assert!(!format!("{:?}", out.metrics).contains("violates"), "{:?}", out.metrics);
+
+    // History has lost its first step, and cannot tell.
+    stream.reset(None, "c").unwrap();
+    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]), []);
+    assert_eq!(advance(&mut *stream, 100), []);
+    assert_eq!(CaseReport::from_batch(&stream.tables().unwrap()[0].1).unwrap()[0].verdict, Conformance::Unknown);
+}
+
+#[test]
+fn an_open_case_that_is_replayed_without_its_beginning_has_no_verdict() {
+    let mut stream = stream(json!({ "model": "m.pn" }), &[("m.pn", &sequence())]);
+    feed(&mut *stream, vec![instant("a", 1)]);
+    advance(&mut *stream, 200);
+    stream.reset(None, "c").unwrap();
+    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]), []);
+}
+
+#[test]
 fn the_number_of_cases_kept_is_bounded() {
     let mut stream = stream(json!({ "model": "m.pn", "max_open": 2, "max_closed": 1 }), &[("m.pn", &sequence())]);
     let row = |case, activity, second| NewEvent { case: Some(case), ..instant(activity, second) };
