@@ -4,6 +4,7 @@ mod access;
 mod agents;
 mod alerts;
 mod clearing;
+mod cut_history;
 mod daemon;
 mod dashboards;
 mod engines;

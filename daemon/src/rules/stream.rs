@@ -70,6 +70,10 @@ impl Stream for RulesStream {
 }
 
 impl Verifier for RulesStream {
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+        self.engine.earliest_event(process, case)
+    }
+
     fn correlates(&self) -> bool {
         self.engine.correlates()
     }

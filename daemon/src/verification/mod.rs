@@ -15,6 +15,7 @@ mod shelf;
 mod snapshot;
 mod spill;
 mod status;
+mod task;
 mod timeline;
 mod verifier;
 mod watermark;

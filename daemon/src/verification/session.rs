@@ -3,18 +3,15 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use weir_findings::Report;
-use weir_order::{Bounds, Instance, Outcome, RunError, Runner, RunnerState};
+use weir_order::{Bounds, History, Instance, RunError, Runner, RunnerState};
 use weir_schemas::{Events, RecordBatch, Time};
-use weir_store::{Checkpoint, Entry, Position, StoreError, Stored};
+use weir_store::{Entry, Position, Stored};
 
 use super::history::LogHistory;
-use super::news::News;
-use super::shelf::FileShelf;
 use super::spill::{FileSpill, MEMORY_BUDGET};
-use super::status::Shared;
-use super::verifier::{StreamSpec, Watched};
+use super::task::{Place, Saved, Task};
+use super::verifier::Watched;
 use super::{Context, timeline};
 use crate::clock::now;
 
@@ -22,16 +19,6 @@ use crate::clock::now;
 const MAX_UNSTORED: usize = 20_000;
 /// How long entries are read before findings are stored and requests answered.
 const TURN: Duration = Duration::from_millis(100);
-
-/// What a stream's thread is given.
-pub struct Task<'a> {
-    pub context: &'a Context,
-    pub spec: &'a StreamSpec,
-    pub shared: &'a Shared,
-    pub checkpoint: Checkpoint,
-    /// Where the log ended when the stream was added. If it has no checkpoint, what comes before is history.
-    pub added_at: Position,
-}
 
 /// A stream, and the runner that feeds it from the log.
 pub struct Session<'a> {
@@ -45,26 +32,6 @@ pub struct Session<'a> {
     saved_volumes: Option<Vec<u64>>,
 }
 
-/// A stream's checkpoint.
-#[derive(Serialize, Deserialize)]
-struct Saved<R> {
-    fingerprint: String,
-    place: Place,
-    runner: R,
-    stream: weir_sdk::State,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Place {
-    /// The next entry to read.
-    position: Position,
-    /// The end of the history that the stream is going through, if it started with some.
-    recompute_until: Option<Position>,
-    /// The last horizon. Findings from before it cannot be found again.
-    horizon: Option<Time>,
-    news: News,
-}
-
 #[derive(Default)]
 struct Unstored {
     reports: Vec<Report>,
@@ -74,7 +41,7 @@ struct Unstored {
 impl<'a> Session<'a> {
     /// Restores the stream from its checkpoint, or starts it at the beginning of history.
     pub fn open(task: &'a Task<'a>) -> Result<Self, RunError> {
-        let Context { log, filter, ledger, scratch, .. } = task.context;
+        let Context { log, filter, scratch, .. } = task.context;
         let mut stream = Watched { verifier: task.shared.watch(&task.spec.open)?, shared: task.shared };
         let (place, state) = match task.load()? {
             Some(saved) => {
@@ -82,11 +49,7 @@ impl<'a> Session<'a> {
                 stream.call(|verifier| verifier.restore(&saved.stream).map_err(advice))?;
                 (saved.place, saved.runner)
             }
-            None => {
-                ledger.begin_recompute(&task.spec.name).map_err(io::Error::other)?;
-                let (position, recompute_until) = (log.start(), Some(task.added_at));
-                (Place { position, recompute_until, horizon: None, news: News::new(now()) }, RunnerState::default())
-            }
+            None => (task.start_from_history()?, RunnerState::default()),
         };
         let bounds =
             Bounds { memory: MEMORY_BUDGET, history: log.limit() / 8, max_duration: task.context.max_duration() };
@@ -132,12 +95,13 @@ impl<'a> Session<'a> {
         };
         self.task.checkpoint.save(&saved).map_err(io::Error::other)?;
         self.is_saved = true;
+        self.task.added_at.set(None);
         // The checkpoint before this one is kept too, and may be needed.
         let volumes = self.runner.state().volumes();
         if let Some(previous) = self.saved_volumes.replace(volumes.clone()) {
             self.task.shelf().keep_only(&[previous, volumes].concat()).map_err(io::Error::other)?;
         }
-        Ok(oldest_needed(self.place, self.runner.state()))
+        Ok(self.place.oldest_needed(self.runner.state()))
     }
 
     pub fn tables(&mut self) -> weir_sdk::Result<Vec<(String, RecordBatch)>> {
@@ -166,21 +130,25 @@ impl<'a> Session<'a> {
 
     fn take(&mut self, Stored { at, next, entry }: Stored) -> Result<(), RunError> {
         let Context { log, filter, .. } = self.task.context;
-        let is_recomputing = self.place.recompute_until.is_some();
+        let (mut history, is_recomputing) = (LogHistory::new(log, filter), self.place.recompute_until.is_some());
         match entry {
             Entry::Events { events, backfill } => {
                 let events = filter.apply(&events);
                 self.place.news.observe(&events, backfill || is_recomputing);
-                self.runner.accept(at.0, &events, &mut self.stream, &mut LogHistory::new(log, filter))?;
+                self.runner.accept(at.0, &events, &mut self.stream, &mut history)?;
             }
             Entry::Watermark(watermark) => {
                 let news_from = (!is_recomputing).then(|| self.place.news.from());
-                let mut report = |outcome| self.unstored.add(at, outcome, news_from, self.task);
-                self.runner.advance(watermark, &mut self.stream, &mut LogHistory::new(log, filter), &mut report)?;
+                let (position, history_from) = (at.0, history.first());
+                let mut report =
+                    |outcome| self.unstored.add(Report { position, history_from, outcome, news_from }, self.task);
+                self.runner.advance(watermark, &mut self.stream, &mut history, &mut report)?;
             }
             Entry::Horizon(horizon) => self.place.horizon = Some(horizon),
         }
-        (self.place.position, self.is_saved) = (next, self.is_saved && next == at);
+        self.place.position = next;
+        // A promised step takes no room in the log, and is not worth a save.
+        self.is_saved &= next == at;
         Ok(())
     }
 
@@ -195,48 +163,12 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Task<'_> {
-    fn shelf(&self) -> FileShelf {
-        FileShelf::new(self.context.indexes.join(&self.spec.name))
-    }
-
-    fn fingerprint(&self) -> String {
-        format!("{} {}", self.spec.fingerprint, self.context.fingerprint)
-    }
-
-    /// The checkpoint, if the stream can go on from it.
-    fn load(&self) -> io::Result<Option<Saved<RunnerState>>> {
-        let advice = |error| io::Error::other(format!("{error}; `weir rebuild` starts it again from history"));
-        let name = &self.spec.name;
-        let saved = match self.checkpoint.load::<Saved<RunnerState>>() {
-            Err(damage @ StoreError::Damaged { .. }) if self.context.log.start() == Position(0) => {
-                tracing::warn!("{damage}; stream {name} starts again from history");
-                return self.checkpoint.clear().map(|()| None).map_err(io::Error::other);
-            }
-            loaded => loaded.map_err(advice)?,
-        };
-        let Some(saved) = saved else { return Ok(None) };
-        if saved.fingerprint != self.fingerprint() {
-            tracing::info!("the settings of stream {name} have changed, so it starts again from history");
-        } else if oldest_needed(saved.place, &saved.runner) < self.context.log.start() {
-            tracing::warn!(
-                "history has dropped events that stream {name} had not verified; it starts from what is left"
-            );
-        } else if saved.place.position > self.context.log.end() {
-            tracing::warn!("the checkpoint of stream {name} is ahead of the event log; it starts again from history");
-        } else {
-            return Ok(Some(saved));
-        }
-        Ok(None)
-    }
-}
-
 impl Unstored {
-    fn add(&mut self, at: Position, outcome: Outcome, news_from: Option<Time>, task: &Task<'_>) -> io::Result<()> {
-        let size = outcome.findings.len() + outcome.replayed.len();
+    fn add(&mut self, report: Report, task: &Task<'_>) -> io::Result<()> {
+        let size = report.outcome.findings.len() + report.outcome.replayed.len();
         if size > 0 {
             self.findings += size;
-            self.reports.push(Report { position: at.0, outcome, news_from });
+            self.reports.push(report);
         }
         if self.findings >= MAX_UNSTORED { self.store(task) } else { Ok(()) }
     }
@@ -249,8 +181,4 @@ impl Unstored {
         }
         Ok(())
     }
-}
-
-fn oldest_needed(place: Place, runner: &RunnerState) -> Position {
-    runner.oldest_needed().map_or(place.position, Position).min(place.position)
 }

@@ -6,10 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 
-use arrow_buffer::{Buffer, MutableBuffer};
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
-use weir_order::Spill;
+use arrow_buffer::MutableBuffer;
+use weir_order::{Spill, ipc};
 use weir_schemas::Events;
 
 /// The bytes of waiting events that stay in memory.
@@ -67,16 +65,12 @@ impl Spill for FileSpill {
     type Receipt = Receipt;
 
     fn store(&mut self, events: &Events) -> io::Result<Receipt> {
-        let batch = events.compact_batch();
-        let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref()).map_err(io::Error::other)?;
-        let bytes = writer.write(&batch).and_then(|()| writer.into_inner()).map_err(io::Error::other)?;
-        self.append(&bytes).map_err(|error| self.explain(error))
+        self.append(&ipc::encode(events)?).map_err(|error| self.explain(error))
     }
 
     fn load(&mut self, receipt: &Receipt) -> io::Result<Events> {
         let mut bytes = MutableBuffer::from_len_zeroed(receipt.length);
         receipt.file.read_exact_at(&mut bytes, receipt.offset).map_err(|error| self.explain(error))?;
-        let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes)).map_err(io::Error::other)?;
-        Events::try_from(&batch.ok_or(io::ErrorKind::UnexpectedEof)?).map_err(io::Error::other)
+        ipc::decode(bytes.into())
     }
 }

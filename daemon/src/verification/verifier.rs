@@ -8,6 +8,11 @@ use super::status::Shared;
 
 /// A stream, which may name its instances otherwise than by case. [`weir_order::Stream`] has the terms.
 pub trait Verifier: weir_sdk::Stream {
+    /// The time of the earliest event of an instance that it still knows of.
+    fn earliest_event(&self, _process: Option<&str>, _case: &str) -> Option<Time> {
+        None
+    }
+
     /// Whether some instances are not cases.
     fn correlates(&self) -> bool {
         false
@@ -61,6 +66,10 @@ impl weir_order::Stream for Watched<'_> {
 
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<(), StreamError> {
         self.call(|verifier| verifier.reset(process, case))
+    }
+
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+        self.verifier.earliest_event(process, case)
     }
 
     fn correlates(&self) -> bool {

@@ -110,7 +110,9 @@ impl Watermark {
             log.promise_watermark(watermark)?;
         }
         self.recorded = self.tracker.state();
-        if !is_idle || !log.is_settled() || hub.is_stopping() {
+        // A stream that is behind would never see a promise that outlived the intake.
+        let may_be_last = hub.is_stopping() || hub.mode != Mode::Live;
+        if !is_idle || !log.is_settled() || may_be_last {
             log.keep_promise()?;
             log.note(NOTE.0, NOTE.1, serde_json::to_value(&self.recorded)?);
             self.last_noted = Instant::now();

@@ -13,8 +13,9 @@ use weir_order::RunError;
 use weir_store::{Checkpoint, Pin, Position};
 
 use super::Context;
-use super::session::{Session, Task};
+use super::session::Session;
 use super::status::{Shared, Status};
+use super::task::Task;
 use super::verifier::StreamSpec;
 
 /// Failures at one position after which a stream is parked.
@@ -54,7 +55,7 @@ impl Worker {
         let ((requests, asked), (stop, stopped), (alive, ended)) = (bounded(4), bounded(0), bounded(0));
         let handle = Handle { shared: shared.clone(), requests };
         let mut thread = Thread { asked, stopped, pin: pin.clone(), failures: BTreeMap::new(), _alive: alive };
-        let added_at = context.log.end();
+        let added_at = Some(context.log.end()).into();
         std::thread::Builder::new().name(spec.name.clone()).spawn(move || {
             let checkpoint = Checkpoint::new(context.checkpoints.join(format!("{}.checkpoint", spec.name)));
             thread.run(&Task { context: &context, spec: &spec, shared: &shared, checkpoint, added_at });

@@ -5,7 +5,7 @@ use std::io;
 use foldhash::HashMap;
 use weir_schemas::{Doubt, Finding, Time};
 
-use crate::index::{Block, Index};
+use crate::index::Index;
 use crate::key::Key;
 use crate::{Found, Instance, Shelf};
 
@@ -24,7 +24,9 @@ impl Forgotten {
 
     /// The findings that can be trusted. History begins at the position `first`.
     pub fn sift(&mut self, found: Found, index: &Index, first: u64, shelf: &mut dyn Shelf) -> io::Result<Vec<Finding>> {
-        let Found { mut findings, doubts } = found;
+        let Found { mut findings, mut doubts } = found;
+        // Of several about one instance the last is kept, which is to be the one that reaches furthest.
+        doubts.sort_by_key(|doubt| doubt.forgotten);
         let keyed = |doubt: Doubt| (Key::of_instance(doubt.process.as_deref(), &doubt.case), doubt);
         let doubts: HashMap<Key, Doubt> = doubts.into_iter().map(keyed).collect();
 
@@ -38,7 +40,7 @@ impl Forgotten {
             let (key, blocks) = (of_one[0].0, of_one.iter().map(|(_, block)| *block));
             let Doubt { process, case, since, .. } = doubts[&key].clone();
             // Where no replay can settle it, a finding stands unless the stream has surely missed events.
-            let can_replay = blocks.clone().all(|block: &Block| *block.entries.start() >= first);
+            let can_replay = blocks.clone().all(|block| *block.entries.start() >= first);
             if can_replay || blocks.clone().any(|block| block.newest < since.0) {
                 self.0.insert(key, Instance { process, case });
             }

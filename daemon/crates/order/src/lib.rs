@@ -2,11 +2,13 @@
 //!
 //! A watermark `W` says that every event at or before `W` has arrived. [`Tracker`] works it out from what the inputs
 //! do. [`Reorder`] holds events until it passes them, [`Pairer`] gives each end its start, and [`Runner`] drives a
-//! [`Stream`] with both. Nothing here touches a file or a clock: storage comes in through [`Spill`], [`History`] and [`Shelf`].
+//! [`Stream`] with both. Nothing here touches a file or a clock: storage comes in through [`Spill`], [`History`] and
+//! [`Shelf`].
 
 mod doubts;
 mod index;
 mod input;
+pub mod ipc;
 mod key;
 mod pairer;
 mod reorder;
@@ -14,6 +16,7 @@ mod replay;
 mod runner;
 mod sort;
 mod state;
+mod stragglers;
 mod stream;
 mod tracker;
 mod waiting;

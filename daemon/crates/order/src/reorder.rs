@@ -85,6 +85,11 @@ impl<S: Spill> Reorder<S> {
         self.len == 0
     }
 
+    /// About how large they are, in memory or not.
+    pub(crate) fn bytes(&self) -> usize {
+        self.fresh_bytes + self.runs.iter().flatten().map(|page| page.bytes).sum::<usize>()
+    }
+
     /// Adds events, which must be later than any that [`Self::pop`] has given out.
     pub fn push(&mut self, events: Events) -> io::Result<()> {
         let Some(&oldest) = events.times().iter().min() else { return Ok(()) };

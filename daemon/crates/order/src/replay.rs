@@ -110,8 +110,14 @@ impl<S: Spill> Replay<'_, S> {
 
     /// Half of an instance would give false findings and withdraw true ones, so it is left as it stands.
     fn set_aside_incomplete(&mut self, round: &mut Round) -> io::Result<()> {
-        for (key, block) in self.state.index.find(round.instances.keys().copied(), Time::MAX, self.shelf)? {
-            if *block.entries.start() < self.history.first() && round.instances.remove(&key).is_some() {
+        let mentions = self.state.index.find(round.instances.keys().copied(), Time::MAX, self.shelf)?;
+        for of_one in mentions.chunk_by(|a, b| a.0 == b.0) {
+            let (key, mut blocks) = (of_one[0].0, of_one.iter().map(|(_, block)| block));
+            let Instance { process, case } = &round.instances[&key];
+            let earliest = self.stream.earliest_event(process.as_deref(), case);
+            let predates_index = earliest.is_some_and(|time| blocks.clone().all(|block| time.0 < block.oldest));
+            if predates_index || blocks.any(|block| *block.entries.start() < self.history.first()) {
+                round.instances.remove(&key);
                 self.state.counts.set_aside += 1;
             }
         }

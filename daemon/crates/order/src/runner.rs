@@ -95,7 +95,7 @@ impl<S: Spill + Clone> Runner<S> {
                 })?;
             }
         }
-        let waiting = Waiting::new(Reorder::new(spill.clone(), bounds.memory), &state);
+        let waiting = Waiting::new(Reorder::new(spill.clone(), bounds.memory), &state)?;
         Ok(Self { state, waiting, forgotten: Forgotten::default(), spill, shelf, bounds })
     }
 
@@ -125,7 +125,9 @@ impl<S: Spill + Clone> Runner<S> {
         // History keeps a block whole for as long as any of its events wait, so bulky ones make small blocks.
         state.index.close_if_before(position.saturating_sub(self.bounds.history / 2), &mut *self.shelf)?;
         state.index.add(position, events.times(), &mentions(events, stream), &mut *self.shelf)?;
-        state.index.forget_before(history.first().saturating_sub(position.saturating_sub(history.first())));
+        // The index reaches through history and as far back again.
+        let kept = position.saturating_sub(history.first());
+        state.index.forget_before(position.saturating_sub(2 * kept));
         for start in events.iter().filter(|event| event.lifecycle() == Lifecycle::Start) {
             state.has_starts[usize::from(start.case().is_some())] = true;
         }
@@ -169,7 +171,8 @@ impl<S: Spill + Clone> Runner<S> {
         self.pass_on(stream.advance(watermark)?, history, report)?;
         self.recall(watermark, stream, history, report)?;
         self.state.watermark = Some(watermark);
-        Ok(())
+        self.state.stragglers.drop_through(watermark);
+        Ok(self.waiting.note_stragglers(self.bounds.history, &mut self.state)?)
     }
 
     fn pass_on(&mut self, found: Found, history: &dyn History, report: &mut Report<'_>) -> io::Result<()> {

@@ -5,13 +5,15 @@ use weir_schemas::Time;
 
 use crate::Pairer;
 use crate::index::{Block, Index};
+use crate::stragglers::Stragglers;
 
-/// A runner's state. Events that wait for the watermark are not part of it: they are read from history again.
+/// A runner's state. Events that wait for the watermark are read from history again, unless they have waited long.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunnerState {
     pub(crate) watermark: Option<Time>,
     pub(crate) pairer: Pairer,
     pub(crate) index: Index,
+    pub(crate) stragglers: Stragglers,
     pub(crate) counts: Counts,
     /// Whether a start has been seen, without and with a case. Until then a replay has no pairing to think of.
     pub(crate) has_starts: [bool; 2],
@@ -52,12 +54,17 @@ impl RunnerState {
 
     /// The oldest entry that a restore reads, if any. History should keep it.
     pub fn oldest_needed(&self) -> Option<u64> {
-        self.waiting_from(0).next().map(|block| *block.entries.start()).into_iter().chain(self.late_from).min()
+        self.first_waiting().into_iter().chain(self.late_from).min()
     }
 
     /// The volumes that the [`Shelf`](crate::Shelf) must keep for this state.
     pub fn volumes(&self) -> Vec<u64> {
         self.index.volumes()
+    }
+
+    /// The first entry that may hold a waiting event which is not among the stragglers.
+    pub(crate) fn first_waiting(&self) -> Option<u64> {
+        self.waiting_from(self.stragglers.before).next().map(|block| *block.entries.start())
     }
 
     /// The blocks from `position` on that hold events which wait for the watermark.

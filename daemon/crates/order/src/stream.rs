@@ -29,6 +29,11 @@ pub trait Stream {
     /// Forgets an instance.
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<(), StreamError>;
 
+    /// The time of the earliest event of an instance that it still knows of. A replay must reach back that far.
+    fn earliest_event(&self, _process: Option<&str>, _case: &str) -> Option<Time> {
+        None
+    }
+
     /// Whether some instances are not cases, so that [`Self::instances`] must be asked.
     fn correlates(&self) -> bool {
         false

@@ -3,8 +3,9 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use weir_schemas::{Events, Time};
+use weir_schemas::{Event, Events, Time};
 
+use crate::stragglers::{self, Stragglers};
 use crate::{History, Reorder, RunnerState, Spill};
 
 /// Leaves events in history until the watermark moves, and then reads them a block at a time.
@@ -20,9 +21,9 @@ pub(crate) struct Waiting<S: Spill> {
 }
 
 impl<S: Spill> Waiting<S> {
-    pub fn new(reorder: Reorder<S>, state: &RunnerState) -> Self {
-        let unread_from = state.waiting_from(0).next().map(|block| *block.entries.start());
-        Self { reorder, unread_from, planned: Vec::new() }
+    pub fn new(mut reorder: Reorder<S>, state: &RunnerState) -> io::Result<Self> {
+        state.stragglers.batches.iter().try_for_each(|events| reorder.push(events.clone()))?;
+        Ok(Self { reorder, unread_from: state.first_waiting(), planned: Vec::new() })
     }
 
     /// Notes the entry at `position`. Entries from over `reach` before it are read now, while history has them.
@@ -60,12 +61,24 @@ impl<S: Spill> Waiting<S> {
         }
     }
 
+    /// Copies what still waits into `state`, once in each `reach` of history. [`Self::pop`] must have run dry.
+    pub fn note_stragglers(&mut self, reach: u64, state: &mut RunnerState) -> io::Result<()> {
+        let before = state.index.end();
+        if before - state.stragglers.before > reach && self.reorder.bytes() <= stragglers::MAX_BYTES {
+            let batches: Vec<_> =
+                std::iter::from_fn(|| self.reorder.pop(Time::MAX).transpose()).collect::<Result<_, _>>()?;
+            batches.iter().try_for_each(|events| self.reorder.push(events.clone()))?;
+            state.stragglers = Stragglers { before, batches };
+        }
+        Ok(())
+    }
+
     fn read_next(&mut self, state: &RunnerState, history: &mut dyn History) -> io::Result<bool> {
         let Some((entries, _)) = self.planned.pop() else { return Ok(false) };
         if *entries.start() < history.first() {
             return Err(io::Error::other("history has dropped events that were waiting for the watermark"));
         }
-        let is_on_time = |event: weir_schemas::Event<'_>| Some(event.time()) > state.watermark;
+        let is_on_time = |event: Event<'_>| Some(event.time()) > state.watermark;
         history.scan(entries, &mut |events| self.reorder.push(events.filter(is_on_time)))?;
         Ok(true)
     }

@@ -17,6 +17,8 @@ const UNCONFIRMED: i64 = -1;
 pub struct Report {
     /// The entry's position. A finding that a later entry has changed is left alone.
     pub position: u64,
+    /// The oldest position in history. A finding from before it rests on events that no replay has seen.
+    pub history_from: u64,
     /// The findings, and the instances that were replayed.
     pub outcome: Outcome,
     /// Only findings from this time on are news, to be pushed. `None` in a recomputation, where no change is news.
@@ -34,9 +36,10 @@ impl Writer<'_> {
         let Outcome { findings, replayed } = &report.outcome;
         // A replay goes through every state of a finding again, and only the last is of interest.
         let last: HashMap<&str, usize> = findings.iter().enumerate().map(|(i, finding)| (&*finding.id, i)).collect();
+        let disprovable = report.history_from.cast_signed()..report.position.cast_signed();
         for instance in replayed {
             for stored in self.of_instance(stream, instance)? {
-                if stored.position < report.position.cast_signed() && !last.contains_key(&*stored.finding.id) {
+                if disprovable.contains(&stored.position) && !last.contains_key(&*stored.finding.id) {
                     self.withdraw(stored, report.position, report.news_from.is_some())?;
                 }
             }

@@ -42,6 +42,15 @@ fn a_replay_withdraws_what_it_does_not_find_again_in_its_own_stream_and_process(
 }
 
 #[test]
+fn a_replay_cannot_disprove_what_was_found_before_history() {
+    let folder = tempfile::tempdir().unwrap();
+    let ledger = open(folder.path(), 100);
+    record(&ledger, &[report(1, &[finding("a", 1, Open)], &[]), report(2, &[finding("a", 2, Open)], &[])]);
+    record(&ledger, &[Report { history_from: 2, ..report(3, &[], &["a"]) }]);
+    assert_eq!(standing(&ledger), "a1 open, a2 withdrawn");
+}
+
+#[test]
 fn recovery_from_any_point_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     record(&open(folder.path(), 100), &history());

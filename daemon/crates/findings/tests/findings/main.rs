@@ -25,5 +25,10 @@ fn finding(case: &str, time: i64, status: FindingStatus) -> Finding {
 
 fn report(position: u64, findings: &[Finding], replayed: &[&str]) -> Report {
     let replayed = replayed.iter().map(|&case| Instance { process: None, case: case.into() }).collect();
-    Report { position, outcome: Outcome { findings: findings.into(), replayed }, news_from: Some(Time::MIN) }
+    Report {
+        position,
+        history_from: 0,
+        outcome: Outcome { findings: findings.into(), replayed },
+        news_from: Some(Time::MIN),
+    }
 }

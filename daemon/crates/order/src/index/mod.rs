@@ -78,6 +78,11 @@ impl Index {
         }
     }
 
+    /// A position just past the start of the last entry.
+    pub fn end(&self) -> u64 {
+        self.blocks.back().map_or(0, |block| block.entries.end() + 1)
+    }
+
     pub fn volumes(&self) -> Vec<u64> {
         self.postings.volumes()
     }

@@ -19,13 +19,15 @@ pub struct Witness {
     pub memory: Option<usize>,
     seen: BTreeMap<String, Seen>,
     forgotten: Option<Time>,
-    doubts: Vec<Doubt>,
+    /// Those that it will give with its next findings.
+    pub doubts: Vec<Doubt>,
     replaying: BTreeSet<String>,
 }
 
 #[derive(Clone)]
 struct Seen {
     events: usize,
+    oldest: Time,
     newest: Time,
     doubt: Option<Doubt>,
 }
@@ -46,7 +48,7 @@ impl Witness {
         }
         let (since, forgotten) = (Time(row.time), self.forgotten.filter(|_| self.replaying.is_empty()));
         let doubt = forgotten.map(|forgotten| Doubt { process: None, case: case.clone(), since, forgotten });
-        let seen = self.seen.entry(case.clone()).or_insert(Seen { events: 0, newest: since, doubt });
+        let seen = self.seen.entry(case.clone()).or_insert(Seen { events: 0, oldest: since, newest: since, doubt });
         (seen.events, seen.newest) = (seen.events + 1, since);
         self.doubts.extend(seen.doubt.clone());
         let place = seen.events;
@@ -83,6 +85,10 @@ impl Stream for Witness {
         self.seen.remove(case);
         self.replaying.insert(case.into());
         Ok(())
+    }
+
+    fn earliest_event(&self, _: Option<&str>, case: &str) -> Option<Time> {
+        self.seen.get(case).map(|seen| seen.oldest)
     }
 
     fn correlates(&self) -> bool {

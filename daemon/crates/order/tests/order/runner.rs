@@ -1,6 +1,6 @@
 use rand::prelude::*;
 use weir_order::Bounds;
-use weir_schemas::{NewEvent, Time};
+use weir_schemas::{Doubt, NewEvent, Time};
 
 use crate::model::{LAYOUTS, random_log, sorted_and_paired, to_events};
 use crate::rig::{Rig, Witness};
@@ -74,6 +74,44 @@ fn an_instance_that_history_has_lost_part_of_is_set_aside() {
     assert_eq!(standing, ["middle 1 middle None", "new 1 new None", "new 2 new None", "old 1 old None"]);
     let counts = rig.runner.state().counts();
     assert_eq!((counts.late, counts.replayed, counts.set_aside), (2, 1, 1));
+}
+
+#[test]
+fn an_open_instance_that_even_the_index_has_lost_is_set_aside() {
+    let mut rig = Rig::new(Witness::new(false), Bounds { history: 0, ..Rig::BOUNDS });
+    for time in 0..4200 {
+        rig.log.first = time as u64;
+        rig.accept([event(if time == 0 { "silent" } else { "filler" }, time)].into_iter().collect());
+        rig.advance(time);
+    }
+    rig.accept([event("silent", 4199)].into_iter().collect());
+    rig.advance(4199);
+    let counts = rig.runner.state().counts();
+    assert_eq!((counts.replayed, counts.set_aside), (0, 1));
+}
+
+#[test]
+fn an_event_far_ahead_outlasts_history_and_a_restart() {
+    let mut rig = Rig::new(Witness::new(false), Bounds { history: 2, ..Rig::BOUNDS });
+    for time in 0..10 {
+        rig.accept([if time == 0 { event("ahead", 99) } else { event("filler", time) }].into_iter().collect());
+        rig.advance(time);
+    }
+    rig.log.first = 7;
+    rig.restore();
+    rig.advance(99);
+    assert!(rig.standing.contains_key("ahead 1 ahead None"));
+    assert_eq!(rig.runner.state().counts().verified, 10);
+}
+
+#[test]
+fn a_doubt_is_not_hidden_by_a_lesser_one_about_the_same_case() {
+    let mut rig = three_blocks();
+    let doubt = |forgotten| Doubt { process: None, case: "new".into(), since: Time(40), forgotten: Time(forgotten) };
+    rig.stream.doubts = vec![doubt(40), doubt(5)];
+    rig.accept([event("new", 40)].into_iter().collect());
+    rig.advance(40);
+    assert_eq!(rig.runner.state().counts().replayed, 1);
 }
 
 #[test]

@@ -95,6 +95,19 @@ impl Engine {
         }
     }
 
+    /// The time of the earliest event that the instances of this name remember.
+    pub fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+        let places =
+            self.versions.iter().filter_map(|version| self.store.find(Name { process, case }.key(version.seed)));
+        let earliest = |place: usize| {
+            let (instance, rule) = (&self.store[place], self.rule_of(&self.store[place]));
+            // A slot opens with no event, and so may the instances that it starts.
+            let has_event = |step: usize| rule.steps[step].trigger.is_some() || slots::time_of(case).is_none();
+            instance.happened().filter(|&(step, _)| has_event(step)).map(|(_, time)| time).min()
+        };
+        places.filter_map(earliest).min()
+    }
+
     /// Opens the slots up to `time` and fires the limits due before it.
     #[inline]
     fn reach(&mut self, time: Time) {

@@ -27,6 +27,11 @@ pub fn name(slot: Time, zone: &Zone) -> String {
     slot.timestamp().display_with_offset(zone.at(slot).offset()).to_string()
 }
 
+/// The time of the slot that may have this name.
+pub fn time_of(name: &str) -> Option<Time> {
+    name.parse::<Timestamp>().ok().map(Time::from)
+}
+
 /// The slot of an event: the last by its time or by the time that `correlate` gives, or the first on such a date.
 pub fn named_by(correlate: Option<&Value>, time: Time, schedule: &Schedule, zone: &Zone) -> Result<Time, String> {
     let local = |time: DateTime| zone.0.to_timestamp(time).ok().map(Time::from);
@@ -34,7 +39,7 @@ pub fn named_by(correlate: Option<&Value>, time: Time, schedule: &Schedule, zone
         if let Ok(date) = Date::strptime("%F", text) {
             return schedule.next(local(date.into())?.plus(-1)).filter(|&slot| zone.at(slot).date() == date);
         }
-        schedule.previous(text.parse::<Timestamp>().ok().map(Time::from).or_else(|| local(text.parse().ok()?))?)
+        schedule.previous(time_of(text).or_else(|| local(text.parse().ok()?))?)
     };
     let slot = match correlate {
         None => schedule.previous(time),
@@ -59,9 +64,7 @@ impl Engine {
 
     /// Queues the slot called `name` again, for every rule that has opened it.
     pub(super) fn replan_slot(&mut self, name: &str) {
-        let Some(time) = name.parse::<Timestamp>().ok().map(Time::from).filter(|&time| time <= self.now) else {
-            return;
-        };
+        let Some(time) = time_of(name).filter(|&time| time <= self.now) else { return };
         for (version, candidate) in self.versions.iter().enumerate() {
             let is_slot = candidate.rule.schedule().is_some_and(|schedule| schedule.previous(time) == Some(time));
             let is_own = is_slot && candidate.governs(time) && name == self::name(time, &candidate.rule.zone);
