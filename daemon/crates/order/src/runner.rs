@@ -172,7 +172,7 @@ impl<S: Spill + Clone> Runner<S> {
         self.recall(watermark, stream, history, report)?;
         self.state.watermark = Some(watermark);
         self.state.stragglers.drop_through(watermark);
-        Ok(self.waiting.note_stragglers(self.bounds.history, &mut self.state)?)
+        Ok(self.waiting.note_stragglers(self.bounds.history, &mut self.state, &mut *self.shelf)?)
     }
 
     fn pass_on(&mut self, found: Found, history: &dyn History, report: &mut Report<'_>) -> io::Result<()> {

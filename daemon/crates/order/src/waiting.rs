@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use weir_schemas::{Event, Events, Time};
 
 use crate::stragglers::{self, Stragglers};
-use crate::{History, Reorder, RunnerState, Spill};
+use crate::{History, Reorder, RunnerState, Shelf, Spill};
 
 /// Leaves events in history until the watermark moves, and then reads them a block at a time.
 ///
@@ -62,12 +62,14 @@ impl<S: Spill> Waiting<S> {
     }
 
     /// Copies what still waits into `state`, once in each `reach` of history. [`Self::pop`] must have run dry.
-    pub fn note_stragglers(&mut self, reach: u64, state: &mut RunnerState) -> io::Result<()> {
+    pub fn note_stragglers(&mut self, reach: u64, state: &mut RunnerState, shelf: &mut dyn Shelf) -> io::Result<()> {
         let before = state.index.end();
         if before - state.stragglers.before > reach && self.reorder.bytes() <= stragglers::MAX_BYTES {
             let batches: Vec<_> =
                 std::iter::from_fn(|| self.reorder.pop(Time::MAX).transpose()).collect::<Result<_, _>>()?;
             batches.iter().try_for_each(|events| self.reorder.push(events.clone()))?;
+            // `before` is not the position of an entry, so no block may have to be read from there.
+            state.index.close_if_before(before, shelf)?;
             state.stragglers = Stragglers { before, batches };
         }
         Ok(())

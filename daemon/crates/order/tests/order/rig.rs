@@ -100,20 +100,25 @@ impl Stream for Witness {
     }
 }
 
+/// Positions are this far apart, and as in a file there is nothing to read between them.
+const ENTRY: u64 = 2;
+
 #[derive(Default)]
 pub struct Log {
     entries: Vec<Events>,
+    /// How many entries have been dropped.
     pub first: u64,
     pub rows_read: usize,
 }
 
 impl History for Log {
     fn first(&self) -> u64 {
-        self.first
+        self.first * ENTRY
     }
 
     fn scan(&mut self, at: RangeInclusive<u64>, each: &mut dyn FnMut(Events) -> io::Result<()>) -> io::Result<()> {
-        for events in at.filter(|&at| at >= self.first).map(|at| &self.entries[at as usize]) {
+        assert_eq!(at.start() % ENTRY, 0, "a scan began inside an entry");
+        for events in (self.first.max(at.start() / ENTRY)..=at.end() / ENTRY).map(|at| &self.entries[at as usize]) {
             self.rows_read += events.len();
             each(events.clone())?;
         }
@@ -167,7 +172,7 @@ impl Rig {
     }
 
     pub fn accept(&mut self, events: Events) {
-        let position = self.log.entries.len() as u64;
+        let position = self.log.entries.len() as u64 * ENTRY;
         self.log.entries.push(events.clone());
         self.runner.accept(position, &events, &mut self.stream, &mut self.log).expect("no I/O");
     }

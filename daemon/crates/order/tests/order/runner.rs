@@ -13,7 +13,7 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
         let rows = random_log(rng, 150, LAYOUTS[seed as usize % LAYOUTS.len()]);
         let mut stream = Witness::new(seed % 2 == 1);
         stream.memory = rng.random_bool(0.4).then(|| rng.random_range(0..3));
-        let (history, max_duration) = (rng.random_range(0..6), rng.random_bool(0.3).then_some(15));
+        let (history, max_duration) = (rng.random_range(0..12), rng.random_bool(0.3).then_some(15));
         let mut rig = Rig::new(stream, Bounds { history, max_duration, ..Rig::BOUNDS });
         let (mut watermark, lateness) = (i64::MIN, rng.random_range(0..10));
         for batch in rows.chunks(rng.random_range(5..25)) {
@@ -92,7 +92,7 @@ fn an_open_instance_that_even_the_index_has_lost_is_set_aside() {
 
 #[test]
 fn an_event_far_ahead_outlasts_history_and_a_restart() {
-    let mut rig = Rig::new(Witness::new(false), Bounds { history: 2, ..Rig::BOUNDS });
+    let mut rig = Rig::new(Witness::new(false), Bounds { history: 4, ..Rig::BOUNDS });
     for time in 0..10 {
         rig.accept([if time == 0 { event("ahead", 99) } else { event("filler", time) }].into_iter().collect());
         rig.advance(time);
