@@ -2,7 +2,10 @@ use std::io::Write;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, RecordBatch, StringArray, StructArray};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
 use weir_tests::{Outcome, Sandbox};
 
@@ -17,6 +20,12 @@ fn assert_log_refused(content: impl AsRef<[u8]>, message: &str) {
 
 fn with_field(field: &str) -> String {
     EVENT.replace('}', &format!(",{field}}}\n"))
+}
+
+fn parquet_of(batch: &RecordBatch) -> Vec<u8> {
+    let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default())).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).expect("a plain schema");
+    writer.write(batch).and_then(|()| writer.into_inner()).expect("writing to memory")
 }
 
 #[test]
@@ -76,16 +85,27 @@ fn spans_that_take_far_more_memory_than_bytes() {
 #[test]
 fn a_parquet_page_that_claims_two_gibibytes() {
     let column: ArrayRef = Arc::new(StringArray::from(vec!["x".repeat(100)]));
-    let batch = RecordBatch::try_from_iter([("activity", column)]).unwrap();
-    let zstd = parquet::basic::Compression::ZSTD(Default::default());
-    let properties = parquet::file::properties::WriterProperties::builder().set_compression(zstd).build();
-    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties)).unwrap();
-    writer.write(&batch).unwrap();
-    let mut file = writer.into_inner().unwrap();
+    let mut file = parquet_of(&RecordBatch::try_from_iter([("activity", column)]).unwrap());
     // The first page's header has its type, then its unpacked size in two bytes.
     assert_eq!(file[4..9], [0x15, 0x04, 0x15, 0xd0, 0x01]);
     file.splice(7..9, [0xfe, 0xff, 0xff, 0xff, 0x0f]);
     assert_log_refused(file, "a page is over 256 MiB");
+}
+
+#[test]
+fn parquet_columns_that_nest_too_deep() {
+    let file = |levels: usize| {
+        let text = |value: &str| -> ArrayRef { Arc::new(StringArray::from(vec![value])) };
+        let wrap = |inner, _| -> ArrayRef { Arc::new(StructArray::try_from(vec![("g", inner)]).unwrap()) };
+        let deep = (0..levels).fold(text("x"), wrap);
+        let columns =
+            [("activity", text("a")), ("start", text("1767603600")), ("g", deep), ("end", text("1767603601"))];
+        // The writer recurses too.
+        let write = move || parquet_of(&RecordBatch::try_from_iter(columns).unwrap());
+        std::thread::Builder::new().stack_size(64 << 20).spawn(write).unwrap().join().unwrap()
+    };
+    super::run("risk big", "big", file(30)).exits(0);
+    assert_log_refused(file(31), "nested over 32 deep");
 }
 
 #[test]

@@ -8,7 +8,6 @@ mod layout;
 mod lines;
 mod otlp_file;
 mod parquet;
-mod parquet_pages;
 mod plain;
 mod sample;
 mod survey;

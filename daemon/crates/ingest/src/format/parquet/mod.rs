@@ -1,5 +1,8 @@
 //! Parquet rows as JSON objects.
 
+mod nesting;
+mod pages;
+
 use std::fmt::{Display, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,8 +17,9 @@ use jiff::tz::Offset;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::file::reader::ChunkReader;
 
+use self::nesting::MAX_DEPTH;
+use self::pages::SmallPages;
 use super::document::Document;
-use super::parquet_pages::SmallPages;
 use crate::DecodeError;
 use crate::record::json;
 
@@ -40,12 +44,14 @@ impl<'a> ParquetRows<'a> {
         if file.len() < 12 || footer.is_none_or(|footer| !footer.starts_with(b"PAR")) {
             return Err(DecodeError::cut_off(name, "it has no Parquet footer"));
         }
+        let file = SmallPages(file);
+        if nesting::is_too_deep(&file) {
+            return Err(DecodeError::new(name, format_args!("its columns are nested over {MAX_DEPTH} deep")));
+        }
         // Without the writer's own Arrow schema every column comes in its plainest type.
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let batches = guarded(name, || {
-            ParquetRecordBatchReaderBuilder::try_new_with_options(SmallPages(file), options)?
-                .with_batch_size(BATCH_ROWS)
-                .build()
+            ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)?.with_batch_size(BATCH_ROWS).build()
         })?;
         Ok(Self { name, batches, write_row: Box::new(|_, _| {}), rows: 0..0, rows_read: 0, text: String::new() })
     }
