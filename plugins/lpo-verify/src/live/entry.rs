@@ -64,7 +64,9 @@ pub(super) struct Key(u64, u64);
 
 impl Key {
     pub fn new(model: usize, process: Option<&str>, name: &str) -> Self {
-        let hash = digest(model as u128, process.into_iter().chain([name]));
+        // Seeds that differ in a few bits give short names that differ in the same bits one half key.
+        let seed = (model as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash = digest(seed.into(), process.into_iter().chain([name]));
         Self(hash as u64, (hash >> 64) as u64)
     }
 

@@ -218,6 +218,18 @@ fn each_process_is_checked_against_its_own_model() {
 }
 
 #[test]
+fn a_case_is_not_taken_for_one_of_a_like_name_that_another_model_has_closed() {
+    let settings = json!({ "models": [{ "path": "m.pn", "process": "x" }, { "path": "n.pn", "process": "y" }] });
+    let mut stream = stream(settings, &[("m.pn", &sequence()), ("n.pn", &sequence())]);
+    let names = Vec::from_iter((0..100).map(|case| format!("c{case}")));
+    let rows = |activity, second| {
+        Vec::from_iter(names.iter().map(|name| NewEvent { case: Some(name), ..instant(activity, second) }))
+    };
+    feed(&mut *stream, [rows("x/a", 1), rows("x/b", 2)].concat());
+    assert_eq!(doubted(&mut *stream, rows("y/a", 3)), []);
+}
+
+#[test]
 fn an_execution_without_a_case_is_one_of_its_own() {
     let mut checker = checker(&sequence(), Options::default());
     feed(
