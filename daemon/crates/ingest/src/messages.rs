@@ -3,7 +3,7 @@
 use crate::error::Fault;
 use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
-use crate::limits::{check_count, check_size};
+use crate::limits::{check_count, check_event_bytes, check_size};
 use crate::preset::otlp;
 use crate::record::{Names, Position, Records};
 use crate::{DecodeError, Decoded, Decoder, Layout, Preset};
@@ -32,7 +32,10 @@ impl Decoder {
         let mut cursor = layout.first();
         let (rows, mut end) = (&body[cursor.offset as usize..], cursor);
         layout.advance(&mut end, rows, true);
-        check_count((end.line - cursor.line) as usize).map_err(|fault| DecodeError::new(name, fault.message()))?;
+        // Each event repeats the names of the header.
+        let (count, header_bytes) = ((end.line - cursor.line) as usize, cursor.offset as usize);
+        let checked = check_count(count).and_then(|()| check_event_bytes(count * header_bytes));
+        checked.map_err(|fault| DecodeError::new(name, fault.message()))?;
         Ok(self.decode_lines(&layout, name, &mut cursor, rows, true))
     }
 }

@@ -5,9 +5,10 @@ use super::json::{number_length, write_string};
 /// Appends a number or boolean where `cell` plainly spells one, and otherwise a string.
 ///
 /// What may be an id (`007`, `12e4`, or more digits than an integer holds) stays text, and so does `1,200`, whose comma
-/// may mark thousands or decimals. With `decimal_comma`, `12,5` is a number and not a list.
+/// may mark thousands or decimals. With `decimal_comma`, `12,5` is a number and not a list, and `1.200` is as unclear.
 pub(crate) fn write_cell(out: &mut String, cell: &str, decimal_comma: bool) {
-    if is_number(cell) {
+    let is_unclear = || cell.split_once('.').is_some_and(|(whole, rest)| may_be_thousands(whole, rest));
+    if is_number(cell) && !(decimal_comma && is_unclear()) {
         out.push_str(cell);
     } else if let Some(word) = ["true", "false"].into_iter().find(|word| cell.eq_ignore_ascii_case(word)) {
         out.push_str(word);
@@ -42,11 +43,17 @@ fn without_commas(cell: &str, decimal_comma: bool) -> Option<String> {
         _ => return None,
     };
     let mut groups = whole.trim_start_matches('-').split(separator);
-    let leads_thousands = groups.next().is_some_and(|first| first.len() <= 3 && !first.starts_with('0'));
+    let first = groups.next()?;
     let is_clear = if whole.contains(separator) {
-        leads_thousands && groups.all(|group| group.len() == 3)
+        groups.all(|group| may_be_thousands(first, group))
     } else {
-        !(leads_thousands && fraction.len() == 3)
+        !may_be_thousands(first, fraction)
     };
     Some(format!("{}.{fraction}", whole.replace(separator, ""))).filter(|number| is_clear && is_number(number))
+}
+
+/// Whether a mark between `first` and a later `group` of digits may separate thousands.
+fn may_be_thousands(first: &str, group: &str) -> bool {
+    let first = first.trim_start_matches('-');
+    first.len() <= 3 && !first.starts_with('0') && group.len() == 3
 }

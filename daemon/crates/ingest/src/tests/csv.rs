@@ -43,6 +43,15 @@ fn files_as_people_save_them_give_the_clean_result() {
 }
 
 #[test]
+fn a_posted_table_whose_column_names_would_swell_it_is_refused() {
+    let names = String::from_iter((0..100).map(|column| format!(",{column:0>500}")));
+    let table = |rows| format!("activity,time{names}\n{}", format!("a,1767603601{}\n", ",1".repeat(100)).repeat(rows));
+    let decode = |rows| Decoder::new(&Mapping::default()).unwrap().decode_table("request", table(rows).as_bytes());
+    assert_eq!(decode(10).unwrap().events.len(), 10);
+    assert!(decode(3000).unwrap_err().to_string().contains("over 128 MiB"));
+}
+
+#[test]
 fn a_cell_is_a_number_only_where_that_is_clear() {
     for (delimiter, cell, expected) in [
         (';', "12,5", "12.5"),
@@ -50,6 +59,10 @@ fn a_cell_is_a_number_only_where_that_is_clear() {
         (';', "1\u{a0}200,75", "1200.75"),
         (';', "0,125", "0.125"),
         (';', "1,200", "\"1,200\""),
+        (';', "-1.200", "\"-1.200\""),
+        (';', "0.125", "0.125"),
+        (';', "12.5", "12.5"),
+        (',', "1.200", "1.200"),
         (';', "1,2,3", "\"1,2,3\""),
         (';', "10.0.0.1,5", "\"10.0.0.1,5\""),
         (',', "1,200.75", "1200.75"),
