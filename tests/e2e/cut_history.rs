@@ -1,5 +1,6 @@
 //! Streams whose findings and instances are older than history.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use serde_json::json;
@@ -96,4 +97,31 @@ fn a_replay_withdraws_no_finding_that_is_older_than_history() {
     sandbox.append("log.jsonl", event("monthly", "received", at(5198)));
     once(&sandbox);
     assert_eq!(in_snapshot(&sandbox), ["monthly open"]);
+}
+
+#[test]
+fn a_late_step_counts_for_a_case_that_began_before_history() {
+    let sandbox = sandbox("plugins.lpo-verify = { model = 'model.pn', ignore = ['idle'], expire_after = '2h' }");
+    let arcs = "new received\nreceived open\nopen delivered\ndelivered done";
+    let model =
+        format!(".transitions\nreceived received\ndelivered delivered\n.places\nnew 1\nopen\ndone\n.arcs\n{arcs}");
+    sandbox.write("model.pn", format!(".type pn\n{model}\n"));
+    let cases = ["early", "overdue", "lost"];
+    sandbox.write("log.jsonl", cases.map(|case| event(case, "received", at(0))).concat());
+    for from in (3000..3300).step_by(50) {
+        sandbox.append("log.jsonl", ballast(from..from + 50));
+        once(&sandbox);
+    }
+    for more in [event("early", "delivered", at(3290)), ballast(4000..4001), event("overdue", "delivered", at(3600))] {
+        sandbox.append("log.jsonl", more);
+        once(&sandbox);
+    }
+    sandbox.append("log.jsonl", ballast(20_000..20_001));
+    once(&sandbox);
+
+    let findings = sandbox.table::<Finding>("weir-data/snapshots/latest/findings.parquet");
+    let of_cases = findings.iter().filter(|finding| cases.contains(&finding.case.as_str()));
+    let found = BTreeSet::from_iter(of_cases.map(|found| format!("{} {} {}", found.case, found.kind, found.status)));
+    assert_eq!(Vec::from_iter(found), ["lost deadline open", "lost model open", "overdue deadline withdrawn"]);
+    assert!(findings.iter().any(|finding| finding.message.contains("heard of late")), "it was replayed instead");
 }

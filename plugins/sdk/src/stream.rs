@@ -22,7 +22,8 @@ pub trait Stream: Send {
     /// Forgets a case, of which an event came late.
     ///
     /// The case's whole history follows through [`events`](Self::events), with times behind the watermark, and then
-    /// the watermark again. The host withdraws the case's findings that this replay does not emit again.
+    /// the watermark again. The host withdraws the case's findings that this replay does not emit again. If history
+    /// has lost part of the case there is no reset, and the late event comes by itself, unless it is a start.
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()>;
 
     /// Everything needed to carry on from here.

@@ -31,26 +31,36 @@ struct Round {
     cases: HashSet<Key>,
     /// The pairings that late events have upset.
     upset: HashSet<Key>,
+    /// The instances that turned out not to be whole in history.
+    set_aside: HashSet<Key>,
 }
 
 impl<S: Spill> Replay<'_, S> {
-    /// Replays for the late events in the entries `from` on.
-    pub fn late(mut self, from: u64, report: &mut dyn FnMut(Outcome) -> io::Result<()>) -> Result<(), RunError> {
+    /// Replays for the late events in the entries `from` on, and returns those that no replay could take, sorted.
+    pub fn late(
+        mut self,
+        from: u64,
+        report: &mut dyn FnMut(Outcome) -> io::Result<()>,
+    ) -> Result<Reorder<S>, RunError> {
         let late = self.state.index.blocks_from(from).filter(|block| block.oldest <= self.watermark.0);
         let late: Vec<_> = late.map(|block| block.entries).collect();
-        let mut round = Round::default();
-        for entries in late {
-            self.note_late(entries, &mut round)?;
-            if round.instances.len() >= ROUND_INSTANCES {
-                report(self.play(std::mem::take(&mut round))?)?;
+        let (mut round, mut set_aside) = (Round::default(), HashSet::default());
+        for (entries, count) in late.iter().zip(1..) {
+            self.note_late(entries.clone(), &mut round)?;
+            if round.instances.len() >= ROUND_INSTANCES || count == late.len() {
+                report(self.play(&mut round)?)?;
+                set_aside.extend(std::mem::take(&mut round).set_aside);
             }
         }
-        Ok(report(self.play(round)?)?)
+        for entries in late.into_iter().filter(|_| !set_aside.is_empty()) {
+            self.fetch_unreplayed(entries, &set_aside)?;
+        }
+        Ok(self.reorder)
     }
 
     /// Replays `instances`.
     pub fn these(mut self, instances: HashMap<Key, Instance>) -> Result<Outcome, RunError> {
-        self.play(Round { instances, ..Round::default() })
+        self.play(&mut Round { instances, ..Round::default() })
     }
 
     fn note_late(&mut self, entries: RangeInclusive<u64>, round: &mut Round) -> io::Result<()> {
@@ -67,13 +77,13 @@ impl<S: Spill> Replay<'_, S> {
         })
     }
 
-    fn play(&mut self, mut round: Round) -> Result<Outcome, RunError> {
-        self.follow_upset_pairings(&mut round)?;
-        self.set_aside_incomplete(&mut round)?;
-        self.add_cases_for_pairing(&mut round)?;
-        self.fetch(&round)?;
+    fn play(&mut self, round: &mut Round) -> Result<Outcome, RunError> {
+        self.follow_upset_pairings(round)?;
+        self.set_aside_incomplete(round)?;
+        self.add_cases_for_pairing(round)?;
+        self.fetch(round)?;
 
-        let mut replayed: Vec<Instance> = round.instances.into_values().collect();
+        let mut replayed: Vec<Instance> = std::mem::take(&mut round.instances).into_values().collect();
         replayed.sort_unstable();
         for instance in &replayed {
             self.stream.reset(instance.process.as_deref(), &instance.case)?;
@@ -108,7 +118,7 @@ impl<S: Spill> Replay<'_, S> {
         Ok(())
     }
 
-    /// Half of an instance would give false findings and withdraw true ones, so it is left as it stands.
+    /// Half of an instance would give false findings and withdraw true ones, so it is not replayed.
     fn set_aside_incomplete(&mut self, round: &mut Round) -> io::Result<()> {
         let mentions = self.state.index.find(round.instances.keys().copied(), Time::MAX, self.shelf)?;
         for of_one in mentions.chunk_by(|a, b| a.0 == b.0) {
@@ -118,6 +128,7 @@ impl<S: Spill> Replay<'_, S> {
             let predates_index = earliest.is_some_and(|time| blocks.clone().all(|block| time.0 < block.oldest));
             if predates_index || blocks.any(|block| *block.entries.start() < self.history.first()) {
                 round.instances.remove(&key);
+                round.set_aside.insert(key);
                 self.state.counts.set_aside += 1;
             }
         }
@@ -152,6 +163,19 @@ impl<S: Spill> Replay<'_, S> {
             })?;
         }
         Ok(())
+    }
+
+    /// A start is left out: its end may have been given already, and would then leave it open for ever.
+    fn fetch_unreplayed(&mut self, entries: RangeInclusive<u64>, set_aside: &HashSet<Key>) -> io::Result<()> {
+        self.history.scan(entries, &mut |events| {
+            self.reorder.push(events.filter(|event| {
+                let (mut any, mut all) = (false, true);
+                instances(self.stream, event, &mut |process, case| {
+                    (any, all) = (true, all && set_aside.contains(&Key::of_instance(process, case)));
+                });
+                any && all && event.time() <= self.watermark && event.lifecycle() != Lifecycle::Start
+            }))
+        })
     }
 
     fn entries_with<'k>(&mut self, keys: impl Iterator<Item = &'k Key>) -> io::Result<Vec<RangeInclusive<u64>>> {

@@ -150,7 +150,14 @@ impl<S: Spill + Clone> Runner<S> {
         report: &mut Report<'_>,
     ) -> Result<(), RunError> {
         if let (Some(from), Some(reached)) = (self.state.late_from.take(), self.state.watermark) {
-            self.replay(reached, stream, history).late(from, report)?;
+            let mut unreplayed = self.replay(reached, stream, history).late(from, report)?;
+            // Out of order is better than never, which would have the step reported as missing.
+            while let Some(events) = unreplayed.pop(reached)? {
+                let found = stream.events(&self.state.pairer.pair(&events, self.bounds.max_duration))?;
+                self.pass_on(found, history, report)?;
+                self.pass_on(stream.advance(reached)?, history, report)?;
+            }
+            self.recall(reached, stream, history, report)?;
         }
         if Some(watermark) <= self.state.watermark {
             return Ok(());

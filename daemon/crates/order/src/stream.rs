@@ -18,7 +18,7 @@ pub struct Found {
 ///
 /// A replay is [`Self::reset`] for some instances, then [`Self::events`] with their history, then [`Self::advance`]
 /// with an unchanged watermark. What it finds meanwhile must be all that holds of those instances, and it must leave
-/// other instances alone.
+/// other instances alone. Where history has lost part of an instance, its late events are given with no reset.
 pub trait Stream {
     /// Takes sorted, paired events. Limits that fall due between them are the stream's to fire.
     fn events(&mut self, events: &Events) -> Result<Found, StreamError>;

@@ -65,13 +65,16 @@ fn a_replay_reads_only_the_blocks_that_mention_its_instance() {
 }
 
 #[test]
-fn an_instance_that_history_has_lost_part_of_is_set_aside() {
+fn an_instance_that_history_has_lost_part_of_is_given_its_late_event_out_of_order() {
     let mut rig = three_blocks();
     rig.log.first = 1;
     rig.accept([event("old", 25), event("new", 25)].into_iter().collect());
     rig.advance(30);
     let standing: Vec<_> = rig.standing.keys().collect();
-    assert_eq!(standing, ["middle 1 middle None", "new 1 new None", "new 2 new None", "old 1 old None"]);
+    assert_eq!(
+        standing,
+        ["middle 1 middle None", "new 1 new None", "new 2 new None", "old 1 old None", "old 2 old None"]
+    );
     let counts = rig.runner.state().counts();
     assert_eq!((counts.late, counts.replayed, counts.set_aside), (2, 1, 1));
 }

@@ -137,6 +137,10 @@ impl Engine {
 
     /// Whether the event was used.
     fn apply(&mut self, hit: &Hit, opens: bool, place: &mut Option<usize>, event: Event<'_>, now: Time) -> bool {
+        // A late event that no replay could take may have been followed by steps of the run that it would open.
+        if opens && now < self.now && self.replaying.is_empty() {
+            return false;
+        }
         let name = hit.target.name(event);
         if let (None, &Target::Slot(slot, _)) = (*place, &hit.target)
             && slot <= now

@@ -69,6 +69,14 @@ impl Run<'_> {
             }
             self.instance.notes().raised[index].waiting = false;
             let (step, now, then) = (self.name(raised.step), self.instance.times[last], raised.time);
+            if now <= then {
+                self.emit(
+                    raised,
+                    FindingStatus::Withdrawn,
+                    format!("{} came in time, but was heard of late", self.name(last)),
+                );
+                continue;
+            }
             let text = match (raised.kind, raised.step == last) {
                 (FindingKind::Deadline, true) => {
                     format!("{step} was due by {then} and came {} late", between(then, now))
