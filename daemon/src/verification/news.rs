@@ -13,6 +13,9 @@ pub struct News {
 }
 
 impl News {
+    /// For a stream that was already live, and whose unfinished cases are thus no backfill.
+    pub const ALL: Self = Self { first_look: Time::MIN, backfill_through: None, live_from: Time::MIN };
+
     pub fn new(first_look: Time) -> Self {
         Self { first_look, backfill_through: None, live_from: Time::MAX }
     }

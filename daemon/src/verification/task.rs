@@ -23,6 +23,8 @@ pub struct Task<'a> {
     pub checkpoint: Checkpoint,
     /// Where the log ended when the stream was added, until it has been saved.
     pub added_at: Cell<Option<Position>>,
+    /// Whether it had a checkpoint that was too damaged to go on from.
+    pub was_lost: Cell<bool>,
 }
 
 /// A stream's checkpoint.
@@ -62,6 +64,7 @@ impl Task<'_> {
         let saved = match self.checkpoint.load::<Saved<RunnerState>>() {
             Err(damage @ StoreError::Damaged { .. }) if self.context.log.start() == Position(0) => {
                 tracing::warn!("{damage}; stream {name} starts again from history");
+                self.was_lost.set(true);
                 return self.checkpoint.clear().map(|()| None).map_err(io::Error::other);
             }
             loaded => loaded.map_err(advice)?,
@@ -90,7 +93,8 @@ impl Task<'_> {
         let until = self.added_at.get().unwrap_or_else(|| log.end());
         // History that has been cut disproves nothing until it has said how far back it is whole.
         let horizon = (position > Position(0)).then_some(Time::MAX);
-        Ok(Place { position, recompute_until: Some(until), horizon, news: News::new(now()) })
+        let news = if self.was_lost.get() { News::ALL } else { News::new(now()) };
+        Ok(Place { position, recompute_until: Some(until), horizon, news })
     }
 }
 

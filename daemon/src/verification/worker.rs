@@ -58,7 +58,14 @@ impl Worker {
         let added_at = Some(context.log.end()).into();
         std::thread::Builder::new().name(spec.name.clone()).spawn(move || {
             let checkpoint = Checkpoint::new(context.checkpoints.join(format!("{}.checkpoint", spec.name)));
-            thread.run(&Task { context: &context, spec: &spec, shared: &shared, checkpoint, added_at });
+            thread.run(&Task {
+                context: &context,
+                spec: &spec,
+                shared: &shared,
+                checkpoint,
+                added_at,
+                was_lost: false.into(),
+            });
         })?;
         Ok(Self { handle, scheduled, stop: Some(stop), ended, _pin: pin })
     }
