@@ -25,8 +25,11 @@ def run(command: Sequence[object], exits: int = 0) -> Cost:
 
 
 def median(times: int, attempt: Callable[[], Cost]) -> Cost:
+    return typical([attempt() for _ in range(times)])
+
+
+def typical(costs: Sequence[Cost]) -> Cost:
     """The median time and the highest peak of memory."""
-    costs = [attempt() for _ in range(times)]
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_mib for cost in costs))
 
 

@@ -3,12 +3,13 @@
 import argparse
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import Cost, median, run, show
+from measure import Cost, run, show, typical
 
 STEPS = 10
 
@@ -69,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weir", type=Path, required=True, help="a release build")
     parser.add_argument("--cases", type=int, default=200_000, help="a multiple of 100")
+    parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
     planted = args.cases // 100
     with tempfile.TemporaryDirectory() as temporary:
@@ -76,17 +78,21 @@ def main() -> None:
         (folder / "rule.toml").write_text(rule())
         (folder / "net.pn").write_text(net())
         rules, by_rules = ["--rules", folder / "rule.toml"], {"deadline": planted, "order": planted}
-        streams = {
-            "rules": (rules, by_rules),
-            "rules and a model": ([*rules, "--net", folder / "net.pn"], by_rules | {"model": planted}),
+        runs = {
+            "risk alone": ([], {}),
+            "with rules": (rules, by_rules),
+            "with rules and a model": ([*rules, "--net", folder / "net.pn"], by_rules | {"model": planted}),
         }
         for layout, order in ORDERS.items():
             duck(LOG.format(cases=args.cases, order=order, path=folder / "log.jsonl"))
-            alone = median(3, lambda: once(args.weir, folder, [], {}))
-            show(f"{layout}: risk alone", alone)
-            for name, (flags, expected) in streams.items():
-                cost = median(3, lambda flags=flags, expected=expected: once(args.weir, folder, flags, expected))
-                show(f"{layout}: with {name}", cost, f"{alone.seconds / cost.seconds:.2f} of that rate (target 0.5)")
+            # The runs take turns, so that a change in the machine's speed touches all of them alike.
+            rounds = [[once(args.weir, folder, *setup) for setup in runs.values()] for _ in range(args.rounds)]
+            for column, name in enumerate(runs):
+                shares = sorted(costs[0].seconds / costs[column].seconds for costs in rounds)
+                share = (
+                    f"{statistics.median(shares):.2f} of that rate, {shares[0]:.2f} to {shares[-1]:.2f} (target 0.5)"
+                )
+                show(f"{layout}: {name}", typical([costs[column] for costs in rounds]), share if column else "")
 
 
 if __name__ == "__main__":

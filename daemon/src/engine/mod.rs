@@ -63,6 +63,13 @@ pub enum Mode {
     Rebuild,
 }
 
+impl Mode {
+    /// How long a consumer at the end of the log waits for more, before it looks whether anything else is asked of it.
+    pub fn patience(self) -> Duration {
+        Duration::from_millis(if self == Self::Live { 50 } else { 2 })
+    }
+}
+
 pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result<ExitCode> {
     let rules = crate::rules::prepare(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;

@@ -102,8 +102,7 @@ impl Consumer {
                 publishing.run(|| self.publish())?;
                 published = self.mark.position;
             } else if is_dry {
-                hub.log
-                    .wait_past(self.mark.position, Duration::from_millis(if hub.mode == Mode::Live { 50 } else { 2 }));
+                hub.log.wait_past(self.mark.position, hub.mode.patience());
             }
         }
     }

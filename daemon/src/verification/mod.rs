@@ -52,6 +52,7 @@ pub struct Verification {
 
 /// What every stream's thread uses.
 struct Context {
+    mode: Mode,
     log: LogView,
     filter: Filter,
     /// Stands for the settings that decide which events a stream sees.
@@ -73,6 +74,7 @@ impl Verification {
             "cannot open the findings; make room on the disk, or move a damaged file away and `weir rebuild`",
         )?;
         let context = Context {
+            mode,
             log,
             filter: Filter::new(&settings.filter)?,
             fingerprint: serde_json::to_string(&settings.filter)?,

@@ -175,7 +175,7 @@ impl Thread {
             if let Ok(request) = self.asked.try_recv() {
                 request(&mut session);
             }
-            task.context.log.wait_past(session.position(), Duration::from_millis(50));
+            task.context.log.wait_past(session.position(), task.context.mode.patience());
         }
         if !session.is_saved() {
             self.save(&mut session)?;

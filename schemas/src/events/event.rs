@@ -48,6 +48,15 @@ impl<'a> Event<'a> {
         }
     }
 
+    /// The two parts of an activity such as `order/charge`. Presets write those where one case crosses processes.
+    #[inline]
+    pub fn qualified(self) -> Option<(&'a str, &'a str)> {
+        // Names are short, and on those this is several times quicker than `split_once`.
+        let activity = self.activity();
+        let slash = activity.bytes().position(|byte| byte == b'/')?;
+        Some((&activity[..slash], &activity[slash + 1..]))
+    }
+
     /// What happened. The column is null for an end.
     #[inline]
     pub fn lifecycle(self) -> Lifecycle<'a> {

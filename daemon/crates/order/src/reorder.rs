@@ -107,6 +107,7 @@ impl<S: Spill> Reorder<S> {
     /// The next batch of events at or before `watermark`. Events of one instant are always in one batch.
     pub fn pop(&mut self, watermark: Time) -> io::Result<Option<Events>> {
         if !self.fresh.is_empty() && self.fresh_oldest <= watermark.0 {
+            self.reopen_short_runs();
             self.seal(false)?;
         }
         let cut = self.runs.iter().filter_map(VecDeque::front).map(|page| page.last).fold(watermark.0, i64::min);
@@ -121,6 +122,17 @@ impl<S: Spill> Reorder<S> {
             Ok(())
         })?;
         Ok(merged)
+    }
+
+    /// Sorts what is left of earlier runs along with the fresh batches, if it is less, which spares a merge.
+    fn reopen_short_runs(&mut self) {
+        let fresh: usize = self.fresh.iter().map(Events::len).sum();
+        let is_held = |page: &Page<_>| matches!(page.rows, Rows::Held(_));
+        if self.len <= 2 * fresh && self.runs.iter().flatten().all(is_held) {
+            let held = |page: Page<_>| if let Rows::Held(events) = page.rows { Some(*events) } else { None };
+            self.fresh.splice(..0, self.runs.drain(..).flatten().filter_map(held));
+            self.fresh_bytes += std::mem::take(&mut self.run_bytes);
+        }
     }
 
     /// Turns the fresh batches into a run.

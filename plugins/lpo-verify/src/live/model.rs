@@ -77,7 +77,7 @@ impl Monitors {
     ///
     /// Some engines' events have no process, and an activity of the form `process/element`.
     pub fn route(&self, event: Event<'_>) -> Option<(usize, Reading)> {
-        let qualified = event.activity().split_once('/').filter(|_| event.process().is_none());
+        let qualified = event.qualified().filter(|_| event.process().is_none());
         let origin = event.process().or(qualified.map(|(process, _)| process));
         let claimant = origin.and_then(|origin| self.all.iter().position(|monitor| monitor.claims(origin)));
         let takes_any = |&model: &usize| event.process().is_none() || self.all[model].process.is_none();

@@ -44,10 +44,10 @@ impl Routes {
     }
 }
 
-/// The two parts of an activity such as `order/charge`. Presets write those where one case crosses processes.
+/// `yes / no` is one name.
 #[inline]
 fn qualified(event: Event<'_>) -> Option<(&str, &str)> {
-    event.activity().split_once('/').filter(|(process, _)| !process.ends_with(' '))
+    event.qualified().filter(|(process, _)| !process.ends_with(' '))
 }
 
 /// An event that matches a step.
