@@ -19,7 +19,7 @@ fn a_new_file_with_an_old_inode_is_read_from_its_start() {
 #[test]
 fn files_with_the_same_long_header_are_told_apart() {
     let (logs, mut heard) = (Logs::new("*.csv"), Heard::default());
-    let header = format!("case,activity,time,{}\n", "wide".repeat(2000));
+    let header = format!("case,activity,time{}\n", String::from_iter((0..20).map(|column| format!(",{column:w>400}"))));
     let file = |cases| format!("{header}{}", rows(cases).replace('\n', ",\n"));
     logs.write("empty.csv", &header);
     logs.write("monday.csv", file(0..1));
