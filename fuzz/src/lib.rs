@@ -6,7 +6,7 @@ mod stored;
 mod tests;
 mod written;
 
-use weir_ingest::Preset;
+use weir_decode::Preset;
 
 /// Parses any bytes and says whether they were accepted. It panics only on a fault of weir's.
 pub type Target = fn(&[u8]) -> bool;

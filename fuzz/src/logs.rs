@@ -5,8 +5,8 @@ use std::io::Read;
 
 use serde_json::json;
 use serde_json::value::RawValue;
-use weir_ingest::parcel::{Item, Parcel, Shipment};
-use weir_ingest::{DecodeError, Decoded, Decoder, Layout, LineLayout, Mapping, Preset, Sample};
+use weir_decode::parcel::{Item, Parcel, Shipment};
+use weir_decode::{DecodeError, Decoded, Decoder, Layout, LineLayout, Mapping, Preset, Sample};
 use weir_schemas::{Events, EventsBuilder};
 
 /// A time, and on a second line its format. It is read in a zone that changes its clocks.
@@ -26,7 +26,7 @@ pub fn log(bytes: &[u8], preset: Option<Preset>) -> bool {
     Sample::of_messages(bytes.split(|&byte| byte == b'\n').map(Vec::from).collect()).guess(&mapping);
 
     let mut text = Vec::new();
-    if weir_ingest::plain(bytes).and_then(|mut file| file.read_to_end(&mut text)).is_err() {
+    if weir_decode::plain(bytes).and_then(|mut file| file.read_to_end(&mut text)).is_err() {
         return false;
     }
     match decoder().layout("log", &text, true) {

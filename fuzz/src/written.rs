@@ -4,8 +4,8 @@ use std::path::Path;
 
 use weir_expr::{Period, Schedule, text};
 use weir_forkjoin::{Options, Source};
-use weir_ingest::{Filter, FilterSettings};
 use weir_lpo_verify::{read, scenario};
+use weir_pipeline::{Filter, FilterSettings};
 use weir_prioritise::{Catalogue, Times};
 use weir_rules::{RuleFile, Rules};
 use weir_schemas::{Events, NewEvent, Time};

@@ -8,8 +8,8 @@ use weir_tests::kafka::broker;
 use weir_tests::workload::gzip;
 use weir_tests::{Daemon, Outcome, Reply, Sandbox, repository};
 
-const ZEEBE: &str = include_str!("../../daemon/crates/ingest/src/tests/fixtures/zeebe.jsonl");
-const SPANS: &[u8] = include_bytes!("../../daemon/crates/ingest/src/tests/fixtures/python-sdk-spans.pb");
+const ZEEBE: &str = include_str!("../../daemon/crates/decode/src/tests/fixtures/zeebe.jsonl");
+const SPANS: &[u8] = include_bytes!("../../daemon/crates/decode/src/tests/fixtures/python-sdk-spans.pb");
 
 /// Each cell as `activity, other: complete partial almost of executions`, sorted.
 fn cells(rows: &Value) -> Vec<String> {

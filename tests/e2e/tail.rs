@@ -1,4 +1,4 @@
-//! Following files with the real binary. The ingest crate has the many ways in which files can change.
+//! Following files with the real binary. The sources crate has the many ways in which files can change.
 
 use std::fs::{self, File};
 use std::time::Duration;

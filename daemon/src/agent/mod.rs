@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use weir_ingest::source::{Delivery, InputState, Link, Report, Server, Source, SourceError};
+use weir_sources::{Delivery, InputState, Link, Report, Server, Source, SourceError};
 use weir_store::DataDir;
 
 use self::buffer::Buffer;
@@ -26,7 +26,7 @@ use self::courier::Courier;
 use self::roster::Roster;
 use crate::clock;
 use crate::engine::Locked;
-use weir_ingest::parcel::Item;
+use weir_decode::parcel::Item;
 
 const TICK: Duration = Duration::from_millis(50);
 const QUEUE: usize = 8;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use bytesize::ByteSize;
-use weir_ingest::source::Server;
+use weir_sources::Server;
 use weir_store::DataDir;
 
 use crate::agent::{self, Launch};

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use weir_ingest::{Decoder, Filter};
+use weir_decode::Decoder;
+use weir_pipeline::Filter;
 
 use super::flags::DaemonFlags;
 use crate::settings::Settings;

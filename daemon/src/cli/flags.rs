@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use weir_decode::Mapping;
 use weir_expr::Period;
-use weir_ingest::source::{FileSettings, KafkaSettings, StartAt};
-use weir_ingest::{FilterSettings, Mapping};
+use weir_pipeline::FilterSettings;
 use weir_risk::Scope;
+use weir_sources::{FileSettings, KafkaSettings, StartAt};
 
 use crate::logging::{LogFormat, LogLevel};
 use crate::settings::{Settings, SourceKind, SourceSettings};

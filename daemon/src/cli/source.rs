@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use weir_ingest::source::StartAt;
+use weir_sources::StartAt;
 use weir_store::{DataDir, Log};
 
 use super::flags::DaemonFlags;

@@ -56,7 +56,7 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
 
 /// The last word on each finding, in order of time.
 fn verify(engine: &mut Engine, logs: &[String], settings: &Settings, until: Option<Time>) -> Result<Vec<Finding>> {
-    let mut sorter = Sorter::new(weir_ingest::Filter::new(&settings.filter)?.max_duration());
+    let mut sorter = Sorter::new(weir_pipeline::Filter::new(&settings.filter)?.max_duration());
     crate::logs::read(logs, settings, |events| sorter.push(events.clone()))?;
 
     let mut out = Output::default();

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use weir_decode::{Decoder, Mapping};
 use weir_expr::Period;
-use weir_ingest::source::{Delivery, InputState, Link, Report, Source, SourceError};
-use weir_ingest::{Decoder, Mapping};
 use weir_risk::Scope;
+use weir_sources::{Delivery, InputState, Link, Report, Source, SourceError};
 
 use self::shop::Shop;
 use crate::clock;

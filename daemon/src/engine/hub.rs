@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, Sender};
-use weir_ingest::Filter;
+use weir_pipeline::Filter;
 use weir_store::{DataDir, LogView};
 
 use super::status::{IntakeStatus, SourceStatus};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use weir_ingest::source::{Delivery, Report, Stopped};
+use weir_sources::{Delivery, Report, Stopped};
 
 /// Hands pushed events to the intake, which commits them without waiting for its next tick.
 pub struct Inbox(Sender<(Arc<str>, Report)>);

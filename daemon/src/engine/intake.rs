@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use weir_ingest::source::{Delivery, InputState, Report};
-use weir_ingest::{Decoded, Reason};
+use weir_decode::{Decoded, Reason};
 use weir_schemas::{Events, Time};
+use weir_sources::{Delivery, InputState, Report};
 use weir_store::Log;
 
 use super::letters::Letters;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde::Deserialize;
-use weir_ingest::Reject;
+use weir_decode::Reject;
 use weir_report::escape;
 use weir_schemas::Event;
 use weir_store::{DataDir, DeadLetterMark, DeadLetters, Log};

@@ -1,6 +1,6 @@
 //! Metrics of the sources, the log and the daemon's health.
 
-use weir_ingest::Reason;
+use weir_decode::Reason;
 use weir_schemas::Time;
 
 use super::status::{SourceStatus, Totals};

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use crossbeam_channel::Receiver;
-use weir_ingest::source::Source;
+use weir_sources::Source;
 use weir_store::{DataDir, Log};
 
 use self::hub::Notice;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weir_ingest::Reason;
-use weir_ingest::source::Positions;
+use weir_decode::Reason;
 use weir_schemas::Time;
+use weir_sources::Positions;
 use weir_store::Log;
 
 const ACCOUNTS: &str = "accounts";

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use weir_ingest::Mapping;
-use weir_ingest::source::FileSettings;
+use weir_decode::Mapping;
+use weir_sources::FileSettings;
 use weir_store::Log;
 
 use super::notes;

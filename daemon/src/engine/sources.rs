@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::Sender;
-use weir_ingest::source::{Link, Positions, Report, Source, SourceError};
+use weir_sources::{Link, Positions, Report, Source, SourceError};
 
-use weir_ingest::Decoder;
+use weir_decode::Decoder;
 use weir_store::{Entry, LogView};
 
 use super::{Hub, Locked, Mode};

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::Serialize;
-use weir_ingest::source::InputState;
 use weir_schemas::Time;
+use weir_sources::InputState;
 use weir_store::Position;
 
 use super::notes::Account;

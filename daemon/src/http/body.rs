@@ -7,7 +7,7 @@ use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use flate2::read::MultiGzDecoder;
 use tokio::sync::Semaphore;
-use weir_ingest::MAX_RECORD_BYTES;
+use weir_decode::MAX_RECORD_BYTES;
 
 use super::{ApiError, blocking};
 

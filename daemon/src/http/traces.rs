@@ -7,8 +7,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use prost::Message;
 use serde::Serialize;
-use weir_ingest::Decoder;
-use weir_ingest::source::Delivery;
+use weir_decode::Decoder;
+use weir_sources::Delivery;
 
 use super::{ApiError, body};
 use crate::engine::Hub;
@@ -49,7 +49,7 @@ fn accept(hub: &Hub, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
 
     let delivery = Delivery { input: "traces".into(), decoded, ..Delivery::default() };
     // Exporters send again after a 503, and what was stored twice is then dropped by its span id.
-    let stopping = |why: weir_ingest::source::Stopped| ApiError(StatusCode::SERVICE_UNAVAILABLE, why.to_string());
+    let stopping = |why: weir_sources::Stopped| ApiError(StatusCode::SERVICE_UNAVAILABLE, why.to_string());
     hub.inbox.deliver(OtlpSettings::SOURCE, delivery).map_err(stopping)?;
     match rejected {
         Some(rejected) if all_rejected => Err(ApiError::bad_request(rejected.error_message)),

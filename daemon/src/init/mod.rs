@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use weir_ingest::source::KafkaSettings;
-use weir_ingest::{Mapping, Sample};
+use weir_decode::{Mapping, Sample};
+use weir_sources::KafkaSettings;
 
 use self::trial::Trial;
 

@@ -1,7 +1,7 @@
 //! The text of a first configuration. Settings that are commented out show their defaults or an example.
 
+use weir_decode::Guess;
 use weir_expr::Period;
-use weir_ingest::Guess;
 use weir_report::escape;
 use weir_report::wording::{counted, first_of};
 

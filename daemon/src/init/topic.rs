@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use weir_ingest::source::{InputState, KafkaSettings, KafkaSource, Link, Report, Source};
-use weir_ingest::{Decoder, Mapping, Sample};
+use weir_decode::{Decoder, Mapping, Sample};
+use weir_sources::{InputState, KafkaSettings, KafkaSource, Link, Report, Source};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 

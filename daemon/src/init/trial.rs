@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use weir_ingest::{DecodeError, Decoded, Decoder, Mapping, Sample};
+use weir_decode::{DecodeError, Decoded, Decoder, Mapping, Sample};
 use weir_schemas::{Lifecycle, Time};
 
 #[derive(Default)]

@@ -13,7 +13,7 @@ use clap::{ArgMatches, FromArgMatches};
 use tempfile::TempDir;
 use tracing::subscriber::NoSubscriber;
 use weir_expr::Period;
-use weir_ingest::Filter;
+use weir_pipeline::Filter;
 use weir_schemas::{Cell, Events, RecordBatch, Row, Time};
 use weir_sdk::{Console, Format, Order, StandardFlags};
 

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::monitor::Monitor;
 use super::setup::Setup;
-use crate::verification::{StreamSpec, Verifier};
+use crate::verification::StreamSpec;
 
 /// The stream of `setup`. Its saved state holds for as long as its settings and the contents of `inputs` do.
 pub fn spec(setup: Arc<Setup>, inputs: Inputs, monitor: Arc<Monitor>) -> StreamSpec {
@@ -33,8 +33,6 @@ struct Monitored {
     stream: Box<dyn Stream>,
     monitor: Arc<Monitor>,
 }
-
-impl Verifier for Monitored {}
 
 impl Stream for Monitored {
     fn events(&mut self, events: &Events, out: &mut Output) -> Result<()> {

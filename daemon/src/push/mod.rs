@@ -15,8 +15,8 @@ use axum::http::{StatusCode, header};
 use crossbeam_channel::RecvTimeoutError;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use weir_ingest::source::{Delivery, InputState, Report, Stopped};
-use weir_ingest::{Decoded, Decoder};
+use weir_decode::{Decoded, Decoder};
+use weir_sources::{Delivery, InputState, Report, Stopped};
 use weir_store::Log;
 
 use self::remote::Remote;
@@ -144,7 +144,7 @@ fn decode(decoder: &Decoder, body: &[u8], is_table: bool) -> Result<Decoded, Api
 
 /// Bad records stop nothing, but a request that holds nothing else has failed.
 fn receipt(Decoded { events, rejects, skipped }: &Decoded) -> (StatusCode, Json<Value>) {
-    let show = |reject: &weir_ingest::Reject| {
+    let show = |reject: &weir_decode::Reject| {
         let record = String::from_utf8_lossy(&reject.record[..reject.record.len().min(200)]);
         json!({ "reason": reject.reason, "message": reject.message, "record": record })
     };

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde_json::Value;
-use weir_ingest::source::{Delivery, InputState, Positions, Report, Stopped};
-use weir_ingest::{Decoded, Reject};
+use weir_decode::{Decoded, Reject};
 use weir_schemas::EventsBuilder;
+use weir_sources::{Delivery, InputState, Positions, Report, Stopped};
 
 use super::unavailable;
 use crate::clock;
 use crate::engine::{Inbox, Locked};
 use crate::http::ApiError;
-use weir_ingest::parcel::{Item, Parcel, Shipment, Standing};
+use weir_decode::parcel::{Item, Parcel, Shipment, Standing};
 
 const INPUT: &str = "agent";
 /// After this long without a word the agent is reported as unreachable.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use weir_ingest::SplitWatch;
+use weir_pipeline::SplitWatch;
 use weir_report::wording::counted;
 use weir_risk::{ChunkId, History, Ledger, LedgerState};
 use weir_store::{Entry, LogView, Pin, Position, StoreError};

@@ -9,7 +9,6 @@ use weir_schemas::{Event, Events, RecordBatch, Time};
 use weir_sdk::{Output, Result, State, Stream};
 
 use crate::engine::Locked;
-use crate::verification::Verifier;
 
 /// The least time between two warnings about one rule.
 const WARN_EVERY: Duration = Duration::from_secs(60);
@@ -67,9 +66,7 @@ impl Stream for RulesStream {
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
         self.engine.tables()
     }
-}
 
-impl Verifier for RulesStream {
     fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
         self.engine.earliest_event(process, case)
     }

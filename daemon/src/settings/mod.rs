@@ -14,10 +14,11 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weir_decode::{Decoder, Mapping};
 use weir_expr::Period;
-use weir_ingest::source::Secret;
-use weir_ingest::{Decoder, FilterSettings, Mapping};
 use weir_order::Clock;
+use weir_pipeline::FilterSettings;
+use weir_sources::Secret;
 
 pub use self::otlp::OtlpSettings;
 pub use self::risk::RiskSettings;

@@ -2,8 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weir_decode::{Mapping, Preset};
 use weir_expr::Period;
-use weir_ingest::{Mapping, Preset};
 
 use super::Settings;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_ingest::FilterSettings;
+use weir_pipeline::FilterSettings;
 use weir_risk::{Counting, Limits, Scope, Weights};
 
 /// Which matrices are kept, and how overlaps are counted.

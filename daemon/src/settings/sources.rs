@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weir_decode::{Decoder, Mapping, Preset};
 use weir_expr::Period;
-use weir_ingest::source::{
+use weir_sources::{
     DatabaseSettings, DatabaseSource, DirectorySettings, DirectorySource, ExistsChecks, FileSettings, FileSource,
     KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource,
 };
-use weir_ingest::{Decoder, Mapping, Preset};
 
 use super::anchor_secret;
 

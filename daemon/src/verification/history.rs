@@ -3,8 +3,8 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use weir_ingest::Filter;
 use weir_order::History;
+use weir_pipeline::Filter;
 use weir_schemas::Events;
 use weir_store::{Entry, LogView, Position};
 

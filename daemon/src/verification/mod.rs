@@ -28,14 +28,14 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context as _, Result, anyhow, bail};
 use weir_expr::Period;
 use weir_findings::{Ledger, Pusher};
-use weir_ingest::Filter;
+use weir_pipeline::Filter;
 use weir_schemas::RecordBatch;
 use weir_store::{AtPath, DataDir, LogView, Position};
 
 pub use self::one_shot::Sorter;
 pub use self::settings::FindingsSettings;
 use self::status::Status;
-pub use self::verifier::{StreamSpec, Verifier};
+pub use self::verifier::StreamSpec;
 pub use self::watermark::Watermark;
 use self::worker::{Handle, Stopping, Worker};
 use crate::engine::{Locked, Mode};

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
 use weir_findings::{Protocol, Target};
-use weir_ingest::source::Secret;
+use weir_sources::Secret;
 
 const ALERT_LIFETIME: Period = Period::from_secs(24 * 60 * 60);
 

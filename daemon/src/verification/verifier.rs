@@ -2,25 +2,9 @@
 
 use weir_order::{Found, StreamError};
 use weir_schemas::{Event, Events, Time};
-use weir_sdk::Output;
+use weir_sdk::{Output, Stream};
 
 use super::status::Shared;
-
-/// A stream, which may name its instances otherwise than by case. [`weir_order::Stream`] has the terms.
-pub trait Verifier: weir_sdk::Stream {
-    /// The time of the earliest event of an instance that it still knows of.
-    fn earliest_event(&self, _process: Option<&str>, _case: &str) -> Option<Time> {
-        None
-    }
-
-    /// Whether some instances are not cases.
-    fn correlates(&self) -> bool {
-        false
-    }
-
-    /// Names each instance that `event` may bear on. It is asked only of a stream that correlates.
-    fn instances(&mut self, _event: Event<'_>, _each: &mut dyn FnMut(Option<&str>, &str)) {}
-}
 
 /// A stream to run.
 pub struct StreamSpec {
@@ -31,23 +15,23 @@ pub struct StreamSpec {
     /// Whether something falls due even if no event ever comes.
     pub scheduled: bool,
     /// Makes a stream that has seen nothing. It is called again after each failure.
-    pub open: Box<dyn Fn() -> weir_sdk::Result<Box<dyn Verifier>> + Send>,
+    pub open: Box<dyn Fn() -> weir_sdk::Result<Box<dyn Stream>> + Send>,
 }
 
-/// A [`Verifier`] whose calls are timed, so that others can tell when one hangs.
+/// A stream whose calls are timed, so that others can tell when one hangs.
 pub struct Watched<'a> {
-    pub verifier: Box<dyn Verifier>,
+    pub verifier: Box<dyn Stream>,
     pub shared: &'a Shared,
 }
 
 impl Watched<'_> {
-    pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Verifier) -> weir_sdk::Result<T>) -> Result<T, StreamError> {
+    pub fn call<T>(&mut self, call: impl FnOnce(&mut dyn Stream) -> weir_sdk::Result<T>) -> Result<T, StreamError> {
         self.shared.watch(|| call(&mut *self.verifier))
     }
 
     fn findings(
         &mut self,
-        call: impl FnOnce(&mut dyn Verifier, &mut Output) -> weir_sdk::Result<()>,
+        call: impl FnOnce(&mut dyn Stream, &mut Output) -> weir_sdk::Result<()>,
     ) -> Result<Found, StreamError> {
         let mut out = Output::default();
         self.call(|verifier| call(verifier, &mut out))?;

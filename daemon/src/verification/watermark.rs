@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use prometheus::{HistogramOpts, HistogramVec};
 use serde::Deserialize;
 use weir_expr::Period;
-use weir_ingest::source::{InputState, Report};
 use weir_order::{Activity, Clock, Tracker, TrackerState};
 use weir_schemas::{Events, Time};
+use weir_sources::{InputState, Report};
 use weir_store::Log;
 
 use crate::clock::now;

@@ -43,29 +43,20 @@ mod console;
 mod ffi;
 mod inputs;
 mod io;
-mod output;
 mod output_tail;
 mod plan;
 mod plugin;
-mod stream;
 
 pub use command::{Command, CommandSpec, Exit, Flag, StandardFlags};
 pub use console::{Console, Format, MemoryConsole, Order};
 pub use ffi::{Handle, abi};
 pub use inputs::{File, Inputs};
 pub use io::{read_file, say, write_side_file};
-pub use output::{Level, Metric, MetricKind, Output};
 pub use output_tail::OutputTail;
 pub use plan::{Input, Job, Plan};
 pub use plugin::{Manifest, NoSettings, Plugin};
-pub use stream::{State, Stream};
 pub use weir_schemas as schemas;
-
-/// Any error. Only its message crosses the boundary, so `?` and `"text".into()` both serve.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
-
-/// The result of a plugin's work.
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub use weir_stream::{Error, Level, Metric, MetricKind, Output, Result, State, Stream};
 
 /// Exports a [`Plugin`] from the crate's root: `export!(LpoVerify as lpo_verify)`.
 ///

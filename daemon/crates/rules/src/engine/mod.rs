@@ -23,7 +23,7 @@ use std::collections::BinaryHeap;
 use foldhash::HashSet;
 use weir_expr::EventScope;
 use weir_schemas::{Event, Events, Finding, RecordBatch, Time};
-use weir_sdk::{Output, Result, State, Stream};
+use weir_stream::{Output, Result, State, Stream};
 
 use self::instance::{Instance, Key, Name};
 use self::route::{Hit, Routes, Target};
@@ -72,40 +72,9 @@ impl Engine {
         engine
     }
 
-    /// Whether some instances are named by something other than their events' process and case.
-    pub fn correlates(&self) -> bool {
-        self.versions.iter().any(|version| version.rule.correlated || version.rule.steps.len() == 1)
-    }
-
     /// Whether a schedule opens instances, so that time matters even with no event.
     pub fn scheduled(&self) -> bool {
         self.rules.iter().any(|rule| rule.schedule().is_some())
-    }
-
-    /// Calls `each` with the process and case of every instance that `event` may bear on.
-    pub fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
-        let scope = EventScope::new(event);
-        for (version, step) in self.routes.of(event) {
-            let rule = &self.versions[version].rule;
-            let Some(trigger) = &rule.steps[step].trigger else { continue };
-            if let Ok(Some(target)) = Target::of(rule, trigger, &scope) {
-                let name = target.name(event);
-                each(name.process, name.case);
-            }
-        }
-    }
-
-    /// The time of the earliest event that the instances of this name remember.
-    pub fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
-        let places =
-            self.versions.iter().filter_map(|version| self.store.find(Name { process, case }.key(version.seed)));
-        let earliest = |place: usize| {
-            let (instance, rule) = (&self.store[place], self.rule_of(&self.store[place]));
-            // A slot opens with no event, and so may the instances that it starts.
-            let has_event = |step: usize| rule.steps[step].trigger.is_some() || slots::time_of(case).is_none();
-            instance.happened().filter(|&(step, _)| has_event(step)).map(|(_, time)| time).min()
-        };
-        places.filter_map(earliest).min()
     }
 
     /// Opens the slots up to `time` and fires the limits due before it.
@@ -180,5 +149,33 @@ impl Stream for Engine {
 
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
         Ok(vec![("instances".into(), self.table()?)])
+    }
+
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+        let places =
+            self.versions.iter().filter_map(|version| self.store.find(Name { process, case }.key(version.seed)));
+        let earliest = |place: usize| {
+            let (instance, rule) = (&self.store[place], self.rule_of(&self.store[place]));
+            // A slot opens with no event, and so may the instances that it starts.
+            let has_event = |step: usize| rule.steps[step].trigger.is_some() || slots::time_of(case).is_none();
+            instance.happened().filter(|&(step, _)| has_event(step)).map(|(_, time)| time).min()
+        };
+        places.filter_map(earliest).min()
+    }
+
+    fn correlates(&self) -> bool {
+        self.versions.iter().any(|version| version.rule.correlated || version.rule.steps.len() == 1)
+    }
+
+    fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+        let scope = EventScope::new(event);
+        for (version, step) in self.routes.of(event) {
+            let rule = &self.versions[version].rule;
+            let Some(trigger) = &rule.steps[step].trigger else { continue };
+            if let Ok(Some(target)) = Target::of(rule, trigger, &scope) {
+                let name = target.name(event);
+                each(name.process, name.case);
+            }
+        }
     }
 }

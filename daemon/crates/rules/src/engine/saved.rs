@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
-use weir_sdk::{Result, State};
+use weir_stream::{Result, State};
 
 use super::Engine;
 use super::instance::{Instance, Phase};

@@ -42,7 +42,7 @@ impl Engine {
     /// Every running instance, the oldest first.
     ///
     /// It is written straight into columns of the right size: going through rows would double the engine's memory.
-    pub(super) fn table(&self) -> weir_sdk::Result<RecordBatch> {
+    pub(super) fn table(&self) -> weir_stream::Result<RecordBatch> {
         let running = self.store.iter().filter(|(_, instance)| instance.phase == Phase::Running);
         let mut places = Vec::with_capacity(self.store.len());
         places.extend(running.map(|(place, _)| place as u32));

@@ -1,6 +1,7 @@
 //! Times of day and schedules.
 
 use crate::support::*;
+use weir_stream::Stream;
 
 const CUT_OFF: &str = r#"
 name = "cut-off"

@@ -2,7 +2,7 @@
 
 use weir_rules::OpenInstance;
 use weir_schemas::Row;
-use weir_sdk::Stream;
+use weir_stream::Stream;
 
 use crate::support::*;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use weir_rules::{Engine, RuleFile, Rules};
 use weir_schemas::{Events, Finding, NewEvent, Status, Time};
-use weir_sdk::{Output, Stream};
+use weir_stream::{Output, Stream};
 
 pub const PAYMENT: &str = r#"
 name = "payment"
@@ -101,7 +101,7 @@ impl Watch {
         self.sorted().into_iter().map(line).collect()
     }
 
-    fn call(&mut self, call: impl FnOnce(&mut Engine, &mut Output) -> weir_sdk::Result<()>) -> &mut Self {
+    fn call(&mut self, call: impl FnOnce(&mut Engine, &mut Output) -> weir_stream::Result<()>) -> &mut Self {
         let mut out = Output::default();
         call(&mut self.engine, &mut out).expect("the engine takes the call");
         self.findings.extend(out.findings.into_iter().map(|finding| (finding.id.clone(), finding)));

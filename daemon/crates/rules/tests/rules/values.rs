@@ -1,6 +1,7 @@
 //! Parameters, variables, conditions, checks and correlation.
 
 use crate::support::*;
+use weir_stream::Stream;
 
 #[test]
 fn parameters_make_one_rule_for_each_table() {

@@ -1,0 +1,105 @@
+//! The records of workflow engines and tracing systems.
+
+pub(crate) mod history;
+mod openlineage;
+pub(crate) mod otlp;
+mod sink;
+mod temporal;
+mod zeebe;
+
+use std::sync::{Mutex, PoisonError};
+
+use schemars::JsonSchema;
+use weir_expr::Period;
+
+pub(crate) use self::sink::Sink;
+pub(crate) use self::zeebe::Memory;
+use crate::error::Fault;
+
+weir_schemas::words! {
+    /// An engine whose records weir knows.
+    #[derive(JsonSchema)]
+    #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+    pub enum Preset {
+        /// Camunda 8 exporter records
+        Zeebe = "zeebe",
+        /// Camunda 7 historic activity instances
+        Camunda7 = "camunda7",
+        /// Flowable historic activity instances
+        Flowable = "flowable",
+        /// OpenTelemetry traces, as JSON or protobuf
+        Otlp = "otlp",
+        /// OpenLineage run events, as from Airflow, Spark and dbt
+        Openlineage = "openlineage",
+        /// Temporal workflow histories
+        Temporal = "temporal",
+    }
+}
+
+impl Preset {
+    /// How far out of order the engine usually reports.
+    pub fn lateness(self) -> Period {
+        Period::from_secs(match self {
+            Self::Zeebe | Self::Openlineage => 30,
+            Self::Camunda7 | Self::Flowable | Self::Otlp | Self::Temporal => 60,
+        })
+    }
+
+    /// The engine whose records have these fields, given [`simplified`](crate::record::simplified).
+    pub(crate) fn recognise(fields: &[String]) -> Option<Self> {
+        let has = |wanted: &[&str]| wanted.iter().all(|name| fields.iter().any(|field| field == name));
+        if has(&["activity"]) {
+            None
+        } else if has(&["valuetype", "intent", "value"]) {
+            Some(Self::Zeebe)
+        } else if has(&["resourcespans"]) {
+            Some(Self::Otlp)
+        } else if has(&["eventtime", "run", "job"]) {
+            Some(Self::Openlineage)
+        } else if fields.iter().any(|field| field.ends_with("eventattributes"))
+            || fields == ["history"]
+            || has(&["history", "rawhistory"])
+        {
+            Some(Self::Temporal)
+        } else if has(&["processinstanceid", "activityid", "activitytype"]) || has(&["procinstid", "actid"]) {
+            let is_camunda = has(&["processdefinitionkey"]) || has(&["procdefkey"]);
+            Some(if is_camunda { Self::Camunda7 } else { Self::Flowable })
+        } else {
+            None
+        }
+    }
+
+    /// Whether its records are rows like any other, with names of their own.
+    pub(crate) fn has_plain_rows(self) -> bool {
+        matches!(self, Self::Camunda7 | Self::Flowable)
+    }
+
+    /// Reads a JSON record that is no plain row.
+    #[inline(never)]
+    pub(crate) fn read(self, record: &str, memory: &Mutex<Memory>, sink: &mut Sink<'_>) -> Result<(), Fault> {
+        match self {
+            Self::Zeebe => zeebe::read(record, &mut memory.lock().unwrap_or_else(PoisonError::into_inner), sink),
+            Self::Otlp => otlp::read_json(record, sink),
+            Self::Openlineage => openlineage::read(record, sink),
+            Self::Temporal => temporal::read(record, sink),
+            Self::Camunda7 | Self::Flowable => unreachable!("plain rows are read by a plan"),
+        }
+    }
+
+    /// The message for its records when they come without it.
+    pub(crate) fn suggestion(self) -> String {
+        format!("this looks like {}; read it with --preset {self}", self.records())
+    }
+
+    /// What its records are called.
+    pub(crate) fn records(self) -> &'static str {
+        match self {
+            Self::Zeebe => "Camunda 8 (Zeebe) exporter records",
+            Self::Camunda7 => "Camunda 7 history",
+            Self::Flowable => "Flowable history",
+            Self::Otlp => "OpenTelemetry traces",
+            Self::Openlineage => "OpenLineage run events",
+            Self::Temporal => "a Temporal workflow history",
+        }
+    }
+}

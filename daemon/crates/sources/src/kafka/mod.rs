@@ -1,0 +1,91 @@
+//! Kafka topics as a source.
+//!
+//! Partitions are assigned, not subscribed to, and their offsets live in the daemon's commits. The consumer group only
+//! gets a copy afterwards, for lag monitors. Each topic has a consumer of its own, because librdkafka's end-of-partition
+//! event does not name its topic.
+
+mod bookmark;
+mod client;
+mod group;
+mod reader;
+mod session;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+pub use settings::{KafkaSettings, Properties};
+
+use self::bookmark::Bookmarks;
+use self::client::{Client, Trouble};
+use self::group::Group;
+use self::reader::TopicReader;
+use self::settings::Access;
+use super::{Link, Positions, Reset, SettingsError, Source, SourceError, StartAt, bundle};
+use weir_decode::Decoder;
+
+/// Reads every partition of some topics. Inputs are named `topic[partition]`.
+pub struct KafkaSource {
+    access: Arc<Access>,
+    topics: Vec<String>,
+    from: StartAt,
+    decoder: Decoder,
+}
+
+impl KafkaSource {
+    /// Checks the settings and reads the secrets. It does not connect.
+    pub fn new(settings: KafkaSettings, decoder: Decoder) -> Result<Self, SettingsError> {
+        let access = Arc::new(Access::new(&settings)?);
+        let mut topics = settings.topics;
+        topics.sort();
+        topics.dedup();
+        Ok(Self { access, topics, from: settings.from, decoder })
+    }
+
+    fn reset_topic(&self, topic: &str, to: StartAt, reset: &mut Reset) -> Result<(), Trouble> {
+        let mut bookmarks = Bookmarks::restore(topic, &reset.positions)?;
+        let client = Client::connect(&self.access)?;
+        let survey = client.survey(topic)?;
+        let targets = client.offsets(topic, survey.ranges.len(), to)?;
+        let replaced = match bookmarks.replacement(&survey) {
+            Some(evidence) => Some(evidence),
+            None => client.reread(&bookmarks, &survey)?,
+        };
+        if let Some(evidence) = replaced {
+            reset.gaps.push(format!("{topic} was re-created ({evidence}); what it held unread is lost"));
+            bookmarks.forget(&mut reset.positions);
+        }
+        reset.gaps.extend(bookmarks.move_on(&survey, &targets));
+        reset.positions.extend(bookmarks.positions());
+        Ok(())
+    }
+}
+
+impl Source for KafkaSource {
+    fn decoder(&self) -> Option<&Decoder> {
+        Some(&self.decoder)
+    }
+
+    fn run(&mut self, link: &Link) -> Result<(), SourceError> {
+        let group = Group::open(self.access.clone());
+        let reader = |topic: &String| -> Box<dyn Source> {
+            Box::new(TopicReader {
+                topic: topic.as_str().into(),
+                from: self.from,
+                access: self.access.clone(),
+                decoder: self.decoder.clone(),
+                group: group.clone(),
+            })
+        };
+        bundle::run(self.topics.iter().map(reader).collect(), link)
+    }
+
+    fn reset(&mut self, saved: &Positions, to: StartAt) -> Result<Reset, SourceError> {
+        let mut reset = Reset { positions: saved.clone(), gaps: Vec::new() };
+        for topic in &self.topics {
+            self.reset_topic(topic, to, &mut reset).map_err(|trouble| trouble.give_up(topic))?;
+        }
+        Ok(reset)
+    }
+}

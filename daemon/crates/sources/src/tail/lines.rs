@@ -1,0 +1,70 @@
+//! One batch from a file of lines.
+
+use std::io;
+
+use super::content::{Content, Edge};
+use super::mark::{Fingerprint, SAMPLE_BYTES, Sample};
+use crate::BATCH_BYTES;
+use weir_decode::{Cursor, Decoded, Decoder, LineLayout};
+
+/// Reads lines from a position, and moves it.
+pub(super) struct Lines<'a> {
+    pub(super) decoder: &'a Decoder,
+    pub(super) name: &'a str,
+    pub(super) layout: &'a LineLayout,
+    pub(super) cursor: &'a mut Cursor,
+    pub(super) fingerprint: &'a mut Fingerprint,
+}
+
+pub(super) struct Batch {
+    pub(super) decoded: Decoded,
+    pub(super) edge: Edge,
+    /// The bytes that were read but make no whole record yet.
+    pub(super) pending: u64,
+}
+
+impl Lines<'_> {
+    /// The next records, or `None` when the bytes before the position are no longer those that were read.
+    ///
+    /// Those bytes come in the same read as the records, so that a truncation cannot slip in between. With `sealed`, a
+    /// last line with no newline is whole.
+    pub(super) fn read(&mut self, content: &mut Content, sealed: bool) -> io::Result<Option<Batch>> {
+        let (offset, tail) = (self.cursor.offset, self.fingerprint.tail);
+        let head_end = self.layout.first().offset + SAMPLE_BYTES;
+        let start = if offset < head_end { 0 } else { tail.start };
+        let mut length = BATCH_BYTES as u64;
+        loop {
+            let (bytes, edge) = content.read(start..offset + length)?;
+            let Some((before, after)) = bytes.split_at_checked((offset - start) as usize) else { return Ok(None) };
+            if tail.end > 0 && !tail.fits(&before[(tail.start - start) as usize..]) {
+                return Ok(None);
+            }
+            let sealed = edge == Edge::Sealed || (sealed && edge == Edge::End);
+            // Zeros at the end of a file are room that its writer has yet to fill.
+            let unwritten =
+                if edge == Edge::More { 0 } else { after.iter().rev().take_while(|&&byte| byte == 0).count() };
+            let written = &after[..after.len() - unwritten];
+            let decoded = self.decoder.decode_lines(self.layout, self.name, self.cursor, written, sealed);
+            let read = &bytes[..(self.cursor.offset - start) as usize];
+            if self.cursor.offset > offset {
+                self.fingerprint.tail = Sample::end_of(start, read);
+                if offset < head_end {
+                    self.sample_head(&read[..read.len().min(head_end as usize)]);
+                }
+            } else if edge == Edge::More {
+                length *= 4;
+                continue;
+            }
+            let pending = offset + written.len() as u64 - self.cursor.offset;
+            return Ok(Some(Batch { decoded, edge, pending }));
+        }
+    }
+
+    fn sample_head(&mut self, head: &[u8]) {
+        let records = &head[self.layout.first().offset as usize..];
+        let first = records.trim_ascii_start();
+        let after_first = memchr::memchr(b'\n', first).map_or(0, |newline| first.len() - newline);
+        self.fingerprint.first = Sample::new(0, &head[..head.len() - after_first]);
+        self.fingerprint.head = Sample::new(0, head);
+    }
+}

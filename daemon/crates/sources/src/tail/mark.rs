@@ -1,0 +1,139 @@
+//! How far some content has been read, and how to know it again.
+
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::content::Content;
+use super::document::Taken;
+use crate::files::Stamp;
+use weir_decode::{Cursor, DocumentFormat, LineLayout};
+
+/// How many bytes are hashed after the header, and before the position.
+pub(super) const SAMPLE_BYTES: u64 = 4096;
+
+/// A position in a file. It exists only once a record has been read, since empty files and headers look alike.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Mark {
+    /// Where the file was, as an absolute path.
+    pub(super) path: String,
+    /// The file as it was then.
+    pub(super) stamp: Stamp,
+    pub(super) fingerprint: Fingerprint,
+    pub(super) place: Place,
+    /// Whether the file held more than had been read.
+    pub(super) unread: bool,
+    /// Whether it was an archive or a document, read to its end. It need not be opened until its stamp changes.
+    pub(super) finished: bool,
+    /// Whether the file had been renamed or copied, so that its writer has moved on.
+    pub(super) rotated: bool,
+    /// Set when no file fits any more.
+    pub(super) fate: Option<Fate>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Place {
+    /// After the last whole record, rejected or not.
+    Lines {
+        layout: LineLayout,
+        cursor: Cursor,
+    },
+    Document {
+        format: DocumentFormat,
+        taken: Taken,
+    },
+}
+
+/// What became of a mark's file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Fate {
+    /// It went away, and was read to its end through a descriptor that was still open.
+    Drained,
+    /// It went away unseen.
+    Vanished,
+    /// It now holds something else.
+    Truncated,
+}
+
+impl Mark {
+    /// Whether a file at `path` has the name that this one had.
+    pub(super) fn has_name_of(&self, path: &Path) -> bool {
+        Path::new(&self.path).file_name() == path.file_name()
+    }
+}
+
+/// Hashes of the first record with any header, of the head, and of the bytes just before the position.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Fingerprint {
+    pub(super) first: Sample,
+    pub(super) head: Sample,
+    pub(super) tail: Sample,
+}
+
+/// How a file compares with a [`Fingerprint`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Likeness {
+    Other,
+    /// It has the same first record, and is too short to say more.
+    Begins,
+    /// It has the same head, but ends before the position.
+    Shorter,
+    /// It holds all that was read.
+    Same,
+}
+
+impl Fingerprint {
+    /// A quick test against the first bytes of a file, which never rules out a file that is alike.
+    pub(super) fn may_begin(&self, head: &[u8]) -> bool {
+        head.get(..self.first.end as usize).is_none_or(|bytes| self.first.fits(bytes))
+    }
+
+    pub(super) fn compare(&self, content: &mut Content) -> io::Result<Likeness> {
+        for (sample, if_too_short) in
+            [(self.first, Likeness::Other), (self.head, Likeness::Begins), (self.tail, Likeness::Shorter)]
+        {
+            let (bytes, _) = content.read(sample.range())?;
+            if (bytes.len() as u64) < sample.end - sample.start {
+                return Ok(if_too_short);
+            }
+            if !sample.fits(bytes) {
+                return Ok(Likeness::Other);
+            }
+        }
+        Ok(Likeness::Same)
+    }
+}
+
+/// The hash of a range of bytes.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sample {
+    pub(super) start: u64,
+    pub(super) end: u64,
+    hash: u64,
+}
+
+impl Sample {
+    /// Of `bytes`, which stand at `start`.
+    pub(super) fn new(start: u64, bytes: &[u8]) -> Self {
+        Self { start, end: start + bytes.len() as u64, hash: xxh3_64(bytes) }
+    }
+
+    /// Of the last [`SAMPLE_BYTES`] of `bytes`, which stand at `start`.
+    pub(super) fn end_of(start: u64, bytes: &[u8]) -> Self {
+        let passed = bytes.len().saturating_sub(SAMPLE_BYTES as usize);
+        Self::new(start + passed as u64, &bytes[passed..])
+    }
+
+    pub(super) fn range(&self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    pub(super) fn fits(&self, bytes: &[u8]) -> bool {
+        xxh3_64(bytes) == self.hash
+    }
+}
