@@ -23,6 +23,7 @@ mod push;
 mod ranking;
 mod risk;
 mod rules;
+mod same_answer;
 mod saved_files;
 mod scenarios;
 mod secrets;
