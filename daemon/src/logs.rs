@@ -10,10 +10,10 @@ use weir_decode::{Decoded, Decoder, Reason, Reject};
 use weir_pipeline::{Filter, WholeExecutions};
 use weir_report::escape;
 use weir_report::wording::counted;
+use weir_runtime::streams::Sorter;
 use weir_schemas::Events;
 
 use crate::settings::Settings;
-use crate::verification::Sorter;
 
 /// Hands the events of `patterns` to `sink`, with those of one time in input order. Fails if most records are rejected.
 pub fn read(patterns: &[String], settings: &Settings, mut sink: impl FnMut(&Events) -> Result<()>) -> Result<Reading> {

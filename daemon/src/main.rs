@@ -2,21 +2,17 @@
 
 mod agent;
 mod cli;
-mod clock;
+mod daemon;
 mod demo;
-mod engine;
 mod http;
 mod init;
 mod logging;
 mod logs;
+mod matrix;
 mod metrics;
 mod output;
-mod plugins;
-mod push;
-mod risk;
-mod rules;
 mod settings;
-mod verification;
+mod signals;
 
 /// Batches are allocated on one thread and freed on another, which the system allocator does slowly.
 #[global_allocator]

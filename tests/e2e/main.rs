@@ -29,5 +29,6 @@ mod scenarios;
 mod secrets;
 mod settings;
 mod stored_format;
+mod structure;
 mod tail;
 mod terminal;

@@ -6,10 +6,9 @@ use anyhow::{Result, ensure};
 use rusqlite::Connection;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use weir_decode::parcel::{Item, Parcel};
 use weir_decode::{Decoded, Reason, Reject};
 use weir_sources::Positions;
-
-use weir_decode::parcel::{Item, Parcel};
 
 const FORMAT_VERSION: i64 = 1;
 const PARCEL_BYTES: usize = 1 << 20;

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
+use weir_decode::parcel::{Shipment, Standing};
+use weir_runtime::clock;
+use weir_runtime::sync::Locked;
 use weir_sources::Server;
 
 use super::State;
-use crate::clock;
-use crate::engine::Locked;
-use weir_decode::parcel::{Shipment, Standing};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 

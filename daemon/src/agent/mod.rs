@@ -18,15 +18,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use weir_decode::parcel::Item;
+use weir_runtime::clock;
+use weir_runtime::sync::Locked;
 use weir_sources::{Delivery, InputState, Link, Report, Server, Source, SourceError};
 use weir_store::DataDir;
 
 use self::buffer::Buffer;
 use self::courier::Courier;
 use self::roster::Roster;
-use crate::clock;
-use crate::engine::Locked;
-use weir_decode::parcel::Item;
 
 const TICK: Duration = Duration::from_millis(50);
 const QUEUE: usize = 8;

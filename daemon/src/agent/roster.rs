@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use weir_decode::parcel::Standing;
 use weir_schemas::Time;
 use weir_sources::InputState;
-
-use weir_decode::parcel::Standing;
 
 /// A busy input is seldom caught at its end, and another is asked only now and then. One that was known to be there
 /// within this many microseconds is as good as there.

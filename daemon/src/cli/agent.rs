@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use bytesize::ByteSize;
+use weir_runtime::sync::Locked;
 use weir_sources::Server;
 use weir_store::DataDir;
 
 use crate::agent::{self, Launch};
-use crate::engine::{self, Locked};
 use crate::settings::Settings;
+use crate::signals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,13 +34,13 @@ pub struct Args {
 
 pub fn run(Args { to, name, data_dir, max_buffer, once }: Args, settings: &Settings) -> Result<ExitCode> {
     let daemon = Server::new(&to, settings.token()?).map_err(|why| anyhow!("--to: {why}"))?;
-    let sources = engine::build_sources(settings)?;
+    let sources = settings.build_sources()?;
     ensure!(!sources.is_empty(), "an agent needs a --config file with at least one [sources.NAME] to read");
     let dir = DataDir::open(data_dir.as_ref().unwrap_or(&settings.data_dir))?;
 
     let (running, stop) = crossbeam_channel::bounded(0);
     let running = std::sync::Arc::new(std::sync::Mutex::new(Some(running)));
-    let runtime = engine::on_stop_signal(move || drop(running.locked().take()))?;
+    let runtime = signals::on_stop_signal(move || drop(running.locked().take()))?;
     std::thread::spawn(move || runtime.block_on(std::future::pending::<()>()));
 
     agent::run(Launch { sources, dir, daemon, name, max_buffer: max_buffer.as_u64().max(1), once }, &stop)?;

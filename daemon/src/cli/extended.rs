@@ -11,7 +11,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use super::Cli;
 use super::flags::GlobalFlags;
-use crate::plugins::commands::Commands;
+use super::plugin_commands::Commands;
 use crate::settings::Settings;
 
 /// Runs a plugin's command, or exits with help or a usage error. `refusal` is what the built-in parser said.

@@ -2,8 +2,11 @@
 
 mod agent;
 mod check;
+mod console;
 mod extended;
-pub mod flags;
+mod flags;
+mod plugin_commands;
+mod plugins;
 mod risk;
 mod run;
 mod source;
@@ -16,7 +19,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::flags::GlobalFlags;
-use crate::plugins::commands::Commands;
+use self::plugin_commands::Commands;
 use crate::settings::Settings;
 
 /// Finds the activities of a workflow that really run at the same time, and checks running cases against their rules.
@@ -49,7 +52,7 @@ enum Command {
     /// Check the settings without starting anything
     Check(check::Args),
     /// List the plugins, where each is from, and its settings
-    Plugins(crate::plugins::report::Args),
+    Plugins(plugins::Args),
     /// Recompute from history after a change of settings
     Rebuild(run::RebuildArgs),
     /// Read sources on this host, and forward their events to the daemon on another
@@ -86,7 +89,7 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
         Command::Init(args) => crate::init::run(args),
         Command::Check(args) => check::run(&args, settings),
         Command::Agent(args) => agent::run(args, &settings),
-        Command::Plugins(args) => crate::plugins::report::list(&args, &settings),
+        Command::Plugins(args) => plugins::list(&args, &settings),
         Command::Rebuild(args) => run::rebuild(&args, settings, global),
         Command::Source(command) => source::run(command, settings),
         Command::Completions { shell } => {

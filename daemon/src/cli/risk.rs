@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use weir_schemas::{Cell, Row};
 use weir_sdk::Format;
+use weir_store::parquet;
 
 use super::flags::{LogFlags, MatrixFlags};
 use crate::output::{self, OutputFlags};
@@ -33,12 +34,12 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     args.output.spare(&args.logs)?;
     let format = if args.output.has_extension("svg") { None } else { Some(args.output.format()?) };
 
-    let matrix = crate::risk::of_logs(&args.logs, &settings, args.matrix.one_window()?)?;
+    let matrix = crate::matrix::of_logs(&args.logs, &settings, args.matrix.one_window()?)?;
     let scope = settings.risk.scope();
     match format {
         None => args.output.write_document(output::heat_map(&matrix, scope, args.top).as_bytes()),
         Some(Format::Table) => args.output.write_document(output::top_pairs(&matrix, scope, args.top).as_bytes()),
-        Some(_) => args.output.write_table(Cell::schema().into(), output::batches(matrix.cells())),
+        Some(_) => args.output.write_table(Cell::schema().into(), parquet::batches(matrix.cells())),
     }?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,13 @@
-//! `weir run`, `weir rebuild` and `weir demo`: three ways to start the engine.
+//! `weir run`, `weir rebuild` and `weir demo`: three ways to start the daemon.
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use weir_runtime::mode::Mode;
 
 use super::flags::{DaemonFlags, GlobalFlags};
-use crate::engine::{self, Launch, Mode, Reread};
+use crate::daemon::{self, Launch, Reread};
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -36,11 +37,11 @@ pub struct DemoArgs {
 
 pub fn run(args: RunArgs, mut settings: Settings, global: &GlobalFlags) -> Result<ExitCode> {
     args.daemon.apply(&mut settings)?;
-    engine::run(Launch {
+    daemon::run(Launch {
         reread: reread(global, &args.daemon),
         mode: if args.once { Mode::Once } else { Mode::Live },
         listen: args.listen.or((!args.once).then_some(settings.listen)),
-        sources: engine::build_sources(&settings)?,
+        sources: settings.build_sources()?,
         settings,
     })
 }
@@ -49,7 +50,7 @@ pub fn rebuild(args: &RebuildArgs, mut settings: Settings, global: &GlobalFlags)
     args.daemon.apply(&mut settings)?;
     require_history(&settings)?;
     let reread = reread(global, &args.daemon);
-    engine::run(Launch { reread, mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
+    daemon::run(Launch { reread, mode: Mode::Rebuild, listen: None, sources: Vec::new(), settings })
 }
 
 /// Keeps a command that works on a data directory from making a new one out of a misspelt path.
@@ -71,7 +72,7 @@ pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {
         findings: settings.findings,
         ..crate::demo::settings(folder.path())?
     };
-    engine::run(Launch {
+    daemon::run(Launch {
         mode: Mode::Live,
         listen,
         sources: vec![("shop".into(), crate::demo::source()?)],

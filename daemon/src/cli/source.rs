@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use weir_runtime::intake::notes;
 use weir_sources::StartAt;
 use weir_store::{DataDir, Log};
 
 use super::flags::DaemonFlags;
-use crate::engine::notes;
 use crate::settings::Settings;
 
 #[derive(clap::Subcommand)]

@@ -10,13 +10,14 @@ use jiff::civil::DateTime;
 use weir_expr::Zone;
 use weir_report::escape;
 use weir_rules::{Engine, RuleStatistics};
+use weir_runtime::streams::Sorter;
 use weir_schemas::{Finding, Row, Time};
 use weir_sdk::{Format, Output, Stream};
+use weir_store::parquet;
 
 use super::flags::LogFlags;
 use crate::output::{self, OutputFlags};
 use crate::settings::Settings;
-use crate::verification::Sorter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,7 +50,7 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     statistics.iter().for_each(warn);
     let written = match format {
         Format::Table => args.output.write_document(table(&findings, &statistics).as_bytes()),
-        _ => args.output.write_table(Finding::schema().into(), output::batches(findings.into_iter())),
+        _ => args.output.write_table(Finding::schema().into(), parquet::batches(findings.into_iter())),
     };
     written.map(|()| status)
 }
@@ -83,7 +84,7 @@ fn time(text: &str, settings: &Settings) -> Result<Time> {
 
 /// Points out what would make an empty result mean nothing.
 fn warn(rule: &RuleStatistics) {
-    crate::rules::warn_of_errors(rule, rule.errors);
+    weir_runtime::rules::warn_of_errors(rule, rule.errors);
     let unmatched = rule.matches.iter().filter(|(_, count)| *count == 0).map(|(step, _)| step.as_str());
     let unmatched = unmatched.collect::<Vec<_>>().join(", ");
     if !unmatched.is_empty() {

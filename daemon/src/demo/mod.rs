@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 use weir_decode::{Decoder, Mapping};
 use weir_expr::Period;
+use weir_host::catalogue::Catalogue;
 use weir_risk::Scope;
+use weir_runtime::clock;
 use weir_sources::{Delivery, InputState, Link, Report, Source, SourceError};
 
 use self::shop::Shop;
-use crate::clock;
 use crate::settings::Settings;
 
 /// The shop has been open this long when the demo starts, so that there is something to see at once.
@@ -32,7 +33,9 @@ pub fn settings(folder: &Path) -> Result<Settings> {
     settings.plugins.insert("prioritise".into(), serde_json::from_value(ranking)?);
     std::fs::write(folder.join(MODEL), include_str!("shop.bpmn"))?;
     settings.plugins.insert("lpo-verify".into(), serde_json::from_value(serde_json::json!({ "model": MODEL }))?);
-    crate::plugins::drop_sections_of_absent(&mut settings)?;
+    // The demo also works in a build that lacks these plugins.
+    let installed = Catalogue::discover(&settings.plugin_config(), &Catalogue::default())?.plugins;
+    settings.plugins.retain(|name, _| installed.contains_key(name));
     settings.validate()?;
     Ok(settings)
 }

@@ -1,12 +1,18 @@
 //! The HTTP server: the page, health, metrics and the API.
 
-pub mod body;
+mod agents;
+mod body;
 mod connections;
+pub mod events;
+pub mod findings;
 mod guard;
+pub mod metrics;
 mod page;
-mod risk;
-mod status;
-mod traces;
+pub mod plugins;
+pub mod risk;
+pub mod status;
+pub mod streams;
+pub mod traces;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -16,13 +22,14 @@ use axum::extract::{FromRequestParts, Query};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::get;
 use axum::{Json, Router, middleware};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
+use weir_sources::Stopped;
 
 pub use self::guard::Guard;
-use crate::engine::Hub;
 
 /// A bound address that is not served yet. Binding comes first, so that a bad address changes nothing on disk.
 pub struct Server {
@@ -39,33 +46,20 @@ impl Server {
         Ok(Self { listener, guard })
     }
 
-    pub fn start(self, hub: &Arc<Hub>, runtime: &Handle) -> Result<()> {
-        let app =
-            routes().layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::check)).with_state(hub.clone());
+    /// Serves the page and `routes`.
+    pub fn start(self, routes: impl IntoIterator<Item = Router>, runtime: &Handle) -> Result<()> {
+        let page = Router::new().route("/", get(page::index)).route("/page/{file}", get(page::file));
+        let app = routes
+            .into_iter()
+            .fold(page, Router::merge)
+            .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
+            .layer(middleware::from_fn_with_state(Arc::new(self.guard), guard::check));
         let _inside = runtime.enter();
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
         tracing::info!("listening on http://{}", listener.local_addr()?);
         runtime.spawn(connections::serve(listener, app));
         Ok(())
     }
-}
-
-fn routes() -> Router<Arc<Hub>> {
-    Router::new()
-        .route("/", get(page::index))
-        .route("/page/{file}", get(page::file))
-        .route("/healthz", get(status::health))
-        .route("/readyz", get(status::readiness))
-        .route("/metrics", get(status::metrics))
-        .route("/api/v1/status", get(status::status))
-        .route("/api/v1/events", post(crate::push::post))
-        .route("/api/v1/risk", get(risk::cells))
-        .route("/api/v1/risk/grid", get(risk::grid))
-        .route("/api/v1/risk/pair", get(risk::pair))
-        .merge(crate::verification::api::routes())
-        .route("/v1/traces", post(traces::export))
-        .merge(crate::plugins::routes())
-        .fallback(async || ApiError(StatusCode::NOT_FOUND, "there is nothing at this path".into()))
 }
 
 /// A reply of `{"error": ...}`.
@@ -75,6 +69,11 @@ impl ApiError {
     /// The request is at fault.
     pub fn bad_request(why: impl std::fmt::Display) -> Self {
         Self(StatusCode::BAD_REQUEST, format!("{why:#}"))
+    }
+
+    /// Events could not be stored, as the intake has ended.
+    fn stopping(_: Stopped) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, "the daemon is stopping; send this again later".into())
     }
 }
 
@@ -100,6 +99,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
         let Query(asked) = Query::try_from_uri(&parts.uri).map_err(|error| ApiError::bad_request(error.body_text()))?;
         Ok(Self(asked))
     }
+}
+
+/// Some of the rows of a longer list, with the length of that in a header.
+fn rows_of_total(rows: Vec<impl Serialize>, total: impl ToString) -> Response {
+    ([("weir-total-count", total.to_string())], Json(rows)).into_response()
 }
 
 /// Runs work that may take a while, off the one thread that serves every request.

@@ -2,26 +2,35 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weir_expr::Period;
 use weir_risk::{Grid, Scope};
+use weir_runtime::risk::LiveRisk;
 use weir_schemas::{Cell, Event};
 
 use super::{ApiError, Asked, blocking};
-use crate::engine::Hub;
 
 const GRID_ACTIVITIES: usize = 500;
 const EXAMPLES: usize = 3;
 
+pub fn routes(risk: Arc<LiveRisk>) -> Router {
+    Router::new()
+        .route("/api/v1/risk", get(cells))
+        .route("/api/v1/risk/grid", get(grid))
+        .route("/api/v1/risk/pair", get(pair))
+        .with_state(risk)
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Parameters {
+struct Parameters {
     scope: Option<Scope>,
     window: Option<Period>,
     /// Only this many of the most exposed pairs.
@@ -30,14 +39,14 @@ pub struct Parameters {
     harmful: Option<usize>,
 }
 
-pub async fn cells(
-    State(hub): State<Arc<Hub>>,
+async fn cells(
+    State(risk): State<Arc<LiveRisk>>,
     Asked(asked): Asked<Parameters>,
 ) -> Result<impl IntoResponse, ApiError> {
     let Parameters { scope, window, top, harmful } = asked;
     blocking(move || {
-        let window = hub.risk.window(window, false)?;
-        let matrix = hub.risk.pick(&window, scope).map_err(ApiError::bad_request)?;
+        let window = risk.window(window, false)?;
+        let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
         let body = match (top, harmful) {
             (None, None) => json_array(matrix.cells()),
             (Some(limit), None) => json_array(matrix.top(limit).into_iter()),
@@ -52,7 +61,7 @@ pub async fn cells(
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct GridParameters {
+struct GridParameters {
     scope: Option<Scope>,
     window: Option<Period>,
     limit: Option<usize>,
@@ -61,10 +70,9 @@ pub struct GridParameters {
     search: String,
 }
 
-pub async fn grid(State(hub): State<Arc<Hub>>, Asked(asked): Asked<GridParameters>) -> Result<Json<Grid>, ApiError> {
+async fn grid(State(risk): State<Arc<LiveRisk>>, Asked(asked): Asked<GridParameters>) -> Result<Json<Grid>, ApiError> {
     blocking(move || {
-        let matrix =
-            hub.risk.pick(&hub.risk.window(asked.window, false)?, asked.scope).map_err(ApiError::bad_request)?;
+        let matrix = risk.pick(&risk.window(asked.window, false)?, asked.scope).map_err(ApiError::bad_request)?;
         let (limit, search) =
             (asked.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES), asked.search.to_lowercase());
         Ok(Json(matrix.grid(limit, |name| name.to_lowercase().contains(&search))))
@@ -74,19 +82,19 @@ pub async fn grid(State(hub): State<Arc<Hub>>, Asked(asked): Asked<GridParameter
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PairParameters {
+struct PairParameters {
     scope: Option<Scope>,
     window: Option<Period>,
     activity: String,
     other: String,
 }
 
-pub async fn pair(State(hub): State<Arc<Hub>>, Asked(asked): Asked<PairParameters>) -> Result<Json<Value>, ApiError> {
+async fn pair(State(risk): State<Arc<LiveRisk>>, Asked(asked): Asked<PairParameters>) -> Result<Json<Value>, ApiError> {
     blocking(move || {
         let PairParameters { scope, window, activity, other } = asked;
-        let matrix = hub.risk.pick(&hub.risk.window(window, false)?, scope).map_err(ApiError::bad_request)?;
-        let scope = scope.unwrap_or(hub.settings.risk.scope());
-        let examples = hub.risk.history()?.examples(&activity, &other, scope, EXAMPLES)?;
+        let matrix = risk.pick(&risk.window(window, false)?, scope).map_err(ApiError::bad_request)?;
+        let scope = scope.unwrap_or(risk.settings().scope());
+        let examples = risk.history()?.examples(&activity, &other, scope, EXAMPLES)?;
         let examples: Vec<Value> = examples.iter().map(|two| two.iter().map(Event::to_json).collect()).collect();
         Ok(Json(json!({ "cell": matrix.cell(&activity, &other), "examples": examples })))
     })

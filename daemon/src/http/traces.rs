@@ -2,40 +2,51 @@
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use prost::Message;
 use serde::Serialize;
-use weir_decode::Decoder;
+use weir_decode::{Decoder, Mapping};
+use weir_runtime::intake::Inbox;
 use weir_sources::Delivery;
 
 use super::{ApiError, body};
-use crate::engine::Hub;
 use crate::settings::OtlpSettings;
 
 const PROTOBUF: &str = "application/x-protobuf";
 const JSON: &str = "application/json";
 
-pub async fn export(State(hub): State<Arc<Hub>>, request: Request) -> Response {
+struct Receiver {
+    mapping: Mapping,
+    inbox: Inbox,
+}
+
+pub fn routes(mapping: Mapping, inbox: Inbox) -> Router {
+    Router::new().route("/v1/traces", post(export)).with_state(Arc::new(Receiver { mapping, inbox }))
+}
+
+async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
     let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default().trim();
     let Some(encoding) = [PROTOBUF, JSON].into_iter().find(|known| media_type.eq_ignore_ascii_case(known)) else {
         let message = format!("send traces as {PROTOBUF} or {JSON}");
         return reply(StatusCode::UNSUPPORTED_MEDIA_TYPE, JSON, &Failure { message });
     };
-    match body::process(request, move |body| accept(&hub, body)).await {
+    match body::process(request, move |body| accept(&receiver, body)).await {
         Ok(partial_success) => reply(StatusCode::OK, encoding, &ExportResponse { partial_success }),
         Err(ApiError(status, message)) => reply(status, encoding, &Failure { message }),
     }
 }
 
 /// What is rejected goes to the dead letters like any other record, and the client is told too.
-fn accept(hub: &Hub, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
+fn accept(receiver: &Receiver, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
     if matches!(body.trim_ascii(), b"" | b"{}") {
         return Ok(None);
     }
-    let mut batch = Decoder::new(&hub.settings.otlp_mapping())?.messages();
+    let mut batch = Decoder::new(&receiver.mapping)?.messages();
     // Parsing takes far more memory than the body. On the pool, a few threads reuse it for request after request.
     let decoded = rayon::scope(|_| {
         batch.push(Some(body), || "POST /v1/traces".into());
@@ -50,7 +61,7 @@ fn accept(hub: &Hub, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
     let delivery = Delivery { input: "traces".into(), decoded, ..Delivery::default() };
     // Exporters send again after a 503, and what was stored twice is then dropped by its span id.
     let stopping = |why: weir_sources::Stopped| ApiError(StatusCode::SERVICE_UNAVAILABLE, why.to_string());
-    hub.inbox.deliver(OtlpSettings::SOURCE, delivery).map_err(stopping)?;
+    receiver.inbox.deliver(OtlpSettings::SOURCE, delivery).map_err(stopping)?;
     match rejected {
         Some(rejected) if all_rejected => Err(ApiError::bad_request(rejected.error_message)),
         rejected => Ok(rejected),

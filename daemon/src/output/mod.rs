@@ -15,7 +15,7 @@ use weir_schemas::RecordBatch;
 use weir_sdk::Format;
 
 pub use self::heat_map::heat_map;
-pub use self::tables::{aligned, batches, json_rows};
+pub use self::tables::{aligned, json_rows};
 pub use self::top_pairs::top_pairs;
 
 #[derive(Clone, Default, clap::Args)]

@@ -9,15 +9,7 @@ use arrow_schema::{DataType, Schema, TimeUnit};
 use comfy_table::{CellAlignment, Table, presets};
 use serde_json::{Map, Value};
 use weir_report::escape;
-use weir_schemas::{Row, Time};
-
-/// `rows` as batches of a modest size.
-pub fn batches<R: Row>(mut rows: impl Iterator<Item = R>) -> impl Iterator<Item = RecordBatch> {
-    std::iter::from_fn(move || {
-        let rows: Vec<R> = rows.by_ref().take(8192).collect();
-        (!rows.is_empty()).then(|| R::to_batch(&rows))
-    })
-}
+use weir_schemas::Time;
 
 /// The rows of a batch as JSON objects.
 pub fn json_rows(batch: &RecordBatch) -> impl Iterator<Item = Map<String, Value>> {

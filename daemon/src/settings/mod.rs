@@ -3,7 +3,6 @@
 mod load;
 mod otlp;
 mod plugins;
-mod risk;
 mod sources;
 
 use std::collections::BTreeMap;
@@ -18,14 +17,14 @@ use weir_decode::{Decoder, Mapping};
 use weir_expr::Period;
 use weir_order::Clock;
 use weir_pipeline::FilterSettings;
+use weir_runtime::findings::FindingsSettings;
+use weir_runtime::risk::RiskSettings;
+use weir_runtime::rules::RulesSettings;
 use weir_sources::Secret;
 
 pub use self::otlp::OtlpSettings;
-pub use self::risk::RiskSettings;
 pub use self::sources::{SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
-use crate::rules::RulesSettings;
-use crate::verification::FindingsSettings;
 
 /// weir's configuration file. Relative paths in it are relative to its folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +67,7 @@ pub struct Settings {
     pub plugin_path: Vec<PathBuf>,
     /// Each plugin's settings, which `weir plugins` lists.
     #[serde(deserialize_with = "plugins::sections")]
-    pub plugins: BTreeMap<String, crate::plugins::Section>,
+    pub plugins: BTreeMap<String, weir_host::config::Section>,
     /// The folder of the configuration file; empty without one.
     #[serde(skip)]
     pub folder: PathBuf,

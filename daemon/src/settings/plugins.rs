@@ -1,11 +1,33 @@
-//! Reads `plugin_path` and `[plugins]`.
+//! `plugin_path`, `[plugins]` and the linked plugins.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer};
+use weir_host::config::{PluginConfig, Section};
+use weir_sdk::Handle;
 
-use crate::plugins::Section;
+use super::Settings;
+
+impl Settings {
+    /// What the plugin host needs to know.
+    pub fn plugin_config(&self) -> PluginConfig {
+        PluginConfig {
+            linked: linked(),
+            path: self.plugin_path.clone(),
+            sections: self.plugins.clone(),
+            base: self.folder.clone(),
+        }
+    }
+}
+
+/// The only place where the daemon names a plugin's crate.
+fn linked() -> Vec<Handle> {
+    cfg_select! {
+        feature = "linked-plugins" => { vec![weir_forkjoin::plugin(), weir_lpo_verify::plugin(), weir_prioritise::plugin(), weir_scenarios::plugin()] }
+        _ => { Vec::new() }
+    }
+}
 
 /// Reads the sections, taking `_` in a name for the `-` that a variable's name cannot hold.
 pub fn sections<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Section>, D::Error> {

@@ -2,17 +2,20 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_decode::{Decoder, Mapping, Preset};
 use weir_expr::Period;
+use weir_runtime::intake::WatermarkSettings;
 use weir_sources::{
     DatabaseSettings, DatabaseSource, DirectorySettings, DirectorySource, ExistsChecks, FileSettings, FileSource,
     KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource,
 };
 
-use super::anchor_secret;
+use super::{OtlpSettings, Settings, anchor_secret};
+
+const DEFAULT_LATENESS: Period = Period::from_secs(5);
 
 /// One source of events.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +48,31 @@ pub enum SourceKind {
     Http {},
     /// What `weir agent --name NAME` forwards from another host.
     Agent {},
+}
+
+impl Settings {
+    /// The sources that have a thread of their own, by name. None is connected yet.
+    pub fn build_sources(&self) -> Result<Vec<(String, Box<dyn Source>)>> {
+        let mut sources = Vec::new();
+        for (name, source) in &self.sources {
+            let source = source.build(&self.mapping).with_context(|| format!("sources.{name}"))?;
+            sources.extend(source.map(|source| (name.clone(), source)));
+        }
+        Ok(sources)
+    }
+
+    /// How event time moves, with the lateness of each source.
+    pub fn watermark(&self) -> WatermarkSettings {
+        let of_mapping = |own: Mapping| own.or(self.mapping.clone()).lateness().unwrap_or(DEFAULT_LATENESS);
+        let of_source = |source: &SourceSettings| source.lateness.unwrap_or_else(|| of_mapping(source.own_mapping()));
+        let configured = self.sources.iter().map(|(name, source)| (name.clone(), of_source(source)));
+        WatermarkSettings {
+            clock: self.clock,
+            sources: self.sources.keys().cloned().collect(),
+            lateness: configured.chain([(OtlpSettings::SOURCE.into(), self.otlp.lateness)]).collect(),
+            default_lateness: of_mapping(Mapping::default()),
+        }
+    }
 }
 
 impl SourceSettings {

@@ -11,11 +11,20 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use weir_schemas::Row;
 
 use crate::{AtPath, StoreError, write_atomically};
 
 /// A row group is built in memory, at several times its final size.
 const ROW_GROUP: usize = 1 << 17;
+
+/// `rows` as batches of a modest size.
+pub fn batches<R: Row>(mut rows: impl Iterator<Item = R>) -> impl Iterator<Item = RecordBatch> {
+    std::iter::from_fn(move || {
+        let rows: Vec<R> = rows.by_ref().take(8192).collect();
+        (!rows.is_empty()).then(|| R::to_batch(&rows))
+    })
+}
 
 /// Writes `batches`, which have the given schema, to `out`.
 pub fn encode(

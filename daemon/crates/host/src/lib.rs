@@ -1,0 +1,16 @@
+//! The plugin host: finds and loads plugins, and runs their streams and jobs in the daemon.
+
+pub mod catalogue;
+pub mod config;
+#[allow(unsafe_code, reason = "this is the plugin boundary")]
+mod crashes;
+mod files;
+pub mod jobs;
+#[allow(unsafe_code, reason = "this is the plugin boundary")]
+mod library;
+pub mod monitor;
+pub mod overdue;
+mod own_metrics;
+pub mod plugins;
+pub mod setup;
+mod stream;

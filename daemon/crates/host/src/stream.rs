@@ -1,0 +1,61 @@
+//! A plugin's stream as the runtime runs it.
+
+use std::sync::Arc;
+
+use weir_runtime::streams::StreamSpec;
+use weir_schemas::{Events, RecordBatch, Time};
+use weir_sdk::{Inputs, Output, Result, State, Stream};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::monitor::Monitor;
+use crate::setup::Setup;
+
+/// The stream of `setup`. Its saved state holds for as long as its settings and the contents of `inputs` do.
+pub fn spec(setup: Arc<Setup>, inputs: Inputs, monitor: Arc<Monitor>) -> StreamSpec {
+    let files = setup.plan.stream.iter().flatten().flat_map(|(name, _)| inputs.files(name));
+    let hashes = files.map(|file| xxh3_64(&file.bytes)).chain([setup.fingerprint()]);
+    StreamSpec {
+        name: setup.name().into(),
+        fingerprint: format!("{:016x}", xxh3_64(&Vec::from_iter(hashes.flat_map(u64::to_le_bytes)))),
+        scheduled: false,
+        open: Box::new(move || {
+            let stream = attempt(&monitor, || setup.plugin.handle.open_stream(&setup.settings, &inputs))?;
+            Ok(Box::new(Monitored { stream, monitor: monitor.clone() }))
+        }),
+    }
+}
+
+fn attempt<T>(monitor: &Monitor, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    monitor.crashes.blame(call).inspect_err(|_| monitor.count_error())
+}
+
+struct Monitored {
+    stream: Box<dyn Stream>,
+    monitor: Arc<Monitor>,
+}
+
+impl Stream for Monitored {
+    fn events(&mut self, events: &Events, out: &mut Output) -> Result<()> {
+        attempt(&self.monitor, || self.stream.events(events, out)).inspect(|()| self.monitor.absorb(out))
+    }
+
+    fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
+        attempt(&self.monitor, || self.stream.advance(watermark, out)).inspect(|()| self.monitor.absorb(out))
+    }
+
+    fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
+        attempt(&self.monitor, || self.stream.reset(process, case))
+    }
+
+    fn save(&self) -> Result<State> {
+        attempt(&self.monitor, || self.stream.save())
+    }
+
+    fn restore(&mut self, state: &State) -> Result<()> {
+        attempt(&self.monitor, || self.stream.restore(state))
+    }
+
+    fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
+        attempt(&self.monitor, || self.stream.tables())
+    }
+}

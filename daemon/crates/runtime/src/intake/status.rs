@@ -1,0 +1,111 @@
+//! How the sources and the intake are doing, for health, metrics and the API.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::Serialize;
+use weir_schemas::Time;
+use weir_sources::InputState;
+use weir_store::Position;
+
+use super::notes::Account;
+
+/// How a source is doing.
+#[derive(Clone, Debug, Default)]
+pub struct SourceStatus {
+    /// Whether it has a thread in this run. Others are sent their events, or were once configured.
+    pub running: bool,
+    /// Whether it has delivered what it held at the start.
+    pub caught_up: bool,
+    /// Why it stopped, if it did.
+    pub failure: Option<String>,
+    /// The state of each input, and how much of it is unread.
+    pub inputs: BTreeMap<String, (InputState, u64)>,
+    /// As of the last commit.
+    pub account: Account,
+}
+
+impl SourceStatus {
+    /// What is still unread: bytes of files, messages of topics.
+    pub fn lag(&self) -> u64 {
+        self.inputs.values().map(|(_, lag)| lag).sum()
+    }
+
+    /// Why it has stopped, or cannot reach one of its inputs.
+    pub fn problem(&self) -> Option<String> {
+        let unreachable = |(input, (state, _)): (&String, &(InputState, u64))| match state {
+            InputState::Unreachable(why) => Some(format!("{input}: {why}")),
+            InputState::Reading | InputState::AtEnd | InputState::WasAtEnd(_) => None,
+        };
+        self.failure.clone().or_else(|| self.inputs.iter().find_map(unreachable))
+    }
+}
+
+/// How the intake and its sources are doing.
+#[derive(Clone, Debug, Default)]
+pub struct IntakeStatus {
+    /// By name.
+    pub sources: BTreeMap<String, SourceStatus>,
+    /// The end of the log when every source had first caught up or failed.
+    pub caught_up_at: Option<Position>,
+    /// When everything taken in was last known to be durable.
+    pub committed_at: Option<Time>,
+    /// The size that the log is kept to.
+    pub log_limit: u64,
+    /// The size of the log.
+    pub log_bytes: u64,
+    /// The event time before which history has been dropped.
+    pub horizon: Option<Time>,
+    /// The latest of this run, newest first.
+    pub dead_letters: VecDeque<DeadLetter>,
+}
+
+impl IntakeStatus {
+    /// The sources that have stopped on an error.
+    pub fn failed_sources(&self) -> Vec<String> {
+        self.sources.iter().filter(|(_, source)| source.failure.is_some()).map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn source(&mut self, name: &str) -> &mut SourceStatus {
+        self.sources.entry(name.into()).or_default()
+    }
+
+    pub(super) fn has_backlog(&self) -> bool {
+        self.sources.values().any(|source| source.running && !source.caught_up && source.failure.is_none())
+    }
+}
+
+/// How far the consumers have got, and what they need of the intake.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ConsumerStatus {
+    /// How far the risk consumer has read.
+    pub risk_read: Position,
+    /// The position of its newest checkpoint.
+    pub risk_saved: Position,
+    /// How far the slowest stream that is not stuck has read.
+    pub slowest_stream: Option<Position>,
+    /// Whether any stream runs, and so needs steps of the watermark.
+    pub has_streams: bool,
+    /// Whether something falls due in a stream even if no event ever comes.
+    pub has_schedule: bool,
+}
+
+/// A record that was not applied.
+#[derive(Clone, Debug, Serialize)]
+pub struct DeadLetter {
+    /// When it was turned away.
+    pub time: Time,
+    /// The source that read it.
+    pub source: String,
+    /// Where in the source.
+    pub position: String,
+    /// Why, as one of a few fixed words.
+    pub reason: &'static str,
+    /// Why, for people.
+    pub message: String,
+    /// The record, if it is text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
+    /// Otherwise, its bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record_hex: Option<String>,
+}

@@ -1,0 +1,183 @@
+//! Follows event time from what sources report, and writes the steps of the watermark into the log.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use prometheus::{HistogramOpts, HistogramVec};
+use serde::Deserialize;
+use weir_expr::Period;
+use weir_order::{Activity, Clock, Tracker, TrackerState};
+use weir_schemas::{Events, Time};
+use weir_sources::{InputState, Report};
+use weir_store::Log;
+
+use super::ConsumerStatus;
+use crate::clock::now;
+use crate::mode::Mode;
+
+/// Commits can be far more frequent than steps need be.
+const SHORTEST_STEP: Duration = Duration::from_millis(100);
+/// An idle daemon writes a step this often, so that after a crash its stream is still known to be live.
+const LONGEST_PROMISE: Duration = Duration::from_secs(3600);
+const NOTE: (&str, &str) = ("verification", "watermark");
+
+/// How event time moves.
+#[derive(Clone, Debug)]
+pub struct WatermarkSettings {
+    /// What moves it on while every input is idle.
+    pub clock: Clock,
+    /// The configured sources. Time waits for each until it has said how its inputs are doing.
+    pub sources: BTreeSet<String>,
+    /// How far out of order each source's events may come.
+    pub lateness: BTreeMap<String, Period>,
+    /// The same for any other source.
+    pub default_lateness: Period,
+}
+
+impl WatermarkSettings {
+    fn lateness_micros(&self, source: &str) -> i64 {
+        self.lateness.get(source).unwrap_or(&self.default_lateness).micros()
+    }
+}
+
+/// Follows event time always, since a stream may be added later, but writes steps only while one runs.
+pub struct Watermark {
+    mode: Mode,
+    settings: WatermarkSettings,
+    tracker: Tracker,
+    /// Sources that say how their inputs are doing. Any other only pushes events, and is at its end after each push.
+    reporting: BTreeSet<String>,
+    last_step: Instant,
+    last_noted: Instant,
+    /// The tracker's state at the last commit, of which the log lacks only the promised steps.
+    recorded: TrackerState,
+    lateness: HistogramVec,
+}
+
+impl Watermark {
+    /// Goes on from the log's last commit. The `running` sources are waited for, configured or not.
+    pub fn open(
+        settings: WatermarkSettings,
+        mode: Mode,
+        running: impl Iterator<Item = String>,
+        log: &Log,
+    ) -> Result<Self> {
+        let stored = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1));
+        let state = stored.map(TrackerState::deserialize).transpose().context("the stored watermark is unreadable")?;
+        let reporting: BTreeSet<String> = settings.sources.iter().cloned().chain(running).collect();
+        let sources = reporting.iter().map(|name| (name.clone(), settings.lateness_micros(name)));
+        let clock = if mode == Mode::Live { settings.clock } else { Clock::Event };
+        let mut tracker = Tracker::new(clock, sources, state.unwrap_or_default());
+        if reporting.is_empty() {
+            // Events can then only be pushed, and the first of them are owed their lateness too.
+            tracker.admit("", settings.default_lateness.micros());
+        }
+
+        let help = "For each delivery, the lateness with which none of its events would have been late.";
+        let buckets = vec![0.1, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0, 10800.0];
+        let options = HistogramOpts::new("weir_source_lateness_seconds", help).buckets(buckets);
+        let lateness = HistogramVec::new(options, &["source"])?;
+        Ok(Self {
+            mode,
+            settings,
+            recorded: tracker.state(),
+            tracker,
+            reporting,
+            last_step: Instant::now(),
+            last_noted: Instant::now(),
+            lateness,
+        })
+    }
+
+    /// For each delivery, the lateness with which none of its events would have been late.
+    pub fn lateness_histogram(&self) -> HistogramVec {
+        self.lateness.clone()
+    }
+
+    /// Takes every report first. The events of a delivery follow through [`Self::observe`].
+    pub fn hear(&mut self, source: &str, report: &Report) {
+        if !self.reporting.contains(source) {
+            self.tracker.admit(source, self.settings.lateness_micros(source));
+        }
+        match report {
+            Report::Inputs(names) => self.tracker.set_inputs(source, names),
+            Report::Progress { input, state, .. } => {
+                let activity = match state {
+                    InputState::Reading => Activity::Reading,
+                    InputState::AtEnd => Activity::AtEnd,
+                    InputState::WasAtEnd(then) => Activity::WasAtEnd(*then),
+                    InputState::Unreachable(_) => Activity::Unreachable,
+                };
+                self.tracker.set_activity(source, input, activity, now());
+            }
+            Report::CaughtUp => return self.tracker.set_caught_up(source),
+            Report::Delivery(_) | Report::Gap(_) | Report::Truncation => return,
+        }
+        self.reporting.insert(source.into());
+    }
+
+    /// Whether what the source delivers now is part of what it held when it was first read.
+    pub fn is_first_backfill(&self, source: &str) -> bool {
+        self.tracker.is_first_backfill(source)
+    }
+
+    /// Notes the events of a delivery that went into the log.
+    pub fn observe(&mut self, source: &str, input: &str, events: &Events, backfill: bool) {
+        if input.is_empty() && events.is_empty() {
+            return;
+        }
+        let arrival = self.tracker.observe(source, input, events.times(), backfill, now());
+        if let Some(micros) = arrival.lateness {
+            self.lateness.with_label_values(&[source]).observe(micros as f64 / 1e6);
+        }
+        if !self.reporting.contains(source) {
+            self.tracker.set_activity(source, input, Activity::AtEnd, now());
+        }
+    }
+
+    /// Takes a step that is due, and adds it and the tracker's state to the coming commit. It is called last before
+    /// that, for when nothing else has happened the step is only promised.
+    pub fn record(
+        &mut self,
+        log: &mut Log,
+        consumers: &ConsumerStatus,
+        failed: &[String],
+        is_stopping: bool,
+    ) -> Result<()> {
+        let is_idle = self.tracker.state() == self.recorded && self.last_noted.elapsed() < LONGEST_PROMISE;
+        let is_due = self.mode != Mode::Rebuild && self.last_step.elapsed() >= SHORTEST_STEP;
+        if is_due && let Some(watermark) = self.step(consumers, failed, false) {
+            log.promise_watermark(watermark)?;
+        }
+        self.recorded = self.tracker.state();
+        // A stream that is behind would never see a promise that outlived the intake.
+        let may_be_last = is_stopping || self.mode != Mode::Live;
+        if !is_idle || !log.is_settled() || may_be_last {
+            log.keep_promise()?;
+            log.note(NOTE.0, NOTE.1, serde_json::to_value(&self.recorded)?);
+            self.last_noted = Instant::now();
+        }
+        Ok(())
+    }
+
+    /// Takes a step now that every source has caught up or failed. Unless the daemon is live, it ends time.
+    pub fn catch_up(&mut self, log: &mut Log, consumers: &ConsumerStatus, failed: &[String]) -> Result<()> {
+        // A rebuild reads no source, so it leaves time where it stood.
+        if self.mode == Mode::Rebuild && self.tracker.watermark().is_some() {
+            return Ok(());
+        }
+        let is_end = self.mode != Mode::Live && failed.is_empty();
+        Ok(self.step(consumers, failed, is_end).map_or(Ok(()), |watermark| log.append_watermark(watermark))?)
+    }
+
+    fn step(&mut self, consumers: &ConsumerStatus, failed: &[String], is_end: bool) -> Option<Time> {
+        if !consumers.has_streams {
+            return None;
+        }
+        self.last_step = Instant::now();
+        self.tracker.set_scheduled(consumers.has_schedule);
+        failed.iter().for_each(|source| self.tracker.set_failed(source));
+        if is_end { self.tracker.finish() } else { self.tracker.step(now()) }
+    }
+}

@@ -1,0 +1,144 @@
+//! Plugins' commands as subcommands of `weir`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches, Args, value_parser};
+use weir_host::catalogue::{Catalogue, Installed};
+use weir_sdk::{CommandSpec, Flag, StandardFlags};
+
+use super::console::HostConsole;
+use super::flags::{LogFlags, MatrixFlags};
+use crate::output::OutputFlags;
+use crate::settings::Settings;
+
+/// The command line with every plugin's commands added.
+pub struct Commands {
+    pub parser: clap::Command,
+    /// What could not be added, and why.
+    pub problems: Vec<String>,
+    owners: BTreeMap<String, (Arc<Installed>, CommandSpec)>,
+}
+
+impl Commands {
+    /// Loads the plugins, and adds their commands to `built_in`.
+    pub fn new(built_in: clap::Command, settings: &Settings) -> Result<Self> {
+        let catalogue = Catalogue::discover(&settings.plugin_config(), &Catalogue::default())?;
+        let problems = catalogue.refused.iter().map(|(name, why)| format!("plugin {name}: {why}")).collect();
+        let mut commands = Self { parser: built_in, problems, owners: BTreeMap::new() };
+        for (name, plugin) in &catalogue.plugins {
+            for spec in &plugin.manifest.commands {
+                if let Err(error) = commands.add(plugin, spec) {
+                    commands.problems.push(format!("plugin {name}: the command `{}` is left out: {error}", spec.name));
+                }
+            }
+        }
+        Ok(commands)
+    }
+
+    /// Whether `name` is a plugin's command.
+    pub fn has(&self, name: &str) -> bool {
+        self.owners.contains_key(name)
+    }
+
+    /// Runs the command `name`, for which [`Self::has`] holds.
+    pub fn run(&self, name: &str, matches: &ArgMatches, settings: Settings) -> Result<ExitCode> {
+        let (plugin, spec) = &self.owners[name];
+        let values = (0..spec.flags.len()).filter_map(|index| matches.get_raw(&id(index))).flatten();
+        let console = HostConsole::new(&spec.uses, matches, settings, &Vec::from_iter(values))?;
+        match plugin.handle.run_command(name, &arguments(spec, matches), &console) {
+            Ok(exit) => Ok(ExitCode::from(exit as u8)),
+            Err(error) => Err(anyhow::anyhow!("{}: {error}", plugin.manifest.name)),
+        }
+    }
+
+    fn add(&mut self, plugin: &Arc<Installed>, spec: &CommandSpec) -> Result<()> {
+        ensure!(spec.name != "help" && self.parser.find_subcommand(&spec.name).is_none(), "its name is taken");
+        let command = subcommand(spec);
+        let mut taken = BTreeSet::from(["--help".to_owned(), "-h".to_owned()]);
+        for arg in command.get_arguments().chain(self.parser.get_arguments()) {
+            let long = arg.get_long().map(|long| format!("--{long}"));
+            for spelling in long.into_iter().chain(arg.get_short().map(|short| format!("-{short}"))) {
+                ensure!(taken.insert(spelling.clone()), "its flag {spelling} is taken");
+            }
+        }
+        self.parser = std::mem::take(&mut self.parser).subcommand(command);
+        self.owners.insert(spec.name.clone(), (plugin.clone(), spec.clone()));
+        Ok(())
+    }
+}
+
+fn id(index: usize) -> String {
+    format!("plugin-{index}")
+}
+
+fn subcommand(spec: &CommandSpec) -> clap::Command {
+    let own = spec.flags.iter().enumerate().map(|(index, flag)| arg(index, flag));
+    let mut command = clap::Command::new(spec.name.clone()).args(own);
+    if spec.uses.contains(&StandardFlags::Results) {
+        command = OutputFlags::augment_args(command);
+    }
+    if spec.uses.contains(&StandardFlags::Matrix) {
+        command = MatrixFlags::augment_args(command);
+    }
+    if spec.uses.contains(&StandardFlags::Logs) {
+        command = LogFlags::augment_args(command);
+    }
+    let text = |text: &Option<String>| text.clone().map(clap::builder::StyledStr::from);
+    let (long_about, after_help) = (text(&spec.long_about), text(&spec.after_help));
+    command
+        .about(spec.about.clone())
+        .long_about(clap::builder::Resettable::from(long_about))
+        .after_help(clap::builder::Resettable::from(after_help))
+}
+
+fn arg(index: usize, flag: &Flag) -> Arg {
+    // The default is only shown: were clap to fill it in, the command could not tell that the flag was left out.
+    let default = flag.default.as_ref().map(|value| format!(" [default: {value}]")).unwrap_or_default();
+    let mut arg = Arg::new(id(index)).help(flag.help.clone() + &default).required(flag.required).hide(flag.hidden);
+    if let Some(long) = &flag.long {
+        arg = arg.long(long.clone());
+    }
+    if let Some(short) = flag.short {
+        arg = arg.short(short);
+    }
+    if flag.value.is_none() && !arg.is_positional() {
+        return arg.action(if flag.repeated { ArgAction::Count } else { ArgAction::SetTrue });
+    }
+    let (least, most) = flag.values.unwrap_or((1, 1));
+    arg = arg.value_name(flag.value.clone().unwrap_or_else(|| "VALUE".into())).num_args(least..=most.max(least).max(1));
+    arg = arg.action(if flag.repeated { ArgAction::Append } else { ArgAction::Set });
+    match flag.choices.is_empty() {
+        true => arg.value_parser(value_parser!(OsString)),
+        false => arg.value_parser(PossibleValuesParser::new(flag.choices.clone())),
+    }
+}
+
+/// The command's own part of the command line, in the plain form that the header promises.
+fn arguments(spec: &CommandSpec, matches: &ArgMatches) -> Vec<OsString> {
+    let (mut flags, mut positionals) = (Vec::new(), vec![OsString::from("--")]);
+    for (index, flag) in spec.flags.iter().enumerate() {
+        let occurrences = matches.get_raw_occurrences(&id(index)).into_iter().flatten();
+        let long = flag.long.as_ref().map(|long| format!("--{long}"));
+        let Some(spelling) = long.or(flag.short.map(|short| format!("-{short}"))).map(OsString::from) else {
+            positionals.extend(occurrences.flatten().map(OsString::from));
+            continue;
+        };
+        if flag.value.is_none() {
+            let times = if flag.repeated { matches.get_count(&id(index)) } else { matches.get_flag(&id(index)).into() };
+            flags.extend(std::iter::repeat_n(spelling, times.into()));
+            continue;
+        }
+        for values in occurrences.map(Vec::from_iter) {
+            match values[..] {
+                [value] => flags.push([spelling.as_os_str(), value].join("=".as_ref())),
+                _ => flags.extend([spelling.clone()].into_iter().chain(values.iter().map(OsString::from))),
+            }
+        }
+    }
+    [flags, positionals].concat()
+}

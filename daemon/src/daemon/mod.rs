@@ -1,0 +1,284 @@
+//! Opens the daemon's parts, hands each what it uses, and stops them in an order that loses nothing.
+
+mod provenance;
+mod reload;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use weir_host::jobs::{JobInputs, ReadLog};
+use weir_host::plugins::Plugins;
+use weir_pipeline::Filter;
+use weir_runtime::accounts::Totals;
+use weir_runtime::driver::Worker;
+use weir_runtime::findings::Findings;
+use weir_runtime::health::Health;
+use weir_runtime::intake::{ConsumerStatus, Intake, IntakeContext, IntakeStatus, notes};
+use weir_runtime::mode::Mode;
+use weir_runtime::readiness::Readiness;
+use weir_runtime::risk::{LiveRisk, RiskConsumer, RiskContext};
+use weir_runtime::rules::{CheckedRules, LiveRules};
+use weir_runtime::snapshots::{SnapshotContents, SnapshotSchedule, Snapshots};
+use weir_runtime::streams::Streams;
+use weir_runtime::supervisor::{Done, Supervisor, Waited};
+use weir_sources::Source;
+use weir_store::{DataDir, Log, LogView};
+
+use self::reload::Reloader;
+pub use self::reload::Reread;
+use crate::http::events::Receivers;
+use crate::http::status::StatusSources;
+use crate::metrics::{Metrics, RiskMetrics};
+use crate::settings::Settings;
+use crate::{http, logs, signals};
+
+/// How long a shutdown waits for its last snapshot. Everything else is durable by then.
+const LAST_SNAPSHOT: Duration = Duration::from_secs(3);
+
+/// What to run.
+pub struct Launch {
+    pub settings: Settings,
+    pub reread: Reread,
+    pub mode: Mode,
+    pub listen: Option<SocketAddr>,
+    pub sources: Vec<(String, Box<dyn Source>)>,
+}
+
+pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result<ExitCode> {
+    // What can be refused comes first, so that a mistake changes nothing on disk.
+    let checked_rules = CheckedRules::new(&settings.rules)?;
+    let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
+    let (dir, writer) = open_storage(&settings, mode)?;
+    let log = writer.view();
+
+    let mut supervisor = Supervisor::default();
+    let threads = supervisor.threads();
+    let io = signals::watch(&threads)?;
+    let hangups = signals::hangups(&io)?;
+
+    // Open the parts.
+    let findings = Arc::new(Findings::open(&settings.findings, &dir)?);
+    let ledger = findings.ledger().clone();
+    let streams = Arc::new(Streams::open(mode, &dir, log.clone(), &settings.filter, ledger.clone(), threads.clone())?);
+    let rules = Arc::new(LiveRules::new(streams.clone()));
+    let health = health_of(streams.clone(), findings.clone());
+    let risk = Arc::new(LiveRisk::new(settings.risk.clone()));
+    let risk_consumer = RiskConsumer::open(RiskContext {
+        mode,
+        dir: dir.clone(),
+        log: log.clone(),
+        history_bytes: settings.history.max_size.as_u64(),
+        accepted: notes::accounts(&writer)?.values().map(|account| account.accepted).sum(),
+        filter: settings.filter.clone(),
+        live: risk.clone(),
+        health: health.clone(),
+    })?;
+    let context = IntakeContext {
+        mode,
+        threads: threads.clone(),
+        health: health.clone(),
+        risk: risk.clone(),
+        consumers: consumer_status(risk.clone(), streams.clone()),
+    };
+    let intake = Intake::open(context, &dir, writer, settings.watermark(), sources)?;
+    let inbox = intake.inbox();
+    let intake_status = intake.status();
+    let accounts = intake.accounts();
+    let lateness = intake.lateness_histogram();
+    let receivers = Receivers::start(&settings, intake.log(), inbox.clone(), &threads)?;
+    let readiness = Readiness::new(intake_status.clone(), risk.clone(), streams.clone());
+    let job_inputs = JobInputs {
+        risk: risk.clone(),
+        log: log.clone(),
+        filter: Filter::new(&settings.filter)?,
+        streams: streams.clone(),
+        read_log: log_reader(settings.clone()),
+        readiness: readiness.clone(),
+    };
+    let plugins = Arc::new(Plugins::new(mode, dir.clone(), job_inputs, threads.clone()));
+    let before = accounts.totals();
+    if before.decoded > 0 {
+        tracing::info!("restored {} records, and a checkpoint of {} events", before.decoded, risk.progress().events);
+    }
+
+    // Start them. Streams come before the intake, which writes steps of the watermark only while there is one.
+    rules.apply(checked_rules)?;
+    if start_plugins(&supervisor, plugins.clone(), &settings, health.clone())? == Waited::Interrupted {
+        return stop(&streams, mode);
+    }
+    let risk_worker = risk_consumer.start(&threads)?;
+    let intake_done = intake.start()?;
+    let contents = SnapshotContents { risk: risk.clone(), findings: ledger, streams: streams.clone() };
+    let schedule = (mode == Mode::Live).then(|| SnapshotSchedule {
+        every: settings.snapshots.every.duration(),
+        readiness: readiness.clone(),
+        health: health.clone(),
+    });
+    let folder = dir.editions("snapshots", settings.snapshots.keep)?;
+    let snapshots = Snapshots::start(folder, contents, schedule, &threads)?;
+    let reloader = Reloader::new(settings.clone(), reread, rules.clone(), plugins.clone(), threads)?;
+    let reload_successful = reloader.start(hangups)?;
+
+    if let Some(server) = server {
+        let metrics = Metrics::default()
+            .with(lateness)
+            .with(reload_successful)
+            .with(intake_status.clone())
+            .with(accounts.clone())
+            .with(snapshots.status())
+            .with(readiness.clone())
+            .with(health.clone())
+            .with(RiskMetrics { risk: risk.clone(), limits: settings.metrics.clone() })
+            .with(rules)
+            .with(streams.clone())
+            .with(findings.clone())
+            .with(plugins.clone());
+        let status = StatusSources {
+            health,
+            readiness,
+            intake: intake_status.clone(),
+            accounts: accounts.clone(),
+            risk: risk.clone(),
+        };
+        let routes = [
+            http::status::routes(status),
+            http::metrics::routes(metrics),
+            http::events::routes(receivers),
+            http::traces::routes(settings.otlp_mapping(), inbox),
+            http::risk::routes(risk.clone()),
+            http::findings::routes(findings.clone()),
+            http::streams::routes(streams.clone()),
+            http::plugins::routes(plugins.clone()),
+        ];
+        server.start(routes, &io)?;
+    }
+
+    // Wait, and stop them from the sources downwards.
+    let is_complete = wait_for_matrix(&mut supervisor, &intake_done, &risk_worker)? == Waited::Finished
+        && wait_for_streams_and_jobs(&supervisor, &log, &streams, plugins.clone())? == Waited::Finished;
+    if !is_complete {
+        snapshots.finish(Some(LAST_SNAPSHOT));
+        return stop(&streams, mode);
+    }
+    snapshots.finish(None);
+    streams.stop();
+    supervisor.check()?;
+
+    let new = accounts.totals().since(&before);
+    log_summary(&new, &risk, &dir);
+    findings.flush();
+    streams.ensure_complete()?;
+    plugins.ensure_complete()?;
+    if let Some(name) = intake_status.read(IntakeStatus::failed_sources).first() {
+        bail!("the source {name} could not be read to its end");
+    }
+    logs::ensure_mostly_read(new.rejected + new.set_aside, new.decoded)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn open_storage(settings: &Settings, mode: Mode) -> Result<(Arc<DataDir>, Log)> {
+    let dir = Arc::new(DataDir::open(&settings.data_dir)?);
+    // Threads that are not waited for may write until the process ends, so the lock must last as long.
+    std::mem::forget(dir.clone());
+    // A rebuild adds nothing, so it drops nothing, even if it was not given the daemon's history.max_size.
+    let history_bytes = if mode == Mode::Rebuild { u64::MAX } else { settings.history.max_size.as_u64() };
+    let mut log = Log::open(dir.folder("log")?, history_bytes)?;
+    match mode {
+        Mode::Rebuild => provenance::review_rebuild(settings, &log)?,
+        Mode::Live | Mode::Once => provenance::review(settings, &mut log)?,
+    }
+    Ok((dir, log))
+}
+
+fn health_of(streams: Arc<Streams>, findings: Arc<Findings>) -> Health {
+    let health = Health::default();
+    health.add_probe(move || streams.problems());
+    health.add_probe(move || findings.problems());
+    health
+}
+
+fn consumer_status(risk: Arc<LiveRisk>, streams: Arc<Streams>) -> Box<dyn Fn() -> ConsumerStatus + Send> {
+    Box::new(move || {
+        let progress = risk.progress();
+        ConsumerStatus {
+            risk_read: progress.read,
+            risk_saved: progress.saved,
+            slowest_stream: streams.slowest_position(),
+            has_streams: !streams.is_empty(),
+            has_schedule: streams.has_schedule(),
+        }
+    })
+}
+
+fn log_reader(settings: Settings) -> ReadLog {
+    Box::new(move |path, each| logs::read(&[path.to_string_lossy().into()], &settings, each).map(drop))
+}
+
+fn start_plugins(
+    supervisor: &Supervisor,
+    plugins: Arc<Plugins>,
+    settings: &Settings,
+    health: Health,
+) -> Result<Waited> {
+    let config = settings.plugin_config();
+    supervisor.run("plugins", move || plugins.start(&config, health))
+}
+
+/// Waits until the intake ends, or for a signal or a fault. However that goes, the log and the matrix are then saved.
+fn wait_for_matrix(supervisor: &mut Supervisor, intake: &Done, risk: &Worker<RiskConsumer>) -> Result<Waited> {
+    let mut outcome = supervisor.wait_for(intake);
+    supervisor.begin_shutdown();
+    intake.recv().ok();
+    if matches!(outcome, Ok(Waited::Finished)) {
+        risk.finish();
+        outcome = supervisor.wait_for(risk.done());
+    }
+    risk.stop().wait();
+    outcome.and_then(|waited| supervisor.check().map(|()| waited))
+}
+
+/// Waits until each stream has read the whole log or is stuck. Then runs the jobs, which cannot wait for their slots.
+fn wait_for_streams_and_jobs(
+    supervisor: &Supervisor,
+    log: &LogView,
+    streams: &Streams,
+    plugins: Arc<Plugins>,
+) -> Result<Waited> {
+    if supervisor.wait_until(|| streams.has_reached(log.end()))? == Waited::Interrupted {
+        return Ok(Waited::Interrupted);
+    }
+    supervisor.run("jobs", move || {
+        plugins.run_configured_jobs();
+        Ok(())
+    })
+}
+
+/// Ends a run that a signal has stopped.
+fn stop(streams: &Streams, mode: Mode) -> Result<ExitCode> {
+    streams.stop();
+    tracing::info!("stopped");
+    if mode != Mode::Live {
+        bail!("stopped by a signal before the end; `weir run` goes on from here");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn log_summary(new: &Totals, risk: &LiveRisk, dir: &DataDir) {
+    let Totals { decoded, rejected, duplicate, skipped, set_aside, .. } = *new;
+    let coverage = risk.coverage();
+    tracing::info!(
+        "{decoded} new records, {rejected} rejected, {duplicate} duplicate, {skipped} skipped; {} executions in {}",
+        coverage.executions,
+        dir.root().join("snapshots/latest").display()
+    );
+    if set_aside + coverage.set_aside > 0 {
+        let executions = coverage.set_aside;
+        tracing::warn!("{set_aside} records and {executions} executions lie before history; raise history.max_size");
+    }
+    if let Some(why) = risk.why_empty() {
+        tracing::warn!("the matrix is empty: {why}");
+    }
+}

@@ -1,0 +1,122 @@
+//! The daemon's side of a `weir agent`: takes each parcel once, and believes in silence only while heartbeats come.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use serde_json::Value;
+use weir_decode::parcel::{Item, Parcel, Shipment, Standing};
+use weir_decode::{Decoded, Reject};
+use weir_runtime::clock;
+use weir_runtime::intake::Inbox;
+use weir_runtime::sync::Locked;
+use weir_schemas::EventsBuilder;
+use weir_sources::{Delivery, InputState, Positions, Report, Stopped};
+
+use super::ApiError;
+
+const INPUT: &str = "agent";
+/// After this long without a word the agent is reported as unreachable.
+const MISSED_AFTER: Duration = Duration::from_secs(10);
+/// How many runs of the agent are remembered.
+const RUNS: usize = 100;
+
+pub struct Remote {
+    name: String,
+    /// Held until a delivery is durable, so that a request which repeats it is acknowledged no sooner.
+    contact: Mutex<Contact>,
+}
+
+struct Contact {
+    /// The last parcel taken from each run.
+    taken: Positions,
+    heard_at: Instant,
+    /// What the intake was last told, if anything.
+    reported: Option<(InputState, u64)>,
+}
+
+impl Remote {
+    pub fn new(name: &str, taken: Positions) -> Self {
+        Self { name: name.into(), contact: Mutex::new(Contact { taken, heard_at: Instant::now(), reported: None }) }
+    }
+
+    pub fn receive(&self, inbox: &Inbox, body: &[u8]) -> Result<(), ApiError> {
+        let shipment = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
+        let Shipment { standing, age_micros, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
+        let (arrived, as_of) = (Instant::now(), clock::now().plus(-i64::from(age_micros)));
+        let mut contact = self.contact.locked();
+        let (mut delivery, gaps) = unpack(parcels, &contact.taken).map_err(ApiError::bad_request)?;
+        if !delivery.positions.is_empty() {
+            self.report(inbox, &mut contact, InputState::Reading, backlog).map_err(ApiError::stopping)?;
+            let mut taken = contact.taken.clone();
+            taken.extend(delivery.positions.iter().filter_map(|(run, number)| Some((run.clone(), number.clone()?))));
+            while taken.len() > RUNS {
+                delivery.positions.extend(taken.pop_first().map(|(run, _)| (run, None)));
+            }
+            // Its sources are merged, so what it sends says nothing of what is to come unless all of them are current.
+            delivery.backfill = standing != Standing::Current;
+            gaps.into_iter()
+                .try_for_each(|gap| inbox.report(&self.name, Report::Gap(gap)))
+                .map_err(ApiError::stopping)?;
+            inbox.deliver(&self.name, delivery).map_err(ApiError::stopping)?;
+            contact.taken = taken;
+        }
+        contact.heard_at = contact.heard_at.max(arrived);
+        let state = match standing {
+            Standing::Current => InputState::WasAtEnd(as_of),
+            Standing::Behind => InputState::Reading,
+            Standing::Troubled(why) => InputState::Unreachable(why),
+        };
+        self.report(inbox, &mut contact, state, backlog).map_err(ApiError::stopping)
+    }
+
+    /// Call this several times a second.
+    pub fn check_pulse(&self, inbox: &Inbox) -> Result<(), Stopped> {
+        let mut contact = self.contact.locked();
+        let (state, backlog) = contact.reported.clone().unwrap_or((InputState::Reading, 0));
+        let state = match contact.heard_at.elapsed() {
+            silence if silence >= MISSED_AFTER => {
+                InputState::Unreachable("no heartbeat comes from `weir agent`".into())
+            }
+            _ => state,
+        };
+        self.report(inbox, &mut contact, state, backlog)
+    }
+
+    fn report(&self, inbox: &Inbox, contact: &mut Contact, state: InputState, lag: u64) -> Result<(), Stopped> {
+        let before = contact.reported.replace((state.clone(), lag));
+        if before.is_none() {
+            inbox.report(&self.name, Report::Inputs(vec![INPUT.into()]))?;
+        }
+        if before != contact.reported {
+            let is_current = matches!(state, InputState::WasAtEnd(_));
+            inbox.report(&self.name, Report::Progress { input: INPUT.into(), state, lag })?;
+            if is_current {
+                inbox.report(&self.name, Report::CaughtUp)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The parcels that have not been `taken` as one delivery, and the gaps that they tell of.
+fn unpack(parcels: Vec<Parcel<Item<'_>>>, taken: &Positions) -> anyhow::Result<(Delivery, Vec<String>)> {
+    let (mut events, mut decoded) = (EventsBuilder::default(), Decoded::default());
+    let (mut positions, mut gaps) = (Vec::new(), Vec::new());
+    let is_new = |parcel: &Parcel<_>| taken.get(&parcel.run).and_then(Value::as_u64) < Some(parcel.number);
+    for Parcel { run, number, items } in parcels.into_iter().filter(is_new) {
+        positions.push((run, Some(number.into())));
+        for item in items {
+            match item {
+                Item::Event(event) => event.add_to(&mut events).map_err(anyhow::Error::msg)?,
+                Item::Reject { position, reason, message, record } => {
+                    decoded.rejects.push(Reject { position, reason, message, record: record.into() });
+                }
+                Item::Skipped(count) => decoded.skipped += count.min(u32::MAX.into()),
+                Item::Gap(gap) => gaps.push(gap),
+            }
+        }
+    }
+    decoded.events = events.finish();
+    Ok((Delivery { input: INPUT.into(), decoded, positions, ..Delivery::default() }, gaps))
+}
