@@ -85,8 +85,8 @@ impl Buffer {
             if item.get().len() <= MAX_ITEM_BYTES {
                 self.add_raw(item)?;
             } else {
-                let (position, message) =
-                    (input.into(), "the event is over 12 MiB, the most that an agent sends".into());
+                let position = input.into();
+                let message = "the event is over 12 MiB, the most that an agent sends".into();
                 self.add(&Reject { position, reason: Reason::TooLarge, message, record: item.get().into() }.into())?;
             }
         }
@@ -113,7 +113,8 @@ impl Buffer {
             if load.bytes > 0 && load.bytes as usize + json.len() > SHIPMENT_BYTES {
                 break;
             }
-            (load.last_row, load.bytes) = (row.get(0)?, load.bytes + json.len() as u64);
+            load.last_row = row.get(0)?;
+            load.bytes += json.len() as u64;
             load.parcels.push(RawValue::from_string(json)?);
         }
         Ok(load)
@@ -139,7 +140,8 @@ impl Buffer {
         if self.open.is_empty() {
             return Ok(());
         }
-        (self.parcels_made, self.open_bytes) = (self.parcels_made + 1, 0);
+        self.parcels_made += 1;
+        self.open_bytes = 0;
         let parcel = Parcel { run: self.run.clone(), number: self.parcels_made, items: std::mem::take(&mut self.open) };
         let json = serde_json::to_string(&parcel)?;
         self.bytes += json.len() as u64;

@@ -24,12 +24,22 @@ pub struct Courier {
     pub once: bool,
 }
 
+/// What came of one request.
+struct Attempt {
+    sent: Result<(), String>,
+    /// How the sources stood.
+    standing: Standing,
+    /// The bytes that were not part of it.
+    backlog: u64,
+}
+
 impl Courier {
     /// Ends when `woken` has disconnected and the buffer is empty.
     pub fn run(&self, woken: &Receiver<()>) -> Result<()> {
-        let (mut logged, mut sources_ended) = (None, false);
+        let mut logged = None;
+        let mut sources_ended = false;
         loop {
-            let (sent, standing, backlog) = self.ship()?;
+            let Attempt { sent, standing, backlog } = self.ship()?;
             let trouble = match (&sent, standing) {
                 (Err(why), _) => Some(format!("events wait in the buffer: {why}")),
                 (Ok(()), Standing::Troubled(why)) => Some(format!("source {why}")),
@@ -59,10 +69,12 @@ impl Courier {
         self.state.locked().buffer.bytes() >= self.max_buffer
     }
 
-    /// Sends the oldest parcels. Says how that went, how the sources stand, and how many bytes are left.
-    fn ship(&self) -> Result<(Result<(), String>, Standing, u64)> {
-        let (state, now) = (self.state.locked(), clock::now());
-        let (load, (sources, as_of)) = (state.buffer.oldest()?, state.roster.standing(now));
+    /// Sends the oldest parcels.
+    fn ship(&self) -> Result<Attempt> {
+        let state = self.state.locked();
+        let now = clock::now();
+        let load = state.buffer.oldest()?;
+        let (sources, as_of) = state.roster.standing(now);
         let backlog = state.buffer.bytes() - load.bytes;
         drop(state);
         let standing = if backlog > 0 && sources == Standing::Current { Standing::Behind } else { sources.clone() };
@@ -74,6 +86,6 @@ impl Courier {
         if sent.is_ok() && load.bytes > 0 {
             self.state.locked().buffer.remove(&load)?;
         }
-        Ok((sent.map(drop), sources, backlog))
+        Ok(Attempt { sent: sent.map(drop), standing: sources, backlog })
     }
 }

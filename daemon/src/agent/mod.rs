@@ -124,7 +124,8 @@ fn store(
 
 impl State {
     fn take(&mut self, reports: impl Iterator<Item = Reports>) -> Result<()> {
-        let (mut acknowledgements, now) = (Vec::new(), clock::now());
+        let mut acknowledgements = Vec::new();
+        let now = clock::now();
         for (source, report) in reports {
             match report {
                 Report::Inputs(names) => self.roster.set_inputs(&source, names),

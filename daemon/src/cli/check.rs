@@ -60,7 +60,8 @@ fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 /// A line for each rule.
 fn describe_rules(rules: &Rules, now: Time) -> String {
     let line = |rule: &Rule| {
-        let ((file, line), steps) = (rule.place(), rule.step_names().collect::<Vec<_>>().join(", "));
+        let (file, line) = rule.place();
+        let steps = rule.step_names().collect::<Vec<_>>().join(", ");
         let next = rule.schedule().and_then(|schedule| schedule.next(now));
         let opens = next.map_or_else(String::new, |slot| format!("; next opens at {slot}"));
         format!("rule      {}\n", escape::terminal(&format!("{} ({file}:{line}): {steps}{opens}", rule.name())))

@@ -42,7 +42,8 @@ impl HostConsole {
         mut settings: Settings,
         values: &[&OsStr],
     ) -> Result<Self> {
-        let (mut window, mut output) = (None, OutputFlags::default());
+        let mut window = None;
+        let mut output = OutputFlags::default();
         if uses.contains(&StandardFlags::Logs) {
             LogFlags::from_arg_matches(matches)?.apply(&mut settings);
         }
@@ -56,9 +57,17 @@ impl HostConsole {
         }
         settings.validate()?;
         output.spare(values)?;
-        let (format, may_read_twice) = (output.format()?, uses.contains(&StandardFlags::Matrix));
-        let (spools, read) = Default::default();
-        Ok(Self { settings, window, output, format, may_read_twice, spools, read })
+        let format = output.format()?;
+        let may_read_twice = uses.contains(&StandardFlags::Matrix);
+        Ok(Self {
+            settings,
+            window,
+            output,
+            format,
+            may_read_twice,
+            spools: RefCell::default(),
+            read: RefCell::default(),
+        })
     }
 
     /// Has `reader` read `logs`. What is wrong with their rows is said only the first time.

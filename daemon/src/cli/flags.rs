@@ -141,7 +141,8 @@ impl DaemonFlags {
             let SourceKind::Kafka(kafka) = &mut source.kind else {
                 bail!("--kafka: the source `kafka` is of another type")
             };
-            (kafka.brokers, kafka.topics) = (brokers.clone(), self.topic.clone());
+            kafka.brokers = brokers.clone();
+            kafka.topics = self.topic.clone();
         }
         for source in settings.sources.values_mut() {
             if let SourceKind::Kafka(kafka) = &mut source.kind {

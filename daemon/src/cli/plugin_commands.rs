@@ -89,7 +89,8 @@ fn subcommand(spec: &CommandSpec) -> clap::Command {
         command = LogFlags::augment_args(command);
     }
     let text = |text: &Option<String>| text.clone().map(clap::builder::StyledStr::from);
-    let (long_about, after_help) = (text(&spec.long_about), text(&spec.after_help));
+    let long_about = text(&spec.long_about);
+    let after_help = text(&spec.after_help);
     command
         .about(spec.about.clone())
         .long_about(clap::builder::Resettable::from(long_about))
@@ -120,7 +121,8 @@ fn arg(index: usize, flag: &Flag) -> Arg {
 
 /// The command's own part of the command line, in the plain form that the header promises.
 fn arguments(spec: &CommandSpec, matches: &ArgMatches) -> Vec<OsString> {
-    let (mut flags, mut positionals) = (Vec::new(), vec![OsString::from("--")]);
+    let mut flags = Vec::new();
+    let mut positionals = vec![OsString::from("--")];
     for (index, flag) in spec.flags.iter().enumerate() {
         let occurrences = matches.get_raw_occurrences(&id(index)).into_iter().flatten();
         let long = flag.long.as_ref().map(|long| format!("--{long}"));

@@ -74,7 +74,8 @@ pub fn check(settings: &Settings, report: &mut String) -> Result<()> {
         bail!(Vec::from_iter(setups.refused.iter().map(|(name, why)| format!("plugin {name}: {why}"))).join("\n"));
     }
     for setup in &setups.ready {
-        let (name, Installed { manifest, origin, .. }) = (setup.name(), &*setup.plugin);
+        let name = setup.name();
+        let Installed { manifest, origin, .. } = &*setup.plugin;
         let stream = setup.try_out(&settings.risk.scopes).with_context(|| format!("plugins.{name}"))?;
         writeln!(
             report,

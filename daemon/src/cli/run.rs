@@ -82,7 +82,8 @@ pub fn demo(args: &DemoArgs, settings: Settings) -> Result<ExitCode> {
 }
 
 fn reread(global: &GlobalFlags, daemon: &DaemonFlags) -> Reread {
-    let (global, daemon) = (global.clone(), daemon.clone());
+    let global = global.clone();
+    let daemon = daemon.clone();
     Box::new(move || {
         let mut settings = global.settings()?;
         daemon.apply(&mut settings)?;

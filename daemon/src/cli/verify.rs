@@ -94,7 +94,9 @@ fn warn(rule: &RuleStatistics) {
 
 fn table(findings: &[Finding], rules: &[RuleStatistics]) -> String {
     let total = |figure: fn(&RuleStatistics) -> u64| rules.iter().map(figure).sum::<u64>();
-    let (started, finished, open) = (total(|rule| rule.started), total(|rule| rule.finished), total(|rule| rule.open));
+    let started = total(|rule| rule.started);
+    let finished = total(|rule| rule.finished);
+    let open = total(|rule| rule.open);
     let summary =
         format!("Findings: {}. Instances: {started} started, {finished} finished, {open} open.\n", findings.len());
     if findings.is_empty() {

@@ -26,7 +26,9 @@ struct Provenance {
 
 /// Refuses a new or changed source that would read what another has, and notes the settings for the next start.
 pub fn review(settings: &Settings, log: &mut Log) -> Result<()> {
-    let (stored, configured, accounts) = (stored(log)?, configured(settings), notes::accounts(log)?);
+    let stored = stored(log)?;
+    let configured = configured(settings);
+    let accounts = notes::accounts(log)?;
     let has_events = |name: &String| accounts.get(name).is_some_and(|account| account.accepted > 0);
     for (name, source) in configured.iter().filter(|(name, source)| stored.get(*name) != Some(source)) {
         // One input may hold two kinds of record, each read with a mapping of its own.

@@ -35,15 +35,14 @@ struct Case {
 
 impl Shop {
     pub fn open(time: Time) -> Self {
-        let (stock_updates, planned) = Default::default();
         let rng = StdRng::seed_from_u64(7);
         Self {
             rng,
             next_order: time,
             next_restock: time,
             next_refund: time,
-            stock_updates,
-            planned,
+            stock_updates: VecDeque::new(),
+            planned: BTreeMap::new(),
             records: 0,
             cases: 0,
         }

@@ -43,7 +43,8 @@ impl Remote {
     pub fn receive(&self, inbox: &Inbox, body: &[u8]) -> Result<(), ApiError> {
         let shipment = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
         let Shipment { standing, age_micros, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
-        let (arrived, as_of) = (Instant::now(), clock::now().plus(-i64::from(age_micros)));
+        let arrived = Instant::now();
+        let as_of = clock::now().plus(-i64::from(age_micros));
         let mut contact = self.contact.locked();
         let (mut delivery, gaps) = unpack(parcels, &contact.taken).map_err(ApiError::bad_request)?;
         if !delivery.positions.is_empty() {
@@ -101,8 +102,10 @@ impl Remote {
 
 /// The parcels that have not been `taken` as one delivery, and the gaps that they tell of.
 fn unpack(parcels: Vec<Parcel<Item<'_>>>, taken: &Positions) -> anyhow::Result<(Delivery, Vec<String>)> {
-    let (mut events, mut decoded) = (EventsBuilder::default(), Decoded::default());
-    let (mut positions, mut gaps) = (Vec::new(), Vec::new());
+    let mut events = EventsBuilder::default();
+    let mut decoded = Decoded::default();
+    let mut positions = Vec::new();
+    let mut gaps = Vec::new();
     let is_new = |parcel: &Parcel<_>| taken.get(&parcel.run).and_then(Value::as_u64) < Some(parcel.number);
     for Parcel { run, number, items } in parcels.into_iter().filter(is_new) {
         positions.push((run, Some(number.into())));

@@ -99,7 +99,8 @@ async fn wait_for(job: &Job, runs: u64) -> bool {
 
 fn describe(job: &Job) -> Value {
     let mut described = json!(job.status());
-    (described["name"], described["plugin"]) = (job.name().into(), job.plugin().into());
+    described["name"] = job.name().into();
+    described["plugin"] = job.plugin().into();
     described
 }
 

@@ -73,8 +73,8 @@ struct GridParameters {
 async fn grid(State(risk): State<Arc<LiveRisk>>, Asked(asked): Asked<GridParameters>) -> Result<Json<Grid>, ApiError> {
     blocking(move || {
         let matrix = risk.pick(&risk.window(asked.window, false)?, asked.scope).map_err(ApiError::bad_request)?;
-        let (limit, search) =
-            (asked.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES), asked.search.to_lowercase());
+        let limit = asked.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
+        let search = asked.search.to_lowercase();
         Ok(Json(matrix.grid(limit, |name| name.to_lowercase().contains(&search))))
     })
     .await

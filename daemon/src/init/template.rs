@@ -33,7 +33,8 @@ struct Page(String);
 
 impl Page {
     fn summary(&mut self, trial: &Trial) {
-        let (events, cases) = (counted(trial.events, "event"), counted(trial.cases.len(), "case"));
+        let events = counted(trial.events, "event");
+        let cases = counted(trial.cases.len(), "case");
         let activities = counted(trial.activities.len(), "activity");
         self.note("weir's configuration. Try it with `weir check --config FILE`; `weir schema` lists every setting.");
         self.note(&format!("The sample had {events} of {activities} in {cases}."));

@@ -13,11 +13,13 @@ pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
     // No record has this field, so each comes back as it arrived, in a reject.
     let decoder = Decoder::new(&Mapping { activity: Some("\0".into()), ..Mapping::default() })?;
     let mut source = KafkaSource::new(settings.clone(), decoder)?;
-    let ((reports, heard), (_running, stop)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(0));
+    let (reports, heard) = crossbeam_channel::bounded(1);
+    let (_running, stop) = crossbeam_channel::bounded(0);
     let link = Link { name: "sample".into(), once: true, saved: Default::default(), reports, stop };
     let reader = std::thread::spawn(move || source.run(&link));
 
-    let (mut records, mut trouble) = (Vec::new(), None);
+    let mut records = Vec::new();
+    let mut trouble = None;
     let deadline = std::time::Instant::now() + PATIENCE;
     while records.len() < Sample::RECORDS {
         match heard.recv_deadline(deadline) {

@@ -46,7 +46,8 @@ impl Trial {
     }
 
     pub fn of_messages(messages: &[Vec<u8>], mapping: &Mapping) -> Result<Self> {
-        let (mut trial, mut batch) = (Self::default(), Decoder::new(mapping)?.messages());
+        let mut trial = Self::default();
+        let mut batch = Decoder::new(mapping)?.messages();
         for (number, message) in (1..).zip(messages) {
             batch.push(Some(message), || format!("message {number}"));
         }

@@ -23,7 +23,8 @@ fn findings(tally: &Tally, scrape: &mut Scrape) {
     let rules: BTreeSet<&str> = tally.stored.keys().map(|(rule, ..)| rule.as_str()).collect();
     let shown: BTreeSet<&str> = rules.into_iter().take(MAX_RULES).collect();
     let label = |rule: &str| shown.get(rule).copied().unwrap_or(OTHER);
-    let (mut stored, mut raised) = (BTreeMap::new(), BTreeMap::new());
+    let mut stored = BTreeMap::new();
+    let mut raised = BTreeMap::new();
     for ((rule, kind, status), count) in &tally.stored {
         for each in FindingStatus::ALL {
             let count = if each == status { *count as f64 } else { 0.0 };

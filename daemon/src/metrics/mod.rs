@@ -77,7 +77,8 @@ impl Scrape {
         series: impl IntoIterator<Item = ([V; N], f64)>,
     ) {
         let metrics = series.into_iter().map(|(values, value)| {
-            let (mut metric, mut gauge) = (labelled(labels, values), Gauge::default());
+            let mut metric = labelled(labels, values);
+            let mut gauge = Gauge::default();
             gauge.set_value(value);
             metric.set_gauge(gauge);
             metric
@@ -93,7 +94,8 @@ impl Scrape {
         series: impl IntoIterator<Item = ([V; N], u64)>,
     ) {
         let metrics = series.into_iter().map(|(values, value)| {
-            let (mut metric, mut counter) = (labelled(labels, values), Counter::default());
+            let mut metric = labelled(labels, values);
+            let mut counter = Counter::default();
             counter.set_value(value as f64);
             metric.set_counter(counter);
             metric
@@ -111,7 +113,9 @@ impl Scrape {
         series: impl IntoIterator<Item = ([V; N], &'a [u64], f64)>,
     ) {
         let metrics = series.into_iter().map(|(values, counts, sum)| {
-            let (mut metric, mut histogram, mut so_far) = (labelled(labels, values), Histogram::default(), 0);
+            let mut metric = labelled(labels, values);
+            let mut histogram = Histogram::default();
+            let mut so_far = 0;
             let buckets = bounds.iter().zip(counts).map(|(&bound, count)| {
                 so_far += count;
                 let mut bucket = Bucket::default();

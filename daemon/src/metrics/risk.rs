@@ -21,7 +21,8 @@ impl Collect for RiskMetrics {
         let help = "When the matrix was last known to be in its checkpoint.";
         scrape.gauge("checkpoint_timestamp_seconds", help, self.risk.progress().saved_at.map(Time::seconds));
 
-        let (limit, coverage) = (self.limits.top_pairs, self.risk.coverage());
+        let limit = self.limits.top_pairs;
+        let coverage = self.risk.coverage();
         let mut matrices: Vec<([String; 2], Matrix)> = Vec::new();
         for window in self.risk.settings().windows.iter().copied().map(Some).chain([None]) {
             let name = window.map_or("all".into(), |window| window.to_string());
@@ -36,7 +37,8 @@ impl Collect for RiskMetrics {
             });
             labelled.collect()
         };
-        let (top, harmful) = (pairs(Matrix::top), pairs(Matrix::harmful));
+        let top = pairs(Matrix::top);
+        let harmful = pairs(Matrix::harmful);
 
         let help = "Weighted overlaps with the other activity for each execution, for the top pairs.";
         scrape.gauges("pair_exposure", help, PAIR, top.iter().map(|(labels, cell)| (labels.clone(), cell.exposure)));

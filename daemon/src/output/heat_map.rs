@@ -18,8 +18,9 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
     let offsets = || names.iter().enumerate().map(|(place, name)| (name, place as f64 * SIDE));
 
     let label_width = names.iter().map(|name| svg::text_width(&shortened(name, LONGEST_LABEL))).fold(0.0, f64::max);
-    let (left, top, grid) =
-        (MARGIN + label_width + 6.0, HEADING + 0.72 * label_width + MARGIN, names.len() as f64 * SIDE);
+    let left = MARGIN + label_width + 6.0;
+    let top = HEADING + 0.72 * label_width + MARGIN;
+    let grid = names.len() as f64 * SIDE;
     let shown = format!("{} of {}", names.len(), counted(total, "activity"));
     let title = format!("Exposure of each row to each column ({scope}), {shown}");
     let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
@@ -28,7 +29,8 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
         .children(legend(highest))
         .child(svg::rect((left, top), grid, grid).attr("fill", "#f6f7f9"));
     for (name, offset) in offsets() {
-        let (middle, label) = (offset + SIDE / 2.0, shortened(name, LONGEST_LABEL));
+        let middle = offset + SIDE / 2.0;
+        let label = shortened(name, LONGEST_LABEL);
         picture.push(svg::text((left - 6.0, top + middle + 4.0), &label).attr("text-anchor", "end"));
         let slant = format!("translate({} {}) rotate(-45)", left + middle, top - 6.0);
         picture.push(svg::text((0.0, 0.0), &label).attr("transform", slant));
@@ -47,7 +49,8 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
 
 fn legend(highest: f64) -> impl Iterator<Item = Element> {
     (1..=5).flat_map(move |step| {
-        let (share, x) = ((f64::from(step) / 5.0).powi(2), MARGIN + f64::from(step - 1) * 76.0);
+        let share = (f64::from(step) / 5.0).powi(2);
+        let x = MARGIN + f64::from(step - 1) * 76.0;
         [
             svg::rect((x, 36.0), 14.0, 14.0).attr("fill", shade(share)),
             svg::text((x + 19.0, 47.0), format!("{:.2}", share * highest)),

@@ -8,10 +8,13 @@ use super::tables::aligned;
 const RARE_PAIRS: usize = 5;
 
 pub fn top_pairs(matrix: &Matrix, scope: Scope, limit: usize) -> String {
-    let (executions, activities, pairs) = (matrix.executions(), matrix.activities().len(), matrix.overlapping_pairs());
+    let executions = matrix.executions();
+    let activities = matrix.activities().len();
+    let pairs = matrix.overlapping_pairs();
     let mut text =
         format!("executions: {executions}   activities: {activities}   overlapping pairs ({scope}): {pairs}\n");
-    let (top, harmful) = (matrix.top(limit), matrix.harmful(limit));
+    let top = matrix.top(limit);
+    let harmful = matrix.harmful(limit);
     let rare = matrix.top_rare(if top.is_empty() { limit } else { RARE_PAIRS.min(limit) });
     if !harmful.is_empty() {
         text += "\nOverlaps that go with failure. ";

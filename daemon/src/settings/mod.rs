@@ -102,7 +102,8 @@ impl Default for Settings {
 impl Settings {
     /// Refuses values that have the right type but cannot work.
     pub fn validate(&self) -> Result<()> {
-        let (size, least) = (self.history.max_size, ByteSize::mib(4));
+        let size = self.history.max_size;
+        let least = ByteSize::mib(4);
         ensure!(size >= least, "history.max_size is {size}, and must be at least {least}");
         ensure!(self.snapshots.every >= Period::from_secs(1), "snapshots.every must be at least 1s");
         ensure!(self.snapshots.keep >= 1, "snapshots.keep must be at least 1");

@@ -68,7 +68,8 @@ impl CrashRecord {
 fn install_handler(signal: c_int) -> libc::sigaction {
     // SAFETY: all zeros is a valid `sigaction`, and the handler makes only calls that are safe in one.
     unsafe {
-        let (mut action, mut earlier): (libc::sigaction, libc::sigaction) = (mem::zeroed(), mem::zeroed());
+        let mut action: libc::sigaction = mem::zeroed();
+        let mut earlier: libc::sigaction = mem::zeroed();
         action.sa_sigaction = on_fatal_signal as extern "C" fn(c_int) as usize;
         // On the spare stack that Rust gives each thread, so that a stack overflow is caught too.
         action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;

@@ -14,7 +14,8 @@ const LIMIT_BYTES: u64 = 1 << 30;
 
 /// Reads those of `wanted` that are files or trees.
 pub fn read(wanted: &BTreeMap<String, Input>, base: &Path) -> Result<Inputs> {
-    let (mut inputs, mut room) = (Inputs::default(), LIMIT_BYTES);
+    let mut inputs = Inputs::default();
+    let mut room = LIMIT_BYTES;
     for (name, input) in wanted {
         let paths = match input {
             Input::File { path } => vec![base.join(path)],

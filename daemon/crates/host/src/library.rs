@@ -52,6 +52,8 @@ fn is_cut_short(bytes: &[u8]) -> bool {
         return false;
     };
     let number = |at: usize, size| header[at..][..size].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
-    let (offset, entry_size, entries) = (number(0x28, 8), number(0x3a, 2), number(0x3c, 2));
+    let offset = number(0x28, 8);
+    let entry_size = number(0x3a, 2);
+    let entries = number(0x3c, 2);
     offset.saturating_add(entry_size * entries) > bytes.len() as u64
 }

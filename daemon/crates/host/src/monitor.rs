@@ -32,13 +32,12 @@ impl Monitor {
             Origin::Linked => 0,
         };
         let record = folder.join(format!("{plugin}-{:016x}.crashes", build ^ setup.fingerprint()));
-        let (metrics, errors, dropped_metrics) = Default::default();
         Ok(Self {
             plugin: plugin.into(),
             crashes: CrashRecord::open(plugin, record)?,
-            metrics,
-            errors,
-            dropped_metrics,
+            metrics: Mutex::default(),
+            errors: AtomicU64::new(0),
+            dropped_metrics: AtomicU64::new(0),
         })
     }
 

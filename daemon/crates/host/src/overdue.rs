@@ -10,7 +10,8 @@ pub const CHECK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Makes a `call` into `plugin`, and logs it if it is overdue.
 pub(crate) fn watch<T>(plugin: &str, call: impl FnOnce() -> T) -> T {
-    let ((_calling, returned), plugin) = (crossbeam_channel::bounded::<Infallible>(0), plugin.to_owned());
+    let (_calling, returned) = crossbeam_channel::bounded::<Infallible>(0);
+    let plugin = plugin.to_owned();
     std::thread::spawn(move || {
         if returned.recv_timeout(CHECK_PATIENCE) == Err(RecvTimeoutError::Timeout) {
             tracing::error!(

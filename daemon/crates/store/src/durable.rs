@@ -29,8 +29,9 @@ pub(crate) fn draft_of(path: &Path) -> PathBuf {
 /// Removes the drafts that a crash left anywhere under `folder`, since their names may never come up again.
 pub(crate) fn remove_drafts(folder: &Path) -> Result<(), StoreError> {
     for entry in if_present(fs::read_dir(folder)).at(folder)?.into_iter().flatten() {
-        let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?))).at(folder)?;
-        if kind.is_dir() {
+        let entry = entry.at(folder)?;
+        let path = entry.path();
+        if entry.file_type().at(folder)?.is_dir() {
             remove_drafts(&path)?;
         } else if path.extension().is_some_and(|extension| extension == "draft") {
             remove_if_present(&path)?;

@@ -53,7 +53,8 @@ impl Reader {
     /// A page of the findings that match, newest first, and how many match in all.
     pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), LedgerError> {
         let (condition, values) = query.condition();
-        let (limit, offset) = (query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE), query.offset.unwrap_or(0));
+        let limit = query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
+        let offset = query.offset.unwrap_or(0);
         let page =
             format!("SELECT * FROM findings WHERE {condition} ORDER BY time DESC, id LIMIT {limit} OFFSET {offset}");
         let count = format!("SELECT count(*) FROM findings WHERE {condition}");

@@ -39,7 +39,9 @@ impl Stored {
     /// Adds it, in place of any row with its stream and id.
     pub fn write(&self, connection: &Connection) -> rusqlite::Result<()> {
         let Finding { id, time, rule, case, step, kind, severity, status, message, process } = &self.finding;
-        let (kind, severity, status) = (kind.as_str(), severity.as_str(), status.as_str());
+        let kind = kind.as_str();
+        let severity = severity.as_str();
+        let status = status.as_str();
         let Self { change, stream, position, announced, .. } = self;
         let row = params![
             change, id, time.0, rule, case, step, kind, severity, status, message, process, stream, position, announced

@@ -73,7 +73,8 @@ impl Pusher {
 
     /// Waits until everything so far has been accepted or a request fails, and says which.
     pub fn flush(&self) -> Result<(), String> {
-        let (goal, failures) = (self.0.ledger.tally().last_change, self.progress().failures);
+        let goal = self.0.ledger.tally().last_change;
+        let failures = self.progress().failures;
         loop {
             match self.progress() {
                 progress if progress.delivered >= goal => return Ok(()),
@@ -93,7 +94,8 @@ impl Drop for Pusher {
 
 impl Shared {
     fn run(&self, reader: &Reader) {
-        let (mut retry, mut renewal) = (FIRST_RETRY, Renewal { due: Instant::now(), after: 0 });
+        let mut retry = FIRST_RETRY;
+        let mut renewal = Renewal { due: Instant::now(), after: 0 };
         while !self.stopped.load(Ordering::Relaxed) {
             let patience = if renewal.after == 0 { Duration::from_millis(250) } else { Duration::ZERO };
             match self.send_news(reader, patience).and_then(|()| self.renew(reader, &mut renewal)) {

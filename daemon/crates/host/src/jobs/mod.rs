@@ -89,7 +89,8 @@ impl Job {
 
     /// What `/healthz` should say of it.
     pub fn problem(&self) -> Option<String> {
-        let (status, limit) = (self.status(), self.setup.stall_after);
+        let status = self.status();
+        let limit = self.setup.stall_after;
         let hangs = status.running_since.is_some_and(|since| since.plus(limit.micros()) < clock::now());
         hangs.then(|| format!("it has not returned for over {limit}")).or(status.error.filter(|_| !status.lacks_data))
     }
@@ -125,7 +126,10 @@ impl Job {
     /// Runs it now and stores its outputs. Gives the time at which it began.
     pub(crate) fn run(&self) -> Result<Time> {
         let began = clock::now();
-        self.update(|status| (status.running_since, status.is_requested) = (Some(began), false));
+        self.update(|status| {
+            status.running_since = Some(began);
+            status.is_requested = false;
+        });
         let inputs = gather::inputs(&self.inputs, &self.plan, &self.setup, &self.outputs);
         let lacks_data = inputs.as_ref().is_ok_and(|inputs| self.has_empty_matrix(inputs));
         let run = inputs.and_then(|inputs| self.run_on(&inputs, began));
@@ -133,7 +137,8 @@ impl Job {
             self.monitor.count_error();
         }
         self.update(|status| {
-            (status.running_since, status.runs) = (None, status.runs + 1);
+            status.running_since = None;
+            status.runs += 1;
             status.lacks_data = lacks_data;
             status.error = run.as_ref().err().map(|error| format!("{error:#}"));
             status.last_success = run.as_ref().ok().cloned().or(status.last_success.take());
@@ -142,7 +147,8 @@ impl Job {
     }
 
     fn follow_timetable(&self, threads: &Threads) {
-        let (started, mut timetable) = (Instant::now(), self.timetable());
+        let started = Instant::now();
+        let mut timetable = self.timetable();
         // A run on no data is made up for as soon as there is some, and not only at the next slot.
         let mut awaits_matrix = self.status().last_success.is_some_and(|run| run.lacked_data);
         while !threads.is_stopping() && !*self.is_retired.locked() {
@@ -163,7 +169,8 @@ impl Job {
     }
 
     fn timetable(&self) -> Timetable {
-        let (now, last) = (clock::now(), self.status().last_success);
+        let now = clock::now();
+        let last = self.status().last_success;
         // A job that nobody has configured costs nothing until its first slot, or the first request for its output.
         let unasked = (last.is_none() && self.setup.section.is_none()).then_some(now);
         let last = last.filter(|run| run.settings == self.fingerprint()).map(|run| run.time);

@@ -34,7 +34,8 @@ impl Timetable {
     }
 
     pub fn succeeded(&mut self, began: Time) {
-        (self.due, self.pause) = (self.next_slot(began), FIRST_PAUSE);
+        self.due = self.next_slot(began);
+        self.pause = FIRST_PAUSE;
     }
 
     /// Tries again after a pause that doubles each time, or at the next slot if that is sooner.

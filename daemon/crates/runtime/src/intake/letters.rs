@@ -36,7 +36,8 @@ impl Letters {
             Ok(text) => (Some(text), None),
             Err(error) => (None, Some(error.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
         };
-        let (time, source) = (crate::clock::now(), source.into());
+        let time = crate::clock::now();
+        let source = source.into();
         self.add(DeadLetter { time, source, position, reason: reason.as_str(), message, record, record_hex })
     }
 
@@ -49,7 +50,8 @@ impl Letters {
         reason: &'static str,
         message: String,
     ) -> Result<()> {
-        let (time, record) = (crate::clock::now(), Some(event.to_json().to_string()));
+        let time = crate::clock::now();
+        let record = Some(event.to_json().to_string());
         self.add(DeadLetter {
             time,
             source: source.into(),

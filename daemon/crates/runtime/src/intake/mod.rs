@@ -242,7 +242,8 @@ impl Intake {
 
     /// The events that are neither from the future nor from before history. The others become dead letters.
     fn timely(&mut self, source: &str, input: &str, events: &Events, account: &mut Account) -> Result<Events> {
-        let (earliest, latest) = (self.log.horizon().unwrap_or(Time::MIN), clock::now().plus(DAY_MICROS));
+        let earliest = self.log.horizon().unwrap_or(Time::MIN);
+        let latest = clock::now().plus(DAY_MICROS);
         let timely = events.filter(|event| (earliest..=latest).contains(&event.time()));
         if timely.len() == events.len() {
             return Ok(timely);
@@ -270,7 +271,8 @@ impl Intake {
         self.totals.begin_commit(sum(&self.accounts));
         self.log.commit()?;
         self.publish();
-        (self.last_commit, self.is_awaited) = (Instant::now(), false);
+        self.last_commit = Instant::now();
+        self.is_awaited = false;
         self.on_commit.drain(..).for_each(|acknowledge| acknowledge());
         Ok(())
     }

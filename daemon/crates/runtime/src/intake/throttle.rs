@@ -36,7 +36,8 @@ impl Throttle {
         if slowest < std::mem::replace(&mut self.slowest, slowest) {
             self.set_back = (slowest, end);
         }
-        let (read, written) = (slowest - self.set_back.0, end - self.set_back.1);
+        let read = slowest - self.set_back.0;
+        let written = end - self.set_back.1;
         end - slowest > self.limit / 2 && written > read / 2 + self.limit / 16
     }
 }
@@ -60,7 +61,8 @@ mod tests {
 
     #[test]
     fn a_stream_that_starts_a_whole_history_behind_slows_sources_until_it_is_within_half() {
-        let (mut throttle, mut end) = (Throttle::new(1600), 1600);
+        let mut throttle = Throttle::new(1600);
+        let mut end = 1600;
         let mut lag_at = |slowest| {
             while !throttle.is_stream_behind(Position(slowest), Position(end)) {
                 end += 1;

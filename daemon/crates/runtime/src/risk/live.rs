@@ -62,8 +62,13 @@ struct Study {
 impl LiveRisk {
     /// Empty until a consumer publishes its counts.
     pub fn new(settings: RiskSettings) -> Self {
-        let (progress, counted, studies, studying) = Default::default();
-        Self { settings, progress, counted, studies, studying }
+        Self {
+            settings,
+            progress: Mutex::default(),
+            counted: Mutex::default(),
+            studies: Mutex::default(),
+            studying: Mutex::default(),
+        }
     }
 
     /// Which matrices are kept.
@@ -130,7 +135,8 @@ impl LiveRisk {
 
     /// Why the first scope's matrix is empty, if it is.
     pub fn why_empty(&self) -> Option<String> {
-        let (counted, scope) = (self.counted().ok()?, self.settings.scope());
+        let counted = self.counted().ok()?;
+        let scope = self.settings.scope();
         let Progress { events, filtered, .. } = self.progress();
         if events > 0 && filtered == events {
             return Some(format!("the filter drops every event ({events} in all)"));

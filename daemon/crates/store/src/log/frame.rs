@@ -95,7 +95,8 @@ impl Frame {
 }
 
 fn header(kind: u32, length: u32, payload: &[u8]) -> [[u8; 4]; 4] {
-    let (kind, length) = (kind.to_le_bytes(), length.to_le_bytes());
+    let kind = kind.to_le_bytes();
+    let length = length.to_le_bytes();
     let mut checksum = crc32fast::Hasher::new();
     [&kind, &length, payload].into_iter().for_each(|part| checksum.update(part));
     [MAGIC, kind, length, checksum.finalize().to_le_bytes()]

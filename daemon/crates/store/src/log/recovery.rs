@@ -24,7 +24,8 @@ pub fn recover(path: &Path) -> Result<Recovered, StoreError> {
     let bytes = fs::read(path).at(path)?;
     let decode = |at: usize| Frame::decode(&mut &bytes[at..], (bytes.len() - at) as u64);
     let mut recovered = Recovered::default();
-    let (mut at, mut uncommitted) = (0, Vec::new());
+    let mut at = 0;
+    let mut uncommitted = Vec::new();
     while let Ok((frame, size)) = decode(at) {
         at += size as usize;
         match frame {

@@ -135,7 +135,8 @@ fn promised_steps_take_no_room_and_the_last_is_written_before_the_next_events() 
     let folder = tempfile::tempdir().unwrap();
     let mut log = open(folder.path(), 100_000);
     commit(&mut log, 0..2);
-    let (view, end) = (log.view(), log.view().end());
+    let view = log.view();
+    let end = log.view().end();
     for step in 0..100_000 {
         log.promise_watermark(Time(step)).and_then(|()| log.commit()).unwrap();
     }

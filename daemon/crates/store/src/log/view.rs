@@ -109,7 +109,10 @@ impl LogView {
 
     pub(super) fn show(&self, bases: Vec<u64>, end: Position) {
         let mut extent = self.extent();
-        (extent.bases, extent.end, extent.promised, extent.is_awaited) = (bases, end, None, false);
+        extent.bases = bases;
+        extent.end = end;
+        extent.promised = None;
+        extent.is_awaited = false;
         self.0.grown.notify_all();
     }
 
@@ -123,7 +126,8 @@ impl LogView {
 
     pub(super) fn close(&self) {
         let mut extent = self.extent();
-        (extent.promised, extent.is_closed) = (None, true);
+        extent.promised = None;
+        extent.is_closed = true;
         self.0.grown.notify_all();
     }
 
@@ -188,7 +192,8 @@ impl LogReader {
     }
 
     fn open(&self) -> Result<Option<Segment>, StoreError> {
-        let (position, extent) = (self.position, self.view.extent());
+        let position = self.position;
+        let extent = self.view.extent();
         if position == extent.end {
             return Ok(None);
         }
@@ -196,7 +201,8 @@ impl LogReader {
         if next == 0 || position > extent.end {
             return Err(StoreError::Gone { position, start: Position(extent.bases[0]), end: extent.end });
         }
-        let (base, end) = (extent.bases[next - 1], extent.bases.get(next).copied().unwrap_or(extent.end.0));
+        let base = extent.bases[next - 1];
+        let end = extent.bases.get(next).copied().unwrap_or(extent.end.0);
         let path = segment_path(&self.view.0.folder, base);
         // Opened under the lock, so that the segment cannot be dropped in between.
         let mut file = File::open(&path).at(&path)?;

@@ -196,7 +196,8 @@ impl Log {
                 if let Some(fingerprint) = *slot
                     && index.contains(Time(events.times()[row]), fingerprint)?
                 {
-                    (*slot, duplicate[row]) = (None, true);
+                    *slot = None;
+                    duplicate[row] = true;
                 }
             }
             index.close();
@@ -225,7 +226,8 @@ impl Log {
 
     /// How many of the oldest segments should go. Pins hold them until the log is twice its limit.
     fn surplus_segments(&self) -> usize {
-        let (pinned, limit) = (self.view.oldest_pin(), self.view.limit());
+        let pinned = self.view.oldest_pin();
+        let limit = self.view.limit();
         let mut bytes = self.bytes();
         let is_surplus = |segment: &&Sealed| {
             let limit = if pinned.is_some_and(|pin| pin.0 < segment.end) { limit.saturating_mul(2) } else { limit };
