@@ -28,7 +28,7 @@ pub struct Buffer {
 }
 
 /// The oldest parcels.
-pub struct Load {
+pub struct Batch {
     pub parcels: Vec<Box<RawValue>>,
     last_row: i64,
     pub bytes: u64,
@@ -104,26 +104,26 @@ impl Buffer {
     }
 
     /// As many as go in one request.
-    pub fn oldest(&self) -> Result<Load> {
-        let mut load = Load { parcels: Vec::new(), last_row: 0, bytes: 0 };
+    pub fn oldest(&self) -> Result<Batch> {
+        let mut batch = Batch { parcels: Vec::new(), last_row: 0, bytes: 0 };
         let mut select = self.database.prepare_cached("select row, json from parcels order by row")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
             let json: String = row.get(1)?;
-            if load.bytes > 0 && load.bytes as usize + json.len() > SHIPMENT_BYTES {
+            if batch.bytes > 0 && batch.bytes as usize + json.len() > SHIPMENT_BYTES {
                 break;
             }
-            load.last_row = row.get(0)?;
-            load.bytes += json.len() as u64;
-            load.parcels.push(RawValue::from_string(json)?);
+            batch.last_row = row.get(0)?;
+            batch.bytes += json.len() as u64;
+            batch.parcels.push(RawValue::from_string(json)?);
         }
-        Ok(load)
+        Ok(batch)
     }
 
     /// Drops what the daemon has acknowledged.
-    pub fn remove(&mut self, load: &Load) -> Result<()> {
-        self.database.execute("delete from parcels where row <= ?1", [load.last_row])?;
-        self.bytes -= load.bytes;
+    pub fn remove(&mut self, batch: &Batch) -> Result<()> {
+        self.database.execute("delete from parcels where row <= ?1", [batch.last_row])?;
+        self.bytes -= batch.bytes;
         self.commit()
     }
 

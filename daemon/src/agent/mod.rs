@@ -8,8 +8,8 @@
 //! event arrives once, whichever side is killed.
 
 mod buffer;
-mod courier;
-mod roster;
+mod forwarder;
+mod source_states;
 
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
@@ -25,8 +25,8 @@ use weir_sources::{Delivery, InputState, Link, Report, Server, Source, SourceErr
 use weir_store::DataDir;
 
 use self::buffer::Buffer;
-use self::courier::Courier;
-use self::roster::Roster;
+use self::forwarder::Forwarder;
+use self::source_states::SourceStates;
 
 const TICK: Duration = Duration::from_millis(50);
 const QUEUE: usize = 8;
@@ -42,10 +42,10 @@ pub struct Launch {
     pub once: bool,
 }
 
-/// One lock covers both, so that a promise is never made of events that are still on their way into the buffer.
+/// One lock covers both, so that the daemon is never told that a source is current before its events are buffered.
 struct State {
     buffer: Buffer,
-    roster: Roster,
+    sources: SourceStates,
 }
 
 type Reports = (Arc<str>, Report);
@@ -54,8 +54,10 @@ pub fn run(Launch { sources, dir, daemon, name, max_buffer, once }: Launch, stop
     let path = dir.folder("agent")?.join("buffer.sqlite");
     let run = format!("{:020}-{:08x}", clock::now().0, rand::random::<u32>());
     let buffer = Buffer::open(&path, run).with_context(|| format!("cannot open {}", path.display()))?;
-    let state =
-        Arc::new(Mutex::new(State { buffer, roster: Roster::new(sources.iter().map(|(name, _)| name.clone())) }));
+    let state = Arc::new(Mutex::new(State {
+        buffer,
+        sources: SourceStates::new(sources.iter().map(|(name, _)| name.clone())),
+    }));
 
     let (reports, queue) = crossbeam_channel::bounded(QUEUE);
     for (name, source) in sources {
@@ -68,15 +70,15 @@ pub fn run(Launch { sources, dir, daemon, name, max_buffer, once }: Launch, stop
     }
     drop(reports);
     let (wake, woken) = crossbeam_channel::bounded(1);
-    let courier = Courier { state: state.clone(), daemon, name, max_buffer, once };
-    let courier = thread::spawn(move || courier.run(&woken));
+    let forwarder = Forwarder { state: state.clone(), daemon, name, max_buffer, once };
+    let forwarder = thread::spawn(move || forwarder.run(&woken));
 
-    // A stop does not wait for the courier, whose request may hang. What it carries is still in the buffer.
-    if store(&state, &queue, max_buffer, wake, &courier, stop)? {
-        while !courier.is_finished() && stop.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {}
+    // A stop does not wait for the forwarder, whose request may hang. What it carries is still in the buffer.
+    if store(&state, &queue, max_buffer, wake, &forwarder, stop)? {
+        while !forwarder.is_finished() && stop.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {}
     }
-    if courier.is_finished() {
-        return courier.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    if forwarder.is_finished() {
+        return forwarder.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
     }
     if once {
         bail!("stopped by a signal before the end; `weir agent` goes on from here");
@@ -88,7 +90,7 @@ fn start(mut source: Box<dyn Source>, link: Link, state: Arc<Mutex<State>>) {
     thread::spawn(move || {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| source.run(&link)));
         if let Err(SourceError::Failed(why)) = outcome.unwrap_or(Err(SourceError::Failed("it has crashed".into()))) {
-            state.locked().roster.set_failed(&link.name, why);
+            state.locked().sources.set_failed(&link.name, why);
         }
     });
 }
@@ -99,11 +101,11 @@ fn store(
     queue: &Receiver<Reports>,
     max_buffer: u64,
     wake: Sender<()>,
-    courier: &JoinHandle<Result<()>>,
+    forwarder: &JoinHandle<Result<()>>,
     stop: &Receiver<Infallible>,
 ) -> Result<bool> {
     let mut was_full = false;
-    while !courier.is_finished() && stop.try_recv().is_err_and(|error| error.is_empty()) {
+    while !forwarder.is_finished() && stop.try_recv().is_err_and(|error| error.is_empty()) {
         let is_full = state.locked().buffer.bytes() >= max_buffer;
         if is_full {
             if !std::mem::replace(&mut was_full, true) {
@@ -128,15 +130,15 @@ impl State {
         let now = clock::now();
         for (source, report) in reports {
             match report {
-                Report::Inputs(names) => self.roster.set_inputs(&source, names),
-                Report::Progress { input, state, .. } => self.roster.set_state(&source, &input, state, now),
-                Report::CaughtUp => self.roster.set_caught_up(&source),
+                Report::Inputs(names) => self.sources.set_inputs(&source, names),
+                Report::Progress { input, state, .. } => self.sources.set_state(&source, &input, state, now),
+                Report::CaughtUp => self.sources.set_caught_up(&source),
                 Report::Gap(gap) => self.buffer.add(&Item::Gap(format!("{source}: {gap}")))?,
                 // The source has logged it. One that left no copy is followed by a gap.
                 Report::Truncation => {}
                 Report::Delivery(delivery) => {
                     let Delivery { input, decoded, positions, on_commit, .. } = *delivery;
-                    self.roster.set_state(&source, &input, InputState::Reading, now);
+                    self.sources.set_state(&source, &input, InputState::Reading, now);
                     self.buffer.add_records(&input, decoded)?;
                     positions
                         .into_iter()

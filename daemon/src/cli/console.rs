@@ -56,7 +56,7 @@ impl HostConsole {
             output = OutputFlags::from_arg_matches(matches)?;
         }
         settings.validate()?;
-        output.spare(values)?;
+        output.ensure_not_an_input(values)?;
         let format = output.format()?;
         let may_read_twice = uses.contains(&StandardFlags::Matrix);
         Ok(Self {

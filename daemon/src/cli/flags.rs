@@ -1,4 +1,4 @@
-//! Groups of flags that several commands share. Each lays itself over the settings.
+//! Groups of flags that several commands share. Each overrides the settings.
 
 use std::mem::take;
 use std::path::PathBuf;
@@ -32,8 +32,8 @@ impl GlobalFlags {
     /// The settings of the file, the environment and these flags.
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::load(self.config.as_deref())?;
-        lay(self.log_format, &mut settings.log_format);
-        lay(self.log_level, &mut settings.log_level);
+        override_with(self.log_format, &mut settings.log_format);
+        override_with(self.log_level, &mut settings.log_level);
         Ok(settings)
     }
 }
@@ -81,11 +81,11 @@ pub struct MatrixFlags {
 impl MatrixFlags {
     pub fn apply(&self, settings: &mut Settings) {
         let risk = &mut settings.risk;
-        lay(Some(self.scope.clone()).filter(|scopes| !scopes.is_empty()), &mut risk.scopes);
-        lay(Some(self.window.clone()).filter(|windows| !windows.is_empty()), &mut risk.windows);
-        lay(self.factor, &mut risk.factor);
-        lay(self.max_activities, &mut risk.max_activities);
-        lay(self.max_cells, &mut risk.max_cells);
+        override_with(Some(self.scope.clone()).filter(|scopes| !scopes.is_empty()), &mut risk.scopes);
+        override_with(Some(self.window.clone()).filter(|windows| !windows.is_empty()), &mut risk.windows);
+        override_with(self.factor, &mut risk.factor);
+        override_with(self.max_activities, &mut risk.max_activities);
+        override_with(self.max_cells, &mut risk.max_cells);
     }
 
     /// The window of a command that gives one matrix.
@@ -129,8 +129,8 @@ pub struct DaemonFlags {
 
 impl DaemonFlags {
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
-        lay(self.data_dir.clone(), &mut settings.data_dir);
-        lay(Some(self.rules.clone()).filter(|paths| !paths.is_empty()), &mut settings.rules.paths);
+        override_with(self.data_dir.clone(), &mut settings.data_dir);
+        override_with(Some(self.rules.clone()).filter(|paths| !paths.is_empty()), &mut settings.rules.paths);
         if !self.files.is_empty() {
             let files = SourceKind::File(FileSettings { paths: self.files.clone() });
             settings.sources.insert("files".into(), SourceSettings::new(files));
@@ -146,7 +146,7 @@ impl DaemonFlags {
         }
         for source in settings.sources.values_mut() {
             if let SourceKind::Kafka(kafka) = &mut source.kind {
-                lay(self.from, &mut kafka.from);
+                override_with(self.from, &mut kafka.from);
             }
         }
         if let Some(net) = &self.net {
@@ -159,7 +159,7 @@ impl DaemonFlags {
     }
 }
 
-fn lay<T>(flag: Option<T>, setting: &mut T) {
+fn override_with<T>(flag: Option<T>, setting: &mut T) {
     if let Some(value) = flag {
         *setting = value;
     }

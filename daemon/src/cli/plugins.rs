@@ -76,7 +76,7 @@ pub fn check(settings: &Settings, report: &mut String) -> Result<()> {
     for setup in &setups.ready {
         let name = setup.name();
         let Installed { manifest, origin, .. } = &*setup.plugin;
-        let stream = setup.try_out(&settings.risk.scopes).with_context(|| format!("plugins.{name}"))?;
+        let stream = setup.check(&settings.risk.scopes).with_context(|| format!("plugins.{name}"))?;
         writeln!(
             report,
             "plugin    {name} {} ({origin}){}",

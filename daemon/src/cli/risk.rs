@@ -31,7 +31,7 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     args.matrix.apply(&mut settings);
     args.log.apply(&mut settings);
     settings.validate()?;
-    args.output.spare(&args.logs)?;
+    args.output.ensure_not_an_input(&args.logs)?;
     let format = if args.output.has_extension("svg") { None } else { Some(args.output.format()?) };
 
     let matrix = crate::matrix::of_logs(&args.logs, &settings, args.matrix.one_window()?)?;

@@ -38,8 +38,8 @@ pub struct Args {
 pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     args.log.apply(&mut settings);
     settings.rules.paths = vec![args.rules];
-    args.output.spare(&args.logs)?;
-    args.output.spare(&settings.rules.files()?)?;
+    args.output.ensure_not_an_input(&args.logs)?;
+    args.output.ensure_not_an_input(&settings.rules.files()?)?;
     let format = args.output.format()?;
     let until = args.until.map(|text| time(&text, &settings)).transpose()?;
 

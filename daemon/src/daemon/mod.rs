@@ -61,8 +61,8 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
 
     // Open the parts.
     let findings = Arc::new(Findings::open(&settings.findings, &dir)?);
-    let ledger = findings.ledger().clone();
-    let streams = Arc::new(Streams::open(mode, &dir, log.clone(), &settings.filter, ledger.clone(), threads.clone())?);
+    let store = findings.store().clone();
+    let streams = Arc::new(Streams::open(mode, &dir, log.clone(), &settings.filter, store.clone(), threads.clone())?);
     let rules = Arc::new(LiveRules::new(streams.clone()));
     let health = health_of(streams.clone(), findings.clone());
     let risk = Arc::new(LiveRisk::new(settings.risk.clone()));
@@ -111,13 +111,13 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     }
     let risk_worker = risk_consumer.start(&threads)?;
     let intake_done = intake.start()?;
-    let contents = SnapshotContents { risk: risk.clone(), findings: ledger, streams: streams.clone() };
+    let contents = SnapshotContents { risk: risk.clone(), findings: store, streams: streams.clone() };
     let schedule = (mode == Mode::Live).then(|| SnapshotSchedule {
         every: settings.snapshots.every.duration(),
         readiness: readiness.clone(),
         health: health.clone(),
     });
-    let folder = dir.editions("snapshots", settings.snapshots.keep)?;
+    let folder = dir.versioned_folder("snapshots", settings.snapshots.keep)?;
     let snapshots = Snapshots::start(folder, contents, schedule, &threads)?;
     let reloader = Reloader::new(settings.clone(), reread, rules.clone(), plugins.clone(), threads)?;
     let reload_successful = reloader.start(hangups)?;

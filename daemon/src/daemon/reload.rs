@@ -6,7 +6,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, select_biased};
 use prometheus::IntGauge;
 use serde_json::Value;
-use weir_host::overdue::CHECK_PATIENCE;
+use weir_host::overdue::OVERDUE_AFTER;
 use weir_host::plugins::{CheckedPlugins, Plugins};
 use weir_runtime::rules::{CheckedRules, LiveRules};
 use weir_runtime::supervisor::Threads;
@@ -78,7 +78,7 @@ impl Reloader {
                 answer.send(Checked::new(settings, &plugins)).ok();
                 Ok(())
             })?;
-            if let Ok(outcome) = answered.recv_timeout(CHECK_PATIENCE) {
+            if let Ok(outcome) = answered.recv_timeout(OVERDUE_AFTER) {
                 return outcome;
             }
             self.succeeded.set(0);

@@ -1,4 +1,4 @@
-//! The daemon's side of a `weir agent`: takes each parcel once, and believes in silence only while heartbeats come.
+//! The daemon's side of a `weir agent`: takes each parcel once, and reports an agent whose heartbeats stop.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ const MISSED_AFTER: Duration = Duration::from_secs(10);
 /// How many runs of the agent are remembered.
 const RUNS: usize = 100;
 
-pub struct Remote {
+pub struct AgentReceiver {
     name: String,
     /// Held until a delivery is durable, so that a request which repeats it is acknowledged no sooner.
     contact: Mutex<Contact>,
@@ -35,7 +35,7 @@ struct Contact {
     reported: Option<(InputState, u64)>,
 }
 
-impl Remote {
+impl AgentReceiver {
     pub fn new(name: &str, taken: Positions) -> Self {
         Self { name: name.into(), contact: Mutex::new(Contact { taken, heard_at: Instant::now(), reported: None }) }
     }
@@ -54,7 +54,7 @@ impl Remote {
             while taken.len() > RUNS {
                 delivery.positions.extend(taken.pop_first().map(|(run, _)| (run, None)));
             }
-            // Its sources are merged, so what it sends says nothing of what is to come unless all of them are current.
+            // The agent merges its sources, so its events are in no order until all of them are current.
             delivery.backfill = standing != Standing::Current;
             gaps.into_iter()
                 .try_for_each(|gap| inbox.report(&self.name, Report::Gap(gap)))
@@ -72,7 +72,7 @@ impl Remote {
     }
 
     /// Call this several times a second.
-    pub fn check_pulse(&self, inbox: &Inbox) -> Result<(), Stopped> {
+    pub fn check_heartbeat(&self, inbox: &Inbox) -> Result<(), Stopped> {
         let mut contact = self.contact.locked();
         let (state, backlog) = contact.reported.clone().unwrap_or((InputState::Reading, 0));
         let state = match contact.heard_at.elapsed() {

@@ -1,4 +1,4 @@
-//! The bodies of requests that push events, within limits on size, time and memory.
+//! The bodies of requests that send events, within limits on size, time and memory.
 
 use std::io::Read;
 use std::time::Duration;
@@ -12,9 +12,9 @@ use weir_decode::MAX_RECORD_BYTES;
 use super::{ApiError, blocking};
 
 /// How long a body may take to arrive.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Requests beyond these wait with their bodies unread, so memory does not grow with the number of clients.
-static TURNS: Semaphore = Semaphore::const_new(16);
+static SLOTS: Semaphore = Semaphore::const_new(16);
 
 /// Runs `work`, which may block, on the request's body with any gzip undone.
 pub async fn process<T: Send + 'static>(
@@ -31,14 +31,14 @@ pub async fn process<T: Send + 'static>(
     if text(header::CONTENT_LENGTH).and_then(|length| length.parse::<usize>().ok()) > Some(MAX_RECORD_BYTES) {
         return Err(too_large());
     }
-    let turn = TURNS.acquire().await?;
-    let body = tokio::time::timeout(PATIENCE, axum::body::to_bytes(body, MAX_RECORD_BYTES))
+    let slot = SLOTS.acquire().await?;
+    let body = tokio::time::timeout(TIMEOUT, axum::body::to_bytes(body, MAX_RECORD_BYTES))
         .await
-        .map_err(|_| ApiError(StatusCode::REQUEST_TIMEOUT, format!("the body took over {PATIENCE:?} to arrive")))?
+        .map_err(|_| ApiError(StatusCode::REQUEST_TIMEOUT, format!("the body took over {TIMEOUT:?} to arrive")))?
         // The only other cause is a client that has gone, and so reads no reply.
         .map_err(|_| too_large())?;
     blocking(move || {
-        let _turn = turn;
+        let _slot = slot;
         if is_gzip { work(&inflate(&body)?) } else { work(&body) }
     })
     .await

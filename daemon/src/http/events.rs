@@ -19,7 +19,7 @@ use weir_runtime::supervisor::Threads;
 use weir_sources::{Delivery, InputState, Report, Stopped};
 use weir_store::Log;
 
-use super::agents::Remote;
+use super::agents::AgentReceiver;
 use super::{ApiError, body};
 use crate::settings::{Settings, SourceKind};
 
@@ -36,7 +36,7 @@ pub struct Receivers {
 
 enum Receiver {
     Http { decoder: Decoder, announced: Once },
-    Agent(Remote),
+    Agent(AgentReceiver),
 }
 
 impl Receivers {
@@ -46,7 +46,7 @@ impl Receivers {
         for (name, source) in &settings.sources {
             let receiver = match source.kind {
                 SourceKind::Http {} => Receiver::http(source.decoder(&settings.mapping)?, log)?,
-                SourceKind::Agent {} => Receiver::Agent(Remote::new(name, notes::positions(log, name))),
+                SourceKind::Agent {} => Receiver::Agent(AgentReceiver::new(name, notes::positions(log, name))),
                 _ => continue,
             };
             by_name.insert(name.clone(), receiver);
@@ -69,7 +69,7 @@ impl Receivers {
             for name in names {
                 match &self.by_name[name] {
                     Receiver::Http { announced, .. } => announce(&self.inbox, name, announced),
-                    Receiver::Agent(remote) => remote.check_pulse(&self.inbox)?,
+                    Receiver::Agent(agent) => agent.check_heartbeat(&self.inbox)?,
                 }
             }
             if threads.stops_within(Duration::from_millis(250)) {
@@ -92,27 +92,27 @@ pub fn routes(receivers: Arc<Receivers>) -> Router {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Target {
+struct Parameters {
     source: Option<String>,
     agent: Option<String>,
 }
 
 async fn receive(
     State(receivers): State<Arc<Receivers>>,
-    Query(target): Query<Target>,
+    Query(parameters): Query<Parameters>,
     request: Request,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
     let media_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let is_table =
         media_type.is_some_and(|kind| kind.starts_with("text/csv") || kind.starts_with("text/tab-separated-values"));
     body::process(request, move |body| {
-        let (name, kind) = match (&target.agent, &target.source) {
+        let (name, kind) = match (&parameters.agent, &parameters.source) {
             (Some(agent), _) => (agent.as_str(), "agent"),
             (None, source) => (source.as_deref().unwrap_or(DEFAULT_SOURCE), "http"),
         };
         match (receivers.by_name.get(name), kind) {
-            (Some(Receiver::Agent(remote)), "agent") => {
-                remote.receive(&receivers.inbox, body).map(|()| (StatusCode::OK, Json(json!({}))))
+            (Some(Receiver::Agent(agent)), "agent") => {
+                agent.receive(&receivers.inbox, body).map(|()| (StatusCode::OK, Json(json!({}))))
             }
             (Some(Receiver::Http { decoder, announced }), "http") => {
                 let decoded = decode(decoder, body, is_table)?;
@@ -159,6 +159,7 @@ fn receipt(Decoded { events, rejects, skipped }: &Decoded) -> (StatusCode, Json<
     }
 }
 
+/// Tells the intake, once, that the source has one input and no backlog.
 fn announce(inbox: &Inbox, name: &str, announced: &Once) {
     let reports = || [Report::Inputs(vec![INPUT.into()]), at_end(), Report::CaughtUp];
     // Should the daemon be stopping, the delivery that follows will say so.

@@ -15,7 +15,7 @@ use weir_host::plugins::Plugins;
 use super::{ApiError, blocking};
 
 /// How long a request waits for a run.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn routes(plugins: Arc<Plugins>) -> Router {
     let ranking = |plugins| output(plugins, Path(("ranking".into(), "ranking.json".into())));
@@ -91,7 +91,7 @@ fn find(plugins: &Plugins, name: &str) -> Result<Arc<Job>, ApiError> {
 /// Whether the job gets to that many runs in time.
 async fn wait_for(job: &Job, runs: u64) -> bool {
     let began = Instant::now();
-    while job.status().runs < runs && began.elapsed() < PATIENCE {
+    while job.status().runs < runs && began.elapsed() < TIMEOUT {
         tokio::time::sleep(Duration::from_millis(25)).await;
     }
     job.status().runs >= runs

@@ -15,7 +15,7 @@ use weir_risk::{Grid, Scope};
 use weir_runtime::risk::LiveRisk;
 use weir_schemas::{Cell, Event};
 
-use super::{ApiError, Asked, blocking};
+use super::{ApiError, ApiQuery, blocking};
 
 const GRID_ACTIVITIES: usize = 500;
 const EXAMPLES: usize = 3;
@@ -41,9 +41,9 @@ struct Parameters {
 
 async fn cells(
     State(risk): State<Arc<LiveRisk>>,
-    Asked(asked): Asked<Parameters>,
+    ApiQuery(query): ApiQuery<Parameters>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let Parameters { scope, window, top, harmful } = asked;
+    let Parameters { scope, window, top, harmful } = query;
     blocking(move || {
         let window = risk.window(window, false)?;
         let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
@@ -70,11 +70,14 @@ struct GridParameters {
     search: String,
 }
 
-async fn grid(State(risk): State<Arc<LiveRisk>>, Asked(asked): Asked<GridParameters>) -> Result<Json<Grid>, ApiError> {
+async fn grid(
+    State(risk): State<Arc<LiveRisk>>,
+    ApiQuery(query): ApiQuery<GridParameters>,
+) -> Result<Json<Grid>, ApiError> {
     blocking(move || {
-        let matrix = risk.pick(&risk.window(asked.window, false)?, asked.scope).map_err(ApiError::bad_request)?;
-        let limit = asked.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
-        let search = asked.search.to_lowercase();
+        let matrix = risk.pick(&risk.window(query.window, false)?, query.scope).map_err(ApiError::bad_request)?;
+        let limit = query.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
+        let search = query.search.to_lowercase();
         Ok(Json(matrix.grid(limit, |name| name.to_lowercase().contains(&search))))
     })
     .await
@@ -89,9 +92,12 @@ struct PairParameters {
     other: String,
 }
 
-async fn pair(State(risk): State<Arc<LiveRisk>>, Asked(asked): Asked<PairParameters>) -> Result<Json<Value>, ApiError> {
+async fn pair(
+    State(risk): State<Arc<LiveRisk>>,
+    ApiQuery(query): ApiQuery<PairParameters>,
+) -> Result<Json<Value>, ApiError> {
     blocking(move || {
-        let PairParameters { scope, window, activity, other } = asked;
+        let PairParameters { scope, window, activity, other } = query;
         let matrix = risk.pick(&risk.window(window, false)?, scope).map_err(ApiError::bad_request)?;
         let scope = scope.unwrap_or(risk.settings().scope());
         let examples = risk.history()?.examples(&activity, &other, scope, EXAMPLES)?;

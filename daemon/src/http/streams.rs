@@ -12,7 +12,7 @@ use weir_order::Instance;
 use weir_runtime::streams::{StreamStatus, Streams, TimelineError};
 use weir_schemas::{Event, Events};
 
-use super::{ApiError, Asked, blocking, rows_of_total};
+use super::{ApiError, ApiQuery, blocking, rows_of_total};
 use crate::output::json_rows;
 
 const DEFAULT_ROWS: usize = 1000;
@@ -47,7 +47,7 @@ struct Rows {
 async fn table(
     State(streams): State<Arc<Streams>>,
     Path((stream, name)): Path<(String, String)>,
-    Asked(Rows { limit, offset }): Asked<Rows>,
+    ApiQuery(Rows { limit, offset }): ApiQuery<Rows>,
 ) -> Result<Response, ApiError> {
     let missing = |what: String| ApiError(StatusCode::NOT_FOUND, what);
     blocking(move || {
@@ -73,7 +73,7 @@ struct Case {
 
 async fn case_events(
     State(streams): State<Arc<Streams>>,
-    Asked(Case { process, case }): Asked<Case>,
+    ApiQuery(Case { process, case }): ApiQuery<Case>,
 ) -> Result<Response, ApiError> {
     let instance = Instance { process: process.filter(|process| !process.is_empty()), case };
     blocking(move || {

@@ -19,16 +19,16 @@ use crate::settings::OtlpSettings;
 const PROTOBUF: &str = "application/x-protobuf";
 const JSON: &str = "application/json";
 
-struct Receiver {
+struct TraceReceiver {
     mapping: Mapping,
     inbox: Inbox,
 }
 
 pub fn routes(mapping: Mapping, inbox: Inbox) -> Router {
-    Router::new().route("/v1/traces", post(export)).with_state(Arc::new(Receiver { mapping, inbox }))
+    Router::new().route("/v1/traces", post(export)).with_state(Arc::new(TraceReceiver { mapping, inbox }))
 }
 
-async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
+async fn export(State(receiver): State<Arc<TraceReceiver>>, request: Request) -> Response {
     let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let media_type = content_type.and_then(|value| value.split(';').next()).unwrap_or_default().trim();
     let Some(encoding) = [PROTOBUF, JSON].into_iter().find(|known| media_type.eq_ignore_ascii_case(known)) else {
@@ -42,7 +42,7 @@ async fn export(State(receiver): State<Arc<Receiver>>, request: Request) -> Resp
 }
 
 /// What is rejected goes to the dead letters like any other record, and the client is told too.
-fn accept(receiver: &Receiver, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
+fn accept(receiver: &TraceReceiver, body: &[u8]) -> Result<Option<PartialSuccess>, ApiError> {
     if matches!(body.trim_ascii(), b"" | b"{}") {
         return Ok(None);
     }

@@ -13,25 +13,25 @@ use crate::settings::Settings;
 const LISTED: usize = 8;
 
 pub fn configuration(origin: &Origin, guess: &Guess, trial: &Trial) -> String {
-    let mut page = Page::default();
-    page.summary(trial);
-    page.source(origin, guess, trial);
-    page.mapping(guess, trial);
-    page.filter(trial);
-    page.section("risk");
+    let mut config = ConfigText::default();
+    config.summary(trial);
+    config.source(origin, guess, trial);
+    config.mapping(guess, trial);
+    config.filter(trial);
+    config.section("risk");
     if trial.has_resources {
-        page.note("same-resource counts only the overlaps of executions that share a resource.");
-        page.set("scopes", ["cross-case", "same-resource"].as_slice());
+        config.note("same-resource counts only the overlaps of executions that share a resource.");
+        config.set("scopes", ["cross-case", "same-resource"].as_slice());
     } else {
-        page.offer("scopes", ["cross-case"].as_slice());
+        config.suggest("scopes", ["cross-case"].as_slice());
     }
-    page.0
+    config.0
 }
 
 #[derive(Default)]
-struct Page(String);
+struct ConfigText(String);
 
-impl Page {
+impl ConfigText {
     fn summary(&mut self, trial: &Trial) {
         let events = counted(trial.events, "event");
         let cases = counted(trial.cases.len(), "case");
@@ -43,8 +43,8 @@ impl Page {
         }
         let defaults = Settings::default();
         self.0.push('\n');
-        self.offer("data_dir", &*defaults.data_dir.to_string_lossy());
-        self.offer("listen", defaults.listen.to_string());
+        self.suggest("data_dir", &*defaults.data_dir.to_string_lossy());
+        self.suggest("listen", defaults.listen.to_string());
     }
 
     fn source(&mut self, origin: &Origin, guess: &Guess, trial: &Trial) {
@@ -65,7 +65,7 @@ impl Page {
         if trial.disorder > 0 {
             self.note(&format!("In the sample an event came up to {} behind.", Period::from_micros(trial.disorder)));
         }
-        self.offer("lateness", guess.mapping.lateness().unwrap_or(Period::from_secs(5)).to_string());
+        self.suggest("lateness", guess.mapping.lateness().unwrap_or(Period::from_secs(5)).to_string());
     }
 
     fn mapping(&mut self, Guess { mapping, choices, attributes, is_zoneless }: &Guess, trial: &Trial) {
@@ -82,7 +82,7 @@ impl Page {
         }
         if trial.cases.is_empty() {
             self.note("No field names the case, so each execution is a case of its own.");
-            self.offer("case", "order_id");
+            self.suggest("case", "order_id");
         }
         if !trial.has_starts {
             self.note(
@@ -91,7 +91,7 @@ impl Page {
         }
         if *is_zoneless && mapping.timezone.is_none() {
             self.note("The times carry no zone, and are taken as UTC unless one is set here.");
-            self.offer("timezone", "Europe/Paris");
+            self.suggest("timezone", "Europe/Paris");
         }
         if !attributes.is_empty() {
             self.note(&format!("Other fields, which rules and filters can read: {}", listed(attributes)));
@@ -101,14 +101,14 @@ impl Page {
     fn filter(&mut self, trial: &Trial) {
         self.section("filter");
         self.note(&format!("Activities: {}", listed(&trial.activities)));
-        self.offer("exclude", ["health*"].as_slice());
-        self.offer("max_duration", "12h");
+        self.suggest("exclude", ["health*"].as_slice());
+        self.suggest("max_duration", "12h");
         let numbered = trial.activities.iter().filter(|name| name.contains(|c: char| c.is_ascii_digit())).count();
         if numbered > 100 && 10 * numbered > trial.events {
             self.note(
                 "Activity names seem to hold ids, which would make each a row of the matrix. This takes them out.",
             );
-            self.offer("rename", [r"\d+={id}"].as_slice());
+            self.suggest("rename", [r"\d+={id}"].as_slice());
         }
     }
 
@@ -126,7 +126,7 @@ impl Page {
         self.0 += &format!("{key} = {value}\n");
     }
 
-    fn offer(&mut self, key: &str, value: impl serde::Serialize) {
+    fn suggest(&mut self, key: &str, value: impl serde::Serialize) {
         self.0 += "# ";
         self.set(key, value);
     }

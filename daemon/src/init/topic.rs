@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use weir_decode::{Decoder, Mapping, Sample};
 use weir_sources::{InputState, KafkaSettings, KafkaSource, Link, Report, Source};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The oldest records of the topics. No delivery is acknowledged, so no offset is committed.
 pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
@@ -20,7 +20,7 @@ pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
 
     let mut records = Vec::new();
     let mut trouble = None;
-    let deadline = std::time::Instant::now() + PATIENCE;
+    let deadline = std::time::Instant::now() + TIMEOUT;
     while records.len() < Sample::RECORDS {
         match heard.recv_deadline(deadline) {
             Ok((_, Report::Delivery(delivery))) => {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_findings::{Progress, Pusher, Tally};
+use weir_findings::{FindingCounts, PushStatus, Pusher};
 use weir_runtime::findings::Findings;
 use weir_schemas::FindingStatus;
 
@@ -14,40 +14,40 @@ const OTHER: &str = "(other)";
 
 impl Collect for Findings {
     fn collect(&self, scrape: &mut Scrape) {
-        findings(&self.ledger().tally(), scrape);
+        findings(&self.store().counts(), scrape);
         pushes(self.pushers(), scrape);
     }
 }
 
-fn findings(tally: &Tally, scrape: &mut Scrape) {
-    let rules: BTreeSet<&str> = tally.stored.keys().map(|(rule, ..)| rule.as_str()).collect();
+fn findings(counts: &FindingCounts, scrape: &mut Scrape) {
+    let rules: BTreeSet<&str> = counts.stored.keys().map(|(rule, ..)| rule.as_str()).collect();
     let shown: BTreeSet<&str> = rules.into_iter().take(MAX_RULES).collect();
     let label = |rule: &str| shown.get(rule).copied().unwrap_or(OTHER);
     let mut stored = BTreeMap::new();
     let mut raised = BTreeMap::new();
-    for ((rule, kind, status), count) in &tally.stored {
+    for ((rule, kind, status), count) in &counts.stored {
         for each in FindingStatus::ALL {
             let count = if each == status { *count as f64 } else { 0.0 };
             *stored.entry([label(rule), kind.as_str(), each.as_str()]).or_insert(0.0) += count;
         }
         raised.insert([label(rule), kind.as_str()], 0);
     }
-    for ((rule, kind), count) in &tally.raised {
+    for ((rule, kind), count) in &counts.raised {
         *raised.entry([label(rule), kind.as_str()]).or_default() += count;
     }
     scrape.gauges("findings", "Findings that are kept.", ["rule", "kind", "status"], stored);
     scrape.counters("findings_raised_total", "New findings.", ["rule", "kind"], raised);
-    let evicted: [([&str; 0], u64); 1] = [([], tally.evicted)];
+    let evicted: [([&str; 0], u64); 1] = [([], counts.evicted)];
     scrape.counters("findings_evicted_total", "Findings dropped because of findings.limit.", [], evicted);
 }
 
 fn pushes(pushers: &[Pusher], scrape: &mut Scrape) {
-    let targets: Vec<([String; 1], Progress)> =
-        pushers.iter().map(|pusher| ([pusher.name().into()], pusher.progress())).collect();
-    let series = |figure: fn(&Progress) -> u64| targets.iter().map(move |(name, done)| (name.clone(), figure(done)));
+    let targets: Vec<([String; 1], PushStatus)> =
+        pushers.iter().map(|pusher| ([pusher.name().into()], pusher.status())).collect();
+    let series = |figure: fn(&PushStatus) -> u64| targets.iter().map(move |(name, done)| (name.clone(), figure(done)));
     let help = "Changes of findings that the target has accepted.";
-    scrape.counters("push_findings_total", help, ["target"], series(|progress| progress.sent));
-    scrape.counters("push_failures_total", "Requests that failed.", ["target"], series(|progress| progress.failures));
-    let pending = targets.iter().map(|(name, progress)| (name.clone(), progress.pending as f64));
+    scrape.counters("push_findings_total", help, ["target"], series(|status| status.sent));
+    scrape.counters("push_failures_total", "Requests that failed.", ["target"], series(|status| status.failures));
+    let pending = targets.iter().map(|(name, status)| (name.clone(), status.pending as f64));
     scrape.gauges("push_pending_findings", "Findings that wait because requests failed.", ["target"], pending);
 }

@@ -1,6 +1,6 @@
 //! Metrics about plugins and their jobs.
 
-use weir_host::jobs::Status;
+use weir_host::jobs::JobStatus;
 use weir_host::monitor::Monitor;
 use weir_host::plugins::Plugins;
 
@@ -26,7 +26,7 @@ impl Collect for Plugins {
         scrape.counters("plugin_dropped_metrics_total", help, ["plugin"], by_plugin(Monitor::dropped_metrics));
 
         // The label is `name`, since Prometheus keeps `job` for itself.
-        let mut by_job = |name, help, value: fn(Status) -> Option<f64>| {
+        let mut by_job = |name, help, value: fn(JobStatus) -> Option<f64>| {
             scrape.gauges(
                 name,
                 help,

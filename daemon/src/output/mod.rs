@@ -52,7 +52,7 @@ impl OutputFlags {
     }
 
     /// Refuses to write over one of the command's `inputs`.
-    pub fn spare(&self, inputs: &[impl AsRef<std::path::Path>]) -> Result<()> {
+    pub fn ensure_not_an_input(&self, inputs: &[impl AsRef<std::path::Path>]) -> Result<()> {
         let Some(output) = self.output.as_ref().and_then(|path| fs::canonicalize(path).ok()) else { return Ok(()) };
         for input in inputs.iter().map(AsRef::as_ref) {
             let matches = glob::glob(&input.to_string_lossy()).into_iter().flatten().flatten();

@@ -7,7 +7,7 @@ use weir_expr::Period;
 
 use super::Settings;
 
-/// The spans that are pushed to `POST /v1/traces`.
+/// The spans that are received at `POST /v1/traces`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OtlpSettings {
@@ -29,7 +29,7 @@ impl Default for OtlpSettings {
 }
 
 impl Settings {
-    /// How pushed spans become events. The top-level mapping has a say only if it too is for spans.
+    /// How received spans become events. The top-level mapping applies only if it too is for spans.
     pub fn otlp_mapping(&self) -> Mapping {
         let own = Mapping { preset: Some(Preset::Otlp), ..self.otlp.mapping.clone() };
         if self.mapping.preset == own.preset { own.or(self.mapping.clone()) } else { own }

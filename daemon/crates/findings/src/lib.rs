@@ -1,10 +1,10 @@
 //! Keeps findings, and pushes them to webhooks and Alertmanager.
 //!
-//! Streams write to the [`Ledger`]. Each [`Pusher`] follows its changes at a pace of its own, so a dead receiver holds
-//! up nothing, and sends each at least once.
+//! Streams write to the [`FindingStore`]. Each [`Pusher`] follows its changes at a pace of its own, so a dead receiver
+//! holds up nothing, and sends each at least once.
 
-mod ledger;
 mod push;
+mod store;
 
-pub use ledger::{Ledger, LedgerError, Query, Reader, Report, Tally};
-pub use push::{Progress, Protocol, Pusher, Target, TargetError};
+pub use push::{Protocol, PushStatus, Pusher, Target, TargetError};
+pub use store::{FindingCounts, FindingStore, FindingStoreError, FindingsUpdate, Query, Reader};

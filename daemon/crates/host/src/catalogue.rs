@@ -76,9 +76,10 @@ impl Catalogue {
     fn add_library(&mut self, path: &Path, earlier: &Self) {
         let Some(name) = library::plugin_name(path).filter(|name| !self.plugins.contains_key(name)) else { return };
         let loaded = earlier.plugins.get(&name).filter(|plugin| matches!(plugin.origin, Origin::Library { .. }));
-        match loaded
-            .map_or_else(|| overdue::watch(&name, || install(path, &name)).map(Arc::new), |plugin| Ok(plugin.clone()))
-        {
+        match loaded.map_or_else(
+            || overdue::log_if_overdue(&name, || install(path, &name)).map(Arc::new),
+            |plugin| Ok(plugin.clone()),
+        ) {
             Ok(plugin) => _ = self.plugins.insert(name, plugin),
             Err(error) => _ = self.refused.insert(name, format!("{}: {error:#}", path.display())),
         }
@@ -102,7 +103,7 @@ fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
 /// `lib/weir` beside the binary, or beside the `bin` that holds it.
 fn packaged_folders() -> Vec<PathBuf> {
     let Ok(binary) = std::env::current_exe() else { return Vec::new() };
-    // Only a `bin` is looked above: the folder above a binary in /tmp/x may be anybody's.
+    // Look one folder up only from a `bin`: above a binary in /tmp/x, anybody may have put a library.
     let above_bin = binary.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
     let roots = binary.parent().into_iter().chain(above_bin);
     roots.map(|root| root.join("lib/weir")).filter(|folder| folder.is_dir()).collect()

@@ -14,10 +14,10 @@ use std::{mem, ptr};
 
 use anyhow::{Context, Result};
 
-/// How many crashes bar a plugin.
+/// After this many crashes a plugin is not started.
 const LIMIT: u64 = 3;
 /// How long after the last one they are remembered.
-const MEMORY: Duration = Duration::from_secs(24 * 3600);
+const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
 const FATAL: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
 
 static EARLIER_HANDLERS: OnceLock<[libc::sigaction; FATAL.len()]> = OnceLock::new();
@@ -26,26 +26,26 @@ thread_local! {
     static RUNNING: Cell<*const CrashRecord> = const { Cell::new(ptr::null()) };
 }
 
-/// A file with a byte for each crash of one plugin, and what to say at the next.
+/// A file with a byte for each crash of one plugin, and the message to print at the next.
 pub struct CrashRecord {
     path: PathBuf,
     file: File,
-    last_words: String,
+    message: String,
 }
 
 impl CrashRecord {
     pub fn open(plugin: &str, path: PathBuf) -> Result<Self> {
         let age = fs::metadata(&path).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > MEMORY) {
+        if age.is_some_and(|age| age > REMEMBERED_FOR) {
             fs::remove_file(&path).ok();
         }
         let file = File::options().create(true).append(true).open(&path).with_context(|| path.display().to_string())?;
         EARLIER_HANDLERS.get_or_init(|| FATAL.map(install_handler));
-        Ok(Self { path, file, last_words: format!("plugin {plugin} crashed the process\n") })
+        Ok(Self { path, file, message: format!("plugin {plugin} crashed the process\n") })
     }
 
     /// Why the plugin must not run, if it has crashed too often.
-    pub fn bar(&self) -> Option<String> {
+    pub fn refusal(&self) -> Option<String> {
         let crashes = self.file.metadata().map_or(0, |file| file.len());
         let fix = "replace it, change its settings, or delete";
         (crashes >= LIMIT)
@@ -53,7 +53,7 @@ impl CrashRecord {
     }
 
     /// Does `work`, and records a crash on this thread meanwhile.
-    pub fn blame<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn record_during<T>(&self, work: impl FnOnce() -> T) -> T {
         struct Restore(*const CrashRecord);
         impl Drop for Restore {
             fn drop(&mut self) {
@@ -71,7 +71,7 @@ fn install_handler(signal: c_int) -> libc::sigaction {
         let mut action: libc::sigaction = mem::zeroed();
         let mut earlier: libc::sigaction = mem::zeroed();
         action.sa_sigaction = on_fatal_signal as extern "C" fn(c_int) as usize;
-        // On the spare stack that Rust gives each thread, so that a stack overflow is caught too.
+        // On the alternate stack that Rust gives each thread, so that a stack overflow is caught too.
         action.sa_flags = libc::SA_ONSTACK | libc::SA_RESETHAND;
         libc::sigaction(signal, &action, &mut earlier);
         earlier
@@ -79,12 +79,12 @@ fn install_handler(signal: c_int) -> libc::sigaction {
 }
 
 extern "C" fn on_fatal_signal(signal: c_int) {
-    // SAFETY: the pointer is set only while `blame`, further up this thread's stack, borrows the record.
+    // SAFETY: the pointer is set only while `record_during`, further up this thread's stack, borrows the record.
     let record = unsafe { RUNNING.get().as_ref() };
     if let Some(record) = record {
         (&record.file).write_all(b"x").ok();
         // SAFETY: the text is valid. Rust's own stderr takes a lock, which a signal handler must not.
-        unsafe { libc::write(libc::STDERR_FILENO, record.last_words.as_ptr().cast(), record.last_words.len()) };
+        unsafe { libc::write(libc::STDERR_FILENO, record.message.as_ptr().cast(), record.message.len()) };
     }
     let earlier = FATAL.iter().zip(EARLIER_HANDLERS.get().into_iter().flatten()).find(|pair| *pair.0 == signal);
     // SAFETY: both calls are safe in a handler, and `earlier` came from the system.

@@ -46,7 +46,7 @@ impl Monitor {
     }
 
     /// Takes the log lines and metrics out of `out`.
-    pub(crate) fn absorb(&self, out: &mut Output) {
+    pub(crate) fn take_logs_and_metrics(&self, out: &mut Output) {
         let plugin = &self.plugin;
         for (level, line) in out.logs.drain(..) {
             let line = weir_report::escape::terminal(&line);

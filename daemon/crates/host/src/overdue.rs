@@ -6,17 +6,17 @@ use std::time::Duration;
 use crossbeam_channel::RecvTimeoutError;
 
 /// How long a check may take before it is reported.
-pub const CHECK_PATIENCE: Duration = Duration::from_secs(10);
+pub const OVERDUE_AFTER: Duration = Duration::from_secs(10);
 
 /// Makes a `call` into `plugin`, and logs it if it is overdue.
-pub(crate) fn watch<T>(plugin: &str, call: impl FnOnce() -> T) -> T {
+pub(crate) fn log_if_overdue<T>(plugin: &str, call: impl FnOnce() -> T) -> T {
     let (_calling, returned) = crossbeam_channel::bounded::<Infallible>(0);
     let plugin = plugin.to_owned();
     std::thread::spawn(move || {
-        if returned.recv_timeout(CHECK_PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if returned.recv_timeout(OVERDUE_AFTER) == Err(RecvTimeoutError::Timeout) {
             tracing::error!(
                 "plugin {plugin} has not returned from its check for {} s; if it hangs, change its settings or remove it",
-                CHECK_PATIENCE.as_secs()
+                OVERDUE_AFTER.as_secs()
             );
         }
     });

@@ -16,7 +16,7 @@ use crate::catalogue::Catalogue;
 use crate::config::PluginConfig;
 use crate::jobs::{Job, JobInputs};
 use crate::monitor::Monitor;
-use crate::setup::{Setup, Setups, excuse};
+use crate::setup::{Setup, Setups, fail_if_configured};
 use crate::stream;
 
 const HEALTH_INTERVAL: Duration = Duration::from_millis(250);
@@ -92,16 +92,16 @@ impl Plugins {
             let unchanged = earlier.running.get(&name).filter(|plugin| plugin.setup.is_same_as(&setup));
             let plugin = unchanged.cloned().map_or_else(|| self.open(setup), Ok)?;
             let Running { setup, monitor, .. } = &*plugin;
-            if let Some(why) = monitor.crashes.bar() {
+            if let Some(why) = monitor.crashes.refusal() {
                 refused.insert(name, why);
                 continue;
             }
-            match monitor.crashes.blame(|| setup.try_out(&self.inputs.risk.settings().scopes)) {
+            match monitor.crashes.record_during(|| setup.check(&self.inputs.risk.settings().scopes)) {
                 Ok(inputs) => {
                     streams.extend(inputs.map(|inputs| (name.clone(), inputs)));
                     running.insert(name, plugin);
                 }
-                Err(error) => _ = refused.insert(name.clone(), excuse(&name, error, config)?),
+                Err(error) => _ = refused.insert(name.clone(), fail_if_configured(&name, error, config)?),
             }
         }
         Ok(CheckedPlugins { generation: Generation { catalogue, running, refused }, streams })

@@ -64,9 +64,9 @@ impl Setups {
         let mut setups = Self { ready: Vec::new(), refused: catalogue.refused.clone() };
         setups.refused.retain(|name, _| is_enabled(name));
         for (name, plugin) in catalogue.plugins.iter().filter(|(name, _)| is_enabled(name)) {
-            match overdue::watch(name, || Setup::new(plugin.clone(), sections.get(name), base)) {
+            match overdue::log_if_overdue(name, || Setup::new(plugin.clone(), sections.get(name), base)) {
                 Ok(setup) => setups.ready.push(setup),
-                Err(error) => _ = setups.refused.insert(name.clone(), excuse(name, error, config)?),
+                Err(error) => _ = setups.refused.insert(name.clone(), fail_if_configured(name, error, config)?),
             }
         }
         let mut names = BTreeSet::new();
@@ -130,8 +130,8 @@ impl Setup {
     }
 
     /// Has the plugin open its stream and check each job's files. Gives the stream's files, if there is a stream.
-    pub fn try_out(&self, scopes: &[Scope]) -> Result<Option<Inputs>> {
-        overdue::watch(self.name(), || self.open_and_check(scopes))
+    pub fn check(&self, scopes: &[Scope]) -> Result<Option<Inputs>> {
+        overdue::log_if_overdue(self.name(), || self.open_and_check(scopes))
     }
 
     fn open_and_check(&self, scopes: &[Scope]) -> Result<Option<Inputs>> {
@@ -165,8 +165,9 @@ impl Setup {
     }
 }
 
-/// An error from a plugin that has a section is one in the configuration. Any other only stops that plugin.
-pub(crate) fn excuse(plugin: &str, error: Error, config: &PluginConfig) -> Result<String> {
+/// If the plugin has a section, its error is a mistake in the configuration and is returned as one. Otherwise it only
+/// keeps that plugin from running, and is returned as the reason.
+pub(crate) fn fail_if_configured(plugin: &str, error: Error, config: &PluginConfig) -> Result<String> {
     if config.sections.contains_key(plugin) {
         return Err(error.context(format!("plugins.{plugin}")));
     }

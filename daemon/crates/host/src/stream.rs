@@ -19,14 +19,14 @@ pub fn spec(setup: Arc<Setup>, inputs: Inputs, monitor: Arc<Monitor>) -> StreamS
         fingerprint: format!("{:016x}", xxh3_64(&Vec::from_iter(hashes.flat_map(u64::to_le_bytes)))),
         scheduled: false,
         open: Box::new(move || {
-            let stream = attempt(&monitor, || setup.plugin.handle.open_stream(&setup.settings, &inputs))?;
+            let stream = monitored(&monitor, || setup.plugin.handle.open_stream(&setup.settings, &inputs))?;
             Ok(Box::new(Monitored { stream, monitor: monitor.clone() }))
         }),
     }
 }
 
-fn attempt<T>(monitor: &Monitor, call: impl FnOnce() -> Result<T>) -> Result<T> {
-    monitor.crashes.blame(call).inspect_err(|_| monitor.count_error())
+fn monitored<T>(monitor: &Monitor, call: impl FnOnce() -> Result<T>) -> Result<T> {
+    monitor.crashes.record_during(call).inspect_err(|_| monitor.count_error())
 }
 
 struct Monitored {
@@ -36,26 +36,28 @@ struct Monitored {
 
 impl Stream for Monitored {
     fn events(&mut self, events: &Events, out: &mut Output) -> Result<()> {
-        attempt(&self.monitor, || self.stream.events(events, out)).inspect(|()| self.monitor.absorb(out))
+        monitored(&self.monitor, || self.stream.events(events, out))
+            .inspect(|()| self.monitor.take_logs_and_metrics(out))
     }
 
     fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
-        attempt(&self.monitor, || self.stream.advance(watermark, out)).inspect(|()| self.monitor.absorb(out))
+        monitored(&self.monitor, || self.stream.advance(watermark, out))
+            .inspect(|()| self.monitor.take_logs_and_metrics(out))
     }
 
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
-        attempt(&self.monitor, || self.stream.reset(process, case))
+        monitored(&self.monitor, || self.stream.reset(process, case))
     }
 
     fn save(&self) -> Result<State> {
-        attempt(&self.monitor, || self.stream.save())
+        monitored(&self.monitor, || self.stream.save())
     }
 
     fn restore(&mut self, state: &State) -> Result<()> {
-        attempt(&self.monitor, || self.stream.restore(state))
+        monitored(&self.monitor, || self.stream.restore(state))
     }
 
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
-        attempt(&self.monitor, || self.stream.tables())
+        monitored(&self.monitor, || self.stream.tables())
     }
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use weir_expr::Period;
-use weir_findings::Ledger;
+use weir_findings::FindingStore;
 use weir_risk::Scope;
 use weir_schemas::{Row, Time};
-use weir_store::{AtPath, Editions, StoreError, parquet};
+use weir_store::{AtPath, StoreError, VersionedFolder, parquet};
 
 use crate::clock::{self, Pace};
 use crate::health::Health;
@@ -42,7 +42,7 @@ pub struct SnapshotContents {
     /// The matrices.
     pub risk: Arc<LiveRisk>,
     /// The findings.
-    pub findings: Arc<Ledger>,
+    pub findings: Arc<FindingStore>,
     /// The streams, for their tables.
     pub streams: Arc<Streams>,
 }
@@ -60,7 +60,7 @@ pub struct SnapshotSchedule {
 impl Snapshots {
     /// Starts the thread. With no `schedule` it writes only the last snapshot.
     pub fn start(
-        folder: Editions,
+        folder: VersionedFolder,
         contents: SnapshotContents,
         schedule: Option<SnapshotSchedule>,
         threads: &Threads,
@@ -85,7 +85,7 @@ impl Snapshots {
 }
 
 struct Writer {
-    folder: Editions,
+    folder: VersionedFolder,
     contents: SnapshotContents,
     /// The revision of the last snapshot of this run.
     written: Option<u64>,
@@ -135,7 +135,7 @@ impl SnapshotContents {
     /// Grows whenever a snapshot would differ.
     fn revision(&self) -> u64 {
         let verified: u64 = self.streams.statuses().values().map(|status| status.progress.counts.verified).sum();
-        self.risk.progress().events + self.findings.tally().revision + verified
+        self.risk.progress().events + self.findings.counts().revision + verified
     }
 
     fn write(&self, folder: &Path) -> Result<()> {

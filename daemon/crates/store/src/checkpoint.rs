@@ -37,10 +37,10 @@ impl Checkpoint {
         // Straight to the file, since a large state would otherwise be in memory twice.
         write_atomically(&self.newest, |file| {
             file.write_all(&header(0))?;
-            let mut body = BufWriter::with_capacity(1 << 20, Summed { file, sum: Hasher::new(), fault: None });
+            let mut body = BufWriter::with_capacity(1 << 20, ChecksumWriter { file, sum: Hasher::new(), fault: None });
             let encoded =
                 postcard::to_io(state, &mut body).map(drop).map_err(io::Error::other).and_then(|()| body.flush());
-            let Summed { file, sum, fault } = body.into_parts().0;
+            let ChecksumWriter { file, sum, fault } = body.into_parts().0;
             fault.map_or(encoded, Err)?;
             file.write_all_at(&header(sum.finalize()), 0)
         })
@@ -72,14 +72,14 @@ fn header(checksum: u32) -> [u8; 12] {
     std::array::from_fn(|byte| words.as_flattened()[byte])
 }
 
-/// Sums what it writes, and keeps the cause of a failure, which postcard would report as "buffer full".
-struct Summed<'a> {
+/// Checksums what it writes, and keeps the cause of a failure, which postcard would report as "buffer full".
+struct ChecksumWriter<'a> {
     file: &'a File,
     sum: Hasher,
     fault: Option<io::Error>,
 }
 
-impl Write for Summed<'_> {
+impl Write for ChecksumWriter<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.sum.update(bytes);
         self.file.write_all(bytes).map(|()| bytes.len()).map_err(|fault| self.fault.insert(fault).kind().into())

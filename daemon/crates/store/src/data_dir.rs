@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::durable::{if_present, remove_drafts};
-use crate::{AtPath, Editions, StoreError, write_atomically};
+use crate::{AtPath, StoreError, VersionedFolder, write_atomically};
 
 /// The version of everything stored under a data directory.
 pub const FORMAT_VERSION: u32 = 1;
@@ -59,9 +59,9 @@ impl DataDir {
         self.folder("scratch")
     }
 
-    /// The series of outputs at `relative`, of which the newest `keep` stay.
-    pub fn editions(&self, relative: impl AsRef<Path>, keep: usize) -> Result<Editions, StoreError> {
-        Ok(Editions::new(self.folder(relative)?, self.scratch()?, keep))
+    /// The versioned folder at `relative`, of whose versions the newest `keep` stay.
+    pub fn versioned_folder(&self, relative: impl AsRef<Path>, keep: usize) -> Result<VersionedFolder, StoreError> {
+        Ok(VersionedFolder::new(self.folder(relative)?, self.scratch()?, keep))
     }
 
     fn check_format(&self) -> Result<(), StoreError> {

@@ -15,27 +15,27 @@ const FILES_KEPT: usize = 8;
 #[derive(Debug)]
 pub struct DeadLetters {
     folder: PathBuf,
-    mark: DeadLetterMark,
+    offset: DeadLetterOffset,
     unwritten: Vec<u8>,
 }
 
 /// The end of the letters that a commit covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DeadLetterMark {
+pub struct DeadLetterOffset {
     file: u64,
     length: u64,
 }
 
 impl DeadLetters {
     /// Opens the folder and takes back what was written after `committed`, as those records will be read again.
-    pub fn open(folder: PathBuf, committed: DeadLetterMark) -> Result<Self, StoreError> {
+    pub fn open(folder: PathBuf, committed: DeadLetterOffset) -> Result<Self, StoreError> {
         for file in numbered_files(&folder, "jsonl")?.into_iter().filter(|&file| file >= committed.file) {
             let path = path_of(&folder, file);
             let length = if file == committed.file { committed.length } else { 0 };
             let file = File::options().write(true).open(&path).at(&path)?;
             file.metadata().and_then(|found| file.set_len(found.len().min(length))).at(&path)?;
         }
-        Ok(Self { folder, mark: committed, unwritten: Vec::new() })
+        Ok(Self { folder, offset: committed, unwritten: Vec::new() })
     }
 
     /// Adds a letter, to be written by the next [`Self::flush`].
@@ -50,22 +50,22 @@ impl DeadLetters {
         self.unwritten.len() as u64
     }
 
-    /// Makes the letters durable, and returns the mark to commit.
-    pub fn flush(&mut self) -> Result<DeadLetterMark, StoreError> {
+    /// Makes the letters durable, and returns the offset to commit.
+    pub fn flush(&mut self) -> Result<DeadLetterOffset, StoreError> {
         if self.unwritten.is_empty() {
-            return Ok(self.mark);
+            return Ok(self.offset);
         }
-        if self.mark.length >= FILE_BYTES {
-            self.mark.file += 1;
+        if self.offset.length >= FILE_BYTES {
+            self.offset.file += 1;
             for file in numbered_files(&self.folder, "jsonl")?.into_iter().rev().skip(FILES_KEPT - 1) {
                 fs::remove_file(path_of(&self.folder, file)).at(&self.folder)?;
             }
         }
-        let path = path_of(&self.folder, self.mark.file);
+        let path = path_of(&self.folder, self.offset.file);
         let mut file = File::options().create(true).append(true).open(&path).at(&path)?;
         file.write_all(&std::mem::take(&mut self.unwritten)).and_then(|()| file.sync_data()).at(&path)?;
-        self.mark.length = file.metadata().at(&path)?.len();
-        Ok(self.mark)
+        self.offset.length = file.metadata().at(&path)?.len();
+        Ok(self.offset)
     }
 }
 
@@ -80,7 +80,7 @@ mod tests {
     #[test]
     fn letters_after_the_commit_are_taken_back() {
         let folder = tempfile::tempdir().unwrap();
-        let mut letters = DeadLetters::open(folder.path().into(), DeadLetterMark::default()).unwrap();
+        let mut letters = DeadLetters::open(folder.path().into(), DeadLetterOffset::default()).unwrap();
         letters.add(&"committed").unwrap();
         let committed = letters.flush().unwrap();
         letters.add(&"read again").unwrap();

@@ -6,15 +6,15 @@ mod checkpoint;
 mod data_dir;
 mod dead_letters;
 mod durable;
-mod editions;
 mod error;
 mod log;
 pub mod parquet;
+mod versioned_folder;
 
 pub use checkpoint::Checkpoint;
 pub use data_dir::{DataDir, FORMAT_VERSION};
-pub use dead_letters::{DeadLetterMark, DeadLetters};
+pub use dead_letters::{DeadLetterOffset, DeadLetters};
 pub use durable::{numbered_files, write_atomically};
-pub use editions::Editions;
 pub use error::{AtPath, StoreError};
 pub use log::{Entry, Log, LogReader, LogView, Notes, Pin, Position, Stored};
+pub use versioned_folder::VersionedFolder;

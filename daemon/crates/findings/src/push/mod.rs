@@ -1,4 +1,4 @@
-//! Follows the ledger's changes and sends them to a target, at least once.
+//! Follows the store's changes and sends them to a target, at least once.
 
 mod target;
 
@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 pub use target::{Protocol, Target, TargetError};
 use weir_schemas::{Finding, Time};
 
-use crate::ledger::lock;
-use crate::{Ledger, Reader};
+use crate::store::lock;
+use crate::{FindingStore, Reader};
 
 /// Findings in one request.
 const BATCH: u32 = 200;
@@ -23,7 +23,7 @@ const RENEWAL: Duration = Duration::from_secs(60);
 
 /// How a [`Pusher`] is doing.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Progress {
+pub struct PushStatus {
     /// Changes accepted since it started.
     pub sent: u64,
     /// Requests that failed since it started.
@@ -42,9 +42,9 @@ pub struct Progress {
 pub struct Pusher(Arc<Shared>);
 
 struct Shared {
-    ledger: Arc<Ledger>,
+    store: Arc<FindingStore>,
     target: Target,
-    progress: Mutex<Progress>,
+    status: Mutex<PushStatus>,
     stopped: AtomicBool,
 }
 
@@ -52,10 +52,10 @@ type Failure = Box<dyn Error + Send + Sync>;
 
 impl Pusher {
     /// Goes on from where the target of this name stood. A new one is sent only what changes from now on.
-    pub fn start(ledger: Arc<Ledger>, target: Target) -> Result<Self, Failure> {
-        let progress = Mutex::new(Progress { delivered: ledger.delivered(&target.name)?, ..Progress::default() });
-        let reader = ledger.reader()?;
-        let shared = Arc::new(Shared { ledger, target, progress, stopped: AtomicBool::new(false) });
+    pub fn start(store: Arc<FindingStore>, target: Target) -> Result<Self, Failure> {
+        let status = Mutex::new(PushStatus { delivered: store.delivered(&target.name)?, ..PushStatus::default() });
+        let reader = store.reader()?;
+        let shared = Arc::new(Shared { store, target, status, stopped: AtomicBool::new(false) });
         let own = shared.clone();
         thread::Builder::new().name("push".into()).spawn(move || own.run(&reader))?;
         Ok(Self(shared))
@@ -67,18 +67,18 @@ impl Pusher {
     }
 
     /// How it is doing.
-    pub fn progress(&self) -> Progress {
-        lock(&self.0.progress).clone()
+    pub fn status(&self) -> PushStatus {
+        lock(&self.0.status).clone()
     }
 
     /// Waits until everything so far has been accepted or a request fails, and says which.
     pub fn flush(&self) -> Result<(), String> {
-        let goal = self.0.ledger.tally().last_change;
-        let failures = self.progress().failures;
+        let goal = self.0.store.counts().last_change;
+        let failures = self.status().failures;
         loop {
-            match self.progress() {
-                progress if progress.delivered >= goal => return Ok(()),
-                progress if progress.failures > failures => return Err(progress.problem.unwrap_or_default()),
+            match self.status() {
+                status if status.delivered >= goal => return Ok(()),
+                status if status.failures > failures => return Err(status.problem.unwrap_or_default()),
                 _ => thread::sleep(Duration::from_millis(10)),
             }
         }
@@ -97,8 +97,8 @@ impl Shared {
         let mut retry = FIRST_RETRY;
         let mut renewal = Renewal { due: Instant::now(), after: 0 };
         while !self.stopped.load(Ordering::Relaxed) {
-            let patience = if renewal.after == 0 { Duration::from_millis(250) } else { Duration::ZERO };
-            match self.send_news(reader, patience).and_then(|()| self.renew(reader, &mut renewal)) {
+            let timeout = if renewal.after == 0 { Duration::from_millis(250) } else { Duration::ZERO };
+            match self.send_news(reader, timeout).and_then(|()| self.renew(reader, &mut renewal)) {
                 Ok(()) => {
                     retry = FIRST_RETRY;
                     self.note_success();
@@ -112,23 +112,22 @@ impl Shared {
         }
     }
 
-    /// Sends one batch, if there is one within `patience`.
-    fn send_news(&self, reader: &Reader, patience: Duration) -> Result<(), Failure> {
-        let delivered = lock(&self.progress).delivered;
-        let last_change = self.ledger.wait_for_change(delivered, patience);
+    /// Sends one batch, if there is one within `timeout`.
+    fn send_news(&self, reader: &Reader, timeout: Duration) -> Result<(), Failure> {
+        let delivered = lock(&self.status).delivered;
+        let last_change = self.store.wait_for_change(delivered, timeout);
         if last_change <= delivered || self.stopped.load(Ordering::Relaxed) {
             return Ok(());
         }
         let (changes, findings): (Vec<i64>, Vec<Finding>) = reader.news(delivered, BATCH)?.into_iter().unzip();
         if let Some(&last) = changes.last() {
             self.target.send(&findings, now())?;
-            self.ledger.set_delivered(&self.target.name, last)?;
+            self.store.set_delivered(&self.target.name, last)?;
         }
-        let mut progress = lock(&self.progress);
-        progress.delivered = changes.last().copied().unwrap_or(last_change);
-        progress.sent += changes.len() as u64;
-        progress.pending =
-            if changes.len() < BATCH as usize { 0 } else { (progress.pending - i64::from(BATCH)).max(0) };
+        let mut status = lock(&self.status);
+        status.delivered = changes.last().copied().unwrap_or(last_change);
+        status.sent += changes.len() as u64;
+        status.pending = if changes.len() < BATCH as usize { 0 } else { (status.pending - i64::from(BATCH)).max(0) };
         Ok(())
     }
 
@@ -138,7 +137,7 @@ impl Shared {
         if Instant::now() < renewal.due {
             return Ok(());
         }
-        let delivered = lock(&self.progress).delivered;
+        let delivered = lock(&self.status).delivered;
         let open = reader.still_open(renewal.after, now().plus(-lifetime), BATCH)?;
         let (changes, findings): (Vec<i64>, Vec<Finding>) =
             open.into_iter().filter(|&(change, _)| change <= delivered).unzip();
@@ -153,21 +152,21 @@ impl Shared {
     }
 
     fn note_success(&self) {
-        if lock(&self.progress).problem.take().is_some() {
+        if lock(&self.status).problem.take().is_some() {
             tracing::info!("findings reach {} again", self.target.name);
         }
     }
 
     fn note_failure(&self, reader: &Reader, problem: String) {
-        let delivered = lock(&self.progress).delivered;
+        let delivered = lock(&self.status).delivered;
         let pending = reader.count_news(delivered);
-        let mut progress = lock(&self.progress);
-        if progress.problem.as_ref() != Some(&problem) {
+        let mut status = lock(&self.status);
+        if status.problem.as_ref() != Some(&problem) {
             tracing::warn!("cannot push findings to {}: {problem}; they are kept and sent again", self.target.name);
         }
-        progress.pending = pending.unwrap_or(progress.pending);
-        progress.failures += 1;
-        progress.problem = Some(problem);
+        status.pending = pending.unwrap_or(status.pending);
+        status.failures += 1;
+        status.problem = Some(problem);
     }
 }
 

@@ -1,9 +1,9 @@
-//! The ledger on a real file, and pushes to a receiver on loopback.
+//! The store on a real file, and pushes to a receiver on loopback.
 
-mod ledger;
 mod push;
+mod store;
 
-use weir_findings::Report;
+use weir_findings::FindingsUpdate;
 use weir_order::{Instance, Outcome};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Time};
 
@@ -23,9 +23,9 @@ fn finding(case: &str, time: i64, status: FindingStatus) -> Finding {
     }
 }
 
-fn report(position: u64, findings: &[Finding], replayed: &[&str]) -> Report {
+fn update(position: u64, findings: &[Finding], replayed: &[&str]) -> FindingsUpdate {
     let replayed = replayed.iter().map(|&case| Instance { process: None, case: case.into() }).collect();
-    Report {
+    FindingsUpdate {
         position,
         history_from: 0,
         outcome: Outcome { findings: findings.into(), replayed },

@@ -3,16 +3,16 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use serde_json::Value;
-use weir_findings::{Ledger, Protocol, Pusher, Report, Target, TargetError};
+use weir_findings::{FindingStore, FindingsUpdate, Protocol, Pusher, Target, TargetError};
 use weir_schemas::FindingStatus::{Open, Resolved};
 use weir_schemas::Time;
 
-use crate::{finding, report};
+use crate::{finding, update};
 
 const HOUR: i64 = 3_600_000_000;
 
 struct Rig {
-    ledger: Arc<Ledger>,
+    store: Arc<FindingStore>,
     listener: TcpListener,
     _folder: tempfile::TempDir,
 }
@@ -20,19 +20,19 @@ struct Rig {
 impl Rig {
     fn new() -> Self {
         let folder = tempfile::tempdir().expect("a folder");
-        let ledger = Ledger::open(&folder.path().join("findings.db"), 100).expect("a ledger").into();
-        Self { ledger, listener: TcpListener::bind("127.0.0.1:0").expect("a port"), _folder: folder }
+        let store = FindingStore::open(&folder.path().join("findings.db"), 100).expect("a store").into();
+        Self { store, listener: TcpListener::bind("127.0.0.1:0").expect("a port"), _folder: folder }
     }
 
     fn pusher(&self, protocol: Protocol) -> Pusher {
         let url = format!("http://{}/hunter2", self.listener.local_addr().expect("an address"));
         let target = Target::new("hook", protocol, &url, Some("sesame")).expect("a target");
-        Pusher::start(self.ledger.clone(), target).expect("a thread")
+        Pusher::start(self.store.clone(), target).expect("a thread")
     }
 
-    fn record(&self, report: Report, age: i64) {
+    fn record(&self, update: FindingsUpdate, age: i64) {
         let now = Time::from(jiff::Timestamp::now()).plus(-age);
-        self.ledger.record("rules", &[report], now).expect("a write");
+        self.store.record("rules", &[update], now).expect("a write");
     }
 
     /// Answers the next request with `status`, and gives its head and body.
@@ -57,14 +57,14 @@ impl Rig {
 #[test]
 fn only_news_is_pushed_and_only_its_resolution() {
     let rig = Rig::new();
-    rig.record(report(1, &[finding("before", 9, Open)], &[]), 0);
+    rig.record(update(1, &[finding("before", 9, Open)], &[]), 0);
     let _pusher = rig.pusher(Protocol::Webhook);
-    let found = |position, status| report(position, &[finding("backfill", 1, status), finding("live", 5, status)], &[]);
-    rig.record(Report { news_from: Some(Time(5)), ..found(2, Open) }, 0);
+    let found = |position, status| update(position, &[finding("backfill", 1, status), finding("live", 5, status)], &[]);
+    rig.record(FindingsUpdate { news_from: Some(Time(5)), ..found(2, Open) }, 0);
     assert_eq!(rig.pushed("200 OK"), ["live5 open"]);
     rig.record(found(3, Resolved), 0);
     assert_eq!(rig.pushed("204 No Content"), ["live5 resolved"]);
-    rig.record(report(4, &[], &["live", "backfill"]), 0);
+    rig.record(update(4, &[], &["live", "backfill"]), 0);
     assert_eq!(rig.pushed("200 OK"), ["live5 withdrawn"]);
 }
 
@@ -72,15 +72,15 @@ fn only_news_is_pushed_and_only_its_resolution() {
 fn a_refusal_or_a_redirect_is_retried_across_a_restart_and_reported_without_secrets() {
     let rig = Rig::new();
     let pusher = rig.pusher(Protocol::Webhook);
-    rig.record(report(1, &[finding("a", 1, Open)], &[]), 0);
+    rig.record(update(1, &[finding("a", 1, Open)], &[]), 0);
     assert!(rig.answer("200 OK").0.contains("authorization: Bearer sesame"));
     pusher.flush().unwrap();
-    rig.record(report(2, &[finding("b", 2, Open)], &[]), 0);
+    rig.record(update(2, &[finding("b", 2, Open)], &[]), 0);
     assert_eq!(rig.pushed("302 Found"), ["b2 open"]);
     assert_eq!(rig.pushed("503 Service Unavailable"), ["b2 open"]);
-    let progress = pusher.progress();
-    assert_eq!((progress.sent, progress.pending), (1, 1));
-    assert!(progress.problem.as_ref().unwrap().starts_with("it answered "), "{progress:?}");
+    let status = pusher.status();
+    assert_eq!((status.sent, status.pending), (1, 1));
+    assert!(status.problem.as_ref().unwrap().starts_with("it answered "), "{status:?}");
     drop(pusher);
 
     let pusher = rig.pusher(Protocol::Webhook);
@@ -91,8 +91,8 @@ fn a_refusal_or_a_redirect_is_retried_across_a_restart_and_reported_without_secr
 #[test]
 fn alerts_that_still_fire_are_sent_again_until_their_lifetime_ends() {
     let rig = Rig::new();
-    rig.record(report(1, &[finding("old", 1, Open)], &[]), 2 * HOUR);
-    rig.record(report(2, &[finding("young", 2, Open), finding("over", 3, Resolved)], &[]), 0);
+    rig.record(update(1, &[finding("old", 1, Open)], &[]), 2 * HOUR);
+    rig.record(update(2, &[finding("young", 2, Open), finding("over", 3, Resolved)], &[]), 0);
     let _pusher = rig.pusher(Protocol::Alertmanager(HOUR));
     let (head, alerts) = rig.answer("200 OK");
     assert!(head.starts_with("POST /hunter2/api/v2/alerts "), "{head}");

@@ -35,14 +35,14 @@ pub struct Job {
     inputs: Arc<JobInputs>,
     /// Its stored runs.
     pub outputs: Outputs,
-    status: Mutex<Status>,
+    status: Mutex<JobStatus>,
     /// Held while storing, so that nothing is stored once another has taken this job's place.
     is_retired: Mutex<bool>,
 }
 
 /// How a job is doing.
 #[derive(Clone, Default, Serialize)]
-pub struct Status {
+pub struct JobStatus {
     /// The last run that succeeded.
     pub last_success: Option<Run>,
     /// When it next falls due.
@@ -51,7 +51,7 @@ pub struct Status {
     pub running_since: Option<Time>,
     /// Why the last run failed, if it did.
     pub error: Option<String>,
-    /// Whether the last run was given an empty matrix, which excuses a failure.
+    /// Whether the last run was given an empty matrix, in which case a failure is no problem.
     pub lacks_data: bool,
     /// The runs that have ended since the job was started.
     pub runs: u64,
@@ -68,7 +68,7 @@ impl Job {
         dir: &DataDir,
     ) -> Result<Arc<Self>> {
         let outputs = Outputs::open(dir, &plan.name, setup.keep)?;
-        let status = Mutex::new(Status { last_success: outputs.last_run(), ..Status::default() });
+        let status = Mutex::new(JobStatus { last_success: outputs.last_run(), ..JobStatus::default() });
         Ok(Arc::new(Self { plan, setup, monitor, inputs, outputs, status, is_retired: Mutex::new(false) }))
     }
 
@@ -83,7 +83,7 @@ impl Job {
     }
 
     /// How it is doing.
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> JobStatus {
         self.status.locked().clone()
     }
 
@@ -95,7 +95,7 @@ impl Job {
         hangs.then(|| format!("it has not returned for over {limit}")).or(status.error.filter(|_| !status.lacks_data))
     }
 
-    /// Asks for a run that begins after now, and gives what [`Status::runs`] will be when that has ended.
+    /// Asks for a run that begins after now, and gives what [`JobStatus::runs`] will be when that has ended.
     pub fn request(&self) -> u64 {
         let mut status = self.status.locked();
         status.is_requested = true;
@@ -192,7 +192,7 @@ impl Job {
 
     fn run_on(&self, inputs: &Inputs, began: Time) -> Result<Run> {
         let Setup { plugin, settings, .. } = &*self.setup;
-        let out = self.monitor.crashes.blame(|| plugin.handle.run_job(settings, self.name(), began, inputs));
+        let out = self.monitor.crashes.record_during(|| plugin.handle.run_job(settings, self.name(), began, inputs));
         let mut out = out.map_err(Error::from_boxed)?;
         let run = Run {
             time: began,
@@ -206,7 +206,7 @@ impl Job {
         anyhow::ensure!(!*is_retired, "its settings changed while it ran");
         let folder = self.outputs.publish(&run, &out)?;
         tracing::info!("job {} took {:.1} s and wrote {}", self.name(), run.seconds, folder.display());
-        self.monitor.absorb(&mut out);
+        self.monitor.take_logs_and_metrics(&mut out);
         Ok(run)
     }
 
@@ -214,7 +214,7 @@ impl Job {
         format!("{:016x}", self.setup.fingerprint())
     }
 
-    fn update(&self, change: impl FnOnce(&mut Status)) {
+    fn update(&self, change: impl FnOnce(&mut JobStatus)) {
         change(&mut self.status.locked());
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
 use weir_sdk::{Inputs, Output};
-use weir_store::{DataDir, Editions, parquet};
+use weir_store::{DataDir, VersionedFolder, parquet};
 
 use crate::files::is_plain_name;
 
@@ -33,11 +33,11 @@ pub struct Run {
 
 /// The folder `jobs/NAME` of the data directory.
 #[derive(Clone)]
-pub struct Outputs(Editions);
+pub struct Outputs(VersionedFolder);
 
 impl Outputs {
     pub(super) fn open(data: &DataDir, job: &str, keep: usize) -> Result<Self> {
-        Ok(Self(data.editions(format!("jobs/{job}"), keep)?))
+        Ok(Self(data.versioned_folder(format!("jobs/{job}"), keep)?))
     }
 
     /// The names under which `out` would be stored, if they are fit to use.

@@ -21,7 +21,7 @@ pub type Request<C> = Box<dyn FnOnce(&mut C) + Send>;
 
 /// How a consumer is doing.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Status {
+pub struct DriverStatus {
     /// Failures since it was started.
     pub failures: u64,
     /// Whether it has been given up until the next reload or restart.
@@ -107,7 +107,7 @@ pub struct Handle<C> {
 
 impl<C> Handle<C> {
     /// How the consumer is doing.
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> DriverStatus {
         self.shared.status()
     }
 
@@ -160,7 +160,7 @@ pub enum Phase {
 /// What a consumer's thread shares with its handles.
 pub struct Shared {
     pub watchdog: Arc<Watchdog>,
-    status: Mutex<Status>,
+    status: Mutex<DriverStatus>,
     phase: Mutex<Phase>,
     phase_changed: Condvar,
 }
@@ -170,7 +170,7 @@ impl Shared {
         Self { watchdog, status: Mutex::default(), phase: Mutex::new(Phase::Running), phase_changed: Condvar::new() }
     }
 
-    pub fn update(&self, change: impl FnOnce(&mut Status)) {
+    pub fn update(&self, change: impl FnOnce(&mut DriverStatus)) {
         change(&mut self.status.locked());
     }
 
@@ -191,7 +191,7 @@ impl Shared {
         self.phase_changed.notify_all();
     }
 
-    fn status(&self) -> Status {
+    fn status(&self) -> DriverStatus {
         let mut status = self.status.locked().clone();
         if self.watchdog.is_stalled() {
             status.problem = Some(format!("it has not returned for over {} seconds", STALL.as_secs()));

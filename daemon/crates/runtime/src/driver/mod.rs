@@ -17,7 +17,7 @@ use anyhow::anyhow;
 use crossbeam_channel::Receiver;
 use weir_store::{LogView, Pin, Position};
 
-pub use self::handle::{Handle, Status, Stopping, Watchdog, Worker};
+pub use self::handle::{DriverStatus, Handle, Stopping, Watchdog, Worker};
 use self::handle::{Phase, Request, Shared};
 use crate::supervisor::Threads;
 

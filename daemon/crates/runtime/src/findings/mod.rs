@@ -5,7 +5,7 @@ mod settings;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use weir_findings::{Ledger, Pusher};
+use weir_findings::{FindingStore, Pusher};
 use weir_store::DataDir;
 
 pub use self::settings::{Address, FindingsSettings, PushKind, PushSettings};
@@ -13,24 +13,24 @@ use crate::health::Problems;
 
 /// The findings of every stream, and their pushes.
 pub struct Findings {
-    ledger: Arc<Ledger>,
+    store: Arc<FindingStore>,
     pushers: Vec<Pusher>,
 }
 
 impl Findings {
-    /// Opens the ledger and starts its pushes.
+    /// Opens the store and starts its pushes.
     pub fn open(settings: &FindingsSettings, dir: &DataDir) -> Result<Self> {
         let advice = "cannot open the findings; make room on the disk, or move a damaged file away and `weir rebuild`";
         let path = dir.folder("state")?.join("findings.sqlite");
-        let ledger = Arc::new(Ledger::open(&path, settings.limit).context(advice)?);
-        let start = |target| Pusher::start(ledger.clone(), target).map_err(|error| anyhow!(error));
+        let store = Arc::new(FindingStore::open(&path, settings.limit).context(advice)?);
+        let start = |target| Pusher::start(store.clone(), target).map_err(|error| anyhow!(error));
         let pushers = settings.targets()?.into_iter().map(start).collect::<Result<_>>()?;
-        Ok(Self { ledger, pushers })
+        Ok(Self { store, pushers })
     }
 
     /// Where findings are stored.
-    pub fn ledger(&self) -> &Arc<Ledger> {
-        &self.ledger
+    pub fn store(&self) -> &Arc<FindingStore> {
+        &self.store
     }
 
     /// One for each target.
@@ -47,7 +47,7 @@ impl Findings {
 
     /// The pushes whose last request failed.
     pub fn problems(&self) -> Problems {
-        let problem = |pusher: &Pusher| Some((format!("push {}", pusher.name()), pusher.progress().problem?));
+        let problem = |pusher: &Pusher| Some((format!("push {}", pusher.name()), pusher.status().problem?));
         self.pushers.iter().filter_map(problem).collect()
     }
 }

@@ -1,11 +1,11 @@
-//! The way in for events that are pushed over HTTP.
+//! The way in for events that are received over HTTP.
 
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use weir_sources::{Delivery, Report, Stopped};
 
-/// Hands pushed events to the intake, which commits them without waiting for its next tick.
+/// Hands received events to the intake, which commits them without waiting for its next tick.
 #[derive(Clone)]
 pub struct Inbox(Sender<(Arc<str>, Report)>);
 

@@ -1,7 +1,7 @@
 //! The one writer of the event log. It takes the sources' reports, and commits events with their positions.
 
+mod dead_letters;
 mod inbox;
-mod letters;
 pub mod notes;
 mod sources;
 mod status;
@@ -22,8 +22,8 @@ use weir_schemas::{Events, Time};
 use weir_sources::{Delivery, InputState, Link, Report, Source};
 use weir_store::{DataDir, Log, Position};
 
+use self::dead_letters::DeadLetterWriter;
 pub use self::inbox::Inbox;
-use self::letters::Letters;
 use self::notes::Account;
 pub use self::sources::recall;
 pub use self::status::{ConsumerStatus, DeadLetter, IntakeStatus, SourceStatus};
@@ -69,9 +69,10 @@ pub struct Intake {
     status: Published<IntakeStatus>,
     totals: Arc<Accounts>,
     log: Log,
-    letters: Letters,
+    dead_letters: DeadLetterWriter,
     watermark: Watermark,
     throttle: Throttle,
+    /// By source, with what is not committed yet.
     accounts: BTreeMap<String, Account>,
     on_commit: Vec<Box<dyn FnOnce() + Send>>,
     /// A client waits for the next commit.
@@ -95,7 +96,7 @@ impl Intake {
         let accounts = notes::accounts(&log)?;
         let (reports, queue) = crossbeam_channel::bounded(QUEUE);
         let mut intake = Self {
-            letters: Letters::open(dir, &log)?,
+            dead_letters: DeadLetterWriter::open(dir, &log)?,
             watermark: Watermark::open(watermark, context.mode, names(), &log)?,
             throttle: Throttle::new(log.view().limit()),
             totals: Arc::new(Accounts::open(log.view(), context.risk.clone(), sum(&accounts))?),
@@ -159,7 +160,7 @@ impl Intake {
         let is_live = self.context.mode == Mode::Live;
         let commit_bytes = COMMIT_BYTES.min(self.log.view().limit() / 16);
         while !self.context.threads.is_stopping() {
-            // Read first: a source that has failed has nothing more in flight than what the queue now holds.
+            // The sources are looked at before the queue, so that the last delivery of one that failed is not missed.
             let is_caught_up = !self.status.read(IntakeStatus::has_backlog) && (is_live || self.queue.is_empty());
             if is_caught_up && self.status.read(|status| status.caught_up_at.is_none()) {
                 let failed = self.status.read(IntakeStatus::failed_sources);
@@ -175,7 +176,7 @@ impl Intake {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
-            let is_full = self.log.uncommitted_bytes() + self.letters.unwritten_bytes() >= commit_bytes;
+            let is_full = self.log.uncommitted_bytes() + self.dead_letters.unwritten_bytes() >= commit_bytes;
             if is_full || self.last_commit.elapsed() >= TICK || (self.is_awaited && self.queue.is_empty()) {
                 self.commit()?;
                 self.wait_for_consumers()?;
@@ -185,7 +186,7 @@ impl Intake {
     }
 
     fn take(&mut self, source: &str, report: Report) -> Result<()> {
-        self.watermark.hear(source, &report);
+        self.watermark.observe_report(source, &report);
         let mut published = self.status.edit();
         let status = published.source(source);
         match report {
@@ -221,16 +222,16 @@ impl Intake {
         account.skipped += skipped;
         for reject in rejects {
             *account.rejected.entry(reject.reason).or_default() += 1;
-            self.letters.reject(source, reject)?;
+            self.dead_letters.add_reject(source, reject)?;
         }
-        let timely = self.timely(source, &input, &events, &mut account)?;
-        let fresh = self.log.append_events(&timely, self.watermark.is_first_backfill(source))?;
+        let usable = self.within_time_limits(source, &input, &events, &mut account)?;
+        let fresh = self.log.append_events(&usable, self.watermark.is_first_backfill(source))?;
         if !fresh.is_empty() {
             let next = Position(self.log.view().end().0 + self.log.uncommitted_bytes());
             self.totals.add_entry(next, fresh.len() as u64);
         }
-        self.watermark.observe(source, &input, &fresh, backfill);
-        account.duplicate += (timely.len() - fresh.len()) as u64;
+        self.watermark.observe_events(source, &input, &fresh, backfill);
+        account.duplicate += (usable.len() - fresh.len()) as u64;
         account.accepted += fresh.len() as u64;
         account.newest = account.newest.max(fresh.times().iter().copied().max().map(Time));
 
@@ -241,29 +242,35 @@ impl Intake {
     }
 
     /// The events that are neither from the future nor from before history. The others become dead letters.
-    fn timely(&mut self, source: &str, input: &str, events: &Events, account: &mut Account) -> Result<Events> {
+    fn within_time_limits(
+        &mut self,
+        source: &str,
+        input: &str,
+        events: &Events,
+        account: &mut Account,
+    ) -> Result<Events> {
         let earliest = self.log.horizon().unwrap_or(Time::MIN);
         let latest = clock::now().plus(DAY_MICROS);
-        let timely = events.filter(|event| (earliest..=latest).contains(&event.time()));
-        if timely.len() == events.len() {
-            return Ok(timely);
+        let usable = events.filter(|event| (earliest..=latest).contains(&event.time()));
+        if usable.len() == events.len() {
+            return Ok(usable);
         }
         for event in events.iter() {
             if event.time() > latest {
                 *account.rejected.entry(Reason::Future).or_default() += 1;
                 let message = format!("{} is over a day ahead of this host's clock", event.time());
-                self.letters.event(source, input, event, Reason::Future.as_str(), message)?;
+                self.dead_letters.add_event(source, input, event, Reason::Future.as_str(), message)?;
             } else if event.time() < earliest {
                 account.set_aside += 1;
                 let message = format!("history begins at {earliest}; a larger history.max_size keeps more");
-                self.letters.event(source, input, event, "set-aside", message)?;
+                self.dead_letters.add_event(source, input, event, "set-aside", message)?;
             }
         }
-        Ok(timely)
+        Ok(usable)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.letters.flush(&mut self.log)?;
+        self.dead_letters.flush(&mut self.log)?;
         self.accounts.iter().try_for_each(|(source, account)| notes::set_account(&mut self.log, source, account))?;
         let failed = self.status.read(IntakeStatus::failed_sources);
         let is_stopping = self.context.threads.is_stopping();
@@ -289,7 +296,7 @@ impl Intake {
         status.committed_at = Some(clock::now());
         status.log_bytes = self.log.bytes();
         status.horizon = self.log.horizon();
-        self.letters.show(&mut status.dead_letters);
+        self.dead_letters.publish(&mut status.dead_letters);
     }
 
     fn wait_for_consumers(&mut self) -> Result<()> {

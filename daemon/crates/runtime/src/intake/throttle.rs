@@ -13,14 +13,20 @@ pub struct Throttle {
     limit: u64,
     /// The slowest stream's position at the last look.
     slowest: u64,
-    /// That position and the end of the log, when a stream last started from further back.
-    set_back: (u64, u64),
+    catch_up: CatchUp,
+}
+
+/// Where things stood when a stream last started from further back than the slowest.
+#[derive(Default)]
+struct CatchUp {
+    stream_position: u64,
+    log_end: u64,
 }
 
 impl Throttle {
     /// For a history of `limit` bytes.
     pub fn new(limit: u64) -> Self {
-        Self { limit, slowest: u64::MAX, set_back: (0, 0) }
+        Self { limit, slowest: u64::MAX, catch_up: CatchUp::default() }
     }
 
     /// `end` is the end of the log, read after `consumers`.
@@ -34,10 +40,10 @@ impl Throttle {
     /// caught up, sources go on at half its pace.
     fn is_stream_behind(&mut self, Position(slowest): Position, Position(end): Position) -> bool {
         if slowest < std::mem::replace(&mut self.slowest, slowest) {
-            self.set_back = (slowest, end);
+            self.catch_up = CatchUp { stream_position: slowest, log_end: end };
         }
-        let read = slowest - self.set_back.0;
-        let written = end - self.set_back.1;
+        let read = slowest - self.catch_up.stream_position;
+        let written = end - self.catch_up.log_end;
         end - slowest > self.limit / 2 && written > read / 2 + self.limit / 16
     }
 }

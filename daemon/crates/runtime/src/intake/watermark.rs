@@ -18,7 +18,7 @@ use crate::mode::Mode;
 
 /// Commits can be far more frequent than steps need be.
 const SHORTEST_STEP: Duration = Duration::from_millis(100);
-/// An idle daemon writes a step this often, so that after a crash its stream is still known to be live.
+/// An idle daemon only promises steps, but writes one this often so that a crash loses little of its time.
 const LONGEST_PROMISE: Duration = Duration::from_secs(3600);
 const NOTE: (&str, &str) = ("verification", "watermark");
 
@@ -46,7 +46,7 @@ pub struct Watermark {
     mode: Mode,
     settings: WatermarkSettings,
     tracker: Tracker,
-    /// Sources that say how their inputs are doing. Any other only pushes events, and is at its end after each push.
+    /// Sources that say how their inputs are doing. Any other is taken to be at its end after each delivery.
     reporting: BTreeSet<String>,
     last_step: Instant,
     last_noted: Instant,
@@ -70,7 +70,7 @@ impl Watermark {
         let clock = if mode == Mode::Live { settings.clock } else { Clock::Event };
         let mut tracker = Tracker::new(clock, sources, state.unwrap_or_default());
         if reporting.is_empty() {
-            // Events can then only be pushed, and the first of them are owed their lateness too.
+            // Events can then only come through the inbox. Allow for lateness before the first of them too.
             tracker.admit("", settings.default_lateness.micros());
         }
 
@@ -95,8 +95,8 @@ impl Watermark {
         self.lateness.clone()
     }
 
-    /// Takes every report first. The events of a delivery follow through [`Self::observe`].
-    pub fn hear(&mut self, source: &str, report: &Report) {
+    /// Takes every report first. The events of a delivery follow through [`Self::observe_events`].
+    pub fn observe_report(&mut self, source: &str, report: &Report) {
         if !self.reporting.contains(source) {
             self.tracker.admit(source, self.settings.lateness_micros(source));
         }
@@ -123,7 +123,7 @@ impl Watermark {
     }
 
     /// Notes the events of a delivery that went into the log.
-    pub fn observe(&mut self, source: &str, input: &str, events: &Events, backfill: bool) {
+    pub fn observe_events(&mut self, source: &str, input: &str, events: &Events, backfill: bool) {
         if input.is_empty() && events.is_empty() {
             return;
         }
@@ -136,8 +136,8 @@ impl Watermark {
         }
     }
 
-    /// Takes a step that is due, and adds it and the tracker's state to the coming commit. It is called last before
-    /// that, for when nothing else has happened the step is only promised.
+    /// Takes a step that is due, and adds it and the tracker's state to the coming commit. If there is nothing else to
+    /// commit the step is only promised, so call this just before the commit.
     pub fn record(
         &mut self,
         log: &mut Log,
@@ -151,9 +151,9 @@ impl Watermark {
             log.promise_watermark(watermark)?;
         }
         self.recorded = self.tracker.state();
-        // A stream that is behind would never see a promise that outlived the intake.
+        // A promised step vanishes with the intake, and a stream that is behind would miss it.
         let may_be_last = is_stopping || self.mode != Mode::Live;
-        if !is_idle || !log.is_settled() || may_be_last {
+        if !is_idle || !log.has_nothing_to_commit() || may_be_last {
             log.keep_promise()?;
             log.note(NOTE.0, NOTE.1, serde_json::to_value(&self.recorded)?);
             self.last_noted = Instant::now();

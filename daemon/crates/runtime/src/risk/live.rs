@@ -14,22 +14,22 @@ use super::{RiskSettings, why_no_executions, why_no_overlaps};
 use crate::sync::Locked;
 
 /// What is read from history is reused for this many times as long as reading it took.
-const REUSE: u32 = 10;
+const REUSE_FACTOR: u32 = 10;
 
 /// The latest counts, and what has been worked out from their history.
 pub struct LiveRisk {
     settings: RiskSettings,
-    progress: Mutex<Progress>,
+    progress: Mutex<RiskProgress>,
     counted: Mutex<Option<Arc<Counted>>>,
     /// By window. `None` is the whole, of which only failure lift comes from history.
-    studies: Mutex<BTreeMap<Option<Period>, Study>>,
-    /// Studies run one at a time, which bounds their memory.
-    studying: Mutex<()>,
+    cache: Mutex<BTreeMap<Option<Period>, CachedWindow>>,
+    /// Held while history is read. One window is read at a time, which bounds the memory.
+    reading_history: Mutex<()>,
 }
 
 /// How far the risk consumer has got.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
+pub struct RiskProgress {
     /// The next entry to read.
     pub read: Position,
     /// The end of what the published matrices hold.
@@ -52,8 +52,9 @@ pub struct Counted {
     pub coverage: Coverage,
 }
 
+/// What was read from history when the matrices held `events` events.
 #[derive(Clone)]
-struct Study {
+struct CachedWindow {
     events: u64,
     reuse_until: Instant,
     window: Window,
@@ -66,8 +67,8 @@ impl LiveRisk {
             settings,
             progress: Mutex::default(),
             counted: Mutex::default(),
-            studies: Mutex::default(),
-            studying: Mutex::default(),
+            cache: Mutex::default(),
+            reading_history: Mutex::default(),
         }
     }
 
@@ -77,7 +78,7 @@ impl LiveRisk {
     }
 
     /// How far the consumer has got.
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> RiskProgress {
         *self.progress.locked()
     }
 
@@ -103,25 +104,26 @@ impl LiveRisk {
         matrix.with_context(|| format!("the scope {scope} is not kept; add it to risk.scopes and run `weir rebuild`"))
     }
 
-    /// Every scope over `window`. Unless it must be `fresh`, what was dear to read from history may be a little old.
+    /// Every scope over `window`. Unless it must be `fresh`, what was slow to read from history may be a little old.
     pub fn window(&self, window: Option<Period>, fresh: bool) -> Result<Window> {
-        let mut turn = None;
+        let mut lock = None;
         loop {
             let counted = self.counted()?;
             let window = window.filter(|window| !counted.history.fits_in(window.micros()));
-            let will_do =
-                |study: &Study| study.events == counted.events || (!fresh && Instant::now() < study.reuse_until);
-            let known = self.studies.locked().get(&window).filter(|study| will_do(study)).cloned();
-            let study = match known {
-                Some(study) => study,
-                None if turn.is_some() => self.study(&counted, window)?,
+            let is_usable = |cached: &CachedWindow| {
+                cached.events == counted.events || (!fresh && Instant::now() < cached.reuse_until)
+            };
+            let known = self.cache.locked().get(&window).filter(|cached| is_usable(cached)).cloned();
+            let cached = match known {
+                Some(cached) => cached,
+                None if lock.is_some() => self.read_window(&counted, window)?,
                 None => {
-                    // Whoever has the turn may be studying this very window, so look again afterwards.
-                    turn = Some(self.studying.locked());
+                    // Whoever holds the lock may be reading this very window, so look again afterwards.
+                    lock = Some(self.reading_history.locked());
                     continue;
                 }
             };
-            return Ok(self.present(&counted, window, &study.window));
+            return Ok(self.complete(&counted, window, &cached.window));
         }
     }
 
@@ -129,15 +131,15 @@ impl LiveRisk {
     pub fn known_window(&self, window: Option<Period>) -> Option<Window> {
         let counted = self.counted().ok()?;
         let window = window.filter(|window| !counted.history.fits_in(window.micros()));
-        let studied = self.studies.locked().get(&window).map(|study| study.window.clone());
-        Some(self.present(&counted, window, &studied.or(window.is_none().then(Window::default))?))
+        let read = self.cache.locked().get(&window).map(|cached| cached.window.clone());
+        Some(self.complete(&counted, window, &read.or(window.is_none().then(Window::default))?))
     }
 
     /// Why the first scope's matrix is empty, if it is.
     pub fn why_empty(&self) -> Option<String> {
         let counted = self.counted().ok()?;
         let scope = self.settings.scope();
-        let Progress { events, filtered, .. } = self.progress();
+        let RiskProgress { events, filtered, .. } = self.progress();
         if events > 0 && filtered == events {
             return Some(format!("the filter drops every event ({events} in all)"));
         }
@@ -148,7 +150,7 @@ impl LiveRisk {
         counted.matrices.get(&scope)?.is_empty().then(|| why_no_overlaps(scope, others))
     }
 
-    pub(crate) fn update(&self, change: impl FnOnce(&mut Progress)) {
+    pub(crate) fn update(&self, change: impl FnOnce(&mut RiskProgress)) {
         change(&mut self.progress.locked());
     }
 
@@ -165,26 +167,27 @@ impl LiveRisk {
         self.counted.locked().clone().context("the matrix is not loaded yet")
     }
 
-    fn study(&self, counted: &Counted, window: Option<Period>) -> Result<Study> {
+    fn read_window(&self, counted: &Counted, window: Option<Period>) -> Result<CachedWindow> {
         let began = Instant::now();
         let mut found = match window {
             Some(window) => counted.history.window(window.micros())?,
             None => Window { matrices: [(self.settings.scope(), counted.history.lift()?)].into(), truncated: false },
         };
         found.matrices.values_mut().for_each(|matrix| *matrix = matrix.clone().weighted(self.settings.weights));
-        let rest = began.elapsed() * REUSE;
-        let study = Study { events: counted.events, reuse_until: Instant::now() + rest, window: found };
+        let rest = began.elapsed() * REUSE_FACTOR;
+        let cached = CachedWindow { events: counted.events, reuse_until: Instant::now() + rest, window: found };
         if window.is_none_or(|window| self.settings.windows.contains(&window)) {
-            self.studies.locked().insert(window, study.clone());
+            self.cache.locked().insert(window, cached.clone());
         }
-        Ok(study)
+        Ok(cached)
     }
 
-    fn present(&self, counted: &Counted, window: Option<Period>, studied: &Window) -> Window {
+    /// The matrices of `window`, given what was `read` from history. Over all time, that is only the failure lift.
+    fn complete(&self, counted: &Counted, window: Option<Period>, read: &Window) -> Window {
         if window.is_some() {
-            return studied.clone();
+            return read.clone();
         }
-        let lift = studied.matrices.get(&self.settings.scope()).cloned().unwrap_or_default();
+        let lift = read.matrices.get(&self.settings.scope()).cloned().unwrap_or_default();
         let matrices = counted.matrices.iter().map(|(&scope, matrix)| (scope, matrix.clone().with_lift_of(&lift)));
         Window { matrices: matrices.collect(), truncated: false }
     }

@@ -9,7 +9,7 @@ use weir_report::wording::counted;
 use weir_risk::{Coverage, Scope};
 
 pub use self::consumer::{RiskConsumer, RiskContext};
-pub use self::live::{LiveRisk, Progress};
+pub use self::live::{LiveRisk, RiskProgress};
 pub use self::settings::RiskSettings;
 
 /// Why there is no execution to count.

@@ -18,7 +18,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Serialize;
 use weir_expr::Period;
-use weir_findings::Ledger;
+use weir_findings::FindingStore;
 use weir_order::{Counts, Instance};
 use weir_pipeline::{Filter, FilterSettings};
 use weir_schemas::{Events, RecordBatch, Time};
@@ -28,7 +28,7 @@ pub use self::one_shot::{Sorted, Sorter};
 use self::session::Session;
 use self::task::Task;
 pub use self::verifier::StreamSpec;
-use crate::driver::{self, Driver, Handle, OnFailure, Policy, SaveSchedule, Stopping, Worker};
+use crate::driver::{Driver, DriverStatus, Handle, OnFailure, Policy, SaveSchedule, Stopping, Worker};
 use crate::health::Problems;
 use crate::mode::Mode;
 use crate::supervisor::Threads;
@@ -52,7 +52,7 @@ pub struct StreamStatus {
     pub progress: StreamProgress,
     /// How its thread is doing. The findings of every entry before its position are stored.
     #[serde(flatten)]
-    pub driver: driver::Status,
+    pub driver: DriverStatus,
 }
 
 /// What a stream has made of the log.
@@ -90,7 +90,7 @@ struct Context {
     filter: Filter,
     /// Stands for the settings that decide which events a stream sees.
     fingerprint: String,
-    ledger: Arc<Ledger>,
+    findings: Arc<FindingStore>,
     checkpoints: PathBuf,
     indexes: PathBuf,
     scratch: PathBuf,
@@ -103,13 +103,13 @@ struct Running {
 }
 
 impl Streams {
-    /// Prepares for streams that read `log` and store their findings in `ledger`. None runs yet.
+    /// Prepares for streams that read `log` and write to `findings`. None runs yet.
     pub fn open(
         mode: Mode,
         dir: &DataDir,
         log: LogView,
         filter: &FilterSettings,
-        ledger: Arc<Ledger>,
+        findings: Arc<FindingStore>,
         threads: Threads,
     ) -> Result<Self> {
         if mode == Mode::Rebuild {
@@ -131,7 +131,7 @@ impl Streams {
             log,
             filter: Filter::new(filter)?,
             fingerprint: serde_json::to_string(filter)?,
-            ledger,
+            findings,
             checkpoints: dir.folder("state/streams")?,
             indexes: dir.folder("state/indexes")?,
             scratch: dir.scratch()?,
@@ -183,7 +183,7 @@ impl Streams {
 
     /// Whether every stream has stored its findings up to `position`, or is stuck and never will.
     pub fn has_reached(&self, position: Position) -> bool {
-        let has_reached = |status: &driver::Status| status.problem.is_none() && status.position >= Some(position);
+        let has_reached = |status: &DriverStatus| status.problem.is_none() && status.position >= Some(position);
         self.statuses().values().all(|status| status.driver.is_stuck || has_reached(&status.driver))
     }
 

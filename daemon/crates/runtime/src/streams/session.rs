@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_findings::Report;
+use weir_findings::FindingsUpdate;
 use weir_order::{Bounds, History, Instance, RunError, Runner, RunnerState};
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_store::{Entry, Position, Stored};
@@ -37,7 +37,7 @@ pub struct Session {
 
 #[derive(Default)]
 struct Unstored {
-    reports: Vec<Report>,
+    reports: Vec<FindingsUpdate>,
     findings: usize,
 }
 
@@ -97,8 +97,9 @@ impl Session {
             Entry::Watermark(watermark) => {
                 let news_from = (!is_recomputing).then(|| self.place.news.from());
                 let (position, history_from) = (at.0, history.first());
-                let mut report =
-                    |outcome| self.unstored.add(Report { position, history_from, outcome, news_from }, &self.task);
+                let mut report = |outcome| {
+                    self.unstored.add(FindingsUpdate { position, history_from, outcome, news_from }, &self.task)
+                };
                 self.runner.advance(watermark, &mut self.stream, &mut history, &mut report)?;
             }
             Entry::Horizon(horizon) => self.place.horizon = Some(horizon),
@@ -113,8 +114,8 @@ impl Session {
         let Place { position, horizon, .. } = self.place;
         let Some(until) = self.place.recompute_until.filter(|&until| position >= until) else { return Ok(()) };
         self.unstored.store(&self.task)?;
-        let (ledger, since) = (&self.task.context.ledger, horizon.unwrap_or(Time::MIN));
-        ledger.end_recompute(&self.task.spec.name, since, until.0).map_err(io::Error::other)?;
+        let (findings, since) = (&self.task.context.findings, horizon.unwrap_or(Time::MIN));
+        findings.end_recompute(&self.task.spec.name, since, until.0).map_err(io::Error::other)?;
         self.place.recompute_until = None;
         Ok(())
     }
@@ -177,7 +178,7 @@ impl From<RunError> for Failure {
 }
 
 impl Unstored {
-    fn add(&mut self, report: Report, task: &Task) -> io::Result<()> {
+    fn add(&mut self, report: FindingsUpdate, task: &Task) -> io::Result<()> {
         let size = report.outcome.findings.len() + report.outcome.replayed.len();
         if size > 0 {
             self.findings += size;
@@ -189,7 +190,7 @@ impl Unstored {
     fn store(&mut self, task: &Task) -> io::Result<()> {
         if let Some(last) = self.reports.last() {
             task.context.log.wait_until_written(Position(last.position)).map_err(io::Error::other)?;
-            task.context.ledger.record(&task.spec.name, &self.reports, now()).map_err(io::Error::other)?;
+            task.context.findings.record(&task.spec.name, &self.reports, now()).map_err(io::Error::other)?;
             *self = Self::default();
         }
         Ok(())

@@ -101,8 +101,8 @@ impl Task {
 
     /// The place for a stream that has no checkpoint to go on from. Its stored findings now await confirmation.
     pub fn start_from_history(&self) -> io::Result<Place> {
-        let Context { log, ledger, .. } = &*self.context;
-        ledger.begin_recompute(&self.spec.name).map_err(io::Error::other)?;
+        let Context { log, findings, .. } = &*self.context;
+        findings.begin_recompute(&self.spec.name).map_err(io::Error::other)?;
         let position = log.start();
         // What came since a stream was added is news. One that has run since may have findings up to the very end.
         let until = self.added_at.locked().unwrap_or_else(|| log.end());

@@ -94,7 +94,7 @@ impl SealedIndex {
         Self::remove_beside(&self.path)
     }
 
-    /// The summary goes last, as it is by that that a start finds what a crash left.
+    /// The summary is removed last, since a start finds half-removed indexes by their summaries.
     pub fn remove_beside(segment: &Path) -> Result<(), StoreError> {
         remove_if_present(&segment.with_extension("ids"))?;
         Checkpoint::new(segment.with_extension("summary")).clear()

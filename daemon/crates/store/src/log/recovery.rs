@@ -39,7 +39,8 @@ pub fn recover(path: &Path) -> Result<Recovered, StoreError> {
             }
         }
     }
-    // A crash can save a commit's own frame and lose data before it. Anything after that commit proves it had finished.
+    // A crash can keep a commit's frame and lose data before it, so a later commit alone is no sign of damage. A frame
+    // after that commit is: it was written once the commit had been synced.
     let mut later = memchr::memmem::find_iter(&bytes[at..], &MAGIC).filter_map(|offset| decode(at + offset).ok());
     let was_committed = later.any(|(frame, _)| matches!(frame, Frame::Commit(_))) && later.next().is_some();
     if recovered.length == 0 || was_committed {

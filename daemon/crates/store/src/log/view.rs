@@ -72,9 +72,9 @@ impl LogView {
         waited.unwrap_or_else(PoisonError::into_inner).0.end > position
     }
 
-    /// The promised step of the watermark, for a reader that has run dry at `position`.
+    /// The promised step of the watermark, for a reader at the end of the log.
     ///
-    /// A crash undoes it, so [`Self::wait_until_written`] must come before anything lasting is concluded from it.
+    /// A crash undoes it, so call [`Self::wait_until_written`] before storing anything that follows from it.
     pub fn promised_step(&self, position: Position) -> Option<Stored> {
         let extent = self.extent();
         let watermark = extent.promised.filter(|_| position == extent.end)?;
@@ -107,7 +107,7 @@ impl LogView {
         pins.iter().filter_map(Weak::upgrade).map(|pin| Position(pin.load(Ordering::Relaxed))).min()
     }
 
-    pub(super) fn show(&self, bases: Vec<u64>, end: Position) {
+    pub(super) fn publish(&self, bases: Vec<u64>, end: Position) {
         let mut extent = self.extent();
         extent.bases = bases;
         extent.end = end;
@@ -166,7 +166,7 @@ struct Segment {
 }
 
 impl LogReader {
-    /// Where the next entry would be read. Once the reader has run dry, this is [`LogView::end`].
+    /// Where the next entry would be read. Once there is none left, this is [`LogView::end`].
     pub fn position(&self) -> Position {
         self.position
     }

@@ -23,7 +23,7 @@ pub struct Log {
     view: LogView,
     sealed: VecDeque<Sealed>,
     /// The indexes of dropped segments that had events after the horizon, whose duplicates may yet come.
-    lingering: Vec<SealedIndex>,
+    dropped_indexes: Vec<SealedIndex>,
     open: Open,
     horizon: Option<Time>,
     /// The step of the watermark that must be written before anything else.
@@ -61,7 +61,7 @@ impl Log {
             let index = SealedIndex::load(&path).map_or_else(|| recover(&path)?.index.seal(&path), Ok)?;
             sealed.push_back(Sealed { base: pair[0], end: pair[1], index });
         }
-        let lingering = lingering_indexes(&folder, bases[0])?;
+        let dropped_indexes = load_dropped_indexes(&folder, bases[0])?;
         let base = bases[bases.len() - 1];
         let path = segment_path(&folder, base);
         let last = recover(&path)?;
@@ -73,7 +73,7 @@ impl Log {
             view: LogView::new(folder.clone(), limit, bases, Position(open.end)),
             folder,
             sealed,
-            lingering,
+            dropped_indexes,
             open,
             horizon: last.horizon,
             promised: None,
@@ -133,7 +133,7 @@ impl Log {
 
     /// Shows readers a step of the watermark without writing it, unless there is something to commit anyway.
     pub fn promise_watermark(&mut self, watermark: Time) -> Result<(), StoreError> {
-        if !self.is_settled() {
+        if !self.has_nothing_to_commit() {
             return self.append_watermark(watermark);
         }
         self.promised = Some(watermark);
@@ -147,7 +147,7 @@ impl Log {
     }
 
     /// Whether a commit would write nothing.
-    pub fn is_settled(&self) -> bool {
+    pub fn has_nothing_to_commit(&self) -> bool {
         self.uncommitted_bytes() == 0 && self.changed_notes.is_empty() && !self.view.is_awaited()
     }
 
@@ -161,7 +161,7 @@ impl Log {
 
     /// Makes the entries and notes so far durable, and shows them to readers. With none, it writes nothing.
     pub fn commit(&mut self) -> Result<(), StoreError> {
-        if self.is_settled() {
+        if self.has_nothing_to_commit() {
             return Ok(());
         }
         let surplus = self.surplus_segments();
@@ -177,20 +177,20 @@ impl Log {
         }
         let dropped: Vec<Sealed> = self.sealed.drain(..surplus).collect();
         let bases = self.sealed.iter().map(|segment| segment.base).chain([self.open.base]).collect();
-        self.view.show(bases, Position(self.open.end));
+        self.view.publish(bases, Position(self.open.end));
         for segment in dropped {
             fs::remove_file(segment_path(&self.folder, segment.base)).at(&self.folder)?;
-            self.lingering.push(segment.index);
+            self.dropped_indexes.push(segment.index);
         }
-        let is_spent = |index: &mut SealedIndex| index.bytes() == 0 || index.newest() < self.horizon;
-        self.lingering.extract_if(.., is_spent).try_for_each(|index| index.remove())
+        let is_obsolete = |index: &mut SealedIndex| index.bytes() == 0 || index.newest() < self.horizon;
+        self.dropped_indexes.extract_if(.., is_obsolete).try_for_each(|index| index.remove())
     }
 
     fn without_duplicates(&mut self, events: &Events) -> Result<Events, StoreError> {
         let times = events.times().iter().fold((Time::MAX, Time::MIN), |(a, b), &t| (a.min(Time(t)), b.max(Time(t))));
         let mut fresh: Vec<Option<u128>> = events.iter().map(|event| event.fingerprint()).collect();
         let mut duplicate = vec![false; events.len()];
-        let indexes = self.sealed.iter_mut().map(|segment| &mut segment.index).chain(&mut self.lingering);
+        let indexes = self.sealed.iter_mut().map(|segment| &mut segment.index).chain(&mut self.dropped_indexes);
         for index in indexes.filter(|index| index.spans(times)) {
             for (row, slot) in fresh.iter_mut().enumerate() {
                 if let Some(fingerprint) = *slot
@@ -238,8 +238,8 @@ impl Log {
         self.sealed.iter().take_while(is_surplus).count()
     }
 
-    /// Just past the newest event of the oldest `count` segments, but not past the newest of any that stays, so that
-    /// a stray event from the future cannot shut out the present.
+    /// The horizon once the oldest `count` segments are dropped: just past their newest event. It is capped at the
+    /// newest event of each segment that stays, so that one event from the future cannot get present ones set aside.
     fn horizon_without(&self, count: usize) -> Option<Time> {
         let newest = |segment: &Sealed| segment.index.newest();
         let dropped = self.sealed.iter().take(count).filter_map(newest).max()?.plus(1);
@@ -261,7 +261,7 @@ impl Sealed {
 }
 
 /// The indexes of the segments before `first`. Any that a crash left half removed goes.
-fn lingering_indexes(folder: &Path, first: u64) -> Result<Vec<SealedIndex>, StoreError> {
+fn load_dropped_indexes(folder: &Path, first: u64) -> Result<Vec<SealedIndex>, StoreError> {
     let mut indexes = Vec::new();
     for base in numbered_files(folder, "summary")?.into_iter().filter(|&base| base < first) {
         let segment = segment_path(folder, base);

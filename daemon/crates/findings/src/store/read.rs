@@ -1,4 +1,4 @@
-//! Questions to the ledger.
+//! Questions to the store.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,8 @@ use rusqlite::{Connection, OpenFlags, params, params_from_iter};
 use serde::Deserialize;
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Time};
 
-use super::row::Stored;
-use super::{At, LedgerError};
+use super::row::FindingRow;
+use super::{At, FindingStoreError};
 
 const DEFAULT_PAGE: u32 = 10_000;
 const MAX_PAGE: u32 = 100_000;
@@ -45,13 +45,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn open(path: &Path) -> Result<Self, LedgerError> {
+    pub(super) fn open(path: &Path) -> Result<Self, FindingStoreError> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         Ok(Self { path: path.into(), connection: Connection::open_with_flags(path, flags).at(path)? })
     }
 
     /// A page of the findings that match, newest first, and how many match in all.
-    pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), LedgerError> {
+    pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), FindingStoreError> {
         let (condition, values) = query.condition();
         let limit = query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
         let offset = query.offset.unwrap_or(0);
@@ -60,7 +60,7 @@ impl Reader {
         let count = format!("SELECT count(*) FROM findings WHERE {condition}");
         let read = || {
             let _one_view = self.connection.unchecked_transaction()?;
-            let rows = Stored::select(&self.connection, &page, params_from_iter(&values))?;
+            let rows = FindingRow::select(&self.connection, &page, params_from_iter(&values))?;
             let total = self.connection.query_row(&count, params_from_iter(&values), |row| row.get(0))?;
             Ok::<_, rusqlite::Error>((rows.into_iter().map(|stored| stored.finding).collect(), total))
         };
@@ -68,36 +68,41 @@ impl Reader {
     }
 
     /// Has `read` go through every finding as of one moment, by time and id, without holding them all in memory.
-    pub fn all<T>(&self, read: impl FnOnce(&mut dyn Iterator<Item = Finding>) -> T) -> Result<T, LedgerError> {
+    pub fn all<T>(&self, read: impl FnOnce(&mut dyn Iterator<Item = Finding>) -> T) -> Result<T, FindingStoreError> {
         let mut all = self.connection.prepare("SELECT * FROM findings ORDER BY time, id").at(&self.path)?;
         let mut outcome = Ok(());
-        let rows = all.query_map([], Stored::read).at(&self.path)?;
+        let rows = all.query_map([], FindingRow::read).at(&self.path)?;
         let result =
             read(&mut rows.map_while(|row| row.map_err(|error| outcome = Err(error)).ok()).map(|row| row.finding));
         outcome.map(|()| result).at(&self.path)
     }
 
     /// The next findings to push after the given change, each with its own.
-    pub(crate) fn news(&self, after: i64, limit: u32) -> Result<Vec<(i64, Finding)>, LedgerError> {
+    pub(crate) fn news(&self, after: i64, limit: u32) -> Result<Vec<(i64, Finding)>, FindingStoreError> {
         let sql = "SELECT * FROM findings WHERE announced IS NOT NULL AND change > ? ORDER BY change LIMIT ?";
         self.numbered(sql, params![after, limit])
     }
 
     /// How many wait to be pushed after the given change.
-    pub(crate) fn count_news(&self, after: i64) -> Result<i64, LedgerError> {
+    pub(crate) fn count_news(&self, after: i64) -> Result<i64, FindingStoreError> {
         let sql = "SELECT count(*) FROM findings WHERE announced IS NOT NULL AND change > ?";
         self.connection.query_row(sql, [after], |row| row.get(0)).at(&self.path)
     }
 
     /// Like [`Self::news`], for those that were announced from `since` on and are still open.
-    pub(crate) fn still_open(&self, after: i64, since: Time, limit: u32) -> Result<Vec<(i64, Finding)>, LedgerError> {
+    pub(crate) fn still_open(
+        &self,
+        after: i64,
+        since: Time,
+        limit: u32,
+    ) -> Result<Vec<(i64, Finding)>, FindingStoreError> {
         let sql = "SELECT * FROM findings WHERE announced IS NOT NULL AND change > ? AND announced >= ?
                    AND status = 'open' ORDER BY change LIMIT ?";
         self.numbered(sql, params![after, since.0, limit])
     }
 
-    fn numbered(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<(i64, Finding)>, LedgerError> {
-        let rows = Stored::select(&self.connection, sql, params).at(&self.path)?;
+    fn numbered(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<(i64, Finding)>, FindingStoreError> {
+        let rows = FindingRow::select(&self.connection, sql, params).at(&self.path)?;
         Ok(rows.into_iter().map(|stored| (stored.change, stored.finding)).collect())
     }
 }

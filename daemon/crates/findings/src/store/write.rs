@@ -1,4 +1,4 @@
-//! How what a stream reports changes the findings that stand.
+//! How a stream's updates change the stored findings.
 
 use std::collections::HashMap;
 
@@ -6,18 +6,18 @@ use rusqlite::{Connection, params};
 use weir_order::{Instance, Outcome};
 use weir_schemas::{Finding, FindingStatus, Time};
 
-use super::Tally;
-use super::row::Stored;
+use super::FindingCounts;
+use super::row::FindingRow;
 
 /// The position of a finding that a recomputation has not found again yet.
 const UNCONFIRMED: i64 = -1;
 
 /// What a stream concluded from one entry of the event log.
 #[derive(Clone, Debug)]
-pub struct Report {
+pub struct FindingsUpdate {
     /// The entry's position. A finding that a later entry has changed is left alone.
     pub position: u64,
-    /// The oldest position in history. A finding from before it rests on events that no replay has seen.
+    /// The oldest position in history. A replay cannot withdraw a finding from before it, as it lacks its events.
     pub history_from: u64,
     /// The findings, and the instances that were replayed.
     pub outcome: Outcome,
@@ -25,27 +25,27 @@ pub struct Report {
     pub news_from: Option<Time>,
 }
 
-/// Changes findings inside a transaction, and the tally with them.
+/// Changes findings inside a transaction, and the counts with them.
 pub struct Writer<'a> {
     pub connection: &'a Connection,
-    pub tally: &'a mut Tally,
+    pub counts: &'a mut FindingCounts,
 }
 
 impl Writer<'_> {
-    pub fn record(&mut self, stream: &str, report: &Report, now: Time) -> rusqlite::Result<()> {
-        let Outcome { findings, replayed } = &report.outcome;
+    pub fn record(&mut self, stream: &str, update: &FindingsUpdate, now: Time) -> rusqlite::Result<()> {
+        let Outcome { findings, replayed } = &update.outcome;
         // A replay goes through every state of a finding again, and only the last is of interest.
         let last: HashMap<&str, usize> = findings.iter().enumerate().map(|(i, finding)| (&*finding.id, i)).collect();
-        let disprovable = report.history_from.cast_signed()..report.position.cast_signed();
+        let withdrawable = update.history_from.cast_signed()..update.position.cast_signed();
         for instance in replayed {
             for stored in self.of_instance(stream, instance)? {
-                if disprovable.contains(&stored.position) && !last.contains_key(&*stored.finding.id) {
-                    self.withdraw(stored, report.position, report.news_from.is_some())?;
+                if withdrawable.contains(&stored.position) && !last.contains_key(&*stored.finding.id) {
+                    self.withdraw(stored, update.position, update.news_from.is_some())?;
                 }
             }
         }
         let mut latest = findings.iter().enumerate().filter(|(i, finding)| last[&*finding.id] == *i);
-        latest.try_for_each(|(_, finding)| self.upsert(stream, finding, report, now))
+        latest.try_for_each(|(_, finding)| self.upsert(stream, finding, update, now))
     }
 
     pub fn mark_unconfirmed(&mut self, stream: &str) -> rusqlite::Result<()> {
@@ -58,7 +58,7 @@ impl Writer<'_> {
                    AND change > ? ORDER BY change LIMIT 10000";
         let mut after = 0;
         loop {
-            let rows = Stored::select(self.connection, sql, params![stream, UNCONFIRMED, since.0, after])?;
+            let rows = FindingRow::select(self.connection, sql, params![stream, UNCONFIRMED, since.0, after])?;
             let Some(last) = rows.last() else { return Ok(()) };
             after = last.change;
             rows.into_iter().try_for_each(|stored| self.withdraw(stored, position, true))?;
@@ -66,52 +66,58 @@ impl Writer<'_> {
     }
 
     pub fn evict_past(&mut self, limit: i64) -> rusqlite::Result<()> {
-        let surplus = self.tally.stored.values().sum::<i64>() - limit;
+        let surplus = self.counts.stored.values().sum::<i64>() - limit;
         if surplus <= 0 {
             return Ok(());
         }
         let mut evict = self.connection.prepare_cached(
             "DELETE FROM findings WHERE change IN (SELECT change FROM findings ORDER BY change LIMIT ?) RETURNING *",
         )?;
-        for stored in evict.query_map([surplus], Stored::read)? {
-            self.tally.add(&stored?.finding, -1);
-            self.tally.evicted += 1;
+        for stored in evict.query_map([surplus], FindingRow::read)? {
+            self.counts.add(&stored?.finding, -1);
+            self.counts.evicted += 1;
         }
         Ok(())
     }
 
-    fn of_instance(&self, stream: &str, instance: &Instance) -> rusqlite::Result<Vec<Stored>> {
+    fn of_instance(&self, stream: &str, instance: &Instance) -> rusqlite::Result<Vec<FindingRow>> {
         let sql = r#"SELECT * FROM findings WHERE "case" = ? AND process IS ? AND stream = ?"#;
-        Stored::select(self.connection, sql, params![instance.case, instance.process, stream])
+        FindingRow::select(self.connection, sql, params![instance.case, instance.process, stream])
     }
 
-    fn upsert(&mut self, stream: &str, finding: &Finding, report: &Report, now: Time) -> rusqlite::Result<()> {
-        let position = report.position.cast_signed();
-        let announced = report.news_from.is_some_and(|from| finding.time >= from).then_some(now.0);
+    fn upsert(&mut self, stream: &str, finding: &Finding, update: &FindingsUpdate, now: Time) -> rusqlite::Result<()> {
+        let position = update.position.cast_signed();
+        let announced = update.news_from.is_some_and(|from| finding.time >= from).then_some(now.0);
         let sql = "SELECT * FROM findings WHERE id = ? AND stream = ?";
-        let Some(old) = Stored::select(self.connection, sql, [&finding.id, stream])?.pop() else {
-            *self.tally.raised.entry((finding.rule.clone(), finding.kind)).or_default() += 1;
+        let Some(old) = FindingRow::select(self.connection, sql, [&finding.id, stream])?.pop() else {
+            *self.counts.raised.entry((finding.rule.clone(), finding.kind)).or_default() += 1;
             let change = self.next_change();
-            return self.put(&Stored { change, finding: finding.clone(), stream: stream.into(), position, announced });
+            return self.put(&FindingRow {
+                change,
+                finding: finding.clone(),
+                stream: stream.into(),
+                position,
+                announced,
+            });
         };
-        // Within one entry only a replay comes before a resolution, so this is recovery repeating the earlier state.
+        // One entry never reopens a finding that it resolved. If it seems to, recovery is repeating the entry.
         let is_repeat = old.position == position && old.finding.status == FindingStatus::Resolved;
         let is_unchanged = old.position != UNCONFIRMED && old.finding == *finding;
         if old.position > position || is_unchanged || (is_repeat && finding.status == FindingStatus::Open) {
             return Ok(());
         }
-        self.tally.add(&old.finding, -1);
-        let is_news = report.news_from.is_some() && old.finding.status != finding.status;
+        self.counts.add(&old.finding, -1);
+        let is_news = update.news_from.is_some() && old.finding.status != finding.status;
         let change = if is_news { self.next_change() } else { old.change };
         let announced = announced.filter(|_| is_news && finding.status == FindingStatus::Open).or(old.announced);
-        self.put(&Stored { change, finding: finding.clone(), stream: old.stream, position, announced })
+        self.put(&FindingRow { change, finding: finding.clone(), stream: old.stream, position, announced })
     }
 
-    fn withdraw(&mut self, mut stored: Stored, position: u64, is_news: bool) -> rusqlite::Result<()> {
+    fn withdraw(&mut self, mut stored: FindingRow, position: u64, is_news: bool) -> rusqlite::Result<()> {
         if stored.finding.status == FindingStatus::Withdrawn {
             return Ok(());
         }
-        self.tally.add(&stored.finding, -1);
+        self.counts.add(&stored.finding, -1);
         stored.finding.status = FindingStatus::Withdrawn;
         stored.position = position.cast_signed();
         if is_news {
@@ -121,17 +127,17 @@ impl Writer<'_> {
     }
 
     fn next_change(&mut self) -> i64 {
-        self.tally.last_change += 1;
-        self.tally.last_change
+        self.counts.last_change += 1;
+        self.counts.last_change
     }
 
-    fn put(&mut self, stored: &Stored) -> rusqlite::Result<()> {
-        self.tally.add(&stored.finding, 1);
+    fn put(&mut self, stored: &FindingRow) -> rusqlite::Result<()> {
+        self.counts.add(&stored.finding, 1);
         stored.write(self.connection)
     }
 }
 
-impl Tally {
+impl FindingCounts {
     fn add(&mut self, finding: &Finding, count: i64) {
         *self.stored.entry((finding.rule.clone(), finding.kind, finding.status)).or_default() += count;
         self.revision += 1;

@@ -10,19 +10,19 @@ use weir_sources::InputState;
 /// within this many microseconds is as good as there.
 const RECENTLY: i64 = 1_500_000;
 
-pub struct Roster(BTreeMap<String, Source>);
+pub struct SourceStates(BTreeMap<String, SourceState>);
 
 #[derive(Default)]
-struct Source {
+struct SourceState {
     caught_up: bool,
     failure: Option<String>,
     /// The state of each input, and when it was last known to be at its end.
     inputs: BTreeMap<String, (InputState, Option<Time>)>,
 }
 
-impl Roster {
+impl SourceStates {
     pub fn new(sources: impl Iterator<Item = String>) -> Self {
-        Self(sources.map(|name| (name, Source::default())).collect())
+        Self(sources.map(|name| (name, SourceState::default())).collect())
     }
 
     pub fn set_inputs(&mut self, source: &str, names: Vec<String>) {
@@ -64,7 +64,7 @@ impl Roster {
         as_of.filter(|then| now < then.plus(RECENTLY)).map_or((Standing::Behind, now), |then| (Standing::Current, then))
     }
 
-    fn source(&mut self, name: &str) -> &mut Source {
+    fn source(&mut self, name: &str) -> &mut SourceState {
         self.0.entry(name.into()).or_default()
     }
 }
@@ -83,22 +83,22 @@ mod tests {
 
     #[test]
     fn an_agent_is_current_as_of_when_every_input_was_last_at_its_end() {
-        let mut roster = Roster::new(["inbox".into(), "table".into()].into_iter());
-        roster.set_inputs("inbox", vec!["file".into()]);
-        roster.set_state("inbox", "file", InputState::AtEnd, Time(0));
-        roster.set_caught_up("inbox");
-        assert_eq!(roster.standing(Time(0)).0, Standing::Behind);
+        let mut sources = SourceStates::new(["inbox".into(), "table".into()].into_iter());
+        sources.set_inputs("inbox", vec!["file".into()]);
+        sources.set_state("inbox", "file", InputState::AtEnd, Time(0));
+        sources.set_caught_up("inbox");
+        assert_eq!(sources.standing(Time(0)).0, Standing::Behind);
 
-        roster.set_inputs("table", vec!["query".into()]);
-        roster.set_state("table", "query", InputState::WasAtEnd(Time(1)), Time(2));
-        roster.set_caught_up("table");
-        roster.set_state("inbox", "file", InputState::Reading, Time(3));
-        assert_eq!(roster.standing(Time(4)), (Standing::Current, Time(1)));
-        roster.set_state("table", "query", InputState::WasAtEnd(Time(5)), Time(5));
-        assert_eq!(roster.standing(Time(6)), (Standing::Current, Time(3)));
-        assert_eq!(roster.standing(Time(3 + RECENTLY)).0, Standing::Behind);
+        sources.set_inputs("table", vec!["query".into()]);
+        sources.set_state("table", "query", InputState::WasAtEnd(Time(1)), Time(2));
+        sources.set_caught_up("table");
+        sources.set_state("inbox", "file", InputState::Reading, Time(3));
+        assert_eq!(sources.standing(Time(4)), (Standing::Current, Time(1)));
+        sources.set_state("table", "query", InputState::WasAtEnd(Time(5)), Time(5));
+        assert_eq!(sources.standing(Time(6)), (Standing::Current, Time(3)));
+        assert_eq!(sources.standing(Time(3 + RECENTLY)).0, Standing::Behind);
 
-        roster.set_state("table", "query", InputState::Unreachable("no route".into()), Time(7));
-        assert_eq!(roster.standing(Time(7)).0, Standing::Troubled("table: no route".into()));
+        sources.set_state("table", "query", InputState::Unreachable("no route".into()), Time(7));
+        assert_eq!(sources.standing(Time(7)).0, Standing::Troubled("table: no route".into()));
     }
 }

@@ -8,30 +8,31 @@ use serde::Deserialize;
 use weir_decode::Reject;
 use weir_report::escape;
 use weir_schemas::Event;
-use weir_store::{DataDir, DeadLetterMark, DeadLetters, Log};
+use weir_store::{DataDir, DeadLetterOffset, DeadLetters, Log};
 
 use super::status::DeadLetter;
 
 const NOTE: (&str, &str) = ("intake", "dead-letters");
-const QUIET: Duration = Duration::from_secs(10);
+/// The least time between two log lines.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
 /// How many letters the API shows, and how much of each.
 const SHOWN: usize = 50;
 const SHOWN_BYTES: usize = 2000;
 
-pub struct Letters {
+pub struct DeadLetterWriter {
     files: DeadLetters,
-    unshown: VecDeque<DeadLetter>,
+    unpublished: VecDeque<DeadLetter>,
     last_logged: Option<Instant>,
 }
 
-impl Letters {
+impl DeadLetterWriter {
     pub fn open(dir: &DataDir, log: &Log) -> Result<Self> {
-        let committed = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1)).map(DeadLetterMark::deserialize);
+        let committed = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1)).map(DeadLetterOffset::deserialize);
         let files = DeadLetters::open(dir.folder("dead-letters")?, committed.transpose()?.unwrap_or_default())?;
-        Ok(Self { files, unshown: VecDeque::new(), last_logged: None })
+        Ok(Self { files, unpublished: VecDeque::new(), last_logged: None })
     }
 
-    pub fn reject(&mut self, source: &str, Reject { position, reason, message, record }: Reject) -> Result<()> {
+    pub fn add_reject(&mut self, source: &str, Reject { position, reason, message, record }: Reject) -> Result<()> {
         let (record, record_hex) = match String::from_utf8(record) {
             Ok(text) => (Some(text), None),
             Err(error) => (None, Some(error.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
@@ -42,7 +43,7 @@ impl Letters {
     }
 
     /// A letter for an event that was decoded. Its record is in weir's own format, so it can be fed in again.
-    pub fn event(
+    pub fn add_event(
         &mut self,
         source: &str,
         input: &str,
@@ -74,14 +75,14 @@ impl Letters {
     }
 
     /// Puts the new letters at the front of `shown`.
-    pub fn show(&mut self, shown: &mut VecDeque<DeadLetter>) {
-        self.unshown.drain(..).rev().for_each(|letter| shown.push_front(letter));
+    pub fn publish(&mut self, shown: &mut VecDeque<DeadLetter>) {
+        self.unpublished.drain(..).rev().for_each(|letter| shown.push_front(letter));
         shown.truncate(SHOWN);
     }
 
     fn add(&mut self, mut letter: DeadLetter) -> Result<()> {
         self.files.add(&letter)?;
-        if self.last_logged.is_none_or(|logged| logged.elapsed() > QUIET) {
+        if self.last_logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
             self.last_logged = Some(Instant::now());
             let line = format!(
                 "{}: {} ({}; this and others are in dead-letters/)",
@@ -92,8 +93,8 @@ impl Letters {
         for text in letter.record.iter_mut().chain(&mut letter.record_hex) {
             *text = text[..text.floor_char_boundary(SHOWN_BYTES)].into();
         }
-        self.unshown.push_front(letter);
-        self.unshown.truncate(SHOWN);
+        self.unpublished.push_front(letter);
+        self.unpublished.truncate(SHOWN);
         Ok(())
     }
 }

@@ -12,26 +12,26 @@ use std::time::Duration;
 pub use read::{Query, Reader};
 use rusqlite::{Connection, params};
 use weir_schemas::{FindingKind, FindingStatus, Time};
-pub use write::Report;
+pub use write::FindingsUpdate;
 use write::Writer;
 
 /// The `user_version` that `schema.sql` sets.
 const FORMAT_VERSION: u32 = 1;
 
-/// The ledger could not be read or written.
+/// The store could not be read or written.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
-pub struct LedgerError {
+pub struct FindingStoreError {
     path: PathBuf,
     cause: String,
 }
 
-/// What the ledger holds, without reading it.
+/// What the store holds, without reading it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct FindingCounts {
     /// Findings by rule, kind and status.
     pub stored: BTreeMap<(String, FindingKind, FindingStatus), i64>,
-    /// New findings since the ledger was opened, by rule and kind.
+    /// New findings since the store was opened, by rule and kind.
     pub raised: BTreeMap<(String, FindingKind), u64>,
     /// Findings dropped for want of room since it was opened.
     pub evicted: u64,
@@ -43,82 +43,82 @@ pub struct Tally {
 
 /// A durable, bounded store of findings. Past its limit it drops those that changed longest ago.
 #[derive(Debug)]
-pub struct Ledger {
+pub struct FindingStore {
     path: PathBuf,
     limit: i64,
     connection: Mutex<Connection>,
     /// Apart from the connection, so that a scrape does not wait for a write.
-    tally: Mutex<Tally>,
+    counts: Mutex<FindingCounts>,
     written: Condvar,
 }
 
-impl Ledger {
-    /// Opens or creates the ledger at `path`, to hold up to `limit` findings.
-    pub fn open(path: &Path, limit: u64) -> Result<Self, LedgerError> {
+impl FindingStore {
+    /// Opens or creates the store at `path`, to hold up to `limit` findings.
+    pub fn open(path: &Path, limit: u64) -> Result<Self, FindingStoreError> {
         let (connection, version) = create(path).at(path)?;
         if version != FORMAT_VERSION {
             return Err(format!("it has format {version}, and this weir reads format {FORMAT_VERSION}")).at(path);
         }
-        let tally = Mutex::new(count(&connection).at(path)?);
+        let counts = Mutex::new(count(&connection).at(path)?);
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-        Ok(Self { path: path.into(), limit, connection: Mutex::new(connection), tally, written: Condvar::new() })
+        Ok(Self { path: path.into(), limit, connection: Mutex::new(connection), counts, written: Condvar::new() })
     }
 
     /// A connection for reading, which never holds up a write.
-    pub fn reader(&self) -> Result<Reader, LedgerError> {
+    pub fn reader(&self) -> Result<Reader, FindingStoreError> {
         Reader::open(&self.path)
     }
 
     /// What it holds.
-    pub fn tally(&self) -> Tally {
-        lock(&self.tally).clone()
+    pub fn counts(&self) -> FindingCounts {
+        lock(&self.counts).clone()
     }
 
-    /// Stores a stream's reports, all or none. Storing reports again, as recovery does, leaves findings as they were.
-    pub fn record(&self, stream: &str, reports: &[Report], now: Time) -> Result<(), LedgerError> {
-        self.write(|writer| reports.iter().try_for_each(|report| writer.record(stream, report, now)))
+    /// Stores a stream's updates, all or none. Storing updates again, as recovery does, leaves findings as they were.
+    pub fn record(&self, stream: &str, updates: &[FindingsUpdate], now: Time) -> Result<(), FindingStoreError> {
+        self.write(|writer| updates.iter().try_for_each(|update| writer.record(stream, update, now)))
     }
 
     /// Prepares for a stream that starts again from the beginning of history. Until [`Self::end_recompute`], what it
     /// finds again is not pushed again.
-    pub fn begin_recompute(&self, stream: &str) -> Result<(), LedgerError> {
+    pub fn begin_recompute(&self, stream: &str) -> Result<(), FindingStoreError> {
         self.write(|writer| writer.mark_unconfirmed(stream))
     }
 
     /// Withdraws the stream's findings from `since` on that the recomputation, now at `position`, did not find again.
-    pub fn end_recompute(&self, stream: &str, since: Time, position: u64) -> Result<(), LedgerError> {
+    pub fn end_recompute(&self, stream: &str, since: Time, position: u64) -> Result<(), FindingStoreError> {
         self.write(|writer| writer.withdraw_unconfirmed(stream, since, position))
     }
 
     /// The last change that `target` has accepted. A new target starts with the next change.
-    pub(crate) fn delivered(&self, target: &str) -> Result<i64, LedgerError> {
+    pub(crate) fn delivered(&self, target: &str) -> Result<i64, FindingStoreError> {
         let connection = lock(&self.connection);
-        let last_change = lock(&self.tally).last_change;
+        let last_change = lock(&self.counts).last_change;
         connection
             .execute("INSERT OR IGNORE INTO targets VALUES (?, ?)", params![target, last_change])
             .at(&self.path)?;
         connection.query_row("SELECT delivered FROM targets WHERE name = ?", [target], |row| row.get(0)).at(&self.path)
     }
 
-    pub(crate) fn set_delivered(&self, target: &str, change: i64) -> Result<(), LedgerError> {
+    pub(crate) fn set_delivered(&self, target: &str, change: i64) -> Result<(), FindingStoreError> {
         let sql = "UPDATE targets SET delivered = ? WHERE name = ?";
         lock(&self.connection).execute(sql, params![change, target]).map(drop).at(&self.path)
     }
 
     /// Waits up to `timeout` for a change after `seen`, and gives the number of the last one.
     pub(crate) fn wait_for_change(&self, seen: i64, timeout: Duration) -> i64 {
-        let waited = self.written.wait_timeout_while(lock(&self.tally), timeout, |tally| tally.last_change <= seen);
+        let waited = self.written.wait_timeout_while(lock(&self.counts), timeout, |counts| counts.last_change <= seen);
         waited.unwrap_or_else(PoisonError::into_inner).0.last_change
     }
 
-    fn write(&self, change: impl FnOnce(&mut Writer<'_>) -> rusqlite::Result<()>) -> Result<(), LedgerError> {
+    fn write(&self, change: impl FnOnce(&mut Writer<'_>) -> rusqlite::Result<()>) -> Result<(), FindingStoreError> {
         let mut connection = lock(&self.connection);
-        let mut tally = self.tally();
+        let mut counts = self.counts();
         let transaction = connection.transaction().at(&self.path)?;
-        let mut writer = Writer { connection: &transaction, tally: &mut tally };
+        let mut writer = Writer { connection: &transaction, counts: &mut counts };
         change(&mut writer).and_then(|()| writer.evict_past(self.limit)).at(&self.path)?;
         transaction.commit().at(&self.path)?;
-        *lock(&self.tally) = tally;
+        *lock(&self.counts) = counts;
         self.written.notify_all();
         Ok(())
     }
@@ -126,12 +126,12 @@ impl Ledger {
 
 /// Names the file that an error is about.
 trait At<T> {
-    fn at(self, path: &Path) -> Result<T, LedgerError>;
+    fn at(self, path: &Path) -> Result<T, FindingStoreError>;
 }
 
 impl<T, E: ToString> At<T> for Result<T, E> {
-    fn at(self, path: &Path) -> Result<T, LedgerError> {
-        self.map_err(|cause| LedgerError { path: path.into(), cause: cause.to_string() })
+    fn at(self, path: &Path) -> Result<T, FindingStoreError> {
+        self.map_err(|cause| FindingStoreError { path: path.into(), cause: cause.to_string() })
     }
 }
 
@@ -154,7 +154,7 @@ fn create(path: &Path) -> rusqlite::Result<(Connection, u32)> {
     Ok((connection, version))
 }
 
-fn count(connection: &Connection) -> rusqlite::Result<Tally> {
+fn count(connection: &Connection) -> rusqlite::Result<FindingCounts> {
     let mut groups = connection.prepare("SELECT rule, kind, status, count(*) FROM findings GROUP BY 1, 2, 3")?;
     let stored = groups.query_map([], |found| {
         let kind = row::word(found, 1, FindingKind::from_word)?;
@@ -162,9 +162,9 @@ fn count(connection: &Connection) -> rusqlite::Result<Tally> {
     })?;
     let last_change =
         "SELECT max(ifnull((SELECT max(change) FROM findings), 0), ifnull(max(delivered), 0)) FROM targets";
-    Ok(Tally {
+    Ok(FindingCounts {
         stored: stored.collect::<Result<_, _>>()?,
         last_change: connection.query_row(last_change, [], |found| found.get(0))?,
-        ..Tally::default()
+        ..FindingCounts::default()
     })
 }

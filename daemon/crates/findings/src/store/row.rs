@@ -1,4 +1,4 @@
-//! A finding as the ledger holds it.
+//! A finding as the store holds it.
 
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, Params, Row, params};
@@ -6,7 +6,7 @@ use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Time};
 
 /// A row of `findings`. `schema.sql` says what the columns mean.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stored {
+pub struct FindingRow {
     pub change: i64,
     pub finding: Finding,
     pub stream: String,
@@ -14,7 +14,7 @@ pub struct Stored {
     pub announced: Option<i64>,
 }
 
-impl Stored {
+impl FindingRow {
     /// The rows that `sql`, a `SELECT * FROM findings`, finds.
     pub fn select(connection: &Connection, sql: &str, params: impl Params) -> rusqlite::Result<Vec<Self>> {
         connection.prepare_cached(sql)?.query_map(params, Self::read)?.collect()

@@ -16,7 +16,7 @@ use super::State;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// Carries parcels and heartbeats to the daemon.
-pub struct Courier {
+pub struct Forwarder {
     pub(super) state: Arc<Mutex<State>>,
     pub daemon: Server,
     pub name: String,
@@ -33,13 +33,13 @@ struct Attempt {
     backlog: u64,
 }
 
-impl Courier {
+impl Forwarder {
     /// Ends when `woken` has disconnected and the buffer is empty.
     pub fn run(&self, woken: &Receiver<()>) -> Result<()> {
         let mut logged = None;
         let mut sources_ended = false;
         loop {
-            let Attempt { sent, standing, backlog } = self.ship()?;
+            let Attempt { sent, standing, backlog } = self.send_oldest()?;
             let trouble = match (&sent, standing) {
                 (Err(why), _) => Some(format!("events wait in the buffer: {why}")),
                 (Ok(()), Standing::Troubled(why)) => Some(format!("source {why}")),
@@ -70,21 +70,21 @@ impl Courier {
     }
 
     /// Sends the oldest parcels.
-    fn ship(&self) -> Result<Attempt> {
+    fn send_oldest(&self) -> Result<Attempt> {
         let state = self.state.locked();
         let now = clock::now();
-        let load = state.buffer.oldest()?;
-        let (sources, as_of) = state.roster.standing(now);
-        let backlog = state.buffer.bytes() - load.bytes;
+        let batch = state.buffer.oldest()?;
+        let (sources, as_of) = state.sources.standing(now);
+        let backlog = state.buffer.bytes() - batch.bytes;
         drop(state);
         let standing = if backlog > 0 && sources == Standing::Current { Standing::Behind } else { sources.clone() };
         let age_micros = u32::try_from(now.0 - as_of.0).unwrap_or(0);
         let body =
-            serde_json::to_vec(&Shipment { standing, age_micros, backlog, parcels: load.parcels.iter().collect() })?;
+            serde_json::to_vec(&Shipment { standing, age_micros, backlog, parcels: batch.parcels.iter().collect() })?;
         let sent =
             self.daemon.post("/api/v1/events", &[("agent", &self.name)], &body).and_then(|reply| reply.into_json());
-        if sent.is_ok() && load.bytes > 0 {
-            self.state.locked().buffer.remove(&load)?;
+        if sent.is_ok() && batch.bytes > 0 {
+            self.state.locked().buffer.remove(&batch)?;
         }
         Ok(Attempt { sent: sent.map(drop), standing: sources, backlog })
     }
