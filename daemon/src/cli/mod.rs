@@ -3,7 +3,6 @@
 mod agent;
 mod check;
 mod console;
-mod extended;
 mod flags;
 mod plugin_commands;
 mod plugins;
@@ -73,7 +72,7 @@ pub fn main() -> ExitCode {
     exit_status(match Cli::try_parse() {
         Ok(Cli { command, global }) => dispatch(command, &global),
         Err(version) if version.kind() == clap::error::ErrorKind::DisplayVersion => version.exit(),
-        Err(refusal) => extended::run(&refusal),
+        Err(refusal) => plugin_commands::run(Cli::command(), &refusal),
     })
 }
 

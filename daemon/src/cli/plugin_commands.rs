@@ -1,26 +1,49 @@
-//! Plugins' commands as subcommands of `weir`.
+//! Plugins' commands as subcommands of `weir`. Plugins are loaded only for what the built-in parser refuses.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, ArgAction, ArgMatches, Args, value_parser};
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 use weir_host::catalogue::{Catalogue, Installed};
 use weir_sdk::{CommandSpec, Flag, StandardFlags};
 
 use super::console::HostConsole;
-use super::flags::{LogFlags, MatrixFlags};
+use super::flags::{GlobalFlags, LogFlags, MatrixFlags};
 use crate::output::OutputFlags;
 use crate::settings::Settings;
+
+/// Runs a plugin's command, or exits with help or a usage error. `refusal` is what the `built_in` parser said.
+pub fn run(built_in: clap::Command, refusal: &clap::Error) -> Result<ExitCode> {
+    let commands = Settings::load(config_file().as_deref()).and_then(|settings| Commands::new(built_in, &settings));
+    let mut commands = match commands {
+        Err(_) if refusal.kind() != ErrorKind::InvalidSubcommand => refusal.exit(),
+        commands => commands?,
+    };
+    let parsed = commands.parser.try_get_matches_from_mut(std::env::args_os());
+    let matches = parsed.unwrap_or_else(|error| {
+        commands.problems.iter().for_each(|problem| weir_sdk::say(&format!("WARN {problem}")));
+        error.exit()
+    });
+    let Some((name, own)) = matches.subcommand().filter(|(name, _)| commands.has(name)) else { refusal.exit() };
+
+    let settings = GlobalFlags::from_arg_matches(&matches)?.settings()?;
+    crate::logging::start(settings.log_format, settings.log_level, false);
+    commands.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+    commands.run(name, own, settings)
+}
 
 /// The command line with every plugin's commands added.
 pub struct Commands {
     pub parser: clap::Command,
     /// What could not be added, and why.
-    pub problems: Vec<String>,
+    problems: Vec<String>,
     owners: BTreeMap<String, (Arc<Installed>, CommandSpec)>,
 }
 
@@ -41,12 +64,12 @@ impl Commands {
     }
 
     /// Whether `name` is a plugin's command.
-    pub fn has(&self, name: &str) -> bool {
+    fn has(&self, name: &str) -> bool {
         self.owners.contains_key(name)
     }
 
     /// Runs the command `name`, for which [`Self::has`] holds.
-    pub fn run(&self, name: &str, matches: &ArgMatches, settings: Settings) -> Result<ExitCode> {
+    fn run(&self, name: &str, matches: &ArgMatches, settings: Settings) -> Result<ExitCode> {
         let (plugin, spec) = &self.owners[name];
         let values = (0..spec.flags.len()).filter_map(|index| matches.get_raw(&id(index))).flatten();
         let console = HostConsole::new(&spec.uses, matches, settings, &Vec::from_iter(values))?;
@@ -70,6 +93,22 @@ impl Commands {
         self.owners.insert(spec.name.clone(), (plugin.clone(), spec.clone()));
         Ok(())
     }
+}
+
+/// `--config`, found ahead of parsing because the file says where the commands are.
+fn config_file() -> Option<PathBuf> {
+    let mut words = std::env::args_os().skip(1).take_while(|word| word != "--");
+    while let Some(word) = words.next() {
+        if word == "--config" || word == "-c" {
+            return words.next().map(PathBuf::from);
+        }
+        if let Some(path) =
+            ["--config=", "-c=", "-c"].iter().find_map(|flag| word.as_bytes().strip_prefix(flag.as_bytes()))
+        {
+            return Some(std::ffi::OsStr::from_bytes(path).into());
+        }
+    }
+    std::env::var_os("WEIR_CONFIG").map(OsString::into)
 }
 
 fn id(index: usize) -> String {

@@ -10,7 +10,6 @@ pub mod jobs;
 mod library;
 pub mod monitor;
 pub mod overdue;
-mod own_metrics;
 pub mod plugins;
 pub mod setup;
 mod stream;
