@@ -125,3 +125,27 @@ impl Accounts {
         while book.entries.pop_front_if(|(next, _)| *next <= counted).is_some() {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_store::Log;
+
+    use super::*;
+    use crate::risk::RiskSettings;
+    use crate::testing::executions;
+
+    #[test]
+    fn records_enter_the_totals_at_the_moment_that_readers_can_see_their_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = Log::open(folder.path().into(), u64::MAX).unwrap();
+        let risk = Arc::new(LiveRisk::new(RiskSettings::default()));
+        let accounts = Accounts::open(log.view(), risk, IntakeCounts::default()).unwrap();
+
+        log.append_events(&executions(0..10), false).unwrap();
+        accounts.add_entry(Position(log.view().end().0 + log.uncommitted_bytes()), 10);
+        accounts.begin_commit(IntakeCounts { decoded: 12, rejected: 2, ..IntakeCounts::default() });
+        assert_eq!(accounts.totals(), Totals::default());
+        log.commit().unwrap();
+        assert_eq!(accounts.totals(), Totals { decoded: 12, rejected: 2, buffered: 10, ..Totals::default() });
+    }
+}
