@@ -1,4 +1,4 @@
-//! Dependencies point one way: no top-level modules of the binary, the runtime or the host import each other in a circle.
+//! Dependencies point one way: the top-level modules of the binary, the runtime and the host form no circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;

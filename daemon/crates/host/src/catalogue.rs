@@ -54,7 +54,7 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    /// Loads the libraries on the plugin path and then in `lib/weir`, and adds the linked plugins. The first of a name wins.
+    /// Loads the libraries on the plugin path, those in `lib/weir`, and the linked plugins. The first of a name wins.
     ///
     /// A library that `earlier` loaded is kept as it is, even if its file has changed: an upgrade takes a restart.
     pub fn discover(config: &PluginConfig, earlier: &Self) -> Result<Self> {
