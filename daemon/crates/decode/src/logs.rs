@@ -35,7 +35,8 @@ impl Decoder {
         // It is not joined after an error, as it may be waiting on a pipe. It ends at its next batch.
         let cutter = std::thread::spawn(move || paths.iter().try_for_each(|path| cutter.cut(path)));
         for batch in batches {
-            sink(batch.recv().expect("a job sends its batch"))?;
+            let decoded: Result<Decoded, DecodeError> = batch.recv().expect("a job sends its batch");
+            sink(decoded?)?;
             progress(read.load(Ordering::Relaxed), total);
         }
         match cutter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
@@ -48,7 +49,7 @@ impl Decoder {
 struct Cutter {
     decoder: Decoder,
     /// The batches to come, in order.
-    queue: Sender<Receiver<Decoded>>,
+    queue: Sender<Receiver<Result<Decoded, DecodeError>>>,
     read: Arc<AtomicU64>,
 }
 
@@ -107,7 +108,7 @@ impl Cutter {
                 let rest = piece.split_off(length);
                 let whole = std::mem::replace(&mut piece, rest);
                 let (decoder, layout, name) = (self.decoder.clone(), layout.clone(), name.clone());
-                self.start(Box::new(move || decoder.decode_lines(&layout, &name, &mut from, &whole, true)))?;
+                self.start(Box::new(move || Ok(decoder.decode_lines(&layout, &name, &mut from, &whole, true))))?;
             }
             if sealed {
                 return Ok(());

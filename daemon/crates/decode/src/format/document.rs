@@ -1,18 +1,19 @@
 //! Formats that are read from their beginning only.
 //!
-//! XES and Parquet each have a reader that rewrites the records as JSON objects. So fields mean the same in every
-//! format, and a reject can be read and sent again whatever it came from.
+//! A record of XES or Parquet means what it would as a JSON object. So fields mean the same in every format, and a
+//! reject can be read and sent again whatever it came from.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parquet::file::reader::ChunkReader;
 use serde::{Deserialize, Serialize};
 
 use super::json_document::JsonDocument;
 use super::otlp_file::OtlpFile;
-use super::parquet::ParquetRows;
+use super::parquet::{ParquetFile, guarded};
 use super::survey::Survey;
 use super::xes::XesEvents;
 use crate::record::{Names, Records};
@@ -42,7 +43,7 @@ pub(crate) trait Document {
 }
 
 /// The decoding of some records, which may run on any thread.
-pub(crate) type Job = Box<dyn FnOnce() -> Decoded + Send>;
+pub(crate) type Job = Box<dyn FnOnce() -> Result<Decoded, DecodeError> + Send>;
 
 impl Decoder {
     /// Reads a document from the output of [`plain`](crate::plain). The same bytes always give the same batches.
@@ -55,7 +56,7 @@ impl Decoder {
         reader: impl Read,
         mut sink: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.document_jobs(format, name, reader, |job| sink(job()))
+        self.document_jobs(format, name, reader, |job| sink(job()?))
     }
 
     /// Reads a Parquet file without holding it in memory.
@@ -65,7 +66,7 @@ impl Decoder {
         file: File,
         mut sink: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.parquet_jobs(name, file, |job| sink(job()))
+        self.parquet_jobs(name, file, |job| sink(job()?))
     }
 
     pub(crate) fn document_jobs<E: From<DecodeError>>(
@@ -80,17 +81,31 @@ impl Decoder {
             DocumentFormat::Json => self.jobs(name, Names::Usual, JsonDocument::new(name, reader, self.mapping()), run),
             DocumentFormat::Otlp => self.jobs(name, Names::Usual, OtlpFile::new(name, reader), run),
             DocumentFormat::Xes => self.jobs(name, Names::Xes, XesEvents::new(name, reader)?, run),
-            DocumentFormat::Parquet => self.jobs(name, Names::Usual, ParquetRows::new(name, hold(name, reader)?)?, run),
+            DocumentFormat::Parquet => self.parquet_jobs(name, hold(name, reader)?, run),
         }
     }
 
     pub(crate) fn parquet_jobs<E: From<DecodeError>>(
         &self,
         name: &str,
-        file: File,
-        run: impl FnMut(Job) -> Result<(), E>,
+        file: impl ChunkReader + 'static,
+        mut run: impl FnMut(Job) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.jobs(name, Names::Usual, ParquetRows::new(name, file)?, run)
+        let file = ParquetFile::open(name, file)?;
+        let order = self.survey(name, Names::Usual, &Extract::take(&mut file.rows())?)?;
+        let name: Arc<str> = name.into();
+        let mut tables = file.tables();
+        let mut rows_before = 0;
+        while let Some(table) = tables.next_table()? {
+            let records = Records::new(self, Names::Usual, order);
+            let name = name.clone();
+            let first_row = rows_before + 1;
+            rows_before += table.num_rows();
+            run(Box::new(move || {
+                guarded(&name, || records.read_table(&table, |row| format!("{name}:{}", first_row + row)))
+            }))?;
+        }
+        Ok(())
     }
 
     fn jobs<E: From<DecodeError>>(
@@ -101,15 +116,20 @@ impl Decoder {
         mut run: impl FnMut(Job) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut extract = Extract::take(&mut document)?;
-        let survey = Survey { name, mapping: self.mapping(), is_all: true, is_whole: extract.bytes.len() < HEAD_BYTES };
-        let order = survey.judge(extract.read(&self.detached(), name, names, None))?;
+        let order = self.survey(name, names, &extract)?;
         let name: Arc<str> = name.into();
         while !extract.records.is_empty() {
             let (decoder, name) = (self.clone(), name.clone());
-            run(Box::new(move || extract.read(&decoder, &name, names, order).output.finish()))?;
+            run(Box::new(move || Ok(extract.read(&decoder, &name, names, order).output.finish())))?;
             extract = Extract::take(&mut document)?;
         }
         Ok(())
+    }
+
+    /// Judges a document by its first records, and gives the order of day and month if they show one.
+    fn survey(&self, name: &str, names: Names, head: &Extract) -> Result<Option<DateOrder>, DecodeError> {
+        let survey = Survey { name, mapping: self.mapping(), is_all: true, is_whole: head.bytes.len() < HEAD_BYTES };
+        survey.judge(head.read(&self.detached(), name, names, None))
     }
 }
 

@@ -6,7 +6,7 @@ use super::document::Document;
 use super::json_document::JsonDocument;
 use super::layout::{Kind, kind};
 use super::otlp_file::OtlpFile;
-use super::parquet::ParquetRows;
+use super::parquet::ParquetFile;
 use super::xes::XesEvents;
 use super::{DocumentFormat, HEAD_BYTES, csv, document, header, plain};
 use crate::logs::{self, is_bare_parquet};
@@ -42,9 +42,11 @@ impl Sample {
             Kind::Document(DocumentFormat::Xes) => first(XesEvents::new(name, reader)?),
             Kind::Document(DocumentFormat::Otlp) => first(OtlpFile::new(name, reader)),
             Kind::Document(DocumentFormat::Parquet) if is_bare_parquet(&path) => {
-                first(ParquetRows::new(name, open()?)?)
+                first(ParquetFile::open(name, open()?)?.rows())
             }
-            Kind::Document(DocumentFormat::Parquet) => first(ParquetRows::new(name, document::hold(name, reader)?)?),
+            Kind::Document(DocumentFormat::Parquet) => {
+                first(ParquetFile::open(name, document::hold(name, reader)?)?.rows())
+            }
             Kind::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
             Kind::JsonLines => Ok(head.split(|&byte| byte == b'\n').take(Self::RECORDS).map(Vec::from).collect()),
             Kind::Csv => Ok(rows(&head)),

@@ -25,7 +25,7 @@ pub(super) struct EventWriter {
     /// Roles whose named field no record has had yet.
     pub unseen: Vec<Role>,
     attributes: String,
-    lifecycles: Lifecycles,
+    pub lifecycles: Lifecycles,
 }
 
 impl EventWriter {
@@ -51,8 +51,8 @@ impl EventWriter {
         let activity = fields.text(Role::Activity).ok_or_else(|| fields.empty(Role::Activity))?;
         let (lifecycle, failed) =
             fields.text(Role::Lifecycle).map_or((Lifecycle::End, false), |word| self.lifecycles.read(word));
-        let (lifecycle, start, time) = fields.place_in_time(lifecycle, &mut self.times)?;
-        let (status, keeps_status) = fields.status()?;
+        let Timing { lifecycle, start, time } = fields.place_in_time(lifecycle, &mut self.times)?;
+        let (status, keeps_status) = read_status(fields.texts[Role::Status as usize], failed, plan)?;
         let mut event = NewEvent {
             process: fields.text(Role::Process),
             case: fields.text(Role::Case),
@@ -61,7 +61,7 @@ impl EventWriter {
             start,
             time,
             instance: fields.text(Role::Instance),
-            status: if failed && status == Status::Ok { Status::Failed } else { status },
+            status,
             id: fields.text(Role::Id),
             attributes: fields.attributes(keeps_status, &mut self.attributes),
             verify_only: false,
@@ -118,54 +118,20 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn time(&self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
-        match self.texts[role as usize] {
-            "" => Ok(None),
-            text if text.len() <= 4 && NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word)) => Ok(None),
-            text => times.read(text).map(Some).map_err(|fault| self.in_field(role, &fault)),
-        }
+        read_time(self.texts[role as usize], times).map_err(|fault| self.in_field(role, &fault))
     }
 
-    /// The lifecycle, start and time of the event.
     #[inline(always)]
-    fn place_in_time<'l>(
-        &self,
-        lifecycle: Lifecycle<'l>,
-        times: &mut TimeReader,
-    ) -> Result<(Lifecycle<'l>, Option<Time>, Time), Fault> {
+    fn place_in_time<'l>(&self, lifecycle: Lifecycle<'l>, times: &mut TimeReader) -> Result<Timing<'l>, Fault> {
         // Both are read before either fails, as each may show whether days or months come first.
         let start = self.time(Role::Start, times);
         let end = match self.time(Role::End, times) {
             Ok(None) => self.time(Role::Time, times),
             end => end,
         };
-        match (lifecycle, start?, end?) {
-            (Lifecycle::End, Some(start), Some(end)) => check_order(start, end).map(|()| (lifecycle, Some(start), end)),
-            // An export lists what is still running with an empty end.
-            (Lifecycle::End, Some(start), None) if self.texts[Role::Lifecycle as usize].is_empty() => {
-                Ok((Lifecycle::Start, None, start))
-            }
-            (Lifecycle::Start, Some(time), _) | (_, _, Some(time)) | (Lifecycle::Other(_), Some(time), None) => {
-                Ok((lifecycle, None, time))
-            }
-            _ => Err(self.empty(if self.plan.column(Role::End).is_some() { Role::End } else { Role::Time })),
-        }
-    }
-
-    /// The status, and whether the field says more than that and so is also an attribute.
-    #[inline(always)]
-    fn status(&self) -> Result<(Status, bool), Fault> {
-        let word = self.texts[Role::Status as usize];
-        if word.is_empty() {
-            return Ok((Status::Ok, false));
-        }
-        match STATUSES.iter().find(|(_, words)| words.iter().any(|known| word.eq_ignore_ascii_case(known))) {
-            Some(&(status, _)) => Ok((status, !word.eq_ignore_ascii_case(status.as_str()))),
-            None if self.plan.status_is_named => Err(Fault::new(
-                Reason::BadValue,
-                format_args!("the status {} is not ok, failed or cancelled", quoted(word)),
-            )),
-            None => Ok((Status::Ok, true)),
-        }
+        let has_lifecycle = self.text(Role::Lifecycle).is_some();
+        place_in_time(lifecycle, has_lifecycle, start?, end?)?
+            .ok_or_else(|| self.empty(if self.plan.column(Role::End).is_some() { Role::End } else { Role::Time }))
     }
 
     #[inline(always)]
@@ -198,6 +164,67 @@ impl<'a> Fields<'a> {
     fn in_field(&self, role: Role, fault: &Fault) -> Fault {
         let name = self.plan.name(role).unwrap_or(role.as_str());
         Fault::new(fault.reason(), format_args!("field {}: {}", quoted(name), fault.message()))
+    }
+}
+
+/// Where an event lies in time.
+pub(super) struct Timing<'a> {
+    pub lifecycle: Lifecycle<'a>,
+    pub start: Option<Time>,
+    pub time: Time,
+}
+
+/// The timing of a row with these fields, or `None` if it lacks the time that it needs.
+#[inline(always)]
+pub(super) fn place_in_time(
+    lifecycle: Lifecycle<'_>,
+    has_lifecycle: bool,
+    start: Option<Time>,
+    end: Option<Time>,
+) -> Result<Option<Timing<'_>>, Fault> {
+    Ok(match (lifecycle, start, end) {
+        (Lifecycle::End, Some(start), Some(end)) => {
+            check_order(start, end)?;
+            Some(Timing { lifecycle, start: Some(start), time: end })
+        }
+        // An export lists what is still running with an empty end.
+        (Lifecycle::End, Some(time), None) if !has_lifecycle => {
+            Some(Timing { lifecycle: Lifecycle::Start, start: None, time })
+        }
+        (Lifecycle::Start, Some(time), _) | (_, _, Some(time)) | (Lifecycle::Other(_), Some(time), None) => {
+            Some(Timing { lifecycle, start: None, time })
+        }
+        _ => None,
+    })
+}
+
+/// The time in a field, unless the field is empty or says that there is none.
+#[inline(always)]
+pub(super) fn read_time(text: &str, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
+    if text.len() <= 4 && (text.is_empty() || NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word))) {
+        return Ok(None);
+    }
+    times.read(text).map(Some)
+}
+
+/// The status of a row whose status field holds `word` and whose lifecycle may say that it `failed`, and whether the
+/// field says more than that and so is also an attribute.
+#[inline(always)]
+pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Status, bool), Fault> {
+    let by_lifecycle = if failed { Status::Failed } else { Status::Ok };
+    if word.is_empty() {
+        return Ok((by_lifecycle, false));
+    }
+    match STATUSES.iter().find(|(_, words)| words.iter().any(|known| word.eq_ignore_ascii_case(known))) {
+        Some(&(status, _)) => {
+            let says_more = !word.eq_ignore_ascii_case(status.as_str());
+            Ok((if status == Status::Ok { by_lifecycle } else { status }, says_more))
+        }
+        None if plan.status_is_named => Err(Fault::new(
+            Reason::BadValue,
+            format_args!("the status {} is not ok, failed or cancelled", quoted(word)),
+        )),
+        None => Ok((by_lifecycle, true)),
     }
 }
 

@@ -3,7 +3,7 @@
 use weir_expr::text::composed;
 use weir_schemas::Lifecycle;
 
-use crate::Mapping;
+use crate::{Mapping, scan};
 
 pub(super) struct Lifecycles {
     /// Each word in lower case, what it means, and whether it is a failing end.
@@ -33,6 +33,12 @@ impl Lifecycles {
     /// What `word` means, and whether it is a failing end.
     #[inline]
     pub fn read(&mut self, word: &str) -> (Lifecycle<'_>, bool) {
+        // Most logs write their words just as they are known.
+        if let Some(&(_, lifecycle, failed)) =
+            self.known.iter().find(|(known, ..)| scan::same(known.as_bytes(), word.as_bytes()))
+        {
+            return (lifecycle, failed);
+        }
         self.word.clear();
         if word.is_ascii() {
             self.word.push_str(word.trim_ascii());

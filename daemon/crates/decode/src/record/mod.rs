@@ -9,6 +9,7 @@ mod names;
 mod plan;
 mod row;
 mod shapes;
+pub(crate) mod table;
 
 use weir_schemas::EventsBuilder;
 

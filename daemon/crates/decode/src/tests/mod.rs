@@ -9,6 +9,7 @@ mod guess;
 mod json;
 mod logs;
 mod spans;
+mod tables;
 mod times;
 mod zeebe;
 

@@ -28,10 +28,16 @@ pub(super) struct Decimal {
     exponent: i32,
 }
 
+impl From<i64> for Decimal {
+    fn from(whole: i64) -> Self {
+        Self { digits: whole.into(), exponent: 0 }
+    }
+}
+
 impl Decimal {
     pub fn parse(text: &str) -> Option<Self> {
         if let Ok(whole) = text.parse::<i64>() {
-            return Some(Self { digits: whole.into(), exponent: 0 });
+            return Some(Self::from(whole));
         }
         let (mantissa, exponent) = match text.split_once(['e', 'E']) {
             // A spreadsheet's 1.76723E+09 has lost its minutes and seconds.

@@ -17,6 +17,9 @@ use self::spelled::Spelled;
 use crate::error::{Fault, quoted};
 use crate::{DecodeError, Mapping, Reason};
 
+/// The years 1000 to 8999, in microseconds.
+const FOUR_DIGIT_YEARS: std::ops::Range<i64> = -30_610_224_000_000_000..221_845_392_000_000_000;
+
 /// The `timezone` and `time_format` settings, parsed.
 #[derive(Clone, Debug)]
 pub(crate) struct TimeSettings {
@@ -131,12 +134,32 @@ impl TimeReader {
 
     #[inline(always)]
     pub fn read(&mut self, text: &str) -> Result<Time, Fault> {
-        if !matches!(self.settings.format, Format::Patterns(_))
+        if !self.has_pattern()
             && let Some(time) = self.read_iso(text)
         {
             return Ok(time);
         }
         self.read_other(text.trim())
+    }
+
+    /// Whether times are matched against a pattern, which only their text can be.
+    pub fn has_pattern(&self) -> bool {
+        matches!(self.settings.format, Format::Patterns(_))
+    }
+
+    /// What [`Self::read`] makes of a timestamp in ISO 8601, which has a zone if it is `in_utc`. `None` leaves the
+    /// decision to that.
+    #[inline(always)]
+    pub fn read_timestamp(&self, micros: i64, in_utc: bool) -> Option<Time> {
+        if !FOUR_DIGIT_YEARS.contains(&micros) {
+            return None;
+        }
+        if in_utc || self.settings.zone.is_none() { Some(Time(micros)) } else { self.settings.localise_reading(micros) }
+    }
+
+    /// What [`Self::read`] makes of the digits of `number`, if it takes them.
+    pub fn read_integer(&self, number: i64) -> Option<Time> {
+        self.read_number(Decimal::from(number), "").ok()
     }
 
     #[inline(always)]

@@ -1,182 +1,166 @@
-//! Parquet rows as JSON objects.
+//! A Parquet file as Arrow tables of about a batch's size.
 
 mod nesting;
 mod pages;
 
-use std::fmt::{Display, Write};
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, RecordBatch, StructArray};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType, TimeUnit};
-use jiff::Timestamp;
-use jiff::fmt::temporal::DateTimePrinter;
-use jiff::tz::Offset;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use arrow_array::RecordBatch;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::{ArrowBinaryType, ArrowStringType};
+use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::ChunkReader;
 
 use self::nesting::MAX_DEPTH;
 use self::pages::SmallPages;
 use super::document::Document;
 use crate::DecodeError;
-use crate::record::json;
+use crate::record::table::{self, BATCH_BYTES, Writer};
 
-const BATCH_ROWS: usize = 2048;
+/// The most rows that are read at a time.
+const MAX_BATCH_ROWS: usize = 8192;
+/// A row has to be written out to be rejected, and with a dictionary a few bytes can stand for any amount of text.
+const MAX_ROW_BYTES: usize = 256 << 20;
 
-pub(super) struct ParquetRows<'a> {
+/// A file whose footer has been read.
+pub(super) struct ParquetFile<'a, R> {
     name: &'a str,
-    batches: ParquetRecordBatchReader,
-    write_row: Writer,
-    /// The rows of the current batch that are still to come.
-    rows: std::ops::Range<usize>,
-    rows_read: u64,
-    text: String,
+    file: SmallPages<R>,
+    metadata: ArrowReaderMetadata,
 }
 
-/// Appends one value of a column.
-type Writer = Box<dyn Fn(usize, &mut String)>;
-
-impl<'a> ParquetRows<'a> {
-    pub fn new(name: &'a str, file: impl ChunkReader + 'static) -> Result<Self, DecodeError> {
+impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
+    pub fn open(name: &'a str, file: R) -> Result<Self, DecodeError> {
         let footer = file.len().checked_sub(4).and_then(|start| file.get_bytes(start, 4).ok());
         if file.len() < 12 || footer.is_none_or(|footer| !footer.starts_with(b"PAR")) {
             return Err(DecodeError::cut_off(name, "it has no Parquet footer"));
         }
-        let file = SmallPages(file);
+        let file = SmallPages(Arc::new(file));
         if nesting::is_too_deep(&file) {
             return Err(DecodeError::new(name, format_args!("its columns are nested over {MAX_DEPTH} deep")));
         }
-        // Without the writer's own Arrow schema every column comes in its plainest type.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let batches = guarded(name, || {
-            ParquetRecordBatchReaderBuilder::try_new_with_options(file, options)?.with_batch_size(BATCH_ROWS).build()
-        })?;
-        Ok(Self { name, batches, write_row: Box::new(|_, _| {}), rows: 0..0, rows_read: 0, text: String::new() })
+        // Without the writer's own Arrow schema every column comes in its plainest type. Strings come as views into
+        // their pages, so what a dictionary expands to can be measured before it takes any memory.
+        let options = ArrowReaderOptions::new()
+            .with_skip_arrow_metadata(true)
+            .with_arrow_string_type(Some(ArrowStringType::Utf8View))
+            .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
+        let metadata = guarded(name, || ArrowReaderMetadata::load(&file, options))?;
+        Ok(Self { name, file, metadata })
+    }
+
+    /// Its rows from the first, as tables.
+    pub fn tables(&self) -> Tables<'_, R> {
+        let batch_rows = Vec::from_iter(self.metadata.metadata().row_groups().iter().map(rows_per_batch));
+        let groups = Vec::from_iter(0..batch_rows.len());
+        let runs = groups.chunk_by(|&one, &other| batch_rows[one] == batch_rows[other]);
+        let runs = runs.map(|groups| Run { groups: groups.to_vec(), batch_rows: batch_rows[groups[0]] });
+        Tables { file: self, runs: runs.collect(), reader: None, unsplit: Vec::new() }
+    }
+
+    /// Its rows from the first, as JSON objects.
+    pub fn rows(&self) -> JsonRows<'_, R> {
+        JsonRows { tables: self.tables(), write_row: Box::new(|_, _| {}), rows: 0..0, rows_read: 0 }
     }
 }
 
-impl Document for ParquetRows<'_> {
+/// Consecutive rows. Each table has at most [`BATCH_BYTES`], or else one row.
+pub(super) struct Tables<'a, R> {
+    file: &'a ParquetFile<'a, R>,
+    runs: VecDeque<Run>,
+    reader: Option<ParquetRecordBatchReader>,
+    /// Rows that have been read and may be too many for one table, the first last.
+    unsplit: Vec<RecordBatch>,
+}
+
+/// Row groups that are read as one, so that small ones do not make small batches.
+struct Run {
+    groups: Vec<usize>,
+    batch_rows: usize,
+}
+
+impl<R: ChunkReader + 'static> Tables<'_, R> {
+    pub fn next_table(&mut self) -> Result<Option<RecordBatch>, DecodeError> {
+        let name = self.file.name;
+        guarded(name, || self.split_next())
+    }
+
+    fn split_next(&mut self) -> Result<Option<RecordBatch>, Box<dyn std::error::Error>> {
+        let next = match self.unsplit.pop() {
+            Some(table) => Some(table),
+            None => self.read()?,
+        };
+        let Some(mut table) = next else { return Ok(None) };
+        let mut bytes = table::size(&table);
+        while bytes > BATCH_BYTES && table.num_rows() > 1 {
+            let half = table.num_rows() / 2;
+            self.unsplit.push(table.slice(half, table.num_rows() - half));
+            table = table.slice(0, half);
+            bytes = table::size(&table);
+        }
+        if bytes > MAX_ROW_BYTES {
+            return Err(format!("a row holds over {} MiB", MAX_ROW_BYTES >> 20).into());
+        }
+        Ok(Some(table))
+    }
+
+    fn read(&mut self) -> Result<Option<RecordBatch>, Box<dyn std::error::Error>> {
+        loop {
+            if let Some(table) = self.reader.as_mut().and_then(Iterator::next) {
+                return Ok(Some(table?));
+            }
+            let Some(run) = self.runs.pop_front() else { return Ok(None) };
+            let ParquetFile { file, metadata, .. } = self.file;
+            let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone());
+            self.reader = Some(builder.with_row_groups(run.groups).with_batch_size(run.batch_rows).build()?);
+        }
+    }
+}
+
+/// The rows of [`Tables`], one at a time.
+pub(super) struct JsonRows<'a, R> {
+    tables: Tables<'a, R>,
+    write_row: Writer,
+    /// The rows of the current table that are still to come.
+    rows: Range<usize>,
+    rows_read: u64,
+}
+
+impl<R: ChunkReader + 'static> Document for JsonRows<'_, R> {
     fn next_record(&mut self, out: &mut Vec<u8>) -> Result<Option<u64>, DecodeError> {
+        let name = self.tables.file.name;
         loop {
             if let Some(row) = self.rows.next() {
-                self.text.clear();
-                (self.write_row)(row, &mut self.text);
-                out.extend_from_slice(self.text.as_bytes());
+                let mut text = String::new();
+                (self.write_row)(row, &mut text);
+                out.extend_from_slice(text.as_bytes());
                 self.rows_read += 1;
                 return Ok(Some(self.rows_read));
             }
-            let batch: Option<RecordBatch> = guarded(self.name, || self.batches.next().transpose())?;
-            let Some(batch) = batch else { return Ok(None) };
-            self.rows = 0..batch.num_rows();
-            self.write_row = guarded(self.name, || writer(&(Arc::new(StructArray::from(batch)) as ArrayRef)))?;
+            let Some(table) = self.tables.next_table()? else { return Ok(None) };
+            self.rows = 0..table.num_rows();
+            self.write_row = guarded(name, || table::row_writer(&table))?;
         }
     }
 }
 
 /// The Parquet library panics on some damaged files.
-fn guarded<T, E: Display>(name: &str, read: impl FnOnce() -> Result<T, E>) -> Result<T, DecodeError> {
+pub(super) fn guarded<T, E: Display>(name: &str, read: impl FnOnce() -> Result<T, E>) -> Result<T, DecodeError> {
     let result = catch_unwind(AssertUnwindSafe(read)).map_err(|_| DecodeError::new(name, "the Parquet is damaged"))?;
     result.map_err(|error| DecodeError::new(name, error))
 }
 
-fn writer(column: &ArrayRef) -> Result<Writer, ArrowError> {
-    let write: Writer = match column.data_type() {
-        DataType::Struct(_) => object_writer(column.as_struct())?,
-        DataType::List(_) => {
-            let lists = column.as_list::<i32>();
-            list_writer(lists.value_offsets().to_vec(), writer(lists.values())?, ['[', ']'])
-        }
-        DataType::Map(..) => {
-            let maps = column.as_map();
-            let (key, value) = (writer(&arrow_cast::cast(maps.keys(), &DataType::Utf8)?)?, writer(maps.values())?);
-            let entry = move |row, out: &mut String| {
-                key(row, out);
-                out.push(':');
-                value(row, out);
-            };
-            list_writer(maps.value_offsets().to_vec(), Box::new(entry), ['{', '}'])
-        }
-        DataType::Timestamp(unit, zone) => time_writer(column, *unit, zone.is_some())?,
-        DataType::Utf8 => {
-            let strings = column.as_string::<i32>().clone();
-            Box::new(move |row, out| json::write_string(out, strings.value(row)))
-        }
-        // Older writers do not mark their strings as text.
-        DataType::Binary if column.as_binary::<i32>().iter().flatten().all(|bytes| str::from_utf8(bytes).is_ok()) => {
-            writer(&arrow_cast::cast(column, &DataType::Utf8)?)?
-        }
-        _ => shown_writer(column)?,
-    };
-    Ok(match column.logical_nulls() {
-        Some(nulls) => {
-            Box::new(move |row, out| if nulls.is_null(row) { out.push_str("null") } else { write(row, out) })
-        }
-        None => write,
-    })
-}
-
-fn object_writer(objects: &StructArray) -> Result<Writer, ArrowError> {
-    let mut members = Vec::new();
-    for (field, column) in objects.fields().iter().zip(objects.columns()) {
-        let mut lead = String::from(if members.is_empty() { "" } else { "," });
-        json::write_string(&mut lead, field.name());
-        members.push((lead + ":", writer(column)?));
-    }
-    Ok(Box::new(move |row, out| {
-        out.push('{');
-        for (lead, write) in &members {
-            out.push_str(lead);
-            write(row, out);
-        }
-        out.push('}');
-    }))
-}
-
-fn list_writer(offsets: Vec<i32>, write_item: Writer, [open, close]: [char; 2]) -> Writer {
-    Box::new(move |row, out| {
-        out.push(open);
-        for item in offsets[row]..offsets[row + 1] {
-            out.extend((item > offsets[row]).then_some(','));
-            write_item(item as usize, out);
-        }
-        out.push(close);
-    })
-}
-
-/// A time that is not `in_utc` is written without a zone, so that `--timezone` applies to it.
-fn time_writer(column: &ArrayRef, unit: TimeUnit, in_utc: bool) -> Result<Writer, ArrowError> {
-    let counts = arrow_cast::cast(column, &DataType::Int64)?.as_primitive::<arrow_array::types::Int64Type>().clone();
-    let instant = move |count: i64| match unit {
-        TimeUnit::Second => Timestamp::from_second(count),
-        TimeUnit::Millisecond => Timestamp::from_millisecond(count),
-        TimeUnit::Microsecond => Timestamp::from_microsecond(count),
-        TimeUnit::Nanosecond => Timestamp::from_microsecond(count.div_euclid(1000)),
-    };
-    Ok(Box::new(move |row, out| {
-        out.push('"');
-        match instant(counts.value(row)) {
-            Ok(time) => _ = DateTimePrinter::new().print_datetime(&Offset::UTC.to_datetime(time), &mut *out),
-            Err(_) => out.push_str("out of range"),
-        }
-        out.push_str(if in_utc { "Z\"" } else { "\"" });
-    }))
-}
-
-/// Numbers, dates and the rest, as Arrow shows them.
-fn shown_writer(column: &ArrayRef) -> Result<Writer, ArrowError> {
-    let formatter = ArrayFormatter::try_new(column, &FormatOptions::new())?;
-    let is_literal = column.data_type().is_numeric() || *column.data_type() == DataType::Boolean;
-    let (mut text, mut ends) = (String::new(), vec![0]);
-    for row in 0..column.len() {
-        _ = write!(text, "{}", formatter.value(row));
-        ends.push(text.len());
-    }
-    Ok(Box::new(move |row, out| match &text[ends[row]..ends[row + 1]] {
-        "NaN" | "inf" | "-inf" if is_literal => out.push_str("null"),
-        // pandas turns a column of integers into floats as soon as one is missing.
-        value if is_literal => out.push_str(value.strip_suffix(".0").unwrap_or(value)),
-        value => json::write_string(out, value),
-    }))
+/// How many of the group's rows come to about [`BATCH_BYTES`] of pages. It is a power of two, so that groups of
+/// similar rows agree on it.
+fn rows_per_batch(group: &RowGroupMetaData) -> usize {
+    let bytes = group.columns().iter().map(|column| column.uncompressed_size()).fold(0, i64::saturating_add);
+    let row_bytes = (bytes / group.num_rows().max(1)).max(1) as usize;
+    let rows = (BATCH_BYTES / row_bytes).clamp(1, MAX_BATCH_ROWS);
+    1 << rows.ilog2()
 }

@@ -1,5 +1,7 @@
 //! Keeps the Parquet library from allocating whatever size a file claims for a page or for its footer.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
@@ -9,7 +11,13 @@ const MAX_PAGE_BYTES: u64 = 256 << 20;
 const NEXT_INTEGER: u8 = 0x15;
 
 /// A file whose page headers are looked at as the library comes to them.
-pub(super) struct SmallPages<R>(pub R);
+pub(super) struct SmallPages<R>(pub Arc<R>);
+
+impl<R> Clone for SmallPages<R> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 impl<R: Length> Length for SmallPages<R> {
     fn len(&self) -> u64 {
