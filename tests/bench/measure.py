@@ -18,9 +18,14 @@ class Cost:
 def run(command: Sequence[object], exits: int = 0) -> Cost:
     began = time.perf_counter()
     child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    return wait(child, began, exits)
+
+
+def wait(child: subprocess.Popen, began: float, exits: int = 0) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != exits:
-        sys.exit(f"failed: {command}")
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != exits:
+        sys.exit(f"failed with status {child.returncode}: {child.args!r}")
     return Cost(time.perf_counter() - began, usage.ru_maxrss / 1024)
 
 

@@ -3,14 +3,17 @@
 import argparse
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import duckdb
-from measure import Cost, median, run, show
+from measure import Cost, median, run, show, typical
 
 MILLION = 1_000_000
 
@@ -34,6 +37,29 @@ copy (
            'service-' || kind % 7 as resource
     from timed order by ends
 ) to '{path}' (format json)
+"""
+
+# The same executions as start and end rows, and as Parquet with typed times.
+AS_STARTS_AND_ENDS = """
+copy (
+    with log as (from read_json('{log}', columns = {{
+        "case": 'text', activity: 'text', start: 'text', "end": 'text', resource: 'text'}}))
+    select "case", activity, 'start' as lifecycle, start as time, resource from log
+    union all select "case", activity, 'complete', "end", resource from log
+    order by time
+) to '{path}' (format json)
+"""
+
+AS_PARQUET = """
+set timezone = 'UTC';
+copy (select * replace (start::timestamptz as start, "end"::timestamptz as "end") from read_json('{log}')) to '{path}'
+"""
+
+READ_STARTS_AND_ENDS = """
+set timezone = 'UTC';
+create table event as
+select hash("case") as case_hash, activity, lifecycle = 'start' as is_start, epoch_us(time::timestamptz) as t
+from read_json('{path}')
 """
 
 READ = """
@@ -86,6 +112,13 @@ def make_log(folder: Path, executions: int, concurrency: int, one_case: bool = F
     return path
 
 
+def convert(sql: str, log: Path, suffix: str) -> Path:
+    path = log.with_name(log.stem + suffix)
+    if not path.exists():
+        in_duckdb(sql.format(log=log, path=path))
+    return path
+
+
 def check_same(ours: Path, theirs: Path) -> None:
     rows = "select activity, other, complete::bigint, partial::bigint, almost::bigint from read_parquet(?) order by all"
     found, expected = (connect().execute(rows, [str(path)]).fetchall() for path in (ours, theirs))
@@ -93,53 +126,90 @@ def check_same(ours: Path, theirs: Path) -> None:
         sys.exit(f"{ours} differs from DuckDB's matrix")
 
 
+def compare(rounds: int, runs: dict[str, Callable[[], Cost]], targets: dict[str, tuple[str, float]]) -> dict[str, Cost]:
+    """The runs take turns, so that a change in the machine's speed touches all of them alike."""
+    costs: dict[str, list[Cost]] = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, attempt in runs.items():
+            costs[name].append(attempt())
+    for name in runs:
+        comparison = ""
+        if name in targets:
+            peer, target = targets[name]
+            ratios = sorted(
+                ours.seconds / theirs.seconds for ours, theirs in zip(costs[name], costs[peer], strict=True)
+            )
+            spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+            comparison = f"{statistics.median(ratios):.2f}x the time of {peer}; {spread} (target {target})"
+        show(name, typical(costs[name]), comparison)
+    return {name: typical(costs[name]) for name in runs}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weir", type=Path, default=Path("target/release/weir"))
-    parser.add_argument("--logs", type=Path, help="keep the generated logs (1.8 GB) in this folder between runs")
+    parser.add_argument("--logs", type=Path, help="keep the generated logs (2.1 GB) in this folder between runs")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--targets-only", action="store_true", help="leave out the longer and more crowded logs")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
-        measure(args.weir, (args.logs or work).absolute(), work)
+        measure(args.weir, (args.logs or work).absolute(), work, args.rounds, args.targets_only)
 
 
-def measure(weir: Path, logs: Path, work: Path) -> None:
-    expected, result, data = work / "duckdb.parquet", work / "weir.parquet", work / "data"
+def measure(weir: Path, logs: Path, work: Path, rounds: int, targets_only: bool) -> None:
+    expected = work / "duckdb.parquet"
+    data = work / "data"
 
-    def risk(log: Path, times: int = 7) -> Cost:
-        return median(times, lambda: run([weir, "risk", log, "-o", result, "--log-level", "error"]))
+    def result(log: Path) -> Path:
+        return work / f"risk-of-{log.name}.parquet"
+
+    def risk(log: Path) -> Cost:
+        return run([weir, "risk", log, "-o", result(log), "--log-level", "error"])
 
     def once(log: Path) -> Cost:
         shutil.rmtree(data, ignore_errors=True)
         return run([weir, "run", log, "--once", "--data-dir", data, "--log-level", "error"])
 
-    usual, long = make_log(logs, MILLION, 100), make_log(logs, 10 * MILLION, 100)
-    crowded = {"": make_log(logs, MILLION, 10_000), ", all in one case": make_log(logs, MILLION, 10_000, one_case=True)}
-
-    read = median(3, lambda: in_duckdb(READ.format(path=usual)))
+    usual = make_log(logs, MILLION, 100)
+    starts_and_ends = convert(AS_STARTS_AND_ENDS, usual, "-starts-and-ends.jsonl")
+    parquet = convert(AS_PARQUET, usual, ".parquet")
     join = in_duckdb(f"{READ.format(path=usual)};{JOIN.format(result=expected)}")
-    show(f"DuckDB {duckdb.__version__}, reading the file", read)
-    show("DuckDB, reading and joining", join)
+    show(f"DuckDB {duckdb.__version__}, reading and joining", join)
 
-    base = risk(usual)
-    ratios = f"{join.seconds / base.seconds:.1f}x the join's speed, {base.seconds / read.seconds:.2f}x the read's time"
-    show("weir risk, concurrency 100", base, ratios)
-    result.rename(work / "risk.parquet")
-    for name, log in crowded.items():
-        cost = risk(log)
+    runs: dict[str, Callable[[], Cost]] = {
+        "DuckDB reading whole rows": lambda: in_duckdb(READ.format(path=usual)),
+        "weir risk": lambda: risk(usual),
+        "weir risk on Parquet": lambda: risk(parquet),
+        "weir run --once": lambda: once(usual),
+        "DuckDB reading starts and ends": lambda: in_duckdb(READ_STARTS_AND_ENDS.format(path=starts_and_ends)),
+        "weir risk on starts and ends": lambda: risk(starts_and_ends),
+    }
+    targets = {
+        "weir risk": ("DuckDB reading whole rows", 1.0),
+        "weir risk on Parquet": ("weir risk", 0.6),
+        "weir run --once": ("DuckDB reading whole rows", 1.5),
+        "weir risk on starts and ends": ("DuckDB reading starts and ends", 1.5),
+    }
+    costs = compare(rounds, runs, targets)
+    for ours in (result(usual), result(parquet), result(starts_and_ends), data / "snapshots/latest/risk.parquet"):
+        check_same(ours, expected)
+    base = costs["weir risk"]
+    daemon = costs["weir run --once"]
+    speeds = f"{join.seconds / base.seconds:.1f}x its speed, and run --once {join.seconds / daemon.seconds:.1f}x"
+    print(f"All four of weir's matrices equal that of DuckDB's join. weir risk has {speeds}.")
+    if targets_only:
+        return
+
+    for name, one_case in (("", False), (", all in one case", True)):
+        crowded = make_log(logs, MILLION, 10_000, one_case)
+        cost = median(7, partial(risk, crowded))
         show(f"weir risk, concurrency 10,000{name}", cost, f"{cost.seconds / base.seconds:.2f}x the time at 100")
-    cost = risk(long, 3)
+    long = make_log(logs, 10 * MILLION, 100)
+    cost = median(3, lambda: risk(long))
     show("weir risk, ten million", cost, f"{cost.seconds / base.seconds:.1f}x the time of one million")
-
-    daemon = median(5, lambda: once(usual))
-    show("weir run --once", daemon, f"{join.seconds / daemon.seconds:.1f}x the join's speed")
-    shutil.copy(data / "snapshots/latest/risk.parquet", work / "once.parquet")
     cost = median(3, lambda: once(long))
     show("weir run --once, ten million", cost, f"{cost.seconds / daemon.seconds:.1f}x the time of one million")
-
-    for ours in ("risk.parquet", "once.parquet"):
-        check_same(work / ours, expected)
-    print("Both of weir's matrices equal DuckDB's.")
 
 
 if __name__ == "__main__":
