@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     name: String,
     /// Where the buffer and the sources' positions are kept; weir-data by default
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = super::flags::data_dir_parser())]
     data_dir: Option<PathBuf>,
     /// How much may wait on disk for the daemon. Beyond it, the sources wait
     #[arg(long, value_name = "SIZE", default_value = "1GiB")]

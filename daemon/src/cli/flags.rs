@@ -4,7 +4,8 @@ use std::mem::take;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use serde_json::json;
 use weir_decode::Mapping;
 use weir_expr::Period;
 use weir_pipeline::FilterSettings;
@@ -12,7 +13,7 @@ use weir_risk::Scope;
 use weir_sources::{FileSettings, KafkaSettings, StartAt};
 
 use crate::logging::{LogFormat, LogLevel};
-use crate::settings::{Settings, SourceKind, SourceSettings};
+use crate::settings::{Settings, SourceKind, SourceSettings, local_folder};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Settings", next_display_order = 900)]
@@ -31,10 +32,8 @@ pub struct GlobalFlags {
 impl GlobalFlags {
     /// The settings of the file, the environment and these flags.
     pub fn settings(&self) -> Result<Settings> {
-        let mut settings = Settings::load(self.config.as_deref())?;
-        override_with(self.log_format, &mut settings.log_format);
-        override_with(self.log_level, &mut settings.log_level);
-        Ok(settings)
+        let flags = [("log_format", json!(self.log_format)), ("log_level", json!(self.log_level))];
+        Settings::load(self.config.as_deref(), &flags)
     }
 }
 
@@ -119,7 +118,7 @@ pub struct DaemonFlags {
     #[arg(long, value_name = "FILE")]
     net: Option<PathBuf>,
     /// Where history, checkpoints and snapshots are kept; weir-data by default
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = data_dir_parser())]
     data_dir: Option<PathBuf>,
     #[command(flatten)]
     matrix: MatrixFlags,
@@ -163,6 +162,10 @@ fn override_with<T>(flag: Option<T>, setting: &mut T) {
     if let Some(value) = flag {
         *setting = value;
     }
+}
+
+pub fn data_dir_parser() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(local_folder)
 }
 
 fn scope_parser() -> impl TypedValueParser<Value = Scope> {

@@ -21,7 +21,8 @@ use crate::settings::Settings;
 
 /// Runs a plugin's command, or exits with help or a usage error. `refusal` is what the `built_in` parser said.
 pub fn run(built_in: clap::Command, refusal: &clap::Error) -> Result<ExitCode> {
-    let commands = Settings::load(config_file().as_deref()).and_then(|settings| Commands::new(built_in, &settings));
+    let commands =
+        Settings::load(config_file().as_deref(), &[]).and_then(|settings| Commands::new(built_in, &settings));
     let mut commands = match commands {
         Err(_) if refusal.kind() != ErrorKind::InvalidSubcommand => refusal.exit(),
         commands => commands?,

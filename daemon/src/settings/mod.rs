@@ -1,9 +1,10 @@
-//! Settings. Defaults stand here; a TOML file overrides them, then `WEIR_*` variables, then flags.
+//! Settings. Defaults stand here; a TOML or YAML file overrides them, then `WEIR_*` variables, then flags.
 
 mod load;
 mod otlp;
 mod plugins;
 mod sources;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -22,6 +23,7 @@ use weir_runtime::risk::RiskSettings;
 use weir_runtime::rules::RulesSettings;
 use weir_sources::Secret;
 
+pub use self::load::local_folder;
 pub use self::otlp::OtlpSettings;
 pub use self::sources::{SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
@@ -31,6 +33,7 @@ use crate::logging::{LogFormat, LogLevel};
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Where the event log, checkpoints and snapshots are kept.
+    #[serde(deserialize_with = "load::data_dir")]
     pub data_dir: PathBuf,
     /// The address of the web page, API and metrics. Beyond loopback, a token is required.
     pub listen: SocketAddr,

@@ -97,10 +97,16 @@ pub fn is_composed(text: &str) -> bool {
 
 /// Says that there is no `kind` called `name`, and which of the `known` ones may be meant.
 pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    match nearest(name, known) {
+        Some(nearest) => format!("there is no {kind} `{name}`; did you mean `{nearest}`?"),
+        None => format!("there is no {kind} `{name}`"),
+    }
+}
+
+/// The one of the `known` names that `name` is likely a misspelling of.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let comparable = known.into_iter().filter(|known| known.len().max(name.len()) <= LONGEST_COMPARED);
     let likeness = comparable.map(|known| (strsim::jaro(&name.to_lowercase(), &known.to_lowercase()), known));
-    match likeness.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((0.8.., nearest)) => format!("there is no {kind} `{name}`; did you mean `{nearest}`?"),
-        _ => format!("there is no {kind} `{name}`"),
-    }
+    let (likeness, nearest) = likeness.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness >= 0.8).then_some(nearest)
 }
