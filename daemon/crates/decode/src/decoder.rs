@@ -79,7 +79,9 @@ impl Decoder {
     /// A decoder with the same settings and a memory of its own, for looking ahead.
     pub(crate) fn detached(&self) -> Self {
         let Settings { mapping, times, overrides, .. } = &*self.0;
-        let (mapping, times, overrides) = (mapping.clone(), times.clone(), overrides.clone());
+        let mapping = mapping.clone();
+        let times = times.clone();
+        let overrides = overrides.clone();
         Self(Arc::new(Settings { mapping, times, overrides, memory: Mutex::default() }))
     }
 

@@ -44,7 +44,10 @@ pub(crate) fn check_depth(json: &str) -> Result<(), Fault> {
 
 #[cold]
 fn depth(json: &str) -> usize {
-    let (mut bytes, mut in_string, mut depth, mut deepest) = (json.bytes(), false, 0_usize, 0);
+    let mut bytes = json.bytes();
+    let mut in_string = false;
+    let mut depth = 0_usize;
+    let mut deepest = 0;
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' => _ = bytes.next(),

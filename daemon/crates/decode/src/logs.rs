@@ -99,7 +99,8 @@ impl Cutter {
     ) -> Result<(), Halt> {
         let layout = Arc::new(layout);
         let mut cursor = layout.first();
-        let (mut piece, mut sealed) = (head, false);
+        let mut piece = head;
+        let mut sealed = false;
         piece.drain(..cursor.offset as usize);
         loop {
             let mut from = cursor;
@@ -107,7 +108,9 @@ impl Cutter {
             if length > 0 {
                 let rest = piece.split_off(length);
                 let whole = std::mem::replace(&mut piece, rest);
-                let (decoder, layout, name) = (self.decoder.clone(), layout.clone(), name.clone());
+                let decoder = self.decoder.clone();
+                let layout = layout.clone();
+                let name = name.clone();
                 self.start(Box::new(move || Ok(decoder.decode_lines(&layout, &name, &mut from, &whole, true))))?;
             }
             if sealed {

@@ -30,10 +30,12 @@ impl Decoder {
             return Err(DecodeError::new(name, "this is not CSV"));
         };
         let mut cursor = layout.first();
-        let (rows, mut end) = (&body[cursor.offset as usize..], cursor);
+        let rows = &body[cursor.offset as usize..];
+        let mut end = cursor;
         layout.advance(&mut end, rows, true);
         // Each event repeats the names of the header.
-        let (count, header_bytes) = ((end.line - cursor.line) as usize, cursor.offset as usize);
+        let count = (end.line - cursor.line) as usize;
+        let header_bytes = cursor.offset as usize;
         let checked = check_count(count).and_then(|()| check_event_bytes(count * header_bytes));
         checked.map_err(|fault| DecodeError::new(name, fault.message()))?;
         Ok(self.decode_lines(&layout, name, &mut cursor, rows, true))
@@ -99,7 +101,8 @@ impl Messages {
     /// A message that is cut off is rejected whole, so that sending it again counts nothing twice.
     fn read_document(&mut self, body: &[u8], position: Position<'_>) -> Result<(), Fault> {
         let mut document = JsonDocument::new("", body, self.decoder.mapping());
-        let (mut json, mut ends) = (Vec::new(), vec![0]);
+        let mut json = Vec::new();
+        let mut ends = vec![0];
         while document.next_record(&mut json).map_err(|_| Fault::malformed("the JSON is cut off"))?.is_some() {
             check_count(ends.len())?;
             ends.push(json.len());

@@ -138,7 +138,8 @@ impl Flow {
 
     /// What `step` still waits for. A loop's way out is closed once the instance has turned back.
     pub fn missing(&self, step: usize, done: Bits) -> Follows {
-        let (mut missing, mut any_open) = (Follows::default(), false);
+        let mut missing = Follows::default();
+        let mut any_open = false;
         let closing = if self.returning.has(step) { Bits::NONE } else { done & self.returning };
         for (_, link) in self.links_into(step) {
             let open = done.has(link.from) && (link.back || !link.rivals.meets(closing));
@@ -169,7 +170,9 @@ impl Flow {
         }
         let is_dead = |link: &Link, skipped: Bits| skipped.has(link.from) || link.rivals.meets(done);
         for &step in self.order.iter().filter(|&&step| !done.has(step)) {
-            let (mut cut_off, mut options, mut live_options) = (false, 0, 0);
+            let mut cut_off = false;
+            let mut options = 0;
+            let mut live_options = 0;
             for (_, link) in self.links_into(step).filter(|(_, link)| !link.back) {
                 let dead = is_dead(link, outlook.skipped);
                 cut_off |= dead && !link.any;
@@ -244,7 +247,8 @@ impl Flow {
 
 /// The steps in an order in which they can happen, or the set of those that can.
 fn sort(follows: &[Follows], start: usize) -> Result<Vec<usize>, Bits> {
-    let (mut order, mut placed) = (vec![start], Bits::one(start));
+    let mut order = vec![start];
+    let mut placed = Bits::one(start);
     while order.len() < follows.len() {
         let left = (0..follows.len()).collect::<Bits>() - placed;
         let waits_for = |step: usize| follows[step].either() - placed;

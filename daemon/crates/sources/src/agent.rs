@@ -37,13 +37,15 @@ pub(super) enum Setback {
 pub(super) fn run(agent: impl Agent, input: &str, every: Duration, link: &Link) -> Result<(), SourceError> {
     link.send(Report::Inputs(vec![input.into()]))?;
     let (ask, answers) = start(agent);
-    let (mut caught_up, mut sweep_began) = (false, None);
+    let mut caught_up = false;
+    let mut sweep_began = None;
     loop {
         let asked = *sweep_began.get_or_insert_with(now);
         match look(&ask, &answers, link)? {
             Ok(News { decoded, positions, more }) => {
                 if !positions.is_empty() || !decoded.events.is_empty() || !decoded.rejects.is_empty() {
-                    let (input, backfill) = (input.into(), !caught_up);
+                    let input = input.into();
+                    let backfill = !caught_up;
                     link.deliver(Delivery { input, decoded, positions, backfill, on_commit: None })?;
                 }
                 if more {
@@ -72,7 +74,8 @@ type Answer = Result<News, Setback>;
 
 /// Moves the agent to a thread that nobody waits for, as a call to a dead server or disk cannot be interrupted.
 fn start(mut agent: impl Agent) -> (Sender<()>, Receiver<Answer>) {
-    let ((ask, asked), (answer, answers)) = (crossbeam_channel::bounded(1), crossbeam_channel::bounded(1));
+    let (ask, asked) = crossbeam_channel::bounded(1);
+    let (answer, answers) = crossbeam_channel::bounded(1);
     std::thread::spawn(move || asked.iter().try_for_each(|()| answer.send(agent.look()).ok()));
     (ask, answers)
 }

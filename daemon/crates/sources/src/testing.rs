@@ -40,8 +40,10 @@ pub(super) struct Heard {
 impl Heard {
     /// A link that starts from what has been heard so far. The source is told to stop when the sender is dropped.
     pub(super) fn link(&mut self, once: bool) -> (Link, Reports, Sender<Infallible>) {
-        let ((reports, heard), (running, stop)) = (crossbeam_channel::unbounded(), crossbeam_channel::bounded(0));
-        (self.caught_up, self.inputs) = (false, BTreeMap::new());
+        let (reports, heard) = crossbeam_channel::unbounded();
+        let (running, stop) = crossbeam_channel::bounded(0);
+        self.caught_up = false;
+        self.inputs = BTreeMap::new();
         (Link { name: "test".into(), once, saved: self.positions.clone(), reports, stop }, heard, running)
     }
 

@@ -70,7 +70,8 @@ fn compare(format: &str, weir: impl Fn() -> usize, peer_name: &str, peer: impl F
 fn log(header: &str, line: impl Fn([String; 5]) -> String) -> String {
     let time = |micros: usize| format!("{:.6}", Time(EPOCH_MICROS + micros as i64).timestamp());
     (0..ROWS).fold(header.to_owned(), |mut log, row| {
-        let (activity, end) = (row * 7919 % 50, 1_000_000 + row * 2003);
+        let activity = row * 7919 % 50;
+        let end = 1_000_000 + row * 2003;
         let [case, name, resource] =
             [format!("order-{}", row / 10), format!("activity-{activity}"), format!("service-{}", activity % 7)];
         _ = writeln!(log, "{}", line([case, name, time(end - row * 104_729 % 400_000), time(end), resource]));
@@ -81,7 +82,8 @@ fn log(header: &str, line: impl Fn([String; 5]) -> String) -> String {
 fn decode_lines(log: &str) -> usize {
     let decoder = Decoder::new(&Mapping::default()).expect("default settings");
     let Ok(Some(Layout::Lines(layout))) = decoder.layout("log", log.as_bytes(), true) else { panic!("not lines") };
-    let (mut cursor, mut events) = (layout.first(), 0);
+    let mut cursor = layout.first();
+    let mut events = 0;
     while let rest @ [_, ..] = &log.as_bytes()[cursor.offset as usize..] {
         let piece = &rest[..rest.len().min(HEAD_BYTES)];
         events += decoder.decode_lines(&layout, "log", &mut cursor, piece, false).events.len();
@@ -90,7 +92,9 @@ fn decode_lines(log: &str) -> usize {
 }
 
 fn parse_csv(log: &str) -> usize {
-    let (mut reader, mut record, mut rows) = (csv::Reader::from_reader(log.as_bytes()), csv::StringRecord::new(), 0);
+    let mut reader = csv::Reader::from_reader(log.as_bytes());
+    let mut record = csv::StringRecord::new();
+    let mut rows = 0;
     while reader.read_record(&mut record).expect("CSV") {
         black_box(record.deserialize::<Row<'_>>(None).expect("a row"));
         rows += 1;

@@ -70,7 +70,8 @@ pub fn push(weir: &str, requests: &[Vec<u8>]) -> usize {
 
     std::thread::scope(|threads| {
         for first in 0..CLIENTS {
-            let (client, url) = (client(), format!("{url}/v1/traces"));
+            let client = client();
+            let url = format!("{url}/v1/traces");
             threads.spawn(move || {
                 for request in requests.iter().skip(first).step_by(CLIENTS) {
                     client.post(&url).content_type("application/x-protobuf").send(request).expect("an acknowledgement");

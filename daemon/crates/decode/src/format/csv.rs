@@ -111,7 +111,8 @@ impl Rows {
 
     #[inline]
     fn fit(&self, record: &str, terminated: bool, row: &mut Row) -> Result<(), Fault> {
-        let (found, expected) = (row.len(), self.plan.names().len());
+        let found = row.len();
+        let expected = self.plan.names().len();
         if found == expected {
             return Ok(());
         }

@@ -119,7 +119,8 @@ impl Decoder {
         let order = self.survey(name, names, &extract)?;
         let name: Arc<str> = name.into();
         while !extract.records.is_empty() {
-            let (decoder, name) = (self.clone(), name.clone());
+            let decoder = self.clone();
+            let name = name.clone();
             run(Box::new(move || Ok(extract.read(&decoder, &name, names, order).output.finish())))?;
             extract = Extract::take(&mut document)?;
         }

@@ -49,7 +49,8 @@ impl<'a, R: BufRead> JsonDocument<'a, R> {
     /// Moves to the first byte of a record, if there is one.
     fn find_record(&mut self) -> Result<bool, DecodeError> {
         loop {
-            let (in_array, splits_arrays) = (self.in_array, self.splits_arrays);
+            let in_array = self.in_array;
+            let splits_arrays = self.splits_arrays;
             let buffer = self.buffer()?;
             let mut between =
                 buffer.iter().take_while(|&&byte| byte.is_ascii_whitespace() || byte == b',' || byte == 0).count();
@@ -80,7 +81,8 @@ impl<R: BufRead> Document for JsonDocument<'_, R> {
         if !self.find_record()? {
             return Ok(None);
         }
-        let (line, limit) = (self.reader.line, out.len() + MAX_RECORD_BYTES + 1);
+        let line = self.reader.line;
+        let limit = out.len() + MAX_RECORD_BYTES + 1;
         let mut nesting = Nesting::default();
         loop {
             let buffer = self.buffer()?;

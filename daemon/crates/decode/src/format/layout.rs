@@ -39,7 +39,8 @@ impl Decoder {
         let sealed = sealed && head.len() <= HEAD_BYTES;
         let head = &head[..head.len().min(HEAD_BYTES)];
         let is_all = sealed || head.len() == HEAD_BYTES;
-        let (kind, newline) = (kind(name, head)?, newline(head));
+        let kind = kind(name, head)?;
+        let newline = newline(head);
         if !is_all && !matches!(kind, Kind::Document(_)) && !content(head).contains(&newline) {
             return Ok(None);
         }

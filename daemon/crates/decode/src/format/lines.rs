@@ -135,7 +135,9 @@ impl Iterator for Frames<'_> {
         if self.cursor.skipping || self.bytes.get(self.at) == Some(&0) {
             self.skip_junk();
         }
-        let (start, line, newline) = (self.at, self.cursor.line + 1, self.layout.newline);
+        let start = self.at;
+        let line = self.cursor.line + 1;
+        let newline = self.layout.newline;
         let rest = &self.bytes[start..];
         let mut length = match memchr::memchr(newline, rest) {
             Some(length) => length,

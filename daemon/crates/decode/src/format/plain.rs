@@ -15,7 +15,8 @@ const FREE_BYTES: u64 = 32 << 20;
 pub fn plain<'a>(mut file: impl Read + Send + 'a) -> io::Result<Box<dyn Read + Send + 'a>> {
     let mut head = Vec::new();
     file.by_ref().take(4).read_to_end(&mut head)?;
-    let (is_plain, is_gzip) = (is_plain(&head), head.starts_with(GZIP));
+    let is_plain = is_plain(&head);
+    let is_gzip = head.starts_with(GZIP);
     let file = io::Cursor::new(head).chain(file);
     if is_plain {
         return Ok(Box::new(file));

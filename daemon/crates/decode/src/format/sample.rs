@@ -34,7 +34,8 @@ impl Sample {
         let name = &path.to_string_lossy();
         let failed = |error| DecodeError::io(name, &error);
         let open = || std::fs::File::open(&path).map_err(failed);
-        let (mut content, mut head) = (plain(open()?).map_err(failed)?, Vec::new());
+        let mut content = plain(open()?).map_err(failed)?;
+        let mut head = Vec::new();
         content.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(failed)?;
         let reader = BufReader::new(head.as_slice().chain(content));
         let kind = kind(name, &head)?;
@@ -56,7 +57,8 @@ impl Sample {
 }
 
 fn first(mut document: impl Document) -> Result<Vec<Vec<u8>>, DecodeError> {
-    let (mut records, mut bytes) = (Vec::new(), 0);
+    let mut records = Vec::new();
+    let mut bytes = 0;
     while records.len() < Sample::RECORDS && bytes < 4 * HEAD_BYTES {
         let mut record = Vec::new();
         if document.next_record(&mut record)?.is_none() {

@@ -77,7 +77,8 @@ impl Survey<'_> {
 
 /// A reject whose cause lies in the settings, and so holds for the whole file.
 fn typical_reject(records: &Records, is_clear: bool) -> Option<&Reject> {
-    let (output, evidence) = (&records.output, records.order_evidence());
+    let output = &records.output;
+    let evidence = records.order_evidence();
     let mut rejects = output.rejects.iter();
     if evidence.needed {
         return rejects.find(|reject| evidence.order().is_none() && reject.message.ends_with(AMBIGUOUS));
@@ -88,7 +89,8 @@ fn typical_reject(records: &Records, is_clear: bool) -> Option<&Reject> {
 
 /// Two activities that differ only in letter case, in the width of their letters, or in the spaces and full stops around them.
 fn near_twins(events: &Events) -> Option<[&str; 2]> {
-    let (mut seen, mut by_core) = (HashSet::default(), HashMap::default());
+    let mut seen = HashSet::default();
+    let mut by_core = HashMap::default();
     events.iter().map(Event::activity).filter(|&name| seen.insert(name)).find_map(|name| {
         let core = name.trim_matches(|end: char| end.is_whitespace() || end == '.');
         let core = core.nfkc().flat_map(char::to_lowercase).collect::<String>();

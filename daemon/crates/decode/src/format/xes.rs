@@ -64,7 +64,8 @@ impl<'a, R: BufRead> XesEvents<'a, R> {
         if !self.log.open.contains(&Element::Event) {
             self.reader.get_mut().taken = 0;
         }
-        let (name, line) = (self.name, self.reader.get_mut().line);
+        let name = self.name;
+        let line = self.reader.get_mut().line;
         let place = format_args!("{name}:{line}");
         let result = match self.reader.read_event_into(&mut self.buffer) {
             Ok(Event::Start(tag)) => self.log.enter(&tag, line),
@@ -106,7 +107,8 @@ impl Log {
                 return Err(format!("this is XML but not XES: its root is {}, not \"log\"", quoted(other)));
             }
             (Some(Element::Log), "trace") => {
-                (self.trace_is_named, self.traces) = (false, self.traces + 1);
+                self.trace_is_named = false;
+                self.traces = self.traces + 1;
                 self.trace.clear();
                 Element::Trace
             }
@@ -168,7 +170,8 @@ impl Log {
 
 /// Adds an attribute to `object`, and returns whether it is a `concept:name`. Lists and containers have no value.
 fn write_attribute(tag: &BytesStart<'_>, prefix: &str, object: &mut String) -> Result<bool, String> {
-    let (mut key, mut value) = (None, None);
+    let mut key = None;
+    let mut value = None;
     for attribute in tag.attributes().with_checks(false) {
         let attribute = attribute.map_err(not_xml)?;
         let slot = match attribute.key.0 {

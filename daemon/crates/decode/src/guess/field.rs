@@ -23,7 +23,8 @@ pub(super) struct Field {
 
 /// The fields of `objects` that hold single values, in the order in which they first appear.
 pub(super) fn collect(objects: &[&str]) -> Vec<Field> {
-    let (mut fields, mut places) = (Vec::new(), HashMap::default());
+    let mut fields = Vec::new();
+    let mut places = HashMap::default();
     for object in objects {
         visit(object, "", MAX_DEPTH, &mut |path, value| {
             if !places.contains_key(&path) && fields.len() < MAX_FIELDS {

@@ -126,11 +126,17 @@ fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), Fault> 
 
 impl<'a> HistoryEvent<'a> {
     fn parse(text: &'a str, sink: &mut Sink<'_>) -> Result<Self, Fault> {
-        let (mut id, mut time, mut kind, mut details) = (None, None, String::new(), "{}");
+        let mut id = None;
+        let mut time = None;
+        let mut kind = String::new();
+        let mut details = "{}";
         let visited = json::members(text, |key, value| match (&*key, key.strip_suffix("EventAttributes")) {
             ("eventId", _) => id = json::scalar(value),
             ("eventTime", _) => time = json::scalar(value),
-            (_, Some(name)) if value != "null" => (kind, details) = (name.into(), value),
+            (_, Some(name)) if value != "null" => {
+                kind = name.into();
+                details = value;
+            }
             _ => {}
         });
         let Some((id, time)) = visited.ok().and(id.zip(time)) else {

@@ -21,8 +21,11 @@ pub fn compose_names(events: Events) -> Events {
     for event in events.iter() {
         let [process, case, instance] =
             [event.process(), event.case(), event.instance()].map(|name| name.map(composed));
-        let (process, case, instance) = (process.as_deref(), case.as_deref(), instance.as_deref());
-        let (resources, reads) = (distinct(event.resources()), distinct(event.reads()));
+        let process = process.as_deref();
+        let case = case.as_deref();
+        let instance = instance.as_deref();
+        let resources = distinct(event.resources());
+        let reads = distinct(event.reads());
         builder.push_using(
             NewEvent { process, case, instance, activity: &composed(event.activity()), ..event.into() },
             resources.iter().map(Cow::as_ref),

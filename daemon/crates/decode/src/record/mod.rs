@@ -157,7 +157,8 @@ impl Output {
 
     /// The batch so far, which leaves this empty.
     pub fn finish(&mut self) -> Decoded {
-        let (rejects, skipped) = (std::mem::take(&mut self.rejects), std::mem::take(&mut self.skipped));
+        let rejects = std::mem::take(&mut self.rejects);
+        let skipped = std::mem::take(&mut self.skipped);
         Decoded { events: compose_names(self.events.finish()), rejects, skipped }
     }
 }

@@ -38,8 +38,14 @@ struct Shape {
 
 impl Shapes {
     pub fn new(names: Names) -> Self {
-        let (shapes, by_outline, recent, outline) = Default::default();
-        Self { names, shapes, by_outline, remembered_bytes: 0, recent, outline }
+        Self {
+            names,
+            shapes: Vec::new(),
+            by_outline: HashMap::default(),
+            remembered_bytes: 0,
+            recent: Vec::new(),
+            outline: String::new(),
+        }
     }
 
     /// Fills `row` with the members of `object`.
@@ -66,7 +72,8 @@ impl Shapes {
         let not_json = |error| not_json(object, &error);
         row.clear();
         self.outline.clear();
-        let (mut at, mut is_text) = (0, true);
+        let mut at = 0;
+        let mut is_text = true;
         let visit = |_, value: &str| {
             if row.len() > MAX_FIELDS {
                 return;

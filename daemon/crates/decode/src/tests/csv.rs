@@ -36,7 +36,8 @@ fn files_as_people_save_them_give_the_clean_result() {
         CLEAN.trim_end().into(),
     ];
     for variant in variants {
-        let (decoded, shown) = (read(&variant, ""), String::from_utf8_lossy(&variant));
+        let decoded = read(&variant, "");
+        let shown = String::from_utf8_lossy(&variant);
         assert_eq!(describe(&decoded.events), ["c café 1..2 @r", "d b 3..4"], "{shown}");
         assert_eq!(rejects(&decoded), [], "{shown}");
     }

@@ -48,7 +48,8 @@ fn other_fields_are_attributes_and_cells_that_may_be_ids_stay_text() {
 
 #[test]
 fn the_columns_of_other_tools_need_no_flags() {
-    let (start, end) = ("2026-01-05 09:00:01+00:00", "2026/01/05 09:00:02.000");
+    let start = "2026-01-05 09:00:01+00:00";
+    let end = "2026/01/05 09:00:02.000";
     for log in [
         format!("case:concept:name,concept:name,time:timestamp,start_timestamp,org:resource\nc,a,{end},{start},r"),
         format!("Case ID,Activity,Resource,Start Timestamp,Complete Timestamp,concept:name\nc,a,r,{start},{end},x"),
@@ -131,7 +132,8 @@ fn a_bad_record_is_rejected_with_its_place_and_stops_nothing() {
 
 #[test]
 fn flags_lie_over_settings_and_unknown_keys_are_errors() {
-    let (flags, file) = (decoder("case=a"), decoder("case=b activity=c preset=otlp"));
+    let flags = decoder("case=a");
+    let file = decoder("case=b activity=c preset=otlp");
     let mapping = flags.mapping().clone().or(file.mapping().clone());
     assert_eq!(&mapping, decoder("case=a activity=c preset=otlp").mapping());
     assert_eq!(mapping.lateness(), Some(weir_expr::Period::from_secs(60)));

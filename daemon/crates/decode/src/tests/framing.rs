@@ -21,7 +21,8 @@ fn follow(layout: &LineLayout, file: &[u8], lengths: &[usize]) -> (Decoded, Curs
     let mut batches = Vec::new();
     for (length, sealed) in lengths.iter().map(|&length| (length, false)).chain([(file.len(), true)]) {
         let (layout, mut cursor): (LineLayout, Cursor) = serde_json::from_str(&saved).expect("a position");
-        let (bytes, mut framed) = (&file[cursor.offset as usize..length], cursor);
+        let bytes = &file[cursor.offset as usize..length];
+        let mut framed = cursor;
         layout.advance(&mut framed, bytes, sealed);
         batches.push(decoder("").decode_lines(&layout, "log", &mut cursor, bytes, sealed));
         assert_eq!(framed.line, cursor.line);
@@ -49,7 +50,8 @@ fn a_growing_file_is_not_refused_for_one_bad_record() {
 
 #[test]
 fn a_half_written_line_waits_until_the_file_is_sealed() {
-    let (layout, rows) = (line_layout(CSV_HEAD), b"c,a,1767603601\nc,b,1767603602");
+    let layout = line_layout(CSV_HEAD);
+    let rows = b"c,a,1767603601\nc,b,1767603602";
     let mut cursor = layout.first();
     assert_eq!(decoder("").decode_lines(&layout, "log", &mut cursor, rows, false).events.len(), 1);
     assert_eq!(cursor.offset - layout.first().offset, 15);
@@ -86,10 +88,12 @@ proptest! {
         cuts in prop::collection::vec(any::<prop::sample::Index>(), 0..6),
     ) {
         let head = if is_csv { CSV_HEAD } else { JSON_HEAD };
-        let (layout, file) = (line_layout(head), format!("{head}{rest}").into_bytes());
+        let layout = line_layout(head);
+        let file = format!("{head}{rest}").into_bytes();
         let mut lengths: Vec<usize> = cuts.iter().map(|cut| head.len() + cut.index(rest.len() + 1)).collect();
         lengths.sort_unstable();
-        let ((whole, end), (pieces, pieces_end)) = (follow(&layout, &file, &[]), follow(&layout, &file, &lengths));
+        let (whole, end) = follow(&layout, &file, &[]);
+        let (pieces, pieces_end) = follow(&layout, &file, &lengths);
         prop_assert_eq!((pieces.events.batch(), pieces.rejects, pieces_end), (whole.events.batch(), whole.rejects, end));
         prop_assert_eq!(end.offset, file.len() as u64);
     }

@@ -31,7 +31,9 @@ fn strange_columns_are_told_by_their_names_and_values() {
 #[test]
 fn nested_fields_and_other_lifecycle_words_give_a_mapping_that_reads_the_log() {
     let line = |n: i64| {
-        let (order, step, phase) = (n / 4, n / 2 % 2, ["STARTED", "Finished", "STARTED", "error"][n as usize % 4]);
+        let order = n / 4;
+        let step = n / 2 % 2;
+        let phase = ["STARTED", "Finished", "STARTED", "error"][n as usize % 4];
         format!(
             r#"{{"ts":{},"data":{{"order":{{"id":{order}}},"step":"s{step}"}},"phase":"{phase}"}}"#,
             NINE / 1000 + n * 1000

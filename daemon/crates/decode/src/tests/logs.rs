@@ -20,7 +20,8 @@ fn files_and_globs_give_their_events_in_order_and_once() {
     std::fs::write(path("a.csv"), long_csv(0..1500)).unwrap();
     std::fs::write(path(".partial.csv"), long_csv(0..1)).unwrap();
 
-    let (mut batches, progress) = (Vec::new(), Cell::new((0, 0)));
+    let mut batches = Vec::new();
+    let progress = Cell::new((0, 0));
     let keep = |batch| {
         batches.push(batch);
         Ok::<_, DecodeError>(())
@@ -72,7 +73,8 @@ proptest! {
             let place = place.index(bytes.len());
             if inserts { bytes.insert(place, byte) } else { bytes[place] = byte }
         }
-        let (decoder, mut batches) = (decoder(settings), vec![messages([&bytes], settings)]);
+        let decoder = decoder(settings);
+        let mut batches = vec![messages([&bytes], settings)];
         let mut read_document = |format: DocumentFormat| decoder.read_document(format, "log", &bytes[..], |batch| {
             batches.push(batch);
             Ok::<_, DecodeError>(())

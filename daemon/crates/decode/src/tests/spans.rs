@@ -73,7 +73,8 @@ fn a_bad_span_costs_only_itself() {
     let [mut backwards, mut timeless, mut good] = ["backwards", "timeless", "good"].map(|name| span(2, name, ""));
     backwards["endTimeUnixNano"] = json!("1000");
     timeless["startTimeUnixNano"] = Value::Null;
-    (good["kind"], good["status"]) = (json!("SPAN_KIND_SERVER"), json!({"code": "STATUS_CODE_ERROR"}));
+    good["kind"] = json!("SPAN_KIND_SERVER");
+    good["status"] = json!({"code": "STATUS_CODE_ERROR"});
     let decoded = read(json_request(&[backwards, timeless, good]), "preset=otlp");
     assert_eq!(describe(&decoded.events), ["ab shop/good 0..1 failed @shop"]);
     assert_eq!(rejects(&decoded), [(1, Reason::EndsBeforeStart), (1, Reason::MissingField)]);

@@ -128,7 +128,8 @@ proptest! {
             text.replace_range(place..=place, &character);
         }
         let floored = |time: Timestamp| weir_schemas::Time(time.as_nanosecond().div_euclid(1000) as i64).to_string();
-        let (ours, theirs) = (time(&text, &Mapping::default()), text.parse().ok().map(floored));
+        let ours = time(&text, &Mapping::default());
+        let theirs = text.parse().ok().map(floored);
         // Each takes a few forms that the other does not, such as a time with no offset.
         if !is_damaged || (ours.is_some() && theirs.is_some()) {
             prop_assert_eq!(ours, theirs, "{}", text);

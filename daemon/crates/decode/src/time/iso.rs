@@ -64,7 +64,8 @@ fn fraction_micros(text: &[u8]) -> Option<(i64, &[u8])> {
     {
         return Some((i64::from(high) * 10_000 + i64::from(middle) * 100 + i64::from(low), rest));
     }
-    let (mut value, mut count) = (0, 0);
+    let mut value = 0;
+    let mut count = 0;
     while count < 6
         && let Some(digit @ b'0'..=b'9') = text.get(count)
     {
@@ -91,6 +92,7 @@ fn offset_micros(text: &[u8]) -> Option<i64> {
 
 #[inline(always)]
 fn two_digits(tens: u8, ones: u8) -> Option<i8> {
-    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+    let tens = tens.wrapping_sub(b'0');
+    let ones = ones.wrapping_sub(b'0');
     (tens < 10 && ones < 10).then(|| (tens * 10 + ones).cast_signed())
 }

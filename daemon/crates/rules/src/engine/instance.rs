@@ -98,14 +98,16 @@ pub enum Variable {
 impl Instance {
     /// Makes this a new instance, in the buffers of the old.
     pub fn renew(&mut self, name: Name<'_>, version: usize, steps: usize) {
-        let (mut text, mut times) = (std::mem::take(&mut self.name), std::mem::take(&mut self.times));
+        let mut text = std::mem::take(&mut self.name);
+        let mut times = std::mem::take(&mut self.times);
         text.clear();
         text.extend_from_slice(name.process.unwrap_or_default().as_bytes());
         text.extend_from_slice(name.case.as_bytes());
         times.clear();
         times.resize(steps, NEVER);
         let process_bytes = name.process.map(|process| process.len() as u32);
-        let (version, phase) = (version as u32, Phase::Unstarted);
+        let version = version as u32;
+        let phase = Phase::Unstarted;
         *self = Self { name: text, process_bytes, version, phase, times, wake: Time::MAX, ..Self::default() };
     }
 

@@ -68,7 +68,9 @@ impl Engine {
                     } else if !self.replaying.contains(&key) {
                         continue;
                     }
-                    let (depth, rank, row) = (version.depth, rule.flow.rank(step), event.row());
+                    let depth = version.depth;
+                    let rank = rule.flow.rank(step);
+                    let row = event.row();
                     hits.push(Hit { depth, key, version: index, rank, step, row, target });
                 }
                 Err(cause) if self.replaying.is_empty() => version.statistics.error(&rule.steps[step].name, cause),

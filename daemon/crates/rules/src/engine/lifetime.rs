@@ -96,7 +96,8 @@ impl Engine {
         // Making room for a hundredth more spreads the cost of this scan.
         let excess = instances.len() - self.max_open + self.max_open / 100;
         instances.select_nth_unstable(excess - 1);
-        let (now, cause) = (self.now, format!("more than {} instances were open", self.max_open));
+        let now = self.now;
+        let cause = format!("more than {} instances were open", self.max_open);
         for &(_, _, key, place) in &instances[..excess] {
             self.run(place).give_up(now, Some(&cause));
             self.forget(key, place);

@@ -155,7 +155,8 @@ impl Stream for Engine {
         let places =
             self.versions.iter().filter_map(|version| self.store.find(Name { process, case }.key(version.seed)));
         let earliest = |place: usize| {
-            let (instance, rule) = (&self.store[place], self.rule_of(&self.store[place]));
+            let instance = &self.store[place];
+            let rule = self.rule_of(&self.store[place]);
             // A slot opens with no event, and so may the instances that it starts.
             let has_event = |step: usize| rule.steps[step].trigger.is_some() || slots::time_of(case).is_none();
             instance.happened().filter(|&(step, _)| has_event(step)).map(|(_, time)| time).min()

@@ -12,13 +12,16 @@ use crate::flow::Follows;
 impl Run<'_> {
     pub fn report_deadline(&mut self, limit: usize, due: Time) {
         let limit = &self.rule.limits[limit];
-        let (step, bound) = (self.name(limit.step), self.rule.describe(limit.anchor, limit.bound));
+        let step = self.name(limit.step);
+        let bound = self.rule.describe(limit.anchor, limit.bound);
         self.raise(limit.step, FindingKind::Deadline, due, format!("{step} did not happen by {due} ({bound})"));
     }
 
     pub fn report_warning(&mut self, limit: usize, now: Time) {
-        let (due, limit) = (self.instance.due(self.rule, limit), &self.rule.limits[limit]);
-        let (step, bound) = (self.name(limit.step), self.rule.describe(limit.anchor, limit.bound));
+        let due = self.instance.due(self.rule, limit);
+        let limit = &self.rule.limits[limit];
+        let step = self.name(limit.step);
+        let bound = self.rule.describe(limit.anchor, limit.bound);
         let text = format!("{step} is due in {}, by {due} ({bound})", between(now, due));
         self.raise(limit.step, FindingKind::Warning, now, text);
     }
@@ -39,8 +42,11 @@ impl Run<'_> {
     }
 
     pub fn report_too_early(&mut self, step: usize, (opens_at, bound): (Time, usize)) {
-        let (now, (anchor, bound)) = (self.instance.times[step], self.rule.steps[step].not_before[bound]);
-        let (name, early, bound) = (self.name(step), between(now, opens_at), self.rule.describe(anchor, bound));
+        let now = self.instance.times[step];
+        let (anchor, bound) = self.rule.steps[step].not_before[bound];
+        let name = self.name(step);
+        let early = between(now, opens_at);
+        let bound = self.rule.describe(anchor, bound);
         let text = format!("{name} happened {early} too early: not before {opens_at} ({bound})");
         self.raise(step, FindingKind::TooEarly, now, text);
     }
@@ -68,7 +74,9 @@ impl Run<'_> {
                 continue;
             }
             self.instance.notes().raised[index].waiting = false;
-            let (step, now, then) = (self.name(raised.step), self.instance.times[last], raised.time);
+            let step = self.name(raised.step);
+            let now = self.instance.times[last];
+            let then = raised.time;
             if now <= then {
                 self.emit(
                     raised,
@@ -104,8 +112,10 @@ impl Run<'_> {
     }
 
     fn emit(&mut self, Raised { step, kind, occurrence, time, .. }: Raised, status: FindingStatus, text: String) {
-        let (rule, instance) = (self.rule, &*self.instance);
-        let (step, Name { process, case }) = (&rule.steps[step], instance.name());
+        let rule = self.rule;
+        let instance = &*self.instance;
+        let step = &rule.steps[step];
+        let Name { process, case } = instance.name();
         let mut message = format!("{text}. Happened: {}.", instance.history(rule));
         let expected: Vec<&str> = instance.expected(rule).collect();
         if status == FindingStatus::Open && !expected.is_empty() {

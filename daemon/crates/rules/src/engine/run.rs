@@ -64,9 +64,11 @@ impl Run<'_> {
 
     /// The instance's next timer.
     pub fn next_alarm(&self) -> (Time, Alarm) {
-        let (rule, instance) = (self.rule, &*self.instance);
+        let rule = self.rule;
+        let instance = &*self.instance;
         let alarms = instance.armed.iter().map(|index| {
-            let (limit, due) = (&rule.limits[index], instance.due(rule, index));
+            let limit = &rule.limits[index];
+            let due = instance.due(rule, index);
             match rule.steps[limit.step].warn.filter(|_| !instance.awaits(limit.step, FindingKind::Warning)) {
                 Some(warn) => {
                     (due.plus(-warn.micros()).max(instance.times[limit.anchor]), Alarm::Warning { limit: index })
@@ -122,7 +124,8 @@ impl Run<'_> {
     }
 
     fn take(&mut self, step: usize, now: Time, failed: bool) {
-        let (rule, flow) = (self.rule, &self.rule.flow);
+        let rule = self.rule;
+        let flow = &self.rule.flow;
         let held = if step == flow.start { self.instance.done } else { Bits::NONE };
         let missing = flow.missing(step, self.instance.done);
         let opens_at = self.opens_at(step, now);
@@ -179,7 +182,8 @@ impl Run<'_> {
     }
 
     fn begin_round(&mut self, head: usize) {
-        let (rule, instance) = (self.rule, &mut *self.instance);
+        let rule = self.rule;
+        let instance = &mut *self.instance;
         let repeated = rule.flow.onward(head);
         instance.done = instance.done - repeated;
 
@@ -192,13 +196,15 @@ impl Run<'_> {
 
     /// Ends the instance if it is over, and stops waiting for steps that can no longer come.
     fn look_ahead(&mut self, last: usize) {
-        let (flow, done) = (&self.rule.flow, self.instance.done);
+        let flow = &self.rule.flow;
+        let done = self.instance.done;
         let outlook = flow.outlook(done);
         let Some(end) = (done & flow.finals).iter().next() else {
             self.instance.armed = self.instance.armed.iter().filter(|&limit| self.still_runs(limit, outlook)).collect();
             return self.resolve((outlook.skipped | done) - outlook.recurring, last);
         };
-        (self.instance.phase, self.instance.armed) = (Phase::Ended, Bits::NONE);
+        self.instance.phase = Phase::Ended;
+        self.instance.armed = Bits::NONE;
         self.statistics.open -= 1;
         self.statistics.finished += u64::from(self.counts);
         let is_owed = |step: usize| flow.precedes(step, end) && !(done | outlook.skipped).has(step);

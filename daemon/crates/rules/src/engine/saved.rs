@@ -32,7 +32,9 @@ struct SavedVersion {
 
 impl Engine {
     pub(super) fn encode(&self) -> Result<State> {
-        let (now, began, instances) = (self.now, self.began, self.store.len());
+        let now = self.now;
+        let began = self.began;
+        let instances = self.store.len();
         let mut header = Header { now, began, files: Vec::new(), versions: Vec::new(), instances };
         for &Version { ref rule, after, until, .. } in &self.versions {
             let file = header.files.iter().position(|file| *file == rule.file).unwrap_or_else(|| {
@@ -55,7 +57,8 @@ impl Engine {
     pub(super) fn decode(&mut self, state: &State) -> Result<()> {
         let (header, mut rest): (Header, _) = postcard::take_from_bytes(state.bytes_of_version(FORMAT)?)?;
         let mut restored = Self::new(crate::Rules::default(), self.max_open);
-        (restored.now, restored.began) = (header.now, header.began);
+        restored.now = header.now;
+        restored.began = header.began;
         let mut compiled: Vec<Vec<Arc<Rule>>> = Vec::new();
         for file in &header.files {
             compiled.push(file.compile()?.into_iter().map(Arc::new).collect());
@@ -66,8 +69,8 @@ impl Engine {
             restored.versions.push(Version::new(rule.clone(), after, until));
         }
         for _ in 0..header.instances {
-            let instance;
-            (instance, rest) = postcard::take_from_bytes(rest)?;
+            let (instance, after) = postcard::take_from_bytes(rest)?;
+            rest = after;
             restored.adopt(instance)?;
         }
         restored.reload(self.rules.clone());

@@ -106,7 +106,9 @@ impl Engine {
 
     fn skip_slots(&mut self, first: Slot, now: Time) {
         let rule = &self.versions[first.version].rule;
-        let (step, case, kind) = (&rule.steps[rule.flow.start], name(first.time, &rule.zone), FindingKind::Deadline);
+        let step = &rule.steps[rule.flow.start];
+        let case = name(first.time, &rule.zone);
+        let kind = FindingKind::Deadline;
         self.findings.push(Finding {
             id: Finding::stable_id(&rule.name, &case, &step.name, 0, kind),
             time: first.time,

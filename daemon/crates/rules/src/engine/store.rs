@@ -39,7 +39,8 @@ impl Store {
     pub fn remove(&mut self, key: Key) {
         if let Some(place) = self.by_key.remove(&key) {
             let instance = &mut self.places[place as usize];
-            (instance.phase, instance.wake) = (Phase::Vacant, Time::MAX);
+            instance.phase = Phase::Vacant;
+            instance.wake = Time::MAX;
             self.vacant.push(place);
         }
     }

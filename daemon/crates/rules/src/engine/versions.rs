@@ -33,7 +33,8 @@ pub struct Version {
 
 impl Version {
     pub fn new(rule: Arc<Rule>, after: Time, until: Time) -> Self {
-        let (seed, statistics) = (xxh3_64(rule.name.as_bytes()), RuleStatistics::new(&rule));
+        let seed = xxh3_64(rule.name.as_bytes());
+        let statistics = RuleStatistics::new(&rule);
         Self { rule, after, until, seed, depth: 0, instances: 0, children: Vec::new(), statistics }
     }
 

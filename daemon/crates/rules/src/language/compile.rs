@@ -225,7 +225,8 @@ impl Reader<'_> {
 
     /// A step's `earliest` and `latest`.
     fn window(&mut self, step: &StepDocument) -> (Option<Bound>, Option<Bound>) {
-        let (earliest, latest) = (self.clock(step.earliest.as_ref()), self.clock(step.latest.as_ref()));
+        let earliest = self.clock(step.earliest.as_ref());
+        let latest = self.clock(step.latest.as_ref());
         let day = |spans_midnight: bool| match (&step.day, latest) {
             (Some(days), _) => Day::Plus(i16::from(*days.get_ref()) - i16::from(spans_midnight)),
             (None, Some(until)) => Day::Next { until },

@@ -61,7 +61,8 @@ impl RuleFile {
             return Err(refuse(1, &format!("`for_each` copies the file to over {} MiB", MAX_COPIED_BYTES >> 20)));
         }
 
-        let (mut rules, mut faults) = (Vec::new(), Vec::new());
+        let mut rules = Vec::new();
+        let mut faults = Vec::new();
         let unchanged = [toml::Table::new()];
         for (offset, document) in documents {
             let Some(name) = document.name.as_ref().filter(|name| !name.get_ref().trim().is_empty()) else {
@@ -96,7 +97,8 @@ pub struct Rules(pub(crate) Vec<Arc<Rule>>);
 impl Rules {
     /// The rules of all `files`.
     pub fn compile(files: &[RuleFile]) -> Result<Self, Faults> {
-        let (mut rules, mut faults) = (Self::default(), Vec::new());
+        let mut rules = Self::default();
+        let mut faults = Vec::new();
         for file in files {
             match Arc::new(RuleFile { name: file.name.clone(), text: composed(&file.text).into() }).compile() {
                 Ok(compiled) => rules.0.extend(compiled.into_iter().map(Arc::new)),

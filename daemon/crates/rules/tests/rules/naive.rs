@@ -73,12 +73,16 @@ impl Model {
             let head = self.add(vec![], vec![before]);
             let body = Block::Sequence(vec![Block::Step(head), self.block(random, depth - 1, false)]);
             let test = self.steps.len() - 1;
-            let (redo, exit) = (self.add(vec![test], vec![]), self.add(vec![test], vec![]));
-            (self.steps[head].redo, self.steps[redo].rivals, self.steps[exit].rivals) =
-                (Some(redo), vec![exit], vec![redo]);
+            let redo = self.add(vec![test], vec![]);
+            let exit = self.add(vec![test], vec![]);
+            self.steps[head].redo = Some(redo);
+            self.steps[redo].rivals = vec![exit];
+            self.steps[exit].rivals = vec![redo];
             return Block::Sequence(vec![Block::Loop(body.into(), redo), Block::Step(exit)]);
         }
-        let (mut firsts, mut lasts, mut branches) = (Vec::new(), Vec::new(), Vec::new());
+        let mut firsts = Vec::new();
+        let mut lasts = Vec::new();
+        let mut branches = Vec::new();
         for _ in 0..2 {
             let first = self.add(vec![before], vec![]);
             let rest = random.random_bool(0.6).then(|| self.block(random, depth - 1, may_loop));
@@ -89,7 +93,8 @@ impl Model {
         if shape == 1 {
             return Block::Sequence(vec![Block::Parallel(branches), Block::Step(self.add(lasts, vec![]))]);
         }
-        (self.steps[firsts[0]].rivals, self.steps[firsts[1]].rivals) = (vec![firsts[1]], vec![firsts[0]]);
+        self.steps[firsts[0]].rivals = vec![firsts[1]];
+        self.steps[firsts[1]].rivals = vec![firsts[0]];
         Block::Sequence(vec![Block::Choice(branches), Block::Step(self.add(vec![], lasts))])
     }
 
@@ -128,7 +133,8 @@ impl Model {
 
     /// The findings of one case before the second `end`, each as its time and `step kind status`.
     pub fn evaluate(&self, trace: &[Happening], end: i64) -> Vec<(i64, String)> {
-        let (mut history, mut findings) = (Vec::new(), Vec::new());
+        let mut history = Vec::new();
+        let mut findings = Vec::new();
         for now in trace[0].1..end {
             for &happening in trace.iter().filter(|happening| happening.1 == now) {
                 self.happen(happening, &mut history, &mut findings);
@@ -144,8 +150,9 @@ impl Model {
 
     fn happen(&self, (step, now): Happening, history: &mut Vec<Happening>, findings: &mut Vec<Finding>) {
         let done = self.done(history);
-        let (spec, started, ended) =
-            (&self.steps[step], done.contains(&0), done.contains(&0) && done.contains(&self.last()));
+        let spec = &self.steps[step];
+        let started = done.contains(&0);
+        let ended = done.contains(&0) && done.contains(&self.last());
         let again = started && !ended && spec.redo.is_some_and(|redo| done.contains(&redo));
         let is_forgotten = ended && !findings.iter().any(|f| f.waiting || f.kind == "order");
         if (done.contains(&step) && !again) || is_forgotten {
@@ -188,7 +195,8 @@ impl Model {
             let mut alarms = Vec::new();
             for &(anchor, seconds) in &spec.within {
                 let Some(at) = history.iter().rposition(|h| h.0 == anchor) else { continue };
-                let (from, since) = (history[at].1, at.max(opened));
+                let from = history[at].1;
+                let since = at.max(opened);
                 let has_come = history[since + 1..].iter().any(|h| h.0 == step);
                 if !has_come
                     && (since..history.len()).all(|n| self.still_counts(anchor, step, &history[..=n], n > since))
@@ -240,7 +248,8 @@ impl Model {
     }
 
     fn is_skipped(&self, step: usize, done: &BTreeSet<usize>) -> bool {
-        let (spec, skipped) = (&self.steps[step], |p: &usize| self.is_skipped(*p, done));
+        let spec = &self.steps[step];
+        let skipped = |p: &usize| self.is_skipped(*p, done);
         !done.contains(&step)
             && (spec.rivals.iter().any(|rival| done.contains(rival))
                 || spec.all.iter().any(skipped)

@@ -45,7 +45,8 @@ fn trace(model: &Model, random: &mut ChaCha8Rng) -> Vec<Happening> {
     let mut steps = model.walk(random);
     let is_sound = random.random_bool(0.4);
     for _ in 0..if is_sound { 0 } else { random.random_range(1..=2) } {
-        let (a, b) = (random.random_range(0..steps.len()), random.random_range(0..steps.len()));
+        let a = random.random_range(0..steps.len());
+        let b = random.random_range(0..steps.len());
         match random.random_range(0..4) {
             0 if steps.len() > 1 => drop(steps.remove(a)),
             1 if steps[a] != 0 => steps.insert(b, steps[a]),
@@ -76,7 +77,8 @@ fn drive(watch: &mut Watch, text: &str, traces: &[Vec<Happening>], end: i64, ran
         let kept = log.iter().filter(|&&(time, case, _, late)| keep(time, case, late));
         kept.map(|(time, case, step, _)| format!("{time} {case} s{step};")).collect()
     };
-    let (rules, mut watermark) = (rules(text), -1);
+    let rules = rules(text);
+    let mut watermark = -1;
     while watermark < end {
         let next = end.min(watermark + random.random_range(1..25));
         let batch = watermark + 1..=next;

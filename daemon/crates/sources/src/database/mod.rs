@@ -98,7 +98,8 @@ impl Source for DatabaseSource {
             None => Window::new(self.settings.start.clone()),
         };
         let database = open(&self.settings).map_err(|error| SourceError::Failed(error.to_string()))?;
-        let (settings, batch) = (self.settings.clone(), self.decoder.messages());
+        let settings = self.settings.clone();
+        let batch = self.decoder.messages();
         let poller = Poller { name: link.name.to_string(), settings, database, window, batch };
         agent::run(poller, "query", self.settings.every.duration(), link)
     }
@@ -194,7 +195,8 @@ impl Poller {
     /// The row with the outcomes of the exists checks. They are appended, so that no number passes through a float.
     fn with_checks(&self, json: &str) -> Result<String, String> {
         let Ok(mut fields) = serde_json::from_str::<Map<String, Value>>(json) else { return Ok(json.into()) };
-        let (checks, mut json) = (&self.settings.exists, json.strip_suffix('}').unwrap_or(json).to_owned());
+        let checks = &self.settings.exists;
+        let mut json = json.strip_suffix('}').unwrap_or(json).to_owned();
         checks.unknown_field(|field| fields.contains_key(field)).map_or(Ok(()), Err)?;
         checks.apply(&mut fields);
         for attribute in checks.0.keys() {

@@ -38,7 +38,8 @@ impl Table {
     }
 
     fn settings(&self, condition: &str, cursor: &str, start: Value) -> DatabaseSettings {
-        let (path, query) = (self.directory.path().join("db"), format!("{QUERY} where {condition};"));
+        let path = self.directory.path().join("db");
+        let query = format!("{QUERY} where {condition};");
         serde_json::from_value(
             json!({"sqlite": path, "query": query, "cursor": cursor, "start": start, "settle": "1ms"}),
         )
@@ -52,7 +53,8 @@ fn run(settings: &DatabaseSettings, heard: &mut Heard) -> Result<(), SourceError
 
 #[test]
 fn a_backlog_of_several_pages_is_read_once_across_restarts() {
-    let (table, mut heard) = (Table::new(), Heard::default());
+    let table = Table::new();
+    let mut heard = Heard::default();
     let settings = table.settings("id > $1", "case", json!(-1));
     for last in [2 * PAGE_ROWS, 2 * PAGE_ROWS + 5] {
         table.fill(last, "0");
@@ -64,7 +66,8 @@ fn a_backlog_of_several_pages_is_read_once_across_restarts() {
 #[test]
 fn rows_that_share_a_cursor_value_are_all_read_even_across_pages() {
     for condition in ["batch > $1", "batch >= $1"] {
-        let (table, mut heard) = (Table::new(), Heard::default());
+        let table = Table::new();
+        let mut heard = Heard::default();
         let settings = table.settings(condition, "batch", json!(""));
         for (last, batch) in [(2, "'it''s'"), (PAGE_ROWS + 9, "'it''s'"), (PAGE_ROWS + 20, "'later'")] {
             table.fill(last, batch);
@@ -76,7 +79,8 @@ fn rows_that_share_a_cursor_value_are_all_read_even_across_pages() {
 
 #[test]
 fn a_row_that_comes_in_behind_is_read_and_an_updated_one_is_not_read_again() {
-    let (table, mut heard) = (Table::new(), Heard::default());
+    let table = Table::new();
+    let mut heard = Heard::default();
     let settings = table.settings("id > $1", "case", json!(0));
     table.execute("insert into steps values (2, 0, null)");
     run(&settings, &mut heard).unwrap();
@@ -89,7 +93,8 @@ fn a_row_that_comes_in_behind_is_read_and_an_updated_one_is_not_read_again() {
 fn the_cursor_moves_on_once_rows_have_settled() {
     let table = Table::new();
     let mut database = open(&table.settings("id > $1", "case", json!(0))).unwrap();
-    let (mut window, start) = (Window::new(json!(-1)), Instant::now());
+    let mut window = Window::new(json!(-1));
+    let start = Instant::now();
     table.fill(4, "0");
     let counts = [start, start + SETTLE, start + SETTLE]
         .map(|now| window.advance(&mut *database, SETTLE, now).ok().unwrap().0.len());
@@ -116,7 +121,9 @@ fn a_late_row_is_read_however_many_have_come_after_it() {
     table.execute("delete from steps where id in (5, 15000)");
     let settings = table.settings("id > $1", "case", json!(-1));
     let mut database = WithWriters(open(&settings).unwrap(), ["731".into()].into());
-    let (mut window, start, mut read) = (Window::new(json!(-1)), Instant::now(), Vec::new());
+    let mut window = Window::new(json!(-1));
+    let start = Instant::now();
+    let mut read = Vec::new();
     let mut look = |database: &mut WithWriters, elapsed| {
         let (rows, more) = window.advance(database, SETTLE, start + elapsed)?;
         read.extend(rows.iter().map(|row| row.cursor.as_u64().unwrap() as usize));
@@ -138,7 +145,8 @@ fn a_late_row_is_read_however_many_have_come_after_it() {
 
 #[test]
 fn an_exists_check_takes_its_path_from_the_row() {
-    let (table, mut heard) = (Table::new(), Heard::default());
+    let table = Table::new();
+    let mut heard = Heard::default();
     let mut settings = table.settings("id > $1", "case", json!(0));
     settings.exists.0.insert("there".into(), format!("{}/{{note}}", table.directory.path().display()));
     table.execute("insert into steps values (1, 0, 'db'), (2, 0, 'missing'), (3, 0, null)");

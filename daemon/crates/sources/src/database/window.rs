@@ -105,7 +105,8 @@ impl Window {
         rows.retain(|_| is_new.next() == Some(true));
         self.after = after;
         if !is_full {
-            (self.settled, self.is_behind) = (None, false);
+            self.settled = None;
+            self.is_behind = false;
         }
         Ok(rows)
     }
@@ -161,7 +162,8 @@ impl Window {
     /// Says of each row whether it is new. A value of the cursor has only as many new rows as its count has grown by,
     /// so a row that was merely updated is no second event.
     fn remember(&mut self, rows: &[Row], partial: bool) -> Vec<bool> {
-        let (mut before, mut is_new) = (std::mem::take(&mut self.seen), Vec::new());
+        let mut before = std::mem::take(&mut self.seen);
+        let mut is_new = Vec::new();
         for run in rows.chunk_by(|a, b| a.cursor == b.cursor) {
             let key = run[0].cursor.to_string();
             let hashes: Vec<_> = run.iter().map(|row| xxh3_64(row.json.as_bytes())).collect();

@@ -24,7 +24,8 @@ fn changes(heard: &Heard) -> Vec<String> {
 
 #[test]
 fn what_changed_while_stopped_is_caught_up_on() {
-    let (inbox, mut heard) = (tempfile::tempdir().unwrap(), Heard::default());
+    let inbox = tempfile::tempdir().unwrap();
+    let mut heard = Heard::default();
     let mut source = source(inbox.path(), json!({"from": "latest"})).unwrap();
     ["kept", "edited", "removed"].iter().for_each(|name| fs::write(inbox.path().join(name), "1").unwrap());
     heard.run_once(&mut source).unwrap();
@@ -38,7 +39,8 @@ fn what_changed_while_stopped_is_caught_up_on() {
 
 #[test]
 fn an_event_has_its_case_and_attributes_from_the_name_and_the_time_of_arrival() {
-    let (inbox, mut heard) = (tempfile::tempdir().unwrap(), Heard::default());
+    let inbox = tempfile::tempdir().unwrap();
+    let mut heard = Heard::default();
     let path = inbox.path().join("north-17.xml");
     fs::write(&path, "<a/>").unwrap();
     fs::File::open(&path).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
@@ -87,7 +89,8 @@ fn such_a_file_has_the_times_at_which_it_came_and_went_and_not_that_of_the_look(
 #[test]
 fn a_missing_directory_is_an_outage_and_not_a_deletion() {
     let root = tempfile::tempdir().unwrap();
-    let (inbox, away) = (root.path().join("in"), root.path().join("away"));
+    let inbox = root.path().join("in");
+    let away = root.path().join("away");
     fs::create_dir(&inbox).unwrap();
     fs::write(inbox.join("a"), "").unwrap();
     let mut heard = Heard::default();

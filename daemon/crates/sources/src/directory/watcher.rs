@@ -104,7 +104,8 @@ impl Watcher {
 
     /// Each change with its time and path, and what is to be known of the file from now on.
     fn compare(&mut self, listing: &BTreeMap<String, Stamp>, now: Time) -> Vec<(Time, Change, String, Option<Stamp>)> {
-        let (mut changes, waiting) = (Vec::new(), std::mem::take(&mut self.unsettled));
+        let mut changes = Vec::new();
+        let waiting = std::mem::take(&mut self.unsettled);
         for (path, stamp) in listing {
             let change = match self.known.get(path) {
                 None => Change::Created,
@@ -165,7 +166,8 @@ impl Watcher {
         }
         self.settings.exists.apply(&mut fields);
         let case = fields.shift_remove("case").unwrap_or_default();
-        let (process, attributes) = (self.settings.process.as_deref(), Value::Object(fields).to_string());
+        let process = self.settings.process.as_deref();
+        let attributes = Value::Object(fields).to_string();
         events.push(NewEvent {
             process,
             case: case.as_str(),
@@ -181,7 +183,8 @@ impl Agent for Watcher {
     fn look(&mut self) -> Result<News, Setback> {
         let globs: Vec<_> = self.settings.paths.iter().map(|path| Glob::within(path)).collect();
         let listing = self.list(&globs)?;
-        let (mut events, mut positions) = (EventsBuilder::default(), Vec::new());
+        let mut events = EventsBuilder::default();
+        let mut positions = Vec::new();
         for (time, change, path, stamp) in self.compare(&listing, crate::now()) {
             let before = match stamp {
                 Some(stamp) => self.known.insert(path.clone(), stamp),

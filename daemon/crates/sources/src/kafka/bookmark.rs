@@ -166,7 +166,8 @@ mod tests {
 
     #[test]
     fn moving_past_a_gap_leaves_the_other_partitions_where_they_are() {
-        let (mut bookmarks, survey) = (read_up_to([5, 9]), survey("one", &[0..20, 12..20]));
+        let mut bookmarks = read_up_to([5, 9]);
+        let survey = survey("one", &[0..20, 12..20]);
         assert_eq!(bookmarks.gap(&survey).unwrap(), "offsets 9 to 11 of orders[1]");
         assert_eq!(bookmarks.move_on(&survey, &[0, 12]), ["offsets 9 to 11 of orders[1] are passed over"]);
 

@@ -83,7 +83,8 @@ impl Client {
     }
 
     pub(super) fn survey(&self, topic: &str) -> Result<Survey, Trouble> {
-        let (asked, count) = (now(), self.partitions(topic, PATIENCE)?);
+        let asked = now();
+        let count = self.partitions(topic, PATIENCE)?;
         let starts = self.offsets(topic, count, StartAt::Earliest)?;
         let ends = self.offsets(topic, count, StartAt::Latest)?;
         let ranges = starts.into_iter().zip(ends).map(|(start, end)| start..end).collect();

@@ -98,7 +98,9 @@ impl<'a> Session<'a> {
 
     /// Polls for one round of batches, and says whether a partition's end was met.
     fn gather(&mut self) -> Result<bool, Trouble> {
-        let (deadline, mut bytes, mut reached_an_end) = (Instant::now() + LINGER, 0, false);
+        let deadline = Instant::now() + LINGER;
+        let mut bytes = 0;
+        let mut reached_an_end = false;
         let mut wait = Duration::ZERO;
         while bytes < BATCH_BYTES {
             match self.client.poll(wait)? {
@@ -106,7 +108,10 @@ impl<'a> Session<'a> {
                     bytes += message.payload_len() + 1;
                     self.partitions[message.partition() as usize].add(&message);
                 }
-                Polled::End(partition) => (self.partitions[partition].at_end, reached_an_end) = (true, true),
+                Polled::End(partition) => {
+                    self.partitions[partition].at_end = true;
+                    reached_an_end = true;
+                }
                 Polled::Disconnected => self.probe_at = Instant::now(),
                 Polled::Nothing => {}
             }
@@ -130,11 +135,14 @@ impl<'a> Session<'a> {
     }
 
     fn deliver(&mut self, index: usize) -> Result<(), Trouble> {
-        let (partition, delivered) = (&mut self.partitions[index], &mut self.standing.bookmarks.partitions[index]);
+        let partition = &mut self.partitions[index];
+        let delivered = &mut self.standing.bookmarks.partitions[index];
         if partition.bookmark.next == delivered.next {
             return Ok(());
         }
-        let (group, topic, next) = (self.reader.group.clone(), self.reader.topic.clone(), partition.bookmark.next);
+        let group = self.reader.group.clone();
+        let topic = self.reader.topic.clone();
+        let next = partition.bookmark.next;
         self.link.deliver(Delivery {
             input: partition.input.clone(),
             decoded: partition.batch.finish(),
@@ -204,7 +212,9 @@ impl Partition {
     fn add(&mut self, message: &BorrowedMessage<'_>) {
         let seen = Seen::of(message);
         self.batch.push(message.payload(), || format!("{}@{}", self.input, seen.offset));
-        (self.bookmark.next, self.bookmark.last, self.at_end) = (seen.offset + 1, Some(seen), false);
+        self.bookmark.next = seen.offset + 1;
+        self.bookmark.last = Some(seen);
+        self.at_end = false;
     }
 
     fn lag(&self) -> u64 {

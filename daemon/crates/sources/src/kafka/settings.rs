@@ -38,8 +38,14 @@ pub struct KafkaSettings {
 impl KafkaSettings {
     /// These topics, with everything else at its default.
     pub fn new(brokers: String, topics: Vec<String>) -> Self {
-        let (from, properties, secrets) = Default::default();
-        Self { brokers, topics, group: default_group(), from, properties, secrets }
+        Self {
+            brokers,
+            topics,
+            group: default_group(),
+            from: StartAt::default(),
+            properties: Properties::default(),
+            secrets: BTreeMap::new(),
+        }
     }
 }
 

@@ -21,7 +21,8 @@ fn cluster(topics: &[&str]) -> (Cluster, KafkaSource) {
 
 fn produce(cluster: &Cluster, topic: &str, case: usize) {
     let config = ClientConfig::new().set("bootstrap.servers", cluster.bootstrap_servers()).clone();
-    let (producer, payload): (BaseProducer, _) = (config.create().expect("a producer"), line(case));
+    let producer: BaseProducer = config.create().expect("a producer");
+    let payload = line(case);
     producer.send(BaseRecord::<(), _>::to(topic).partition(0).payload(&payload)).expect("room in the queue");
     producer.flush(Duration::from_secs(30)).expect("the mock takes it");
 }

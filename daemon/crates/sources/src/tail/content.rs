@@ -125,7 +125,8 @@ impl Content {
         let fresh = (!usable).then(|| self.reader());
         let Coding::Encoded { gzip, stream } = &mut self.coding else { return Ok(Edge::End) };
         if let Some(reader) = fresh {
-            (*stream, self.window) = (None, Vec::new());
+            *stream = None;
+            self.window = Vec::new();
             match reader {
                 Ok(reader) => *stream = Some(Stream { reader, window_start: 0, edge: Edge::More }),
                 Err(error) => return broken(error),

@@ -69,12 +69,17 @@ impl Follower {
     pub(super) fn adopt(&mut self, (key, mut mark): (Key, Mark)) {
         let same_file = mark.stamp.inode == self.stamp.inode;
         mark.rotated = (mark.rotated && same_file) || !mark.has_name_of(&self.path);
-        (self.key, self.mark, self.checked) = (key, Some(mark), false);
+        self.key = key;
+        self.mark = Some(mark);
+        self.checked = false;
     }
 
     /// Gives up its mark and starts afresh under a new `key`.
     pub(super) fn give_up_mark(&mut self, key: Key, now: Instant) -> Option<(Key, Mark)> {
-        (self.seen_at, self.due, self.checked, self.through) = (now, Some(now), false, false);
+        self.seen_at = now;
+        self.due = Some(now);
+        self.checked = false;
+        self.through = false;
         self.content.iter_mut().for_each(Content::rest);
         Some((std::mem::replace(&mut self.key, key), self.mark.take()?))
     }
@@ -85,9 +90,11 @@ impl Follower {
             mark.rotated |= path.file_name() != self.path.file_name();
         }
         if claim != self.claim {
-            (self.changed_at, self.due) = (now, Some(now));
+            self.changed_at = now;
+            self.due = Some(now);
         }
-        (self.path, self.claim) = (path, claim);
+        self.path = path;
+        self.claim = claim;
         self.restamp(stamp, now);
     }
 
@@ -156,7 +163,9 @@ impl Follower {
 
     fn restamp(&mut self, stamp: Stamp, now: Instant) {
         if stamp != self.stamp {
-            (self.stamp, self.changed_at, self.checked) = (stamp, now, false);
+            self.stamp = stamp;
+            self.changed_at = now;
+            self.checked = false;
             self.due.get_or_insert(now);
         }
     }

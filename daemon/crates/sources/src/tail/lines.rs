@@ -29,7 +29,8 @@ impl Lines<'_> {
     /// Those bytes come in the same read as the records, so that a truncation cannot slip in between. With `sealed`, a
     /// last line with no newline is whole.
     pub(super) fn read(&mut self, content: &mut Content, sealed: bool) -> io::Result<Option<Batch>> {
-        let (offset, tail) = (self.cursor.offset, self.fingerprint.tail);
+        let offset = self.cursor.offset;
+        let tail = self.fingerprint.tail;
         let head_end = self.layout.first().offset + SAMPLE_BYTES;
         let start = if offset < head_end { 0 } else { tail.start };
         let mut length = BATCH_BYTES as u64;

@@ -42,7 +42,8 @@ impl Patterns {
         let mut listed = Vec::new();
         for glob in self.0.iter().map(|path| Glob::new(path)) {
             listed.extend(glob.files().map(|(path, stamp)| Listed { path, stamp, claim: Claim::Named }));
-            let (name, numbered) = (glob.name(), glob.with_ending("[._-][0-9]*"));
+            let name = glob.name();
+            let numbered = glob.with_ending("[._-][0-9]*");
             let rotations = numbered.iter().flat_map(Glob::files);
             let rotations = rotations.filter(|(path, stamp)| stamp.modified() >= since && is_rotation(path, &name));
             listed.extend(rotations.map(|(path, stamp)| Listed { path, stamp, claim: Claim::Rotation }));

@@ -90,7 +90,8 @@ impl LooseMarks {
 
     /// Looks beside each newly lost file for its content, passing over the files that are `followed`.
     pub(super) fn search(&mut self, mut followed: HashSet<Inode>, now: Instant) -> Vec<(Key, Listed)> {
-        let (mut found, mut directories) = (Vec::new(), BTreeMap::new());
+        let mut found = Vec::new();
+        let mut directories = BTreeMap::new();
         for (&key, Loose { mark, search }) in self.marks.iter_mut().filter(|(_, loose)| loose.search == Search::Due) {
             *search = Search::Waiting(now);
             let directory = Path::new(&mark.path).parent().unwrap_or(Path::new("/"));

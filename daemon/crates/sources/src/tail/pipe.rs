@@ -121,7 +121,8 @@ impl Feed<'_> {
 
     /// Waits for more bytes or the end, and then takes up to a batch of what follows closely.
     fn fill(&mut self, may_rest: bool) -> Result<(), SourceError> {
-        let (before, mut resting) = (self.buffer.len(), !may_rest || self.link.once);
+        let before = self.buffer.len();
+        let mut resting = !may_rest || self.link.once;
         let mut deadline = None;
         while !self.closed && self.buffer.len() - before < BATCH_BYTES {
             self.link.check()?;

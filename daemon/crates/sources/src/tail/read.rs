@@ -79,7 +79,8 @@ impl Follower {
             },
         };
         self.checked = true;
-        (mark.stamp, mark.finished) = (self.stamp, false);
+        mark.stamp = self.stamp;
+        mark.finished = false;
         match mark.place {
             Place::Lines { .. } => self.read_lines(mark, content, decoder, link, sealed),
             Place::Document { .. } if !link.once && self.quiet_for(now) < DOCUMENT_PAUSE => Ok(Turn::Held),
@@ -98,7 +99,9 @@ impl Follower {
             (None, Edge::Broken(cause)) => return Err(self.broken(&cause)),
             (None, _) => return Ok(None),
         };
-        let (path, stamp, fingerprint) = (String::new(), self.stamp, Fingerprint::default());
+        let path = String::new();
+        let stamp = self.stamp;
+        let fingerprint = Fingerprint::default();
         Ok(Some(Mark { path, stamp, fingerprint, place, unread: true, finished: false, rotated: false, fate: None }))
     }
 
@@ -135,8 +138,11 @@ impl Follower {
         decoder: &Decoder,
         link: &Link,
     ) -> Result<Turn, Fault> {
-        (mark.fingerprint, mark.unread, self.through) = (document::fingerprint(content)?, true, false);
-        let (name, mut taken) = (self.name(), Taken::default());
+        mark.fingerprint = document::fingerprint(content)?;
+        mark.unread = true;
+        self.through = false;
+        let name = self.name();
+        let mut taken = Taken::default();
         let sink = |batch: Decoded| {
             let fresh = taken.add(batch, delivered);
             mark.place = Place::Document { format, taken: taken.max(delivered) };
@@ -151,7 +157,8 @@ impl Follower {
         }
         // A document with no record gets no mark, as all such begin alike.
         if self.mark.is_some() {
-            (mark.unread, mark.finished) = (false, true);
+            mark.unread = false;
+            mark.finished = true;
             self.deliver(mark, Decoded::default(), link)?;
         }
         Ok(Turn::End(0))
@@ -160,7 +167,9 @@ impl Follower {
     fn deliver(&mut self, mut mark: Mark, decoded: Decoded, link: &Link) -> Result<(), Stopped> {
         mark.path = std::path::absolute(&self.path).unwrap_or_default().to_string_lossy().into_owned();
         let positions = vec![(self.key.to_string(), Some(store(&mark)))];
-        (self.mark, self.reported, self.refused) = (Some(mark), None, false);
+        self.mark = Some(mark);
+        self.reported = None;
+        self.refused = false;
         link.deliver(Delivery {
             input: self.input.clone(),
             decoded,

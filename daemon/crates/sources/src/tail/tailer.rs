@@ -86,7 +86,8 @@ impl<'a> Tailer<'a> {
     pub(super) fn scan(&mut self, now: Instant) {
         let known: HashMap<_, _> =
             self.files.iter().enumerate().map(|(index, file)| (file.stamp.inode, index)).collect();
-        let (mut listed, mut new) = (vec![false; self.files.len()], Vec::new());
+        let mut listed = vec![false; self.files.len()];
+        let mut new = Vec::new();
         for file in self.patterns.list(self.since) {
             match known.get(&file.stamp.inode) {
                 Some(&index) => {

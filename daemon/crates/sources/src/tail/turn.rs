@@ -18,7 +18,8 @@ const MAX_STREAMS: usize = 8;
 impl Tailer<'_> {
     /// Says whether the file has more to read at once.
     pub(super) fn take_turn(&mut self, index: usize, now: Instant) -> Result<bool, SourceError> {
-        let (started, was_streaming) = (Instant::now(), self.files[index].is_streaming());
+        let started = Instant::now();
+        let was_streaming = self.files[index].is_streaming();
         let outcome = self.read(index, now);
         let file = &mut self.files[index];
         // Archives and documents are read from their start each time, which must not crowd out the other files.
@@ -112,7 +113,8 @@ impl Tailer<'_> {
     }
 
     fn report(&mut self, index: usize, state: InputState, lag: u64) -> Result<(), SourceError> {
-        let (file, progress) = (&mut self.files[index], Some((state.clone(), lag)));
+        let file = &mut self.files[index];
+        let progress = Some((state.clone(), lag));
         if file.reported != progress {
             file.reported = progress;
             self.link.progress(&file.input, state, lag)?;

@@ -73,7 +73,8 @@ impl Api {
 
     /// The whole history as the preset reads it, unless it has been deleted.
     pub(super) fn history(&self, run: &Run) -> Result<Option<String>, String> {
-        let (mut events, mut page) = (Vec::new(), Some(String::new()));
+        let mut events = Vec::new();
+        let mut page = Some(String::new());
         while let Some(token) = page {
             let Some(mut reply) = self.about(run, "/history", &token)? else { return Ok(None) };
             page = next_page(&reply);

@@ -115,7 +115,9 @@ impl Poller {
         let runs = saved.iter().filter(|(key, _)| *key != CLOSED_SINCE);
         let runs =
             runs.map(|(id, reading)| Ok((id.clone(), restore(id, reading)?))).collect::<Result<_, SourceError>>()?;
-        let (api, filter, batch) = (source.api.clone(), source.settings.query.clone(), source.decoder.messages());
+        let api = source.api.clone();
+        let filter = source.settings.query.clone();
+        let batch = source.decoder.messages();
         Ok(Self { api, filter, batch, closed_since, runs, sweep: None })
     }
 
@@ -132,7 +134,8 @@ impl Poller {
         };
         let Some(history) = self.api.history(run)? else { return Ok(before) };
         self.batch.push(Some(history.as_bytes()), || format!("{}/{}", run.workflow, run.id));
-        let (decoded, mut last) = (self.batch.finish(), before.last);
+        let decoded = self.batch.finish();
+        let mut last = before.last;
         for event in decoded.events.iter() {
             let id = event.id().and_then(|id| id.parse().ok()).unwrap_or(0);
             if id > before.last {
@@ -159,7 +162,8 @@ impl Agent for Poller {
         let mut sweep =
             self.sweep.take().unwrap_or(Sweep { began, newest_close: Time::MIN, page: None, listed: BTreeSet::new() });
         let (runs, next_page) = self.api.runs(&self.query(), sweep.page.as_deref()).map_err(Setback::Passing)?;
-        let (mut news, mut events) = (News::default(), EventsBuilder::default());
+        let mut news = News::default();
+        let mut events = EventsBuilder::default();
         let readings: Result<Vec<_>, _> = runs.iter().map(|run| self.read(run, &mut events, &mut news)).collect();
         for (run, reading) in runs.into_iter().zip(readings.map_err(Setback::Passing)?) {
             sweep.newest_close = sweep.newest_close.max(run.closed.unwrap_or(Time::MIN));
@@ -171,7 +175,8 @@ impl Agent for Poller {
                 sweep.listed.insert(run.id);
             }
         }
-        (news.decoded.events, news.more) = (events.finish(), next_page.is_some());
+        news.decoded.events = events.finish();
+        news.more = next_page.is_some();
         match next_page {
             Some(page) => self.sweep = Some(Sweep { page: Some(page), ..sweep }),
             None => self.finish(&sweep, &mut news.positions),

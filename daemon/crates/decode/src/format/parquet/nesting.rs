@@ -25,7 +25,8 @@ fn depth(footer: &[u8]) -> Option<usize> {
     let mut bytes = rest;
     let count = if list >> 4 == 15 { decode_varint(&mut bytes).ok()? } else { u64::from(list >> 4) };
     // For each group around the next element, how many children it still lacks.
-    let (mut open, mut deepest) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut deepest = 0;
     for _ in 0..count {
         while open.pop_if(|lacking| *lacking == 0).is_some() {}
         open.last_mut().into_iter().for_each(|lacking| *lacking -= 1);
@@ -40,7 +41,9 @@ fn depth(footer: &[u8]) -> Option<usize> {
 
 /// Passes over one element, and gives its number of children.
 fn children(bytes: &mut &[u8]) -> Option<u64> {
-    let (mut field, mut children, mut structs) = (0_u8, 0, 1);
+    let mut field = 0_u8;
+    let mut children = 0;
+    let mut structs = 1;
     while structs > 0 {
         let head = *bytes.split_off_first()?;
         field = field.saturating_add(if structs == 1 { head >> 4 } else { 0 });

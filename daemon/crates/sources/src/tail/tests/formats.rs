@@ -14,7 +14,8 @@ fn array(cases: Range<usize>) -> String {
 
 #[test]
 fn a_half_written_line_waits_across_a_restart_and_shows_as_lag() {
-    let (logs, mut heard) = (Logs::new("a.csv"), Heard::default());
+    let logs = Logs::new("a.csv");
+    let mut heard = Heard::default();
     logs.write("a.csv", "activity,time,case\na,2026-01-05T09:00:00Z,11\na,2026-01-05T09:00:00Z,1");
     logs.catch_up(&mut heard);
     assert_eq!(heard.cases(), ["11"]);
@@ -26,7 +27,8 @@ fn a_half_written_line_waits_across_a_restart_and_shows_as_lag() {
 
 #[test]
 fn a_last_line_with_no_newline_counts_in_a_single_run_and_only_once() {
-    let (logs, mut heard) = (Logs::new("a.log"), Heard::default());
+    let logs = Logs::new("a.log");
+    let mut heard = Heard::default();
     logs.write("a.log", lines(0..2).trim_end());
     heard.run_once(&mut logs.source()).unwrap();
     assert_each_once(&heard, 0..2);
@@ -37,7 +39,8 @@ fn a_last_line_with_no_newline_counts_in_a_single_run_and_only_once() {
 
 #[test]
 fn empty_files_wait_and_a_tiny_one_is_read_at_once() {
-    let (logs, mut heard) = (Logs::new("*"), Heard::default());
+    let logs = Logs::new("*");
+    let mut heard = Heard::default();
     logs.write("a", "");
     logs.write("b", "");
     logs.write(".on-its-way", line(7));
@@ -54,7 +57,8 @@ fn empty_files_wait_and_a_tiny_one_is_read_at_once() {
 
 #[test]
 fn only_what_a_file_held_when_first_seen_is_backfill() {
-    let (logs, mut heard) = (Logs::new("a.log"), Heard::default());
+    let logs = Logs::new("a.log");
+    let mut heard = Heard::default();
     logs.write("a.log", lines(0..3));
     logs.follow(&mut heard, |tailing| {
         tailing.poll();
@@ -66,7 +70,8 @@ fn only_what_a_file_held_when_first_seen_is_backfill() {
 
 #[test]
 fn a_rejected_line_is_passed_for_good_and_lines_keep_their_numbers() {
-    let (logs, mut heard) = (Logs::new("a.log"), Heard::default());
+    let logs = Logs::new("a.log");
+    let mut heard = Heard::default();
     logs.write("a.log", line(0) + "{oops\n");
     logs.catch_up(&mut heard);
     logs.append("a.log", line(1) + "{again\n");
@@ -77,7 +82,8 @@ fn a_rejected_line_is_passed_for_good_and_lines_keep_their_numbers() {
 
 #[test]
 fn an_oversized_line_is_one_reject() {
-    let (logs, mut heard) = (Logs::new("a.log"), Heard::default());
+    let logs = Logs::new("a.log");
+    let mut heard = Heard::default();
     logs.write("a.log", line(0) + &"x".repeat(MAX_RECORD_BYTES + 9));
     logs.follow(&mut heard, |tailing| tailing.poll());
     logs.append("a.log", format!("more of it\n{}", line(1)));
@@ -88,7 +94,8 @@ fn an_oversized_line_is_one_reject() {
 
 #[test]
 fn a_quoted_newline_and_the_dialect_survive_a_restart() {
-    let (logs, mut heard) = (Logs::new("a.csv"), Heard::default());
+    let logs = Logs::new("a.csv");
+    let mut heard = Heard::default();
     logs.write("a.csv", "\u{feff}case;time;activity\r\n0;2026-01-05T09:00:00Z;a\r\n1;2026-01-05T09:00:00Z;\"two\r\n");
     logs.catch_up(&mut heard);
     logs.append("a.csv", "lines\"\r\n");
@@ -99,7 +106,8 @@ fn a_quoted_newline_and_the_dialect_survive_a_restart() {
 
 #[test]
 fn a_utf16_file_is_followed_from_the_middle_of_a_character() {
-    let (logs, mut heard) = (Logs::new("a.csv"), Heard::default());
+    let logs = Logs::new("a.csv");
+    let mut heard = Heard::default();
     let bytes: Vec<_> = format!("\u{feff}{HEADER}{}", rows(0..9)).encode_utf16().flat_map(u16::to_le_bytes).collect();
     logs.follow(&mut heard, |tailing| {
         for chunk in bytes.chunks(77) {
@@ -112,7 +120,8 @@ fn a_utf16_file_is_followed_from_the_middle_of_a_character() {
 
 #[test]
 fn an_archive_is_read_through_all_its_members_as_they_are_written() {
-    let (logs, mut heard) = (Logs::new("*.gz"), Heard::default());
+    let logs = Logs::new("*.gz");
+    let mut heard = Heard::default();
     let bytes = [gzip(lines(0..3000)), gzip(lines(3000..6000).trim_end())].concat();
     for chunk in bytes.chunks(bytes.len() / 5 + 1) {
         logs.append("a.gz", chunk);
@@ -124,7 +133,8 @@ fn an_archive_is_read_through_all_its_members_as_they_are_written() {
 
 #[test]
 fn a_rotated_file_is_not_read_again_when_it_is_compressed() {
-    let (logs, mut heard) = (Logs::new("app.log*"), Heard::default());
+    let logs = Logs::new("app.log*");
+    let mut heard = Heard::default();
     logs.write("app.log.1", lines(0..3000));
     let archive = gzip(lines(0..3000));
     logs.follow(&mut heard, |tailing| {
@@ -142,7 +152,8 @@ fn a_rotated_file_is_not_read_again_when_it_is_compressed() {
 
 #[test]
 fn a_document_is_read_once_however_it_arrives_and_grows() {
-    let (logs, mut heard) = (Logs::new("*.json*"), Heard::default());
+    let logs = Logs::new("*.json*");
+    let mut heard = Heard::default();
     let text = array(0..200);
     logs.write("a.json", &text[..text.len() / 2]);
     logs.follow(&mut heard, |tailing| tailing.wait(Duration::from_secs(1)));
@@ -162,7 +173,8 @@ fn a_document_is_read_once_however_it_arrives_and_grows() {
 
 #[test]
 fn an_xes_file_dropped_into_a_glob_is_read() {
-    let (logs, mut heard) = (Logs::new("*"), Heard::default());
+    let logs = Logs::new("*");
+    let mut heard = Heard::default();
     let event = r#"<event><string key="concept:name" value="a"/><date key="time:timestamp" value="2026-01-05T09:00:00Z"/></event>"#;
     let traces: String =
         (0..3).map(|case| format!(r#"<trace><string key="concept:name" value="{case}"/>{event}</trace>"#)).collect();
@@ -177,7 +189,8 @@ fn an_xes_file_dropped_into_a_glob_is_read() {
 
 #[test]
 fn an_undecodable_file_stops_nothing_and_is_read_once_mended() {
-    let (logs, mut heard) = (Logs::new("*"), Heard::default());
+    let logs = Logs::new("*");
+    let mut heard = Heard::default();
     logs.write("a.zip", "PK\x03\x04");
     logs.write("b.log", line(0));
     logs.follow(&mut heard, |tailing| {

@@ -88,7 +88,9 @@ impl Logs {
         // File times come from a coarser clock, so a rotation made at once could seem older than the source.
         heard.positions.entry("since".into()).or_insert("2000-01-01T00:00:00Z".into());
         let (link, reports, _running) = heard.link(false);
-        let (patterns, decoder, now) = (Patterns::new(&self.paths()), decoder(), Instant::now());
+        let patterns = Patterns::new(&self.paths());
+        let decoder = decoder();
+        let now = Instant::now();
         let tailer = Tailer::restore(&patterns, &decoder, &link, now).expect("positions that a tailer saved");
         test(&mut Tailing { tailer, reports, heard, now });
     }

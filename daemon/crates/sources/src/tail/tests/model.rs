@@ -134,7 +134,8 @@ proptest! {
 
     #[test]
     fn every_line_is_delivered_exactly_once(lives in lives(), csv: bool, rotations_match: bool) {
-        let (logs, mut heard) = (Logs::new(if rotations_match { "app.log*" } else { "app.log" }), Heard::default());
+        let logs = Logs::new(if rotations_match { "app.log*" } else { "app.log" });
+        let mut heard = Heard::default();
         let mut writer = Writer { logs: &logs, csv, written: 0, owed: String::new(), rotations: Vec::new() };
         for (while_stopped, while_running, committed) in lives {
             while_stopped.into_iter().for_each(|act| writer.act(act, &mut || {}));

@@ -6,7 +6,8 @@ use crate::{InputState, Source, StartAt};
 
 #[test]
 fn a_new_file_with_an_old_inode_is_read_from_its_start() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     logs.write("a.log", lines(10..20));
     logs.catch_up(&mut heard);
     // To the tailer this is a deletion, and a longer file that was given the same inode.
@@ -18,7 +19,8 @@ fn a_new_file_with_an_old_inode_is_read_from_its_start() {
 
 #[test]
 fn files_with_the_same_long_header_are_told_apart() {
-    let (logs, mut heard) = (Logs::new("*.csv"), Heard::default());
+    let logs = Logs::new("*.csv");
+    let mut heard = Heard::default();
     let header = format!("case,activity,time{}\n", String::from_iter((0..20).map(|column| format!(",{column:w>400}"))));
     let file = |cases| format!("{header}{}", rows(cases).replace('\n', ",\n"));
     logs.write("empty.csv", &header);
@@ -36,7 +38,8 @@ fn files_with_the_same_long_header_are_told_apart() {
 
 #[test]
 fn two_files_that_stay_alike_are_two_files() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     logs.write("a.log", lines(0..2));
     logs.write("b.log", lines(0..2));
     logs.catch_up(&mut heard);
@@ -46,7 +49,8 @@ fn two_files_that_stay_alike_are_two_files() {
 
 #[test]
 fn a_busy_file_is_not_held_back_for_beginning_with_the_same_banner() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     logs.write("a.log", line(0) + &lines(1..100));
     logs.follow(&mut heard, |tailing| {
         tailing.poll();
@@ -61,7 +65,8 @@ fn a_busy_file_is_not_held_back_for_beginning_with_the_same_banner() {
 
 #[test]
 fn a_renamed_file_is_drained_though_its_writer_reopens_late() {
-    let (logs, mut heard) = (Logs::new("app.log"), Heard::default());
+    let logs = Logs::new("app.log");
+    let mut heard = Heard::default();
     let mut writer = logs.writer("app.log");
     logs.follow(&mut heard, |tailing| {
         writer.write_all(lines(0..2).as_bytes()).unwrap();
@@ -79,7 +84,8 @@ fn a_renamed_file_is_drained_though_its_writer_reopens_late() {
 
 #[test]
 fn a_file_renamed_while_stopped_is_found_among_its_siblings() {
-    let (logs, mut heard) = (Logs::new("app.log"), Heard::default());
+    let logs = Logs::new("app.log");
+    let mut heard = Heard::default();
     logs.write("app.log", lines(0..2));
     logs.catch_up(&mut heard);
     logs.append("app.log", lines(2..4));
@@ -93,7 +99,8 @@ fn a_file_renamed_while_stopped_is_found_among_its_siblings() {
 
 #[test]
 fn files_that_came_and_were_rotated_while_stopped_are_read_but_older_rotations_are_not() {
-    let (logs, mut heard) = (Logs::new("app.log"), Heard::default());
+    let logs = Logs::new("app.log");
+    let mut heard = Heard::default();
     logs.write("app.log.9", lines(50..60));
     File::open(logs.path("app.log.9")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     logs.write("app.log", "");
@@ -109,7 +116,8 @@ fn files_that_came_and_were_rotated_while_stopped_are_read_but_older_rotations_a
 #[test]
 fn copytruncate_is_finished_from_the_copy_though_the_file_has_grown_again() {
     for (pattern, copy) in [("app.log", "app.log.1"), ("app.log*", "app.log.1"), ("app.log", "saved")] {
-        let (logs, mut heard) = (Logs::new(pattern), Heard::default());
+        let logs = Logs::new(pattern);
+        let mut heard = Heard::default();
         logs.write("app.log", lines(0..100));
         logs.follow(&mut heard, |tailing| {
             tailing.poll();
@@ -125,7 +133,8 @@ fn copytruncate_is_finished_from_the_copy_though_the_file_has_grown_again() {
 
 #[test]
 fn a_copy_that_lacks_the_last_lines_read_is_not_read_again() {
-    let (logs, mut heard) = (Logs::new("app.log*"), Heard::default());
+    let logs = Logs::new("app.log*");
+    let mut heard = Heard::default();
     logs.write("app.log", lines(0..3));
     logs.follow(&mut heard, |tailing| {
         tailing.poll();
@@ -141,7 +150,8 @@ fn a_copy_that_lacks_the_last_lines_read_is_not_read_again() {
 
 #[test]
 fn a_truncation_with_no_copy_is_reported_once() {
-    let (logs, mut heard) = (Logs::new("app.log"), Heard::default());
+    let logs = Logs::new("app.log");
+    let mut heard = Heard::default();
     logs.write("app.log", lines(0..3));
     logs.follow(&mut heard, |tailing| {
         tailing.poll();
@@ -155,7 +165,8 @@ fn a_truncation_with_no_copy_is_reported_once() {
 
 #[test]
 fn a_file_that_goes_before_it_is_opened_is_reported() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     logs.write("a.log", line(0));
     logs.follow(&mut heard, |tailing| {
         logs.remove("a.log");
@@ -166,7 +177,8 @@ fn a_file_that_goes_before_it_is_opened_is_reported() {
 
 #[test]
 fn the_hole_that_a_writer_without_append_mode_leaves_is_passed_over() {
-    let (logs, mut heard) = (Logs::new("app.log"), Heard::default());
+    let logs = Logs::new("app.log");
+    let mut heard = Heard::default();
     let mut writer = logs.writer("app.log");
     logs.follow(&mut heard, |tailing| {
         for round in 0..3 {
@@ -186,7 +198,8 @@ fn the_hole_that_a_writer_without_append_mode_leaves_is_passed_over() {
 
 #[test]
 fn a_file_rewritten_whole_goes_on_where_it_was() {
-    let (logs, mut heard) = (Logs::new("export.csv"), Heard::default());
+    let logs = Logs::new("export.csv");
+    let mut heard = Heard::default();
     logs.write("export.csv", format!("{HEADER}{}", rows(0..300)));
     logs.follow(&mut heard, |tailing| {
         tailing.poll();
@@ -205,7 +218,8 @@ fn a_file_rewritten_whole_goes_on_where_it_was() {
 
 #[test]
 fn many_files_need_few_handles_and_none_is_starved() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     let count = MAX_OPEN + 50;
     logs.write("backlog.log", lines(count..count + 20_000));
     (0..count).for_each(|case| logs.write(&format!("{case}.log"), line(case)));
@@ -227,7 +241,8 @@ fn many_files_need_few_handles_and_none_is_starved() {
 
 #[test]
 fn a_reset_to_latest_passes_over_what_is_there() {
-    let (logs, mut heard) = (Logs::new("*.log"), Heard::default());
+    let logs = Logs::new("*.log");
+    let mut heard = Heard::default();
     logs.write("a.log", lines(0..2));
     logs.catch_up(&mut heard);
     logs.append("a.log", lines(50..53));
