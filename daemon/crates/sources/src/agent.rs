@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 use serde_json::Value;
+use weir_decode::Decoded;
 
 use super::{Delivery, InputState, Link, Report, SourceError, Stopped, now};
-use weir_decode::Decoded;
 
 const LEAST_RETRY: Duration = Duration::from_secs(1);
 

@@ -11,10 +11,10 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use weir_decode::{Decoded, Decoder};
 use weir_schemas::Time;
 
 use super::StartAt;
-use weir_decode::{Decoded, Decoder};
 
 /// Where a source stands, in its own terms. What is stored here is part of the data directory's format.
 pub type Positions = BTreeMap<String, serde_json::Value>;

@@ -7,10 +7,10 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use weir_decode::{Decoder, Mapping, Reject};
 use weir_schemas::Events;
 
 use super::{InputState, Link, Positions, Report, Source, SourceError};
-use weir_decode::{Decoder, Mapping, Reject};
 
 pub(super) type Reports = Receiver<(Arc<str>, Report)>;
 

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use weir_decode::{Decoder, Messages};
 use weir_expr::Period;
 
 use self::postgresql::Postgres;
@@ -21,7 +22,6 @@ use super::agent::{self, Agent, News, Setback};
 use super::link::{restore, store};
 use super::secret::Hidden;
 use super::{ExistsChecks, Link, Secret, SettingsError, Source, SourceError};
-use weir_decode::{Decoder, Messages};
 
 /// The key of the one position.
 const CURSOR: &str = "cursor";

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 use serde_json::{Map, Value};
+use weir_decode::Decoded;
 use weir_schemas::{EventsBuilder, NewEvent, Time};
 
 use super::DirectorySettings;
@@ -14,7 +15,6 @@ use crate::agent::{Agent, News, Setback};
 use crate::files::{Glob, Stamp};
 use crate::link::{restore, store};
 use crate::{Positions, SourceError, StartAt};
-use weir_decode::Decoded;
 
 /// The most files that one source watches.
 const MAX_FILES: usize = 200_000;

@@ -17,13 +17,14 @@ use std::sync::Arc;
 
 pub use settings::{KafkaSettings, Properties};
 
+use weir_decode::Decoder;
+
 use self::bookmark::Bookmarks;
 use self::client::{Client, Trouble};
 use self::group::Group;
 use self::reader::TopicReader;
 use self::settings::Access;
 use super::{Link, Positions, Reset, SettingsError, Source, SourceError, StartAt, bundle};
-use weir_decode::Decoder;
 
 /// Reads every partition of some topics. Inputs are named `topic[partition]`.
 pub struct KafkaSource {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use weir_decode::Decoder;
+
 use super::bookmark::{Bookmarks, Survey};
 use super::client::{Client, Trouble};
 use super::group::Group;
 use super::session::Session;
 use super::settings::Access;
 use crate::{Delivery, InputState, Link, Report, Source, SourceError, StartAt};
-use weir_decode::Decoder;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How long a run that should stop once caught up waits for a broker or topic.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
+use weir_decode::Messages;
 use weir_schemas::Time;
 
 use super::bookmark::{Bookmark, Seen, Survey};
@@ -12,7 +13,6 @@ use super::client::{Client, PATIENCE, Polled, Trouble};
 use super::reader::{Standing, TopicReader};
 use crate::link::store;
 use crate::{BATCH_BYTES, Delivery, InputState, Link, Report, now};
-use weir_decode::Messages;
 
 /// How long records wait for company.
 const LINGER: Duration = Duration::from_millis(50);

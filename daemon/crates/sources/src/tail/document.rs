@@ -6,11 +6,11 @@
 use std::io;
 
 use serde::{Deserialize, Serialize};
+use weir_decode::Decoded;
 
 use super::content::{Content, Edge};
 use super::mark::{Fingerprint, SAMPLE_BYTES, Sample};
 use crate::BATCH_BYTES;
-use weir_decode::Decoded;
 
 /// A count of records.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -2,10 +2,11 @@
 
 use std::io;
 
+use weir_decode::{Cursor, Decoded, Decoder, LineLayout};
+
 use super::content::{Content, Edge};
 use super::mark::{Fingerprint, SAMPLE_BYTES, Sample};
 use crate::BATCH_BYTES;
-use weir_decode::{Cursor, Decoded, Decoder, LineLayout};
 
 /// Reads lines from a position, and moves it.
 pub(super) struct Lines<'a> {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use weir_decode::{Cursor, DocumentFormat, LineLayout};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Content;
 use super::document::Taken;
 use crate::files::Stamp;
-use weir_decode::{Cursor, DocumentFormat, LineLayout};
 
 /// How many bytes are hashed after the header, and before the position.
 pub(super) const SAMPLE_BYTES: u64 = 4096;

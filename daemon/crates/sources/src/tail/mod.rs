@@ -10,15 +10,12 @@ mod document;
 mod follower;
 mod lines;
 mod listing;
-mod lookalike;
 mod loose;
 mod mark;
 mod pipe;
-mod read;
 mod tailer;
 #[cfg(test)]
 mod tests;
-mod turn;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -26,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use weir_decode::Decoder;
 use weir_schemas::Time;
 
 use self::listing::Patterns;
@@ -35,7 +33,6 @@ use self::tailer::Tailer;
 use super::files::Glob;
 use super::link::restore;
 use super::{Link, Positions, Report, Reset, Source, SourceError, StartAt, bundle};
-use weir_decode::Decoder;
 
 /// How long a file must stay unchanged before a rotation, a copy or a rewrite is taken to be over.
 const GRACE: Duration = Duration::from_secs(5);

@@ -6,9 +6,9 @@ use std::os::unix::fs::FileTypeExt;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use weir_decode::{DecodeError, Decoded, Decoder, HEAD_BYTES, Layout, LineLayout};
 
 use crate::{BATCH_BYTES, Delivery, InputState, Link, Report, Source, SourceError};
-use weir_decode::{DecodeError, Decoded, Decoder, HEAD_BYTES, Layout, LineLayout};
 
 const CHUNK_BYTES: usize = 1 << 16;
 /// How long bytes wait for company.

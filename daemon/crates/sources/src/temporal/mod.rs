@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use weir_decode::{Decoder, Messages};
 use weir_expr::Period;
 use weir_schemas::{EventsBuilder, Time};
 
@@ -16,7 +17,6 @@ use self::api::{Api, Run};
 use super::agent::{self, Agent, News, Setback};
 use super::link::{restore, store};
 use super::{Link, Positions, Secret, SettingsError, Source, SourceError, StartAt};
-use weir_decode::{Decoder, Messages};
 
 /// The key of the time from which closed runs are listed. The other keys are run ids.
 const CLOSED_SINCE: &str = "closed since";

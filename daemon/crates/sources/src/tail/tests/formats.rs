@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use weir_decode::{MAX_RECORD_BYTES, Reason};
+
 use super::*;
 use crate::InputState;
 use crate::testing::Running;
-use weir_decode::{MAX_RECORD_BYTES, Reason};
 
 fn array(cases: Range<usize>) -> String {
     format!("[\n{}]\n", cases.map(line).collect::<Vec<_>>().join(","))
