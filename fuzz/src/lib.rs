@@ -22,7 +22,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("camunda7", |bytes| logs::log(bytes, Some(Preset::Camunda7))),
     ("openlineage", |bytes| logs::log(bytes, Some(Preset::Openlineage))),
     ("temporal", |bytes| logs::log(bytes, Some(Preset::Temporal))),
-    ("parcel", logs::parcel),
+    ("agent_request", logs::agent_request),
     ("schedule", written::schedule),
     ("condition", written::condition),
     ("rules", written::rules),

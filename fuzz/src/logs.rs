@@ -5,7 +5,7 @@ use std::io::Read;
 
 use serde_json::json;
 use serde_json::value::RawValue;
-use weir_decode::parcel::{Item, Parcel, Shipment};
+use weir_decode::agent_protocol::{AgentRequest, Chunk, Item};
 use weir_decode::{DecodeError, Decoded, Decoder, Layout, LineLayout, Mapping, Preset, Sample};
 use weir_schemas::{Events, EventsBuilder};
 
@@ -49,10 +49,10 @@ pub fn log(bytes: &[u8], preset: Option<Preset>) -> bool {
 }
 
 /// What an agent sends.
-pub fn parcel(bytes: &[u8]) -> bool {
-    let Ok(shipment) = serde_json::from_slice::<Shipment<Parcel<Item<'_>>>>(bytes) else { return false };
+pub fn agent_request(bytes: &[u8]) -> bool {
+    let Ok(request) = serde_json::from_slice::<AgentRequest<Chunk<Item<'_>>>>(bytes) else { return false };
     let mut events = EventsBuilder::default();
-    let mut items = shipment.parcels.iter().flat_map(|parcel| &parcel.items);
+    let mut items = request.chunks.iter().flat_map(|chunk| &chunk.items);
     items.all(|item| if let Item::Event(event) = item { event.add_to(&mut events).is_ok() } else { true })
         && is_sound(&events.finish())
 }

@@ -127,7 +127,7 @@ fn temporal_workflows_are_followed_while_they_run_and_across_a_kill() {
     assert_eq!((complete + partial, executions), (6, 3));
     drop(running);
 
-    // Then come a signal, a shipment and the end.
+    // Then come a signal, a request and the end.
     temporal.orders(&["close", "3"]);
     assert_eq!(daemon().settled(202 + 3 * 5)["duplicate"], 0);
     sandbox.weir(&["run", "--once", "--config", "weir.toml"]).exits(0).says(&[" 0 new records"]);

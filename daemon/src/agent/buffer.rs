@@ -1,4 +1,4 @@
-//! What an agent keeps on disk: the parcels that the daemon has not acknowledged, and its sources' positions.
+//! What an agent keeps on disk: the chunks that the daemon has not acknowledged, and its sources' positions.
 
 use std::path::Path;
 
@@ -6,14 +6,14 @@ use anyhow::{Result, ensure};
 use rusqlite::Connection;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use weir_decode::parcel::{Item, Parcel};
+use weir_decode::agent_protocol::{Chunk, Item};
 use weir_decode::{Decoded, Reason, Reject};
 use weir_sources::Positions;
 
 const FORMAT_VERSION: i64 = 1;
-const PARCEL_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
 /// These two keep every request within the daemon's limit.
-const SHIPMENT_BYTES: usize = 4 << 20;
+const REQUEST_BYTES: usize = 4 << 20;
 const MAX_ITEM_BYTES: usize = 12 << 20;
 
 /// Changes become durable together, at [`Self::commit`].
@@ -21,15 +21,15 @@ pub struct Buffer {
     database: Connection,
     /// Names this run of the agent. Later runs sort later.
     run: String,
-    parcels_made: u64,
+    chunks_made: u64,
     open: Vec<Box<RawValue>>,
     open_bytes: usize,
     bytes: u64,
 }
 
-/// The oldest parcels.
+/// The oldest chunks.
 pub struct Batch {
-    pub parcels: Vec<Box<RawValue>>,
+    pub chunks: Vec<Box<RawValue>>,
     last_row: i64,
     pub bytes: u64,
 }
@@ -49,10 +49,10 @@ impl Buffer {
         let bytes: i64 =
             database
                 .query_row("select coalesce(sum(length(cast(json as blob))), 0) from parcels", [], |row| row.get(0))?;
-        Ok(Self { database, run, parcels_made: 0, open: Vec::new(), open_bytes: 0, bytes: bytes.unsigned_abs() })
+        Ok(Self { database, run, chunks_made: 0, open: Vec::new(), open_bytes: 0, bytes: bytes.unsigned_abs() })
     }
 
-    /// The size of the parcels.
+    /// The size of the chunks.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -99,23 +99,23 @@ impl Buffer {
     }
 
     pub fn commit(&mut self) -> Result<()> {
-        self.close_parcel()?;
+        self.close_chunk()?;
         Ok(self.database.execute_batch("commit; begin")?)
     }
 
     /// As many as go in one request.
     pub fn oldest(&self) -> Result<Batch> {
-        let mut batch = Batch { parcels: Vec::new(), last_row: 0, bytes: 0 };
+        let mut batch = Batch { chunks: Vec::new(), last_row: 0, bytes: 0 };
         let mut select = self.database.prepare_cached("select row, json from parcels order by row")?;
         let mut rows = select.query([])?;
         while let Some(row) = rows.next()? {
             let json: String = row.get(1)?;
-            if batch.bytes > 0 && batch.bytes as usize + json.len() > SHIPMENT_BYTES {
+            if batch.bytes > 0 && batch.bytes as usize + json.len() > REQUEST_BYTES {
                 break;
             }
             batch.last_row = row.get(0)?;
             batch.bytes += json.len() as u64;
-            batch.parcels.push(RawValue::from_string(json)?);
+            batch.chunks.push(RawValue::from_string(json)?);
         }
         Ok(batch)
     }
@@ -128,22 +128,22 @@ impl Buffer {
     }
 
     fn add_raw(&mut self, item: Box<RawValue>) -> Result<()> {
-        if self.open_bytes + item.get().len() > PARCEL_BYTES {
-            self.close_parcel()?;
+        if self.open_bytes + item.get().len() > CHUNK_BYTES {
+            self.close_chunk()?;
         }
         self.open_bytes += item.get().len();
         self.open.push(item);
         Ok(())
     }
 
-    fn close_parcel(&mut self) -> Result<()> {
+    fn close_chunk(&mut self) -> Result<()> {
         if self.open.is_empty() {
             return Ok(());
         }
-        self.parcels_made += 1;
+        self.chunks_made += 1;
         self.open_bytes = 0;
-        let parcel = Parcel { run: self.run.clone(), number: self.parcels_made, items: std::mem::take(&mut self.open) };
-        let json = serde_json::to_string(&parcel)?;
+        let chunk = Chunk { run: self.run.clone(), number: self.chunks_made, items: std::mem::take(&mut self.open) };
+        let json = serde_json::to_string(&chunk)?;
         self.bytes += json.len() as u64;
         self.database.prepare_cached("insert into parcels (json) values (?1)")?.execute([json])?;
         Ok(())

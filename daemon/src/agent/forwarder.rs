@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use weir_decode::parcel::{Shipment, Standing};
+use weir_decode::agent_protocol::{AgentRequest, AgentState};
 use weir_runtime::clock;
 use weir_runtime::sync::Locked;
 use weir_sources::Server;
@@ -15,7 +15,7 @@ use super::State;
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 
-/// Carries parcels and heartbeats to the daemon.
+/// Carries chunks and heartbeats to the daemon.
 pub struct Forwarder {
     pub(super) state: Arc<Mutex<State>>,
     pub daemon: Server,
@@ -28,7 +28,7 @@ pub struct Forwarder {
 struct Attempt {
     sent: Result<(), String>,
     /// How the sources stood.
-    standing: Standing,
+    agent_state: AgentState,
     /// The bytes that were not part of it.
     backlog: u64,
 }
@@ -39,10 +39,10 @@ impl Forwarder {
         let mut logged = None;
         let mut sources_ended = false;
         loop {
-            let Attempt { sent, standing, backlog } = self.send_oldest()?;
-            let trouble = match (&sent, standing) {
+            let Attempt { sent, agent_state, backlog } = self.send_oldest()?;
+            let trouble = match (&sent, agent_state) {
                 (Err(why), _) => Some(format!("events wait in the buffer: {why}")),
-                (Ok(()), Standing::Troubled(why)) => Some(format!("source {why}")),
+                (Ok(()), AgentState::Unreachable(why)) => Some(format!("source {why}")),
                 (Ok(()), _) => None,
             };
             if (sources_ended && backlog == 0 && sent.is_ok())
@@ -69,23 +69,28 @@ impl Forwarder {
         self.state.locked().buffer.bytes() >= self.max_buffer
     }
 
-    /// Sends the oldest parcels.
+    /// Sends the oldest chunks.
     fn send_oldest(&self) -> Result<Attempt> {
         let state = self.state.locked();
         let now = clock::now();
         let batch = state.buffer.oldest()?;
-        let (sources, as_of) = state.sources.standing(now);
+        let (sources, as_of) = state.sources.agent_state(now);
         let backlog = state.buffer.bytes() - batch.bytes;
         drop(state);
-        let standing = if backlog > 0 && sources == Standing::Current { Standing::Behind } else { sources.clone() };
+        let agent_state =
+            if backlog > 0 && sources == AgentState::Current { AgentState::Behind } else { sources.clone() };
         let age_micros = u32::try_from(now.0 - as_of.0).unwrap_or(0);
-        let body =
-            serde_json::to_vec(&Shipment { standing, age_micros, backlog, parcels: batch.parcels.iter().collect() })?;
+        let body = serde_json::to_vec(&AgentRequest {
+            agent_state,
+            age_micros,
+            backlog,
+            chunks: batch.chunks.iter().collect(),
+        })?;
         let sent =
             self.daemon.post("/api/v1/events", &[("agent", &self.name)], &body).and_then(|reply| reply.into_json());
         if sent.is_ok() && batch.bytes > 0 {
             self.state.locked().buffer.remove(&batch)?;
         }
-        Ok(Attempt { sent: sent.map(drop), standing: sources, backlog })
+        Ok(Attempt { sent: sent.map(drop), agent_state: sources, backlog })
     }
 }

@@ -4,7 +4,7 @@
 //! sources -> buffer on disk -> POST /api/v1/events
 //! ```
 //!
-//! Events and positions enter the buffer in one transaction, and the daemon knows a parcel that is sent again. So each
+//! Events and positions enter the buffer in one transaction, and the daemon knows a chunk that is sent again. So each
 //! event arrives once, whichever side is killed.
 
 mod buffer;
@@ -18,10 +18,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use weir_decode::parcel::Item;
+use weir_decode::agent_protocol::Item;
 use weir_runtime::clock;
 use weir_runtime::sync::Locked;
-use weir_sources::{Delivery, InputState, Link, Report, Server, Source, SourceError};
+use weir_sources::{Delivery, InputState, Link, Server, Source, SourceError, SourceReport};
 use weir_store::DataDir;
 
 use self::buffer::Buffer;
@@ -48,7 +48,7 @@ struct State {
     sources: SourceStates,
 }
 
-type Reports = (Arc<str>, Report);
+type Reports = (Arc<str>, SourceReport);
 
 pub fn run(Launch { sources, dir, daemon, name, max_buffer, once }: Launch, stop: &Receiver<Infallible>) -> Result<()> {
     let path = dir.folder("agent")?.join("buffer.sqlite");
@@ -130,13 +130,13 @@ impl State {
         let now = clock::now();
         for (source, report) in reports {
             match report {
-                Report::Inputs(names) => self.sources.set_inputs(&source, names),
-                Report::Progress { input, state, .. } => self.sources.set_state(&source, &input, state, now),
-                Report::CaughtUp => self.sources.set_caught_up(&source),
-                Report::Gap(gap) => self.buffer.add(&Item::Gap(format!("{source}: {gap}")))?,
+                SourceReport::Inputs(names) => self.sources.set_inputs(&source, names),
+                SourceReport::Progress { input, state, .. } => self.sources.set_state(&source, &input, state, now),
+                SourceReport::CaughtUp => self.sources.set_caught_up(&source),
+                SourceReport::Gap(gap) => self.buffer.add(&Item::Gap(format!("{source}: {gap}")))?,
                 // The source has logged it. One that left no copy is followed by a gap.
-                Report::Truncation => {}
-                Report::Delivery(delivery) => {
+                SourceReport::Truncation => {}
+                SourceReport::Delivery(delivery) => {
                     let Delivery { input, decoded, positions, on_commit, .. } = *delivery;
                     self.sources.set_state(&source, &input, InputState::Reading, now);
                     self.buffer.add_records(&input, decoded)?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_decode::parcel::Standing;
+use weir_decode::agent_protocol::AgentState;
 use weir_schemas::Time;
 use weir_sources::InputState;
 
@@ -46,22 +46,24 @@ impl SourceStates {
         self.source(source).failure = Some(why);
     }
 
-    /// With it is the time as of which a [`Standing::Current`] holds.
-    pub fn standing(&self, now: Time) -> (Standing, Time) {
+    /// With it is the time as of which an [`AgentState::Current`] holds.
+    pub fn agent_state(&self, now: Time) -> (AgentState, Time) {
         let mut as_of = Some(now);
         for (name, source) in &self.0 {
             if let Some(why) = &source.failure {
-                return (Standing::Troubled(format!("{name}: {why}")), now);
+                return (AgentState::Unreachable(format!("{name}: {why}")), now);
             }
             as_of = as_of.filter(|_| source.caught_up);
             for (state, at_end_at) in source.inputs.values() {
                 if let InputState::Unreachable(why) = state {
-                    return (Standing::Troubled(format!("{name}: {why}")), now);
+                    return (AgentState::Unreachable(format!("{name}: {why}")), now);
                 }
                 as_of = as_of.min(known_at_end(state, now).or(*at_end_at));
             }
         }
-        as_of.filter(|then| now < then.plus(RECENTLY)).map_or((Standing::Behind, now), |then| (Standing::Current, then))
+        as_of
+            .filter(|then| now < then.plus(RECENTLY))
+            .map_or((AgentState::Behind, now), |then| (AgentState::Current, then))
     }
 
     fn source(&mut self, name: &str) -> &mut SourceState {
@@ -87,18 +89,18 @@ mod tests {
         sources.set_inputs("inbox", vec!["file".into()]);
         sources.set_state("inbox", "file", InputState::AtEnd, Time(0));
         sources.set_caught_up("inbox");
-        assert_eq!(sources.standing(Time(0)).0, Standing::Behind);
+        assert_eq!(sources.agent_state(Time(0)).0, AgentState::Behind);
 
         sources.set_inputs("table", vec!["query".into()]);
         sources.set_state("table", "query", InputState::WasAtEnd(Time(1)), Time(2));
         sources.set_caught_up("table");
         sources.set_state("inbox", "file", InputState::Reading, Time(3));
-        assert_eq!(sources.standing(Time(4)), (Standing::Current, Time(1)));
+        assert_eq!(sources.agent_state(Time(4)), (AgentState::Current, Time(1)));
         sources.set_state("table", "query", InputState::WasAtEnd(Time(5)), Time(5));
-        assert_eq!(sources.standing(Time(6)), (Standing::Current, Time(3)));
-        assert_eq!(sources.standing(Time(3 + RECENTLY)).0, Standing::Behind);
+        assert_eq!(sources.agent_state(Time(6)), (AgentState::Current, Time(3)));
+        assert_eq!(sources.agent_state(Time(3 + RECENTLY)).0, AgentState::Behind);
 
         sources.set_state("table", "query", InputState::Unreachable("no route".into()), Time(7));
-        assert_eq!(sources.standing(Time(7)).0, Standing::Troubled("table: no route".into()));
+        assert_eq!(sources.agent_state(Time(7)).0, AgentState::Unreachable("table: no route".into()));
     }
 }

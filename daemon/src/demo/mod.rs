@@ -11,7 +11,7 @@ use weir_expr::Period;
 use weir_host::catalogue::Catalogue;
 use weir_risk::Scope;
 use weir_runtime::clock;
-use weir_sources::{Delivery, InputState, Link, Report, Source, SourceError};
+use weir_sources::{Delivery, InputState, Link, Source, SourceError, SourceReport};
 
 use self::shop::Shop;
 use crate::settings::Settings;
@@ -50,15 +50,15 @@ impl Source for ShopSource {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let mut shop = Shop::open(clock::now().plus(-HEAD_START.micros()));
         let mut messages = self.0.messages();
-        link.send(Report::Inputs(vec![INPUT.into()]))?;
+        link.send(SourceReport::Inputs(vec![INPUT.into()]))?;
         for round in 0u64.. {
             for record in shop.run_until(clock::now()) {
                 messages.push(Some(record.to_string().as_bytes()), || INPUT.into());
             }
             link.deliver(Delivery { input: INPUT.into(), decoded: messages.finish(), ..Delivery::default() })?;
-            link.send(Report::Progress { input: INPUT.into(), state: InputState::AtEnd, lag: 0 })?;
+            link.send(SourceReport::Progress { input: INPUT.into(), state: InputState::AtEnd, lag: 0 })?;
             if round == 0 {
-                link.send(Report::CaughtUp)?;
+                link.send(SourceReport::CaughtUp)?;
             }
             link.sleep(Duration::from_millis(250))?;
         }

@@ -1,17 +1,17 @@
-//! The daemon's side of a `weir agent`: takes each parcel once, and reports an agent whose heartbeats stop.
+//! The daemon's side of a `weir agent`: takes each chunk once, and reports an agent whose heartbeats stop.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde_json::Value;
-use weir_decode::parcel::{Item, Parcel, Shipment, Standing};
+use weir_decode::agent_protocol::{AgentRequest, AgentState, Chunk, Item};
 use weir_decode::{Decoded, Reject};
 use weir_runtime::clock;
 use weir_runtime::intake::Inbox;
 use weir_runtime::sync::Locked;
 use weir_schemas::EventsBuilder;
-use weir_sources::{Delivery, InputState, Positions, Report, Stopped};
+use weir_sources::{Delivery, InputState, Positions, SourceReport, Stopped};
 
 use super::ApiError;
 
@@ -28,7 +28,7 @@ pub struct AgentReceiver {
 }
 
 struct Contact {
-    /// The last parcel taken from each run.
+    /// The last chunk taken from each run.
     taken: Positions,
     heard_at: Instant,
     /// What the intake was last told, if anything.
@@ -41,12 +41,12 @@ impl AgentReceiver {
     }
 
     pub fn receive(&self, inbox: &Inbox, body: &[u8]) -> Result<(), ApiError> {
-        let shipment = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
-        let Shipment { standing, age_micros, backlog, parcels } = shipment.map_err(ApiError::bad_request)?;
+        let request = serde_json::from_slice(body).context("this is not from a `weir agent` of the daemon's version");
+        let AgentRequest { agent_state, age_micros, backlog, chunks } = request.map_err(ApiError::bad_request)?;
         let arrived = Instant::now();
         let as_of = clock::now().plus(-i64::from(age_micros));
         let mut contact = self.contact.locked();
-        let (mut delivery, gaps) = unpack(parcels, &contact.taken).map_err(ApiError::bad_request)?;
+        let (mut delivery, gaps) = unpack(chunks, &contact.taken).map_err(ApiError::bad_request)?;
         if !delivery.positions.is_empty() {
             self.report(inbox, &mut contact, InputState::Reading, backlog).map_err(ApiError::stopping)?;
             let mut taken = contact.taken.clone();
@@ -55,18 +55,18 @@ impl AgentReceiver {
                 delivery.positions.extend(taken.pop_first().map(|(run, _)| (run, None)));
             }
             // The agent merges its sources, so its events are in no order until all of them are current.
-            delivery.backfill = standing != Standing::Current;
+            delivery.backfill = agent_state != AgentState::Current;
             gaps.into_iter()
-                .try_for_each(|gap| inbox.report(&self.name, Report::Gap(gap)))
+                .try_for_each(|gap| inbox.report(&self.name, SourceReport::Gap(gap)))
                 .map_err(ApiError::stopping)?;
             inbox.deliver(&self.name, delivery).map_err(ApiError::stopping)?;
             contact.taken = taken;
         }
         contact.heard_at = contact.heard_at.max(arrived);
-        let state = match standing {
-            Standing::Current => InputState::WasAtEnd(as_of),
-            Standing::Behind => InputState::Reading,
-            Standing::Troubled(why) => InputState::Unreachable(why),
+        let state = match agent_state {
+            AgentState::Current => InputState::WasAtEnd(as_of),
+            AgentState::Behind => InputState::Reading,
+            AgentState::Unreachable(why) => InputState::Unreachable(why),
         };
         self.report(inbox, &mut contact, state, backlog).map_err(ApiError::stopping)
     }
@@ -87,27 +87,27 @@ impl AgentReceiver {
     fn report(&self, inbox: &Inbox, contact: &mut Contact, state: InputState, lag: u64) -> Result<(), Stopped> {
         let before = contact.reported.replace((state.clone(), lag));
         if before.is_none() {
-            inbox.report(&self.name, Report::Inputs(vec![INPUT.into()]))?;
+            inbox.report(&self.name, SourceReport::Inputs(vec![INPUT.into()]))?;
         }
         if before != contact.reported {
             let is_current = matches!(state, InputState::WasAtEnd(_));
-            inbox.report(&self.name, Report::Progress { input: INPUT.into(), state, lag })?;
+            inbox.report(&self.name, SourceReport::Progress { input: INPUT.into(), state, lag })?;
             if is_current {
-                inbox.report(&self.name, Report::CaughtUp)?;
+                inbox.report(&self.name, SourceReport::CaughtUp)?;
             }
         }
         Ok(())
     }
 }
 
-/// The parcels that have not been `taken` as one delivery, and the gaps that they tell of.
-fn unpack(parcels: Vec<Parcel<Item<'_>>>, taken: &Positions) -> anyhow::Result<(Delivery, Vec<String>)> {
+/// The chunks that have not been `taken` as one delivery, and the gaps that they tell of.
+fn unpack(chunks: Vec<Chunk<Item<'_>>>, taken: &Positions) -> anyhow::Result<(Delivery, Vec<String>)> {
     let mut events = EventsBuilder::default();
     let mut decoded = Decoded::default();
     let mut positions = Vec::new();
     let mut gaps = Vec::new();
-    let is_new = |parcel: &Parcel<_>| taken.get(&parcel.run).and_then(Value::as_u64) < Some(parcel.number);
-    for Parcel { run, number, items } in parcels.into_iter().filter(is_new) {
+    let is_new = |chunk: &Chunk<_>| taken.get(&chunk.run).and_then(Value::as_u64) < Some(chunk.number);
+    for Chunk { run, number, items } in chunks.into_iter().filter(is_new) {
         positions.push((run, Some(number.into())));
         for item in items {
             match item {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use weir_decode::{Decoded, Decoder};
 use weir_runtime::intake::{Inbox, notes, recall};
 use weir_runtime::supervisor::Threads;
-use weir_sources::{Delivery, InputState, Report, Stopped};
+use weir_sources::{Delivery, InputState, SourceReport, Stopped};
 use weir_store::Log;
 
 use super::agents::AgentReceiver;
@@ -161,7 +161,7 @@ fn receipt(Decoded { events, rejects, skipped }: &Decoded) -> (StatusCode, Json<
 
 /// Tells the intake, once, that the source has one input and no backlog.
 fn announce(inbox: &Inbox, name: &str, announced: &Once) {
-    let reports = || [Report::Inputs(vec![INPUT.into()]), at_end(), Report::CaughtUp];
+    let reports = || [SourceReport::Inputs(vec![INPUT.into()]), at_end(), SourceReport::CaughtUp];
     // Should the daemon be stopping, the delivery that follows will say so.
     announced.call_once(|| reports().into_iter().try_for_each(|report| inbox.report(name, report)).unwrap_or(()));
 }
@@ -172,6 +172,6 @@ fn accept(inbox: &Inbox, name: &str, decoded: Decoded) -> Result<(), Stopped> {
     inbox.report(name, at_end()).or(Ok(()))
 }
 
-fn at_end() -> Report {
-    Report::Progress { input: INPUT.into(), state: InputState::AtEnd, lag: 0 }
+fn at_end() -> SourceReport {
+    SourceReport::Progress { input: INPUT.into(), state: InputState::AtEnd, lag: 0 }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use weir_decode::{Decoder, Mapping, Sample};
-use weir_sources::{InputState, KafkaSettings, KafkaSource, Link, Report, Source};
+use weir_sources::{InputState, KafkaSettings, KafkaSource, Link, Source, SourceReport};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -23,10 +23,10 @@ pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
     let deadline = std::time::Instant::now() + TIMEOUT;
     while records.len() < Sample::RECORDS {
         match heard.recv_deadline(deadline) {
-            Ok((_, Report::Delivery(delivery))) => {
+            Ok((_, SourceReport::Delivery(delivery))) => {
                 records.extend(delivery.decoded.rejects.into_iter().map(|r| r.record))
             }
-            Ok((_, Report::Progress { state: InputState::Unreachable(why), .. })) => trouble = Some(why),
+            Ok((_, SourceReport::Progress { state: InputState::Unreachable(why), .. })) => trouble = Some(why),
             Ok(_) => {}
             Err(error) if error.is_disconnected() => {
                 reader.join().ok().context("the reader of the sample failed")??;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use weir_schemas::Events;
 
 use crate::mapping::Role;
-use crate::preset::Memory;
+use crate::preset::ZeebeState;
 use crate::record::path_steps;
 use crate::time::TimeSettings;
 use crate::{DecodeError, Mapping, Preset};
@@ -26,7 +26,7 @@ struct Settings {
     times: TimeSettings,
     /// For a preset that reads records itself, the paths into its attributes that the user named.
     overrides: Vec<(Role, Vec<String>)>,
-    memory: Mutex<Memory>,
+    memory: Mutex<ZeebeState>,
 }
 
 impl Decoder {
@@ -68,7 +68,7 @@ impl Decoder {
         }
     }
 
-    pub(crate) fn memory(&self) -> &Mutex<Memory> {
+    pub(crate) fn memory(&self) -> &Mutex<ZeebeState> {
         &self.0.memory
     }
 

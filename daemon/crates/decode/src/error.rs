@@ -39,9 +39,9 @@ impl DecodeError {
 ///
 /// It is one pointer wide, so that the results of the hot path stay in registers.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault(Box<(Reason, String)>);
+pub(crate) struct RecordError(Box<(Reason, String)>);
 
-impl Fault {
+impl RecordError {
     #[cold]
     pub fn new(reason: Reason, message: impl Display) -> Self {
         Self(Box::new((reason, message.to_string())))

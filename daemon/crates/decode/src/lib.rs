@@ -1,5 +1,6 @@
 //! Formats, presets and mappings: bytes to event batches.
 
+pub mod agent_protocol;
 mod decoded;
 mod decoder;
 mod error;
@@ -9,7 +10,6 @@ mod limits;
 mod logs;
 mod mapping;
 mod messages;
-pub mod parcel;
 mod preset;
 mod record;
 mod scan;

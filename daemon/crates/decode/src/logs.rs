@@ -1,4 +1,4 @@
-//! Reads whole logs: one thread cuts them up, the rayon pool decodes, and the caller gets batches in order.
+//! Reads whole logs: one thread splits them into chunks, the rayon pool decodes, and the caller gets batches in order.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -9,11 +9,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use crate::format::Job;
+use crate::format::DecodeTask;
 use crate::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, LineLayout, plain};
 
 /// How much is read for each batch.
-const PIECE_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
 const STDIN: &str = "-";
 
 impl Decoder {
@@ -31,41 +31,42 @@ impl Decoder {
         let total = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
         let (queue, batches) = bounded(2 * rayon::current_num_threads() + 2);
         let read = Arc::new(AtomicU64::new(0));
-        let cutter = Cutter { decoder: self.clone(), queue, read: read.clone() };
+        let splitter = Splitter { decoder: self.clone(), queue, read: read.clone() };
         // It is not joined after an error, as it may be waiting on a pipe. It ends at its next batch.
-        let cutter = std::thread::spawn(move || paths.iter().try_for_each(|path| cutter.cut(path)));
+        let splitter = std::thread::spawn(move || paths.iter().try_for_each(|path| splitter.split(path)));
         for batch in batches {
-            let decoded: Result<Decoded, DecodeError> = batch.recv().expect("a job sends its batch");
+            let decoded: Result<Decoded, DecodeError> = batch.recv().expect("a task sends its batch");
             sink(decoded?)?;
             progress(read.load(Ordering::Relaxed), total);
         }
-        match cutter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
-            Err(Halt::Failed(error)) => Err(error.into()),
-            Ok(()) | Err(Halt::Unwanted) => Ok(()),
+        match splitter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            Err(Interruption::Failed(error)) => Err(error.into()),
+            Ok(()) | Err(Interruption::Cancelled) => Ok(()),
         }
     }
 }
 
-struct Cutter {
+struct Splitter {
     decoder: Decoder,
     /// The batches to come, in order.
     queue: Sender<Receiver<Result<Decoded, DecodeError>>>,
     read: Arc<AtomicU64>,
 }
 
-enum Halt {
+enum Interruption {
     Failed(DecodeError),
-    Unwanted,
+    /// The caller takes no more batches.
+    Cancelled,
 }
 
-impl From<DecodeError> for Halt {
+impl From<DecodeError> for Interruption {
     fn from(error: DecodeError) -> Self {
         Self::Failed(error)
     }
 }
 
-impl Cutter {
-    fn cut(&self, path: &Path) -> Result<(), Halt> {
+impl Splitter {
+    fn split(&self, path: &Path) -> Result<(), Interruption> {
         let is_stdin = path == Path::new(STDIN);
         let name: Arc<str> = if is_stdin { "stdin".into() } else { path.to_string_lossy().into() };
         let failed = |error: io::Error| DecodeError::io(&name, &error);
@@ -75,39 +76,39 @@ impl Cutter {
         let mut head = Vec::new();
         let sealed = read_more(&mut content, &mut head, HEAD_BYTES).map_err(failed)?;
         match self.decoder.layout(&name, &head, sealed)? {
-            Some(Layout::Lines(layout)) => self.cut_lines(&name, layout, head, content),
+            Some(Layout::Lines(layout)) => self.split_lines(&name, layout, head, content),
             Some(Layout::Document(DocumentFormat::Parquet)) if !is_stdin && is_bare_parquet(path) => {
                 let file = File::open(path).map_err(failed)?;
                 let unread = file.metadata().map_err(failed)?.len().saturating_sub(head.len() as u64);
-                self.decoder.parquet_jobs(&name, file, |job| self.start(job))?;
+                self.decoder.parquet_tasks(&name, file, |task| self.start(task))?;
                 self.read.fetch_add(unread, Ordering::Relaxed);
                 Ok(())
             }
             Some(Layout::Document(format)) => {
-                self.decoder.document_jobs(format, &name, head.as_slice().chain(content), |job| self.start(job))
+                self.decoder.document_tasks(format, &name, head.as_slice().chain(content), |task| self.start(task))
             }
             None => Err(DecodeError::new(name, "the format is not clear from the first MiB").into()),
         }
     }
 
-    fn cut_lines(
+    fn split_lines(
         &self,
         name: &Arc<str>,
         layout: LineLayout,
         head: Vec<u8>,
         mut content: impl Read,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Interruption> {
         let layout = Arc::new(layout);
         let mut cursor = layout.first();
-        let mut piece = head;
+        let mut chunk = head;
         let mut sealed = false;
-        piece.drain(..cursor.offset as usize);
+        chunk.drain(..cursor.offset as usize);
         loop {
             let mut from = cursor;
-            let length = layout.advance(&mut cursor, &piece, sealed);
+            let length = layout.advance(&mut cursor, &chunk, sealed);
             if length > 0 {
-                let rest = piece.split_off(length);
-                let whole = std::mem::replace(&mut piece, rest);
+                let rest = chunk.split_off(length);
+                let whole = std::mem::replace(&mut chunk, rest);
                 let decoder = self.decoder.clone();
                 let layout = layout.clone();
                 let name = name.clone();
@@ -116,14 +117,14 @@ impl Cutter {
             if sealed {
                 return Ok(());
             }
-            sealed = read_more(&mut content, &mut piece, PIECE_BYTES).map_err(|error| DecodeError::io(name, &error))?;
+            sealed = read_more(&mut content, &mut chunk, CHUNK_BYTES).map_err(|error| DecodeError::io(name, &error))?;
         }
     }
 
-    fn start(&self, job: Job) -> Result<(), Halt> {
+    fn start(&self, task: DecodeTask) -> Result<(), Interruption> {
         let (done, batch) = bounded(1);
-        self.queue.send(batch).map_err(|_| Halt::Unwanted)?;
-        let run = move || _ = done.send(job());
+        self.queue.send(batch).map_err(|_| Interruption::Cancelled)?;
+        let run = move || _ = done.send(task());
         if self.decoder.remembers() {
             run()
         } else {

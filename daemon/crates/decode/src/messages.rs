@@ -1,11 +1,11 @@
 //! Records that arrive one message at a time, from Kafka or over HTTP.
 
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
 use crate::limits::{check_count, check_event_bytes, check_size};
 use crate::preset::otlp;
-use crate::record::{Names, Position, Records};
+use crate::record::{DefaultNames, Position, RecordDecoder};
 use crate::{DecodeError, Decoded, Decoder, Layout, Preset};
 
 /// A schema registry's serializers put a zero and a four-byte schema id before the payload.
@@ -14,13 +14,13 @@ const REGISTRY_PREFIX_BYTES: usize = 5;
 /// A batch of messages in the making.
 pub struct Messages {
     decoder: Decoder,
-    records: Records,
+    records: RecordDecoder,
 }
 
 impl Decoder {
     /// An empty batch.
     pub fn messages(&self) -> Messages {
-        Messages { decoder: self.clone(), records: Records::new(self, Names::Usual, None) }
+        Messages { decoder: self.clone(), records: RecordDecoder::new(self, DefaultNames::Usual, None) }
     }
 
     /// Decodes a message that is a whole CSV file, header included.
@@ -69,11 +69,11 @@ impl Messages {
         self.records.output.finish()
     }
 
-    fn read(&mut self, payload: &[u8], position: Position<'_>) -> Result<(), Fault> {
+    fn read(&mut self, payload: &[u8], position: Position<'_>) -> Result<(), RecordError> {
         check_size(payload)?;
         if otlp::is_protobuf(payload) {
             if self.decoder.mapping().preset != Some(Preset::Otlp) {
-                return Err(Fault::malformed(Preset::Otlp.suggestion()));
+                return Err(RecordError::malformed(Preset::Otlp.suggestion()));
             }
             self.records.push_bytes(payload, position);
             return Ok(());
@@ -82,7 +82,9 @@ impl Messages {
         let body = if is_framed { &payload[REGISTRY_PREFIX_BYTES..] } else { payload };
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
         if is_framed && !matches!(body, [b'{', .., b'}'] | [b'[', .., b']']) {
-            return Err(Fault::malformed("what follows the schema id is not JSON; it looks like Avro or Protobuf"));
+            return Err(RecordError::malformed(
+                "what follows the schema id is not JSON; it looks like Avro or Protobuf",
+            ));
         }
         if body.is_empty() {
             self.records.output.skipped += 1;
@@ -99,11 +101,11 @@ impl Messages {
     }
 
     /// A message that is cut off is rejected whole, so that sending it again counts nothing twice.
-    fn read_document(&mut self, body: &[u8], position: Position<'_>) -> Result<(), Fault> {
+    fn read_document(&mut self, body: &[u8], position: Position<'_>) -> Result<(), RecordError> {
         let mut document = JsonDocument::new("", body, self.decoder.mapping());
         let mut json = Vec::new();
         let mut ends = vec![0];
-        while document.next_record(&mut json).map_err(|_| Fault::malformed("the JSON is cut off"))?.is_some() {
+        while document.next_record(&mut json).map_err(|_| RecordError::malformed("the JSON is cut off"))?.is_some() {
             check_count(ends.len())?;
             ends.push(json.len());
         }

@@ -12,12 +12,12 @@ use crate::bits::Bits;
 
 /// What a step follows.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Follows {
+pub struct Predecessors {
     pub all: Bits,
     pub any: Bits,
 }
 
-impl Follows {
+impl Predecessors {
     pub fn either(self) -> Bits {
         self.all | self.any
     }
@@ -71,7 +71,7 @@ pub enum FlowError {
 
 /// What the steps done so far mean for the others.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Outlook {
+pub struct Reachability {
     /// Steps on branches that were not taken in this round.
     pub skipped: Bits,
     /// The first steps of loops that may go round again.
@@ -81,7 +81,7 @@ pub struct Outlook {
 }
 
 impl Flow {
-    pub fn new(follows: &[Follows], start: usize, finals: Bits) -> Result<Self, FlowError> {
+    pub fn new(follows: &[Predecessors], start: usize, finals: Bits) -> Result<Self, FlowError> {
         let steps: Bits = (0..follows.len()).collect();
         let order = sort(follows, start).map_err(|placed| FlowError::Unreachable(steps - placed))?;
         let stranded = steps - leading_to(follows, finals, steps);
@@ -137,8 +137,8 @@ impl Flow {
     }
 
     /// What `step` still waits for. A loop's way out is closed once the instance has turned back.
-    pub fn missing(&self, step: usize, done: Bits) -> Follows {
-        let mut missing = Follows::default();
+    pub fn missing(&self, step: usize, done: Bits) -> Predecessors {
+        let mut missing = Predecessors::default();
         let mut any_open = false;
         let closing = if self.returning.has(step) { Bits::NONE } else { done & self.returning };
         for (_, link) in self.links_into(step) {
@@ -146,7 +146,7 @@ impl Flow {
             any_open |= link.any && open;
             if link.any { missing.any.set(link.from, true) } else { missing.all.set(link.from, !open) }
         }
-        Follows { any: if any_open { Bits::NONE } else { missing.any }, ..missing }
+        Predecessors { any: if any_open { Bits::NONE } else { missing.any }, ..missing }
     }
 
     pub fn is_enabled(&self, step: usize, done: Bits) -> bool {
@@ -155,18 +155,18 @@ impl Flow {
 
     /// The steps that are expected next.
     pub fn expected(&self, done: Bits) -> impl Iterator<Item = usize> {
-        let outlook = self.outlook(done);
+        let reachability = self.reachability(done);
         let is_due = move |step: usize| match done.has(step) {
-            true => outlook.heads.has(step) && self.begins_round(step, done),
-            false => !outlook.skipped.has(step),
+            true => reachability.heads.has(step) && self.begins_round(step, done),
+            false => !reachability.skipped.has(step),
         };
         self.order.iter().copied().filter(move |&step| is_due(step) && self.is_enabled(step, done))
     }
 
-    pub fn outlook(&self, done: Bits) -> Outlook {
-        let mut outlook = Outlook::default();
+    pub fn reachability(&self, done: Bits) -> Reachability {
+        let mut reachability = Reachability::default();
         if !self.has_choices {
-            return outlook;
+            return reachability;
         }
         let is_dead = |link: &Link, skipped: Bits| skipped.has(link.from) || link.rivals.meets(done);
         for &step in self.order.iter().filter(|&&step| !done.has(step)) {
@@ -174,21 +174,21 @@ impl Flow {
             let mut options = 0;
             let mut live_options = 0;
             for (_, link) in self.links_into(step).filter(|(_, link)| !link.back) {
-                let dead = is_dead(link, outlook.skipped);
+                let dead = is_dead(link, reachability.skipped);
                 cut_off |= dead && !link.any;
                 options += usize::from(link.any);
                 live_options += usize::from(link.any && !dead);
             }
-            outlook.skipped.set(step, cut_off || (options > 0 && live_options == 0));
+            reachability.skipped.set(step, cut_off || (options > 0 && live_options == 0));
         }
-        for link in self.links.iter().filter(|link| link.back && !is_dead(link, outlook.skipped)) {
-            outlook.heads.set(link.to, true);
-            outlook.recurring |= self.onward(link.to);
+        for link in self.links.iter().filter(|link| link.back && !is_dead(link, reachability.skipped)) {
+            reachability.heads.set(link.to, true);
+            reachability.recurring |= self.onward(link.to);
         }
-        outlook
+        reachability
     }
 
-    fn connect(&mut self, follows: &[Follows]) {
+    fn connect(&mut self, follows: &[Predecessors]) {
         for (rank, &step) in self.order.iter().enumerate() {
             self.nodes[step].rank = rank;
         }
@@ -246,7 +246,7 @@ impl Flow {
 }
 
 /// The steps in an order in which they can happen, or the set of those that can.
-fn sort(follows: &[Follows], start: usize) -> Result<Vec<usize>, Bits> {
+fn sort(follows: &[Predecessors], start: usize) -> Result<Vec<usize>, Bits> {
     let mut order = vec![start];
     let mut placed = Bits::one(start);
     while order.len() < follows.len() {
@@ -263,7 +263,7 @@ fn sort(follows: &[Follows], start: usize) -> Result<Vec<usize>, Bits> {
 }
 
 /// `goals`, and the steps from which a path through `within` leads to one.
-fn leading_to(follows: &[Follows], mut goals: Bits, within: Bits) -> Bits {
+fn leading_to(follows: &[Predecessors], mut goals: Bits, within: Bits) -> Bits {
     loop {
         let grown = goals.iter().fold(goals, |all, step| all | (follows[step].either() & within));
         if grown == goals {

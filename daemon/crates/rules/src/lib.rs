@@ -13,5 +13,5 @@ mod picture;
 mod rule;
 
 pub use engine::{Engine, Latency, OpenInstance, RuleStatistics};
-pub use language::{Fault, Faults, RuleFile, Rules};
+pub use language::{RuleError, RuleErrors, RuleFile, Rules};
 pub use rule::Rule;

@@ -23,24 +23,24 @@ impl Rule {
 
     fn node(&self, index: usize) -> Node {
         let step = &self.steps[index];
-        let mut notes = Vec::new();
+        let mut extras = Vec::new();
         match (&step.trigger, &self.opening) {
-            (Some(trigger), _) if trigger.activity != step.name => notes.push(format!("on {}", trigger.activity)),
-            (None, Opening::Schedule(schedule)) => notes.push(format!("at {schedule} {}", self.zone)),
-            (None, Opening::Parent { rule, step, .. }) => notes.push(format!("with {step} of {rule}")),
+            (Some(trigger), _) if trigger.activity != step.name => extras.push(format!("on {}", trigger.activity)),
+            (None, Opening::Schedule(schedule)) => extras.push(format!("at {schedule} {}", self.zone)),
+            (None, Opening::Parent { rule, step, .. }) => extras.push(format!("with {step} of {rule}")),
             _ => {}
         }
-        notes.extend(step.not_before.iter().map(|&(anchor, bound)| format!("from {}", self.describe(anchor, bound))));
+        extras.extend(step.not_before.iter().map(|&(anchor, bound)| format!("from {}", self.describe(anchor, bound))));
         let limits = step.limits.iter().map(|limit| &self.limits[limit]);
-        notes.extend(limits.map(|limit| format!("by {}", self.describe(limit.anchor, limit.bound))));
-        notes.extend(step.checks.iter().map(|(name, _)| format!("check {name}")));
+        extras.extend(limits.map(|limit| format!("by {}", self.describe(limit.anchor, limit.bound))));
+        extras.extend(step.checks.iter().map(|(name, _)| format!("check {name}")));
 
         let tint = match index == self.flow.start {
             true => Tint::Blue,
             false if step.limits.is_empty() => Tint::Plain,
             false => Tint::Yellow,
         };
-        let node = Node::new(&step.name).shape(Shape::Rounded).tint(tint).note(notes.join("\n"));
+        let node = Node::new(&step.name).shape(Shape::Rounded).tint(tint).note(extras.join("\n"));
         if self.flow.finals.has(index) { node.doubled() } else { node }
     }
 }

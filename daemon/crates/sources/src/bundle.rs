@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Select};
 
-use super::{Link, Report, Source, SourceError, Stopped};
+use super::{Link, Source, SourceError, SourceReport, Stopped};
 
 /// How long parts get to close their connections. One that is stuck in a call is left behind.
 const CLOSING_TIME: Duration = Duration::from_millis(500);
@@ -14,7 +14,7 @@ const CLOSING_TIME: Duration = Duration::from_millis(500);
 /// Runs each part on a thread of its own until all have ended, one fails or the link stops.
 ///
 /// The parts share the link's positions, so their keys must differ. The daemon hears of all their inputs before any is
-/// read, and of [`Report::CaughtUp`] when the last has caught up.
+/// read, and of [`SourceReport::CaughtUp`] when the last has caught up.
 pub(super) fn run(parts: Vec<Box<dyn Source>>, link: &Link) -> Result<(), SourceError> {
     let (running, stop) = crossbeam_channel::bounded(0);
     let mut parts: Vec<_> = parts.into_iter().map(|part| Part::start(part, link, stop.clone())).collect();
@@ -28,7 +28,7 @@ pub(super) fn run(parts: Vec<Box<dyn Source>>, link: &Link) -> Result<(), Source
 }
 
 struct Part {
-    reports: Receiver<(Arc<str>, Report)>,
+    reports: Receiver<(Arc<str>, SourceReport)>,
     thread: Option<thread::JoinHandle<Result<(), SourceError>>>,
     inputs: Vec<String>,
     caught_up: bool,
@@ -48,10 +48,10 @@ impl Part {
 }
 
 fn relay(parts: &mut [Part], link: &Link) -> Result<(), SourceError> {
-    let inputs = |parts: &[Part]| Report::Inputs(parts.iter().flat_map(|part| part.inputs.clone()).collect());
+    let inputs = |parts: &[Part]| SourceReport::Inputs(parts.iter().flat_map(|part| part.inputs.clone()).collect());
     for part in parts.iter_mut() {
         match part.reports.recv() {
-            Ok((_, Report::Inputs(names))) => part.inputs = names,
+            Ok((_, SourceReport::Inputs(names))) => part.inputs = names,
             Ok(_) => unreachable!("a source lists its inputs first"),
             Err(_) => part.finish()?,
         }
@@ -60,14 +60,14 @@ fn relay(parts: &mut [Part], link: &Link) -> Result<(), SourceError> {
     while parts.iter().any(|part| part.thread.is_some()) {
         match next_report(parts, link)? {
             (index, None) => parts[index].finish()?,
-            (index, Some(Report::Inputs(names))) => {
+            (index, Some(SourceReport::Inputs(names))) => {
                 parts[index].inputs = names;
                 link.send(inputs(parts))?;
             }
-            (index, Some(Report::CaughtUp)) => {
+            (index, Some(SourceReport::CaughtUp)) => {
                 parts[index].caught_up = true;
                 if parts.iter().all(|part| part.caught_up) {
-                    link.send(Report::CaughtUp)?;
+                    link.send(SourceReport::CaughtUp)?;
                 }
             }
             (_, Some(report)) => link.send(report)?,
@@ -77,7 +77,7 @@ fn relay(parts: &mut [Part], link: &Link) -> Result<(), SourceError> {
 }
 
 /// Waits for any part, without favouring one. No report means that the part has ended.
-fn next_report(parts: &[Part], link: &Link) -> Result<(usize, Option<Report>), Stopped> {
+fn next_report(parts: &[Part], link: &Link) -> Result<(usize, Option<SourceReport>), Stopped> {
     let mut select = Select::new();
     for (index, part) in parts.iter().enumerate() {
         select.recv(&part.reports);

@@ -1,4 +1,4 @@
-//! The exists check. Rules touch no file, so the agent looks when it makes an event, and says what it found there.
+//! The exists check. Rules touch no file, so the source looks when it makes an event, and adds an attribute.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -23,7 +23,7 @@ impl Glob {
         })
     }
 
-    /// As [`Self::new`], but a missing path with no wildcard is taken for a directory that is away.
+    /// As [`Self::new`], but a missing path with no wildcard is taken for a directory that is not mounted.
     pub(super) fn within(path: &str) -> Self {
         let is_away = !path.contains(['*', '?', '[']) && !Path::new(path).exists();
         if is_away { Self(format!("{}/*", Pattern::escape(path.trim_end_matches('/')))) } else { Self::new(path) }

@@ -1,6 +1,5 @@
 //! Live sources. Each runs on a thread of its own and reports to the daemon over a [`Link`].
 
-mod agent;
 mod bundle;
 mod database;
 mod directory;
@@ -8,6 +7,7 @@ mod exists;
 mod files;
 mod kafka;
 mod link;
+mod poll;
 mod secret;
 mod start;
 mod tail;
@@ -20,7 +20,7 @@ pub use database::{DatabaseSettings, DatabaseSource};
 pub use directory::{DirectorySettings, DirectorySource};
 pub use exists::ExistsChecks;
 pub use kafka::{KafkaSettings, KafkaSource, Properties};
-pub use link::{Delivery, InputState, Link, Positions, Report, Reset, Source, SourceError, Stopped};
+pub use link::{Delivery, InputState, Link, Positions, Reset, Source, SourceError, SourceReport, Stopped};
 pub use secret::{Hidden, Secret};
 pub use start::StartAt;
 pub use tail::{FileSettings, FileSource};

@@ -16,12 +16,12 @@ use weir_schemas::Time;
 
 use super::StartAt;
 
-/// Where a source stands, in its own terms. What is stored here is part of the data directory's format.
+/// How far a source has read, under its own keys. What is stored here is part of the data directory's format.
 pub type Positions = BTreeMap<String, serde_json::Value>;
 
 /// Something that events come from.
 pub trait Source: Send {
-    /// Reads until the link stops or, when [`Link::once`] is set, until [`Report::CaughtUp`] has been sent.
+    /// Reads until the link stops or, when [`Link::once`] is set, until [`SourceReport::CaughtUp`] has been sent.
     ///
     /// Trouble that may pass is reported as [`InputState::Unreachable`] and retried. An error stops this source alone.
     fn run(&mut self, link: &Link) -> Result<(), SourceError>;
@@ -78,7 +78,7 @@ pub(super) fn store(position: &impl Serialize) -> serde_json::Value {
 pub struct Stopped;
 
 /// What a source tells the daemon.
-pub enum Report {
+pub enum SourceReport {
     /// The full list of inputs. It is sent before any is read, even if empty, and again whenever it changes.
     Inputs(Vec<String>),
     /// Records, or only a step forward in position.
@@ -122,14 +122,14 @@ pub enum InputState {
     Reading,
     /// It is connected and has been read to its end.
     AtEnd,
-    /// It was so when it was last asked, at this time. An outage since then would not have been noticed yet, so its
-    /// silence counts only that far.
+    /// It was at its end when it was last polled, at this time. An outage since then would not have been noticed
+    /// yet, so it counts as idle only up to that time.
     WasAtEnd(Time),
     /// It cannot be reached, for the given reason. This is never taken for silence.
     Unreachable(String),
 }
 
-/// A source's line to the daemon.
+/// A source's channel to the daemon.
 #[derive(Clone)]
 pub struct Link {
     /// The source's name in the settings.
@@ -139,14 +139,14 @@ pub struct Link {
     /// The positions of the last commit before this run.
     pub saved: Positions,
     /// The bounded queue that all sources share.
-    pub reports: Sender<(Arc<str>, Report)>,
+    pub reports: Sender<(Arc<str>, SourceReport)>,
     /// Never carries a message; it disconnects when the source should stop.
     pub stop: Receiver<std::convert::Infallible>,
 }
 
 impl Link {
     /// Sends a report, waiting while the queue is full.
-    pub fn send(&self, report: Report) -> Result<(), Stopped> {
+    pub fn send(&self, report: SourceReport) -> Result<(), Stopped> {
         crossbeam_channel::select_biased! {
             recv(self.stop) -> _ => Err(Stopped),
             send(self.reports, (self.name.clone(), report)) -> sent => sent.map_err(|_| Stopped),
@@ -155,12 +155,12 @@ impl Link {
 
     /// Sends records.
     pub fn deliver(&self, delivery: Delivery) -> Result<(), Stopped> {
-        self.send(Report::Delivery(Box::new(delivery)))
+        self.send(SourceReport::Delivery(Box::new(delivery)))
     }
 
     /// Says how an input is doing.
     pub fn progress(&self, input: &str, state: InputState, lag: u64) -> Result<(), Stopped> {
-        self.send(Report::Progress { input: input.into(), state, lag })
+        self.send(SourceReport::Progress { input: input.into(), state, lag })
     }
 
     /// Fails once the source should stop.

@@ -10,9 +10,9 @@ use crossbeam_channel::{Receiver, Sender};
 use weir_decode::{Decoder, Mapping, Reject};
 use weir_schemas::Events;
 
-use super::{InputState, Link, Positions, Report, Source, SourceError};
+use super::{InputState, Link, Positions, Source, SourceError, SourceReport};
 
-pub(super) type Reports = Receiver<(Arc<str>, Report)>;
+pub(super) type Reports = Receiver<(Arc<str>, SourceReport)>;
 
 pub(super) fn decoder() -> Decoder {
     Decoder::new(&Mapping::default()).expect("the default mapping is valid")
@@ -25,7 +25,7 @@ pub(super) fn line(case: impl std::fmt::Display) -> String {
 
 /// All that a source has reported.
 #[derive(Default)]
-pub(super) struct Heard {
+pub(super) struct Received {
     pub(super) batches: Vec<Events>,
     pub(super) backfilled: usize,
     pub(super) rejects: Vec<Reject>,
@@ -37,23 +37,23 @@ pub(super) struct Heard {
     pub(super) caught_up: bool,
 }
 
-impl Heard {
+impl Received {
     /// A link that starts from what has been heard so far. The source is told to stop when the sender is dropped.
     pub(super) fn link(&mut self, once: bool) -> (Link, Reports, Sender<Infallible>) {
-        let (reports, heard) = crossbeam_channel::unbounded();
+        let (reports, received) = crossbeam_channel::unbounded();
         let (running, stop) = crossbeam_channel::bounded(0);
         self.caught_up = false;
         self.inputs = BTreeMap::new();
-        (Link { name: "test".into(), once, saved: self.positions.clone(), reports, stop }, heard, running)
+        (Link { name: "test".into(), once, saved: self.positions.clone(), reports, stop }, received, running)
     }
 
-    pub(super) fn take(&mut self, report: Report) {
+    pub(super) fn take(&mut self, report: SourceReport) {
         match report {
-            Report::Inputs(names) => {
+            SourceReport::Inputs(names) => {
                 let mut state = |name: &String| self.inputs.remove(name).unwrap_or((InputState::Reading, 0));
                 self.inputs = names.iter().map(|name| (name.clone(), state(name))).collect();
             }
-            Report::Delivery(delivery) => {
+            SourceReport::Delivery(delivery) => {
                 if !delivery.input.is_empty() {
                     self.inputs.get_mut(&delivery.input).expect("inputs are listed first").0 = InputState::Reading;
                 }
@@ -69,12 +69,12 @@ impl Heard {
                 }
                 delivery.on_commit.into_iter().for_each(|committed| committed());
             }
-            Report::Progress { input, state, lag } => {
+            SourceReport::Progress { input, state, lag } => {
                 *self.inputs.get_mut(&input).expect("inputs are listed first") = (state, lag);
             }
-            Report::CaughtUp => self.caught_up = true,
-            Report::Gap(gap) => self.gaps.push(gap),
-            Report::Truncation => self.truncations += 1,
+            SourceReport::CaughtUp => self.caught_up = true,
+            SourceReport::Gap(gap) => self.gaps.push(gap),
+            SourceReport::Truncation => self.truncations += 1,
         }
     }
 
@@ -105,34 +105,34 @@ impl Heard {
 
 /// A source that runs on a thread of its own.
 pub(super) struct Running {
-    pub(super) heard: Heard,
+    pub(super) received: Received,
     reports: Reports,
     running: Sender<Infallible>,
     thread: JoinHandle<Result<(), SourceError>>,
 }
 
 impl Running {
-    pub(super) fn start(mut source: impl Source + 'static, mut heard: Heard) -> Self {
-        let (link, reports, running) = heard.link(false);
-        Self { heard, reports, running, thread: std::thread::spawn(move || source.run(&link)) }
+    pub(super) fn start(mut source: impl Source + 'static, mut received: Received) -> Self {
+        let (link, reports, running) = received.link(false);
+        Self { received, reports, running, thread: std::thread::spawn(move || source.run(&link)) }
     }
 
     #[track_caller]
-    pub(super) fn until(&mut self, holds: impl Fn(&Heard) -> bool) {
+    pub(super) fn until(&mut self, holds: impl Fn(&Received) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(60);
-        while !holds(&self.heard) {
+        while !holds(&self.received) {
             match self.reports.recv_deadline(deadline) {
-                Ok((_, report)) => self.heard.take(report),
-                Err(error) => panic!("{error}; the inputs are {:?}", self.heard.inputs),
+                Ok((_, report)) => self.received.take(report),
+                Err(error) => panic!("{error}; the inputs are {:?}", self.received.inputs),
             }
         }
     }
 
-    pub(super) fn stop(mut self) -> Heard {
+    pub(super) fn stop(mut self) -> Received {
         drop(self.running);
         let outcome = self.thread.join().expect("the source does not panic");
         assert!(matches!(outcome, Err(SourceError::Stopped(_))), "{outcome:?}");
-        self.reports.try_iter().for_each(|(_, report)| self.heard.take(report));
-        self.heard
+        self.reports.try_iter().for_each(|(_, report)| self.received.take(report));
+        self.received
     }
 }

@@ -5,10 +5,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::limits::{MAX_FIELDS, check_fields};
 use crate::mapping::Role;
-use crate::record::{Kind, Plan, Records, Row};
+use crate::record::{Kind, Plan, RecordDecoder, Row};
 use crate::scan;
 
 /// How far a record may run on within quotes.
@@ -63,7 +63,7 @@ pub(super) fn extent(bytes: &[u8], delimiter: u8, newline: u8, columns: usize, s
 
 /// Fills `row` with the cells of `record`, less the spaces around them.
 #[inline]
-pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), Fault> {
+pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), RecordError> {
     let bytes = record.as_bytes();
     row.clear();
     let mut at = 0;
@@ -72,7 +72,9 @@ pub(super) fn split(record: &str, delimiter: u8, row: &mut Row) -> Result<(), Fa
         if bytes.get(start) == Some(&b'"') {
             at = push_quoted(record, start + 1, row)?;
             if bytes.get(at).is_some_and(|&byte| byte != delimiter) {
-                return Err(Fault::malformed("text follows a closing quote; a quote within quotes is written twice"));
+                return Err(RecordError::malformed(
+                    "text follows a closing quote; a quote within quotes is written twice",
+                ));
             }
         } else {
             at = scan::find(bytes, start, delimiter).unwrap_or(bytes.len());
@@ -103,14 +105,14 @@ impl Rows {
 
     /// A record that is not `terminated` by a line break may have been cut off.
     #[inline]
-    pub fn push(&self, record: &str, terminated: bool, records: &mut Records) -> Result<(), Fault> {
+    pub fn push(&self, record: &str, terminated: bool, records: &mut RecordDecoder) -> Result<(), RecordError> {
         split(record, self.delimiter, &mut records.row)?;
         let pushed = self.fit(record, terminated, &mut records.row).and_then(|()| records.push_row(&self.plan, record));
         pushed.or_else(|fault| if self.is_filler(record, &records.row) { Ok(()) } else { Err(fault) })
     }
 
     #[inline]
-    fn fit(&self, record: &str, terminated: bool, row: &mut Row) -> Result<(), Fault> {
+    fn fit(&self, record: &str, terminated: bool, row: &mut Row) -> Result<(), RecordError> {
         let found = row.len();
         let expected = self.plan.names().len();
         if found == expected {
@@ -118,7 +120,7 @@ impl Rows {
         }
         let is_short = found < if terminated { self.needed } else { expected };
         if is_short || (expected..found).any(|column| row.get(column, record).0 != Kind::Null) {
-            return Err(Fault::malformed(format_args!("the row has {found} cells and the header {expected}")));
+            return Err(RecordError::malformed(format_args!("the row has {found} cells and the header {expected}")));
         }
         row.resize(expected);
         Ok(())
@@ -134,9 +136,9 @@ impl Rows {
 }
 
 /// Adds the quoted cell that begins at `start`, and returns where the delimiter should be.
-fn push_quoted(record: &str, start: usize, row: &mut Row) -> Result<usize, Fault> {
+fn push_quoted(record: &str, start: usize, row: &mut Row) -> Result<usize, RecordError> {
     let (close, has_quotes) =
-        closing_quote(record.as_bytes(), start).ok_or_else(|| Fault::malformed("a quote is never closed"))?;
+        closing_quote(record.as_bytes(), start).ok_or_else(|| RecordError::malformed("a quote is never closed"))?;
     if has_quotes {
         row.push_with(Kind::Cell, |out| {
             for (place, part) in record[start..close].split("\"\"").enumerate() {

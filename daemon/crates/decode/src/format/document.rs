@@ -11,12 +11,12 @@ use bytes::Bytes;
 use parquet::file::reader::ChunkReader;
 use serde::{Deserialize, Serialize};
 
+use super::head_check::HeadCheck;
 use super::json_document::JsonDocument;
 use super::otlp_file::OtlpFile;
 use super::parquet::{ParquetFile, guarded};
-use super::survey::Survey;
 use super::xes::XesEvents;
-use crate::record::{Names, Records};
+use crate::record::{DefaultNames, RecordDecoder};
 use crate::time::DateOrder;
 use crate::{DecodeError, Decoded, Decoder, HEAD_BYTES};
 
@@ -43,7 +43,7 @@ pub(crate) trait Document {
 }
 
 /// The decoding of some records, which may run on any thread.
-pub(crate) type Job = Box<dyn FnOnce() -> Result<Decoded, DecodeError> + Send>;
+pub(crate) type DecodeTask = Box<dyn FnOnce() -> Result<Decoded, DecodeError> + Send>;
 
 impl Decoder {
     /// Reads a document from the output of [`plain`](crate::plain). The same bytes always give the same batches.
@@ -56,7 +56,7 @@ impl Decoder {
         reader: impl Read,
         mut sink: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.document_jobs(format, name, reader, |job| sink(job()?))
+        self.document_tasks(format, name, reader, |task| sink(task()?))
     }
 
     /// Reads a Parquet file without holding it in memory.
@@ -66,38 +66,40 @@ impl Decoder {
         file: File,
         mut sink: impl FnMut(Decoded) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.parquet_jobs(name, file, |job| sink(job()?))
+        self.parquet_tasks(name, file, |task| sink(task()?))
     }
 
-    pub(crate) fn document_jobs<E: From<DecodeError>>(
+    pub(crate) fn document_tasks<E: From<DecodeError>>(
         &self,
         format: DocumentFormat,
         name: &str,
         reader: impl Read,
-        run: impl FnMut(Job) -> Result<(), E>,
+        run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
         let reader = BufReader::with_capacity(1 << 16, reader);
         match format {
-            DocumentFormat::Json => self.jobs(name, Names::Usual, JsonDocument::new(name, reader, self.mapping()), run),
-            DocumentFormat::Otlp => self.jobs(name, Names::Usual, OtlpFile::new(name, reader), run),
-            DocumentFormat::Xes => self.jobs(name, Names::Xes, XesEvents::new(name, reader)?, run),
-            DocumentFormat::Parquet => self.parquet_jobs(name, hold(name, reader)?, run),
+            DocumentFormat::Json => {
+                self.tasks(name, DefaultNames::Usual, JsonDocument::new(name, reader, self.mapping()), run)
+            }
+            DocumentFormat::Otlp => self.tasks(name, DefaultNames::Usual, OtlpFile::new(name, reader), run),
+            DocumentFormat::Xes => self.tasks(name, DefaultNames::Xes, XesEvents::new(name, reader)?, run),
+            DocumentFormat::Parquet => self.parquet_tasks(name, hold(name, reader)?, run),
         }
     }
 
-    pub(crate) fn parquet_jobs<E: From<DecodeError>>(
+    pub(crate) fn parquet_tasks<E: From<DecodeError>>(
         &self,
         name: &str,
         file: impl ChunkReader + 'static,
-        mut run: impl FnMut(Job) -> Result<(), E>,
+        mut run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
         let file = ParquetFile::open(name, file)?;
-        let order = self.survey(name, Names::Usual, &Extract::take(&mut file.rows())?)?;
+        let order = self.check_head(name, DefaultNames::Usual, &RecordBuffer::take(&mut file.rows())?)?;
         let name: Arc<str> = name.into();
         let mut tables = file.tables();
         let mut rows_before = 0;
         while let Some(table) = tables.next_table()? {
-            let records = Records::new(self, Names::Usual, order);
+            let records = RecordDecoder::new(self, DefaultNames::Usual, order);
             let name = name.clone();
             let first_row = rows_before + 1;
             rows_before += table.num_rows();
@@ -108,53 +110,59 @@ impl Decoder {
         Ok(())
     }
 
-    fn jobs<E: From<DecodeError>>(
+    fn tasks<E: From<DecodeError>>(
         &self,
         name: &str,
-        names: Names,
+        names: DefaultNames,
         mut document: impl Document,
-        mut run: impl FnMut(Job) -> Result<(), E>,
+        mut run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut extract = Extract::take(&mut document)?;
-        let order = self.survey(name, names, &extract)?;
+        let mut buffer = RecordBuffer::take(&mut document)?;
+        let order = self.check_head(name, names, &buffer)?;
         let name: Arc<str> = name.into();
-        while !extract.records.is_empty() {
+        while !buffer.records.is_empty() {
             let decoder = self.clone();
             let name = name.clone();
-            run(Box::new(move || Ok(extract.read(&decoder, &name, names, order).output.finish())))?;
-            extract = Extract::take(&mut document)?;
+            run(Box::new(move || Ok(buffer.read(&decoder, &name, names, order).output.finish())))?;
+            buffer = RecordBuffer::take(&mut document)?;
         }
         Ok(())
     }
 
-    /// Judges a document by its first records, and gives the order of day and month if they show one.
-    fn survey(&self, name: &str, names: Names, head: &Extract) -> Result<Option<DateOrder>, DecodeError> {
-        let survey = Survey { name, mapping: self.mapping(), is_all: true, is_whole: head.bytes.len() < HEAD_BYTES };
-        survey.judge(head.read(&self.detached(), name, names, None))
+    /// Checks a document by its first records, and gives the order of day and month if they show one.
+    fn check_head(
+        &self,
+        name: &str,
+        names: DefaultNames,
+        head: &RecordBuffer,
+    ) -> Result<Option<DateOrder>, DecodeError> {
+        let head_check =
+            HeadCheck { name, mapping: self.mapping(), is_complete: true, is_whole: head.bytes.len() < HEAD_BYTES };
+        head_check.check(head.read(&self.detached(), name, names, None))
     }
 }
 
 /// A batch's worth of a document's records.
 #[derive(Default)]
-struct Extract {
+struct RecordBuffer {
     bytes: Vec<u8>,
     /// Where each ends in `bytes`, and its line or row number.
     records: Vec<(usize, u64)>,
 }
 
-impl Extract {
+impl RecordBuffer {
     fn take(document: &mut impl Document) -> Result<Self, DecodeError> {
-        let mut extract = Self::default();
-        while extract.bytes.len().max(extract.records.len()) < HEAD_BYTES
-            && let Some(number) = document.next_record(&mut extract.bytes)?
+        let mut buffer = Self::default();
+        while buffer.bytes.len().max(buffer.records.len()) < HEAD_BYTES
+            && let Some(number) = document.next_record(&mut buffer.bytes)?
         {
-            extract.records.push((extract.bytes.len(), number));
+            buffer.records.push((buffer.bytes.len(), number));
         }
-        Ok(extract)
+        Ok(buffer)
     }
 
-    fn read(&self, decoder: &Decoder, name: &str, names: Names, order: Option<DateOrder>) -> Records {
-        let mut records = Records::new(decoder, names, order);
+    fn read(&self, decoder: &Decoder, name: &str, names: DefaultNames, order: Option<DateOrder>) -> RecordDecoder {
+        let mut records = RecordDecoder::new(decoder, names, order);
         let mut start = 0;
         for &(end, number) in &self.records {
             records.push_bytes(&self.bytes[start..end], &|| format!("{name}:{number}"));

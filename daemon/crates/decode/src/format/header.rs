@@ -8,13 +8,13 @@ use super::lines::Cursor;
 use crate::error::quoted;
 use crate::limits::{MAX_FIELDS, check_fields};
 use crate::mapping::Role;
-use crate::record::{Names, Plan, Row};
+use crate::record::{DefaultNames, Plan, Row};
 use crate::{DecodeError, Mapping};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many lines of titles and notes may stand above the header.
 const MAX_TITLE_LINES: u64 = 100;
-/// Every event of a file repeats the names of its attributes.
+/// The longest name of a column. It is bounded because every event repeats the names of its attributes.
 const MAX_NAME_BYTES: usize = 512;
 
 /// The header and where the rows begin, or `None` while a growing file may yet show them.
@@ -26,7 +26,7 @@ pub(super) fn find(
 ) -> Result<Option<(Header, Cursor)>, DecodeError> {
     let is_long = || memchr::memchr_iter(newline(head), head).nth(MAX_TITLE_LINES as usize).is_some();
     match (Search { head, newline: newline(head), sealed, mapping }).best() {
-        // A title has few cells, so a line with more is the header even if it will not do.
+        // A title has few cells, so a line with more is taken for the header even if its columns are unusable.
         Some(best) if sealed || best.plan.problem.is_none() || best.merit().1 >= 3 => match best.problem(mapping) {
             Some(problem) if best.merit().1 < 2 && is_long() => {
                 Err(DecodeError::new(name, format_args!("no header comes within {MAX_TITLE_LINES} lines: {problem}")))
@@ -69,7 +69,7 @@ impl Search<'_> {
         for line in 0..=MAX_TITLE_LINES {
             let candidates = DELIMITERS.iter().filter_map(|&delimiter| self.candidate(offset, line, delimiter));
             if let Some(candidate) = candidates.min_by_key(|candidate| Reverse(candidate.merit())) {
-                if candidate.plan.problem.is_none() || candidate.plan.lookalike.is_some() {
+                if candidate.plan.problem.is_none() || candidate.plan.suspected_preset.is_some() {
                     return Some(candidate);
                 }
                 best = best.filter(|best| !candidate.outdoes(best)).or(Some(candidate));
@@ -96,7 +96,7 @@ impl Search<'_> {
         let columns: Vec<String> = (0..row.len()).map(|column| row.get(column, record).1.trim().to_owned()).collect();
         let lines = memchr::memchr_iter(self.newline, &rest[..end]).count() as u64 + 1;
         Some(Candidate {
-            plan: Plan::new(columns.clone(), self.mapping, Names::Usual),
+            plan: Plan::new(columns.clone(), self.mapping, DefaultNames::Usual),
             header: Header { delimiter, columns },
             line,
             after: Cursor::new(self.head.len().min(offset + end + 1) as u64, line + lines),
@@ -111,7 +111,7 @@ impl Candidate {
         (roles, self.header.columns.iter().filter(|column| !column.is_empty()).count())
     }
 
-    /// A row may hold a word such as `start`, so only more columns put it before a line above it.
+    /// A data row may hold a word such as `start`, so a later line wins only if it also has more columns.
     fn outdoes(&self, above: &Self) -> bool {
         self.merit().1 > above.merit().1 && self.merit().0 >= above.merit().0
     }

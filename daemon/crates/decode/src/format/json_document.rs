@@ -7,7 +7,7 @@ use std::io::BufRead;
 use serde::de::IgnoredAny;
 
 use super::document::Document;
-use super::tracked::Tracked;
+use super::line_counter::LineCounter;
 use crate::{DecodeError, MAX_RECORD_BYTES, Mapping, Preset};
 
 /// Whether `content` begins with an array, or with an object that goes on past its first line.
@@ -18,7 +18,7 @@ pub(crate) fn spans_lines(content: &[u8]) -> bool {
             let mut values = serde_json::Deserializer::from_slice(content).into_iter::<IgnoredAny>();
             match values.next() {
                 Some(Ok(_)) => values.byte_offset() > first_line,
-                // An object with a fault is told from a damaged line of a log by how it opens.
+                // If it does not parse, its opening decides between an indented object and a damaged line of a log.
                 _ => content[1..first_line].trim_ascii().is_empty() || content[first_line + 1..].starts_with(b" "),
             }
         }),
@@ -28,16 +28,16 @@ pub(crate) fn spans_lines(content: &[u8]) -> bool {
 
 pub(crate) struct JsonDocument<'a, R> {
     name: &'a str,
-    reader: Tracked<R>,
+    reader: LineCounter<R>,
     in_array: bool,
-    /// A Temporal history may be a bare array of events, which mean nothing apart.
+    /// A Temporal history may be a bare array of events, which must be read together as one record.
     splits_arrays: bool,
 }
 
 impl<'a, R: BufRead> JsonDocument<'a, R> {
     pub fn new(name: &'a str, reader: R, mapping: &Mapping) -> Self {
         let splits_arrays = mapping.preset != Some(Preset::Temporal);
-        Self { name, reader: Tracked::new(reader), in_array: false, splits_arrays }
+        Self { name, reader: LineCounter::new(reader), in_array: false, splits_arrays }
     }
 
     fn buffer(&mut self) -> Result<&[u8], DecodeError> {

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::survey::Survey;
+use super::head_check::HeadCheck;
 use super::{Cursor, DocumentFormat, LineLayout, header, json_document, otlp_file};
 use crate::{DecodeError, Decoder, Preset};
 
@@ -38,38 +38,39 @@ impl Decoder {
     pub fn layout(&self, name: &str, head: &[u8], sealed: bool) -> Result<Option<Layout>, DecodeError> {
         let sealed = sealed && head.len() <= HEAD_BYTES;
         let head = &head[..head.len().min(HEAD_BYTES)];
-        let is_all = sealed || head.len() == HEAD_BYTES;
+        let is_complete = sealed || head.len() == HEAD_BYTES;
         let kind = kind(name, head)?;
         let newline = newline(head);
-        if !is_all && !matches!(kind, Kind::Document(_)) && !content(head).contains(&newline) {
+        if !is_complete && !matches!(kind, FileFormat::Document(_)) && !content(head).contains(&newline) {
             return Ok(None);
         }
         self.check_preset(kind).map_err(|cause| DecodeError::new(name, cause))?;
         let (header, first) = match kind {
-            Kind::Document(format) => return Ok(Some(Layout::Document(format))),
-            Kind::JsonLines => (None, Cursor::default()),
-            Kind::Csv => match header::find(name, head, is_all, self.mapping())? {
+            FileFormat::Document(format) => return Ok(Some(Layout::Document(format))),
+            FileFormat::JsonLines => (None, Cursor::default()),
+            FileFormat::Csv => match header::find(name, head, is_complete, self.mapping())? {
                 Some((header, first)) => (Some(header), first),
                 None => return Ok(None),
             },
         };
         let rows = &head[first.offset as usize..];
         // The order of day and month is settled by the first rows, so there must be some.
-        if !is_all && !rows.contains(&newline) {
+        if !is_complete && !rows.contains(&newline) {
             return Ok(None);
         }
         let mut layout = LineLayout { header, newline, date_order: None, first };
         let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
-        layout.date_order = Survey { name, mapping: self.mapping(), is_all, is_whole: sealed }.judge(records)?;
+        layout.date_order =
+            HeadCheck { name, mapping: self.mapping(), is_complete, is_whole: sealed }.check(records)?;
         Ok(Some(Layout::Lines(layout)))
     }
 
-    fn check_preset(&self, kind: Kind) -> Result<(), String> {
+    fn check_preset(&self, kind: FileFormat) -> Result<(), String> {
         match (kind, self.mapping().preset) {
-            (Kind::Document(DocumentFormat::Otlp), preset) if preset != Some(Preset::Otlp) => {
+            (FileFormat::Document(DocumentFormat::Otlp), preset) if preset != Some(Preset::Otlp) => {
                 Err(Preset::Otlp.suggestion())
             }
-            (Kind::Csv | Kind::Document(DocumentFormat::Xes), Some(preset)) if !preset.has_plain_rows() => {
+            (FileFormat::Csv | FileFormat::Document(DocumentFormat::Xes), Some(preset)) if !preset.has_plain_rows() => {
                 Err(format!("this is not JSON, which --preset {preset} reads"))
             }
             _ => Ok(()),
@@ -79,24 +80,24 @@ impl Decoder {
 
 /// A file's format, whatever the settings.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum FileFormat {
     JsonLines,
     Csv,
     Document(DocumentFormat),
 }
 
-pub(super) fn kind(name: &str, head: &[u8]) -> Result<Kind, DecodeError> {
+pub(super) fn kind(name: &str, head: &[u8]) -> Result<FileFormat, DecodeError> {
     if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err(DecodeError::new(name, advice));
     }
     Ok(match content(head) {
-        _ if otlp_file::begins(head) => Kind::Document(DocumentFormat::Otlp),
-        [b'P', b'A', b'R', b'1', 0..0x20, ..] => Kind::Document(DocumentFormat::Parquet),
-        [b'<', ..] => Kind::Document(DocumentFormat::Xes),
-        content if json_document::spans_lines(content) => Kind::Document(DocumentFormat::Json),
-        [] | [b'{', ..] => Kind::JsonLines,
-        content if has_json_name(name) || has_json_line(content) => Kind::JsonLines,
-        _ => Kind::Csv,
+        _ if otlp_file::begins(head) => FileFormat::Document(DocumentFormat::Otlp),
+        [b'P', b'A', b'R', b'1', 0..0x20, ..] => FileFormat::Document(DocumentFormat::Parquet),
+        [b'<', ..] => FileFormat::Document(DocumentFormat::Xes),
+        content if json_document::spans_lines(content) => FileFormat::Document(DocumentFormat::Json),
+        [] | [b'{', ..] => FileFormat::JsonLines,
+        content if has_json_name(name) || has_json_line(content) => FileFormat::JsonLines,
+        _ => FileFormat::Csv,
     })
 }
 

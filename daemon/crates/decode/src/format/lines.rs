@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::csv::{self, Extent, Header, Rows};
 use crate::limits::check_size;
-use crate::record::{Names, Plan, Records, as_text};
+use crate::record::{DefaultNames, Plan, RecordDecoder, as_text};
 use crate::time::DateOrder;
 use crate::{Decoded, Decoder, MAX_RECORD_BYTES};
 
@@ -81,10 +81,10 @@ impl Decoder {
         cursor: &mut Cursor,
         bytes: &[u8],
         sealed: bool,
-    ) -> Records {
-        let mut records = Records::new(self, Names::Usual, layout.date_order);
+    ) -> RecordDecoder {
+        let mut records = RecordDecoder::new(self, DefaultNames::Usual, layout.date_order);
         let rows = layout.header.as_ref().map(|Header { delimiter, columns }| {
-            Rows::new(*delimiter, Plan::new(columns.clone(), self.mapping(), Names::Usual))
+            Rows::new(*delimiter, Plan::new(columns.clone(), self.mapping(), DefaultNames::Usual))
         });
         // One check of the whole buffer is much faster than one a line, which remains for when it fails.
         let whole_lines = memchr::memrchr(layout.newline, bytes).unwrap_or(0);

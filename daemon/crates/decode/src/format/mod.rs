@@ -2,20 +2,20 @@
 
 mod csv;
 mod document;
+mod head_check;
 mod header;
 pub(crate) mod json_document;
 mod layout;
+mod line_counter;
 mod lines;
 mod otlp_file;
 mod parquet;
 mod plain;
 mod sample;
-mod survey;
-mod tracked;
 mod xes;
 
 pub use self::document::DocumentFormat;
-pub(crate) use self::document::{Document, Job};
+pub(crate) use self::document::{DecodeTask, Document};
 pub use self::layout::{HEAD_BYTES, Layout};
 pub use self::lines::{Cursor, LineLayout};
 pub use self::plain::{is_plain, plain};

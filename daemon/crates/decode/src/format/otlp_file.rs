@@ -6,7 +6,7 @@ use super::document::Document;
 use crate::preset::otlp::is_protobuf;
 use crate::{DecodeError, MAX_RECORD_BYTES};
 
-/// The tag of a request's one field. Each time that it occurs makes a request by itself.
+/// The tag of a request's one field. Each occurrence of that field is a valid request by itself.
 const RESOURCE_SPANS: u8 = 0x0a;
 const LENGTH_BYTES: usize = 4;
 

@@ -21,7 +21,7 @@ pub fn plain<'a>(mut file: impl Read + Send + 'a) -> io::Result<Box<dyn Read + S
     if is_plain {
         return Ok(Box::new(file));
     }
-    let bytes: Box<dyn Read + Send> = if is_gzip { Box::new(Unpacked::new(file)) } else { Box::new(file) };
+    let bytes: Box<dyn Read + Send> = if is_gzip { Box::new(Gunzip::new(file)) } else { Box::new(file) };
     Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)))
 }
 
@@ -31,19 +31,19 @@ pub fn is_plain(head: &[u8]) -> bool {
 }
 
 /// Undoes gzip, and gives up on a bomb.
-struct Unpacked<R> {
+struct Gunzip<R> {
     /// What is left of the limit tells how much was read.
     archive: MultiGzDecoder<Take<R>>,
     bytes: u64,
 }
 
-impl<R: Read> Unpacked<R> {
+impl<R: Read> Gunzip<R> {
     fn new(file: R) -> Self {
         Self { archive: MultiGzDecoder::new(file.take(u64::MAX)), bytes: 0 }
     }
 }
 
-impl<R: Read> Read for Unpacked<R> {
+impl<R: Read> Read for Gunzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let packed = u64::MAX - self.archive.get_ref().limit();
         if self.bytes > FREE_BYTES + packed.saturating_mul(MAX_EXPANSION) {

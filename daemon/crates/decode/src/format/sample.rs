@@ -4,19 +4,19 @@ use std::io::{BufReader, Read};
 
 use super::document::Document;
 use super::json_document::JsonDocument;
-use super::layout::{Kind, kind};
+use super::layout::{FileFormat, kind};
 use super::otlp_file::OtlpFile;
 use super::parquet::ParquetFile;
 use super::xes::XesEvents;
 use super::{DocumentFormat, HEAD_BYTES, csv, document, header, plain};
 use crate::logs::{self, is_bare_parquet};
-use crate::record::{Names, Row, json};
+use crate::record::{DefaultNames, Row, json};
 use crate::{DecodeError, Mapping};
 
 /// The first records of a log, each as a JSON object where it is text.
 pub struct Sample {
     pub(crate) records: Vec<Vec<u8>>,
-    pub(crate) names: Names,
+    pub(crate) names: DefaultNames,
 }
 
 impl Sample {
@@ -25,7 +25,7 @@ impl Sample {
 
     /// The sample that these messages make.
     pub fn of_messages(records: Vec<Vec<u8>>) -> Self {
-        Self { records, names: Names::Usual }
+        Self { records, names: DefaultNames::Usual }
     }
 
     /// Reads from the first file that `patterns` name.
@@ -40,19 +40,26 @@ impl Sample {
         let reader = BufReader::new(head.as_slice().chain(content));
         let kind = kind(name, &head)?;
         let records = match kind {
-            Kind::Document(DocumentFormat::Xes) => first(XesEvents::new(name, reader)?),
-            Kind::Document(DocumentFormat::Otlp) => first(OtlpFile::new(name, reader)),
-            Kind::Document(DocumentFormat::Parquet) if is_bare_parquet(&path) => {
+            FileFormat::Document(DocumentFormat::Xes) => first(XesEvents::new(name, reader)?),
+            FileFormat::Document(DocumentFormat::Otlp) => first(OtlpFile::new(name, reader)),
+            FileFormat::Document(DocumentFormat::Parquet) if is_bare_parquet(&path) => {
                 first(ParquetFile::open(name, open()?)?.rows())
             }
-            Kind::Document(DocumentFormat::Parquet) => {
+            FileFormat::Document(DocumentFormat::Parquet) => {
                 first(ParquetFile::open(name, document::hold(name, reader)?)?.rows())
             }
-            Kind::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
-            Kind::JsonLines => Ok(head.split(|&byte| byte == b'\n').take(Self::RECORDS).map(Vec::from).collect()),
-            Kind::Csv => Ok(rows(&head)),
+            FileFormat::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
+            FileFormat::JsonLines => Ok(head.split(|&byte| byte == b'\n').take(Self::RECORDS).map(Vec::from).collect()),
+            FileFormat::Csv => Ok(rows(&head)),
         }?;
-        Ok(Self { records, names: if kind == Kind::Document(DocumentFormat::Xes) { Names::Xes } else { Names::Usual } })
+        Ok(Self {
+            records,
+            names: if kind == FileFormat::Document(DocumentFormat::Xes) {
+                DefaultNames::Xes
+            } else {
+                DefaultNames::Usual
+            },
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
 use super::document::Document;
-use super::tracked::Tracked;
+use super::line_counter::LineCounter;
 use crate::error::quoted;
 use crate::record::{json, write_cell};
 use crate::{DecodeError, MAX_RECORD_BYTES};
@@ -22,7 +22,7 @@ type Utf8<R> = BufReader<DecodeReaderBytes<R, Vec<u8>>>;
 
 pub(super) struct XesEvents<'a, R> {
     name: &'a str,
-    reader: Reader<Tracked<Utf8<R>>>,
+    reader: Reader<LineCounter<Utf8<R>>>,
     buffer: Vec<u8>,
     log: Log,
 }
@@ -54,7 +54,7 @@ impl<'a, R: BufRead> XesEvents<'a, R> {
     pub fn new(name: &'a str, mut reader: R) -> Result<Self, DecodeError> {
         let encoding = declared_encoding(reader.fill_buf().map_err(|error| DecodeError::io(name, &error))?);
         let text = DecodeReaderBytesBuilder::new().encoding(encoding).build(reader);
-        let reader = Reader::from_reader(Tracked::new(BufReader::with_capacity(1 << 16, text)));
+        let reader = Reader::from_reader(LineCounter::new(BufReader::with_capacity(1 << 16, text)));
         Ok(Self { name, reader, buffer: Vec::new(), log: Log::default() })
     }
 

@@ -14,7 +14,7 @@ const MAX_FIELDS: usize = 500;
 /// How many values are tried as times.
 const TIMES_TRIED: usize = 20;
 
-pub(super) struct Field {
+pub(super) struct SampledField {
     pub path: String,
     /// Never empty.
     values: Vec<String>,
@@ -22,14 +22,14 @@ pub(super) struct Field {
 }
 
 /// The fields of `objects` that hold single values, in the order in which they first appear.
-pub(super) fn collect(objects: &[&str]) -> Vec<Field> {
+pub(super) fn collect(objects: &[&str]) -> Vec<SampledField> {
     let mut fields = Vec::new();
     let mut places = HashMap::default();
     for object in objects {
         visit(object, "", MAX_DEPTH, &mut |path, value| {
             if !places.contains_key(&path) && fields.len() < MAX_FIELDS {
                 places.insert(path.clone(), fields.len());
-                fields.push(Field { path: path.clone(), values: Vec::new(), distinct: BTreeSet::new() });
+                fields.push(SampledField { path: path.clone(), values: Vec::new(), distinct: BTreeSet::new() });
             }
             if let Some(&place) = places.get(&path) {
                 fields[place].distinct.insert(value.to_lowercase());
@@ -48,7 +48,7 @@ fn visit(object: &str, prefix: &str, depth: usize, found: &mut dyn FnMut(String,
     });
 }
 
-impl Field {
+impl SampledField {
     pub fn count(&self) -> usize {
         self.values.len()
     }

@@ -4,14 +4,14 @@ mod field;
 
 use std::cmp::Reverse;
 
-use self::field::Field;
+use self::field::SampledField;
 use crate::error::quoted;
 use crate::mapping::Role;
 use crate::preset::otlp;
-use crate::record::{Names, Plan, json, simplified};
+use crate::record::{DefaultNames, Plan, json, simplified};
 use crate::{Mapping, Preset, Sample};
 
-/// Parts of names that speak for a role, best first.
+/// Parts of names that suggest a role, best first.
 const CASE_HINTS: &[&str] = &[
     "case",
     "correlation",
@@ -43,13 +43,13 @@ pub struct Guess {
     pub mapping: Mapping,
     /// The fields that were chosen.
     pub choices: Vec<Choice>,
-    /// The fields that play no part, and so become attributes.
+    /// The fields that have no role, and so become attributes.
     pub attributes: Vec<String>,
     /// Whether times are written with no zone.
     pub is_zoneless: bool,
 }
 
-/// The field that plays one part.
+/// The field that has one role.
 #[derive(Debug)]
 pub struct Choice {
     /// The key of the setting, such as `case`.
@@ -68,7 +68,7 @@ impl Sample {
         let texts = self.records.iter().filter_map(|record| str::from_utf8(record).ok());
         let objects: Vec<&str> = texts.flat_map(unwrapped).collect();
         let is_protobuf = self.records.first().is_some_and(|record| otlp::is_protobuf(record));
-        let engine = || objects.iter().find_map(|object| Plan::new(keys(object), given, self.names).lookalike);
+        let engine = || objects.iter().find_map(|object| Plan::new(keys(object), given, self.names).suspected_preset);
         let preset = given.preset.or(is_protobuf.then_some(Preset::Otlp)).or_else(engine);
         let mut guess = Guess { mapping: Mapping { preset, ..given.clone() }, ..Guess::default() };
         if preset.is_none() {
@@ -87,23 +87,24 @@ fn keys(object: &str) -> Vec<String> {
 /// The records that `record` wraps, if it is only a wrapper; otherwise itself.
 fn unwrapped(record: &str) -> Vec<&str> {
     let names: Vec<String> = keys(record).iter().map(|key| simplified(key)).collect();
-    let may_wrap = Preset::recognise(&names).is_none() && !field::collect(&[record]).iter().any(Field::holds_times);
+    let may_wrap =
+        Preset::recognise(&names).is_none() && !field::collect(&[record]).iter().any(SampledField::holds_times);
     may_wrap.then(|| json::wrapped_list(record)).flatten().unwrap_or_else(|| vec![record])
 }
 
 struct Chooser<'a> {
     /// Those not yet chosen.
-    fields: Vec<Field>,
+    fields: Vec<SampledField>,
     records: usize,
     guess: &'a mut Guess,
 }
 
 impl Chooser<'_> {
-    fn choose(mut self, names: Names) {
+    fn choose(mut self, names: DefaultNames) {
         let paths = self.fields.iter().map(|field| field.path.clone()).collect();
         let plan = Plan::new(paths, &self.guess.mapping, names);
         for &role in Role::ALL {
-            // An `id` or a `status` does no harm where it is not what it seems, and is found without being named.
+            // An `id` or a `status` needs no setting: decoding finds it by name, and a wrong match does no harm.
             let is_needed = !matches!(role, Role::Id | Role::Status) || self.guess.mapping.field(role).is_some();
             let place = self.fields.iter().position(|field| Some(field.path.as_str()) == plan.name(role));
             self.take(role, place.filter(|_| is_needed), false);
@@ -111,11 +112,11 @@ impl Chooser<'_> {
         self.choose_times();
         if !self.has(Role::Start) {
             let is_lifecycle =
-                |field: &Field| !field.among(START_WORDS).is_empty() && !field.among(END_WORDS).is_empty();
+                |field: &SampledField| !field.among(START_WORDS).is_empty() && !field.among(END_WORDS).is_empty();
             self.take(Role::Lifecycle, self.fields.iter().position(is_lifecycle), true);
         }
-        let repeats = |field: &Field| field.distinct() < field.count() || field.count() < 4;
-        let names_steps = |field: &Field| repeats(field) && !field.is_numeric() && !field.holds_times();
+        let repeats = |field: &SampledField| field.distinct() < field.count() || field.count() < 4;
+        let names_steps = |field: &SampledField| repeats(field) && !field.is_numeric() && !field.holds_times();
         let unhinted = self.fields.iter().position(|field| names_steps(field) && field.distinct() > 1);
         self.take(Role::Activity, self.hinted(ACTIVITY_HINTS, names_steps).or(unhinted), true);
         self.take(Role::Case, self.hinted(CASE_HINTS, |field| repeats(field) && !field.holds_times()), true);
@@ -124,7 +125,7 @@ impl Chooser<'_> {
     }
 
     fn choose_times(&mut self) {
-        let pair = [START_HINTS, END_HINTS].map(|hints| self.hinted(hints, Field::holds_times));
+        let pair = [START_HINTS, END_HINTS].map(|hints| self.hinted(hints, SampledField::holds_times));
         let has_end = self.has(Role::End) || self.has(Role::Time);
         if pair[0].is_some() && (has_end || (pair[1].is_some() && pair[1] != pair[0])) && !self.has(Role::Lifecycle) {
             self.take(Role::Start, pair[0], true);
@@ -133,12 +134,12 @@ impl Chooser<'_> {
             let (role, hints) = if self.has(Role::Start) { (Role::End, END_HINTS) } else { (Role::Time, TIME_HINTS) };
             // A number of ten digits may as well be an id, unless its name says otherwise.
             let any = self.fields.iter().position(|field| field.holds_times() && !field.is_numeric());
-            self.take(role, self.hinted(hints, Field::holds_times).or(any), true);
+            self.take(role, self.hinted(hints, SampledField::holds_times).or(any), true);
         }
     }
 
     /// The field that most records have, that `suits`, and whose name has the best hint; then the most varied.
-    fn hinted(&self, hints: &[&str], suits: impl Fn(&Field) -> bool) -> Option<usize> {
+    fn hinted(&self, hints: &[&str], suits: impl Fn(&SampledField) -> bool) -> Option<usize> {
         let ranked = self.fields.iter().enumerate().filter_map(|(place, field)| {
             let rank = hints.iter().position(|hint| field.is_named_like(hint))?;
             let is_constant = field.distinct() == 1;

@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use weir_expr::Period;
 
 pub(crate) use self::sink::Sink;
-pub(crate) use self::zeebe::Memory;
-use crate::error::Fault;
+pub(crate) use self::zeebe::ZeebeState;
+use crate::error::RecordError;
 
 weir_schemas::words! {
     /// An engine whose records weir knows.
@@ -76,7 +76,7 @@ impl Preset {
 
     /// Reads a JSON record that is no plain row.
     #[inline(never)]
-    pub(crate) fn read(self, record: &str, memory: &Mutex<Memory>, sink: &mut Sink<'_>) -> Result<(), Fault> {
+    pub(crate) fn read(self, record: &str, memory: &Mutex<ZeebeState>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
         match self {
             Self::Zeebe => zeebe::read(record, &mut memory.lock().unwrap_or_else(PoisonError::into_inner), sink),
             Self::Otlp => otlp::read_json(record, sink),

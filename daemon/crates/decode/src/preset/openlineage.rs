@@ -6,7 +6,7 @@ use weir_schemas::{Lifecycle, NewEvent, Status};
 use super::Preset;
 use super::sink::{Scalar, Sink, attributes, parse};
 use crate::Reason;
-use crate::error::Fault;
+use crate::error::RecordError;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -76,12 +76,12 @@ struct Dataset<'a> {
     name: Scalar<'a>,
 }
 
-pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Fault> {
+pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     let event: RunEvent<'_> = parse(Preset::Openlineage, text)?;
     // Events about a job or a dataset alone have no run.
     let Some(run) = event.run else { return sink.skip() };
     let job = event.job.filter(|job| !job.name.is_empty());
-    let job = job.ok_or_else(|| Fault::new(Reason::MissingField, "the run event has no job.name"))?;
+    let job = job.ok_or_else(|| RecordError::new(Reason::MissingField, "the run event has no job.name"))?;
     let (lifecycle, status) = match event.event_type.to_uppercase().as_str() {
         "START" => (Lifecycle::Start, Status::Ok),
         "COMPLETE" => (Lifecycle::End, Status::Ok),

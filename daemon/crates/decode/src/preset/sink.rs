@@ -9,15 +9,15 @@ use weir_schemas::{NewEvent, Time};
 
 use super::Preset;
 use crate::Reason;
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::limits::{check_depth, check_event_bytes};
 use crate::mapping::Role;
-use crate::record::{Output, Position, check_order, json};
+use crate::record::{DecodedBuilder, Position, check_order, json};
 use crate::time::TimeReader;
 
 /// Takes the events of one record.
 pub(crate) struct Sink<'a> {
-    pub output: &'a mut Output,
+    pub output: &'a mut DecodedBuilder,
     pub times: &'a mut TimeReader,
     /// The attributes that the user chose over what the preset would take.
     pub overrides: &'a [(Role, Vec<String>)],
@@ -55,13 +55,13 @@ impl Sink<'_> {
     }
 
     /// Fails once the record's events take too much memory. A reader of many events asks after each.
-    pub fn check_room(&self) -> Result<(), Fault> {
+    pub fn check_room(&self) -> Result<(), RecordError> {
         check_event_bytes(self.bytes)
     }
 
     /// Rejects one of a record's many events. It is kept as a plain event, which can be mended and sent again.
     #[cold]
-    pub fn reject(&mut self, fault: Fault, event: NewEvent<'_>) {
+    pub fn reject(&mut self, fault: RecordError, event: NewEvent<'_>) {
         let attributes = event.attributes.and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
         let record = serde_json::json!({
             "case": event.case,
@@ -75,12 +75,12 @@ impl Sink<'_> {
     }
 
     /// Passes over a record on purpose. It never fails, and has this type so that a reader can end with it.
-    pub fn skip(&mut self) -> Result<(), Fault> {
+    pub fn skip(&mut self) -> Result<(), RecordError> {
         self.output.skipped += 1;
         Ok(())
     }
 
-    pub fn time(&mut self, text: &str) -> Result<Time, Fault> {
+    pub fn time(&mut self, text: &str) -> Result<Time, RecordError> {
         self.times.read(text)
     }
 
@@ -93,10 +93,13 @@ impl Sink<'_> {
 }
 
 /// Reads a record of `preset`, or a part of one.
-pub(super) fn parse<'a, T: Deserialize<'a>>(preset: Preset, text: &'a str) -> Result<T, Fault> {
+pub(super) fn parse<'a, T: Deserialize<'a>>(preset: Preset, text: &'a str) -> Result<T, RecordError> {
     serde_json::from_str(text).map_err(|error| {
         let reason = if error.is_data() { Reason::MissingField } else { Reason::Malformed };
-        Fault::new(reason, format_args!("this does not read as {} (--preset {preset}): {error}", preset.records()))
+        RecordError::new(
+            reason,
+            format_args!("this does not read as {} (--preset {preset}): {error}", preset.records()),
+        )
     })
 }
 

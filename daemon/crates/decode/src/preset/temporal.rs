@@ -11,7 +11,7 @@ use weir_schemas::{Lifecycle, NewEvent, Status, Time};
 use super::Preset;
 use super::sink::{Scalar, Sink, attributes, parse};
 use crate::Reason;
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::record::json;
 
 #[derive(Default, Deserialize)]
@@ -68,7 +68,7 @@ struct Step<'a> {
 }
 
 /// Reads a history, a bare list of its events, or a list of histories.
-pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Fault> {
+pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     if !text.starts_with('[') {
         return read_history(parse(Preset::Temporal, text)?, sink);
     }
@@ -84,8 +84,9 @@ pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), Fault> {
     Ok(())
 }
 
-fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), Fault> {
-    let missing = |what| Fault::new(Reason::MissingField, format_args!("this is no whole Temporal history: {what}"));
+fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
+    let missing =
+        |what| RecordError::new(Reason::MissingField, format_args!("this is no whole Temporal history: {what}"));
     let events = history.events.or(history.history.and_then(|inner| inner.events));
     let events = events.ok_or_else(|| missing("it has no `events`"))?;
     let events = events.iter().map(|event| HistoryEvent::parse(event.get(), sink)).collect::<Result<Vec<_>, _>>()?;
@@ -125,7 +126,7 @@ fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), Fault> 
 }
 
 impl<'a> HistoryEvent<'a> {
-    fn parse(text: &'a str, sink: &mut Sink<'_>) -> Result<Self, Fault> {
+    fn parse(text: &'a str, sink: &mut Sink<'_>) -> Result<Self, RecordError> {
         let mut id = None;
         let mut time = None;
         let mut kind = String::new();
@@ -140,7 +141,7 @@ impl<'a> HistoryEvent<'a> {
             _ => {}
         });
         let Some((id, time)) = visited.ok().and(id.zip(time)) else {
-            return Err(Fault::new(Reason::MissingField, "a Temporal history event has no eventId or eventTime"));
+            return Err(RecordError::new(Reason::MissingField, "a Temporal history event has no eventId or eventTime"));
         };
         Ok(Self { id: Scalar(id), time: sink.time(&time)?, kind, details: parse(Preset::Temporal, details)? })
     }

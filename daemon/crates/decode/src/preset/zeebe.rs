@@ -11,7 +11,7 @@ use weir_schemas::{Lifecycle, NewEvent, Status};
 use super::Preset;
 use super::sink::{Scalar, Sink, attributes, parse};
 use crate::Reason;
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::record::json;
 
 const WORK: [&str; 4] = ["SERVICE_TASK", "SEND_TASK", "SCRIPT_TASK", "BUSINESS_RULE_TASK"];
@@ -53,16 +53,17 @@ struct Value<'a> {
     tenant_id: Scalar<'a>,
 }
 
-pub(super) fn read(text: &str, memory: &mut Memory, sink: &mut Sink<'_>) -> Result<(), Fault> {
+pub(super) fn read(text: &str, memory: &mut ZeebeState, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     let record: Record<'_> = parse(Preset::Zeebe, text)?;
-    let Some((lifecycle, status)) = record.meaning() else { return sink.skip() };
+    let Some((lifecycle, status)) = record.semantics() else { return sink.skip() };
     let value: Value<'_> = parse(Preset::Zeebe, record.value.get())?;
     // The body of a multi-instance task bears the same id as each of its instances, which are what runs.
     if &*value.bpmn_element_type == "MULTI_INSTANCE_BODY" {
         return sink.skip();
     }
     if value.element_id.is_empty() || key(&value.process_instance_key).is_none() {
-        let missing = Fault::new(Reason::MissingField, "the record's value has no elementId or processInstanceKey");
+        let missing =
+            RecordError::new(Reason::MissingField, "the record's value has no elementId or processInstanceKey");
         return if matches!(lifecycle, Lifecycle::Other(_)) { sink.skip() } else { Err(missing) };
     }
     let is_element = !matches!(lifecycle, Lifecycle::Other(_));
@@ -94,7 +95,7 @@ pub(super) fn read(text: &str, memory: &mut Memory, sink: &mut Sink<'_>) -> Resu
 }
 
 impl Record<'_> {
-    fn meaning(&self) -> Option<(Lifecycle<'static>, Status)> {
+    fn semantics(&self) -> Option<(Lifecycle<'static>, Status)> {
         if self.record_type.as_deref().is_some_and(|kind| kind != "EVENT") {
             return None;
         }
@@ -110,9 +111,9 @@ impl Record<'_> {
     }
 }
 
-/// What earlier records said that an element's own records do not. It is all in the events, so it can be recalled.
+/// Facts from earlier records that an element's own records lack. They can be rebuilt from the decoded events.
 #[derive(Debug, Default)]
-pub(crate) struct Memory {
+pub(crate) struct ZeebeState {
     /// By called instance. Before Camunda 8.9 a record names only its instance's direct caller.
     roots: Recent<i64>,
     /// By element instance.
@@ -125,7 +126,7 @@ struct Job {
     has_failed: bool,
 }
 
-impl Memory {
+impl ZeebeState {
     /// Learns again from an event that was decoded earlier.
     pub fn recall(&mut self, event: NewEvent<'_>) {
         let attribute = |name: &str| json::scalar(json::at_path(event.attributes?, &[name.into()])?);
@@ -159,7 +160,7 @@ impl Memory {
         let by_path = value.element_instance_path.iter().flatten().flatten().next().and_then(|first| key(first));
         let by_parent =
             key(&value.parent_process_instance_key).map(|parent| *self.roots.get(parent).unwrap_or(&parent));
-        // What was once decided stands, or a start and its end could fall in different cases.
+        // Keep the root that was chosen first, or a start and its end could fall in different cases.
         self.roots.get(own).copied().or(key(&value.root_process_instance_key)).or(by_path).or(by_parent).unwrap_or(own)
     }
 
@@ -173,7 +174,7 @@ fn key(text: &str) -> Option<i64> {
     text.parse().ok().filter(|&key| key >= 0)
 }
 
-/// A map that forgets what has long gone untouched.
+/// A map that evicts the entries that were least recently used.
 #[derive(Debug, Default)]
 struct Recent<T> {
     newer: HashMap<i64, T>,

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use weir_schemas::{Lifecycle, NewEvent, Status, Time};
 
 use super::lifecycle::Lifecycles;
-use super::{Kind, Output, Plan, Row, json, write_cell};
-use crate::error::{Fault, quoted};
+use super::{DecodedBuilder, Kind, Plan, Row, json, write_cell};
+use crate::error::{RecordError, quoted};
 use crate::limits::{check_count, check_depth};
 use crate::mapping::Role;
 use crate::time::TimeReader;
@@ -35,9 +35,15 @@ impl EventWriter {
     }
 
     #[inline]
-    pub fn write(&mut self, plan: &Plan, row: &mut Row, record: &str, output: &mut Output) -> Result<(), Fault> {
+    pub fn write(
+        &mut self,
+        plan: &Plan,
+        row: &mut Row,
+        record: &str,
+        output: &mut DecodedBuilder,
+    ) -> Result<(), RecordError> {
         if let Some(problem) = &plan.problem {
-            return Err(Fault::new(Reason::MissingField, problem));
+            return Err(RecordError::new(Reason::MissingField, problem));
         }
         if !plan.paths.is_empty() {
             plan.follow_paths(row, record);
@@ -94,7 +100,7 @@ struct Fields<'a> {
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    fn gather(&mut self) -> Result<(), Fault> {
+    fn gather(&mut self) -> Result<(), RecordError> {
         for &(role, column) in &self.plan.parts {
             let (kind, text) = self.row.get(column, self.record);
             if kind == Kind::Json && text.starts_with(['{', '[']) && !may_be_nested(role, text) {
@@ -117,12 +123,12 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
-    fn time(&self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
+    fn time(&self, role: Role, times: &mut TimeReader) -> Result<Option<Time>, RecordError> {
         read_time(self.texts[role as usize], times).map_err(|fault| self.in_field(role, &fault))
     }
 
     #[inline(always)]
-    fn place_in_time<'l>(&self, lifecycle: Lifecycle<'l>, times: &mut TimeReader) -> Result<Timing<'l>, Fault> {
+    fn place_in_time<'l>(&self, lifecycle: Lifecycle<'l>, times: &mut TimeReader) -> Result<Timing<'l>, RecordError> {
         // Both are read before either fails, as each may show whether days or months come first.
         let start = self.time(Role::Start, times);
         let end = match self.time(Role::End, times) {
@@ -156,14 +162,14 @@ impl<'a> Fields<'a> {
     }
 
     #[cold]
-    fn empty(&self, role: Role) -> Fault {
-        self.in_field(role, &Fault::new(Reason::MissingField, format_args!("there is no {role}; see --{role}")))
+    fn empty(&self, role: Role) -> RecordError {
+        self.in_field(role, &RecordError::new(Reason::MissingField, format_args!("there is no {role}; see --{role}")))
     }
 
     #[cold]
-    fn in_field(&self, role: Role, fault: &Fault) -> Fault {
+    fn in_field(&self, role: Role, fault: &RecordError) -> RecordError {
         let name = self.plan.name(role).unwrap_or(role.as_str());
-        Fault::new(fault.reason(), format_args!("field {}: {}", quoted(name), fault.message()))
+        RecordError::new(fault.reason(), format_args!("field {}: {}", quoted(name), fault.message()))
     }
 }
 
@@ -181,7 +187,7 @@ pub(super) fn place_in_time(
     has_lifecycle: bool,
     start: Option<Time>,
     end: Option<Time>,
-) -> Result<Option<Timing<'_>>, Fault> {
+) -> Result<Option<Timing<'_>>, RecordError> {
     Ok(match (lifecycle, start, end) {
         (Lifecycle::End, Some(start), Some(end)) => {
             check_order(start, end)?;
@@ -200,7 +206,7 @@ pub(super) fn place_in_time(
 
 /// The time in a field, unless the field is empty or says that there is none.
 #[inline(always)]
-pub(super) fn read_time(text: &str, times: &mut TimeReader) -> Result<Option<Time>, Fault> {
+pub(super) fn read_time(text: &str, times: &mut TimeReader) -> Result<Option<Time>, RecordError> {
     if text.len() <= 4 && (text.is_empty() || NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word))) {
         return Ok(None);
     }
@@ -210,7 +216,7 @@ pub(super) fn read_time(text: &str, times: &mut TimeReader) -> Result<Option<Tim
 /// The status of a row whose status field holds `word` and whose lifecycle may say that it `failed`, and whether the
 /// field says more than that and so is also an attribute.
 #[inline(always)]
-pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Status, bool), Fault> {
+pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Status, bool), RecordError> {
     let by_lifecycle = if failed { Status::Failed } else { Status::Ok };
     if word.is_empty() {
         return Ok((by_lifecycle, false));
@@ -220,7 +226,7 @@ pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Stat
             let says_more = !word.eq_ignore_ascii_case(status.as_str());
             Ok((if status == Status::Ok { by_lifecycle } else { status }, says_more))
         }
-        None if plan.status_is_named => Err(Fault::new(
+        None if plan.status_is_named => Err(RecordError::new(
             Reason::BadValue,
             format_args!("the status {} is not ok, failed or cancelled", quoted(word)),
         )),
@@ -229,16 +235,19 @@ pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Stat
 }
 
 #[inline]
-pub(crate) fn check_order(start: Time, end: Time) -> Result<(), Fault> {
+pub(crate) fn check_order(start: Time, end: Time) -> Result<(), RecordError> {
     if end < start {
-        return Err(Fault::new(Reason::EndsBeforeStart, format_args!("it ends at {end}, before it starts at {start}")));
+        return Err(RecordError::new(
+            Reason::EndsBeforeStart,
+            format_args!("it ends at {end}, before it starts at {start}"),
+        ));
     }
     Ok(())
 }
 
 /// The distinct names in a JSON array.
-fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, Fault> {
-    let not_names = || Fault::new(Reason::BadValue, format_args!("{} is not a list of resources", quoted(list)));
+fn resources(list: &str) -> Result<Vec<Cow<'_, str>>, RecordError> {
+    let not_names = || RecordError::new(Reason::BadValue, format_args!("{} is not a list of resources", quoted(list)));
     let items = json::items(list).ok_or_else(not_names)?;
     check_count(items.len())?;
     let items = items.into_iter().filter(|&item| item != "null" && item != "\"\"");
@@ -254,7 +263,7 @@ fn may_be_nested(role: Role, json: &str) -> bool {
 }
 
 #[cold]
-fn not_one_value(role: Role, json: &str) -> Fault {
+fn not_one_value(role: Role, json: &str) -> RecordError {
     let message = format!("the {role} is {}, not a single value; give --{role} a path into it", quoted(json));
-    Fault::new(Reason::BadValue, message)
+    RecordError::new(Reason::BadValue, message)
 }

@@ -18,11 +18,11 @@ pub(crate) use self::cell::write_cell;
 use self::event::EventWriter;
 pub(crate) use self::event::check_order;
 pub use self::json::JsonPath;
-pub(crate) use self::names::{Names, simplified};
+pub(crate) use self::names::{DefaultNames, simplified};
 pub(crate) use self::plan::{Plan, path_steps};
 pub(crate) use self::row::{Kind, Row};
 use self::shapes::Shapes;
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::limits::{check_count, check_size};
 use crate::mapping::Role;
 use crate::preset::{Sink, otlp};
@@ -33,7 +33,7 @@ use crate::{Decoded, Decoder, Preset, Reason, Reject};
 const OVERSIZED_SAMPLE_BYTES: usize = 4096;
 
 /// Turns records into a batch. Its buffers are reused, so a plain record costs no allocation.
-pub(crate) struct Records {
+pub(crate) struct RecordDecoder {
     decoder: Decoder,
     /// The preset, if it reads records itself.
     engine: Option<Preset>,
@@ -41,12 +41,12 @@ pub(crate) struct Records {
     /// The fields of the record in hand.
     pub row: Row,
     writer: EventWriter,
-    pub output: Output,
+    pub output: DecodedBuilder,
 }
 
 /// A batch in the making.
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct DecodedBuilder {
     pub events: EventsBuilder,
     pub rejects: Vec<Reject>,
     pub skipped: u64,
@@ -55,15 +55,15 @@ pub(crate) struct Output {
 /// Says where a record stood. It is called only for a reject.
 pub(crate) type Position<'a> = &'a dyn Fn() -> String;
 
-impl Records {
-    pub fn new(decoder: &Decoder, names: Names, order: Option<DateOrder>) -> Self {
+impl RecordDecoder {
+    pub fn new(decoder: &Decoder, names: DefaultNames, order: Option<DateOrder>) -> Self {
         Self {
             decoder: decoder.clone(),
             engine: decoder.mapping().preset.filter(|preset| !preset.has_plain_rows()),
             shapes: Shapes::new(names),
             row: Row::default(),
             writer: EventWriter::new(decoder.mapping(), TimeReader::new(decoder.time_settings().clone(), order)),
-            output: Output::default(),
+            output: DecodedBuilder::default(),
         }
     }
 
@@ -89,7 +89,7 @@ impl Records {
 
     /// Adds the record whose fields are in [`Self::row`].
     #[inline]
-    pub fn push_row(&mut self, plan: &Plan, record: &str) -> Result<(), Fault> {
+    pub fn push_row(&mut self, plan: &Plan, record: &str) -> Result<(), RecordError> {
         self.writer.write(plan, &mut self.row, record, &mut self.output)
     }
 
@@ -108,7 +108,7 @@ impl Records {
     }
 
     #[inline]
-    fn read_json(&mut self, record: &str, position: Position<'_>) -> Result<(), Fault> {
+    fn read_json(&mut self, record: &str, position: Position<'_>) -> Result<(), RecordError> {
         if let Some(engine) = self.engine {
             let (mut sink, decoder) = self.sink(position);
             return engine.read(record, decoder.memory(), &mut sink);
@@ -124,8 +124,8 @@ impl Records {
     }
 
     #[cold]
-    fn unwrap_or_reject(&mut self, fault: Fault, record: &str, position: Position<'_>) {
-        let is_no_event = |plan: &Plan| plan.column(Role::Activity).is_none() && plan.lookalike.is_none();
+    fn unwrap_or_reject(&mut self, fault: RecordError, record: &str, position: Position<'_>) {
+        let is_no_event = |plan: &Plan| plan.column(Role::Activity).is_none() && plan.suspected_preset.is_none();
         let may_wrap = (record.starts_with('[') && self.engine != Some(Preset::Temporal))
             || (fault.reason() == Reason::MissingField && self.last_plan().is_some_and(is_no_event));
         let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
@@ -142,9 +142,9 @@ impl Records {
     }
 }
 
-impl Output {
+impl DecodedBuilder {
     #[cold]
-    pub fn reject(&mut self, fault: Fault, record: &[u8], position: Position<'_>) {
+    pub fn reject(&mut self, fault: RecordError, record: &[u8], position: Position<'_>) {
         let kept = if fault.reason() == Reason::TooLarge { OVERSIZED_SAMPLE_BYTES } else { usize::MAX };
         let record = record[..record.len().min(kept)].to_vec();
         self.rejects.push(Reject {
@@ -164,7 +164,7 @@ impl Output {
 }
 
 /// A record's text, if it is within the size limit and UTF-8.
-pub(crate) fn as_text(record: &[u8]) -> Result<&str, Fault> {
+pub(crate) fn as_text(record: &[u8]) -> Result<&str, RecordError> {
     check_size(record)?;
-    simdutf8::basic::from_utf8(record).map_err(|_| Fault::malformed("the text is not UTF-8; save it as UTF-8"))
+    simdutf8::basic::from_utf8(record).map_err(|_| RecordError::malformed("the text is not UTF-8; save it as UTF-8"))
 }

@@ -7,7 +7,7 @@ use crate::preset::history;
 
 /// Whose names to expect.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Names {
+pub(crate) enum DefaultNames {
     /// Those of weir, pm4py, Disco and bupaR.
     Usual,
     /// The standard's keys, before any attribute that happens to be called `activity` or `time`.
@@ -16,7 +16,7 @@ pub(crate) enum Names {
     History,
 }
 
-impl Names {
+impl DefaultNames {
     /// The candidates for `role`, [`simplified`] and best first.
     pub(super) fn of(self, role: Role) -> &'static [&'static str] {
         match (self, role) {

@@ -1,6 +1,6 @@
-//! Which column plays which part, worked out once for a header or a set of keys.
+//! Which column has which role, worked out once for a header or a set of keys.
 
-use super::{Kind, Names, Row, json, simplified};
+use super::{DefaultNames, Kind, Row, json, simplified};
 use crate::error::quoted;
 use crate::mapping::Role;
 use crate::preset::history;
@@ -19,7 +19,7 @@ pub(crate) struct Plan {
     pub(super) parts: Vec<(Role, usize)>,
     /// A column, and the steps into it.
     pub(super) paths: Vec<(usize, Vec<String>)>,
-    /// The columns that play no part.
+    /// The columns that have no role.
     pub(super) attributes: Vec<usize>,
     /// Whether the user chose the status column, so that a strange value is a fault and not just data.
     pub(super) status_is_named: bool,
@@ -28,16 +28,16 @@ pub(crate) struct Plan {
     /// Whether these are the cells of a file with semicolons, in which a comma marks decimals.
     pub decimal_comma: bool,
     /// The engine whose records these seem to be.
-    pub lookalike: Option<Preset>,
+    pub suspected_preset: Option<Preset>,
     /// Why no record with these fields can be an event.
     pub problem: Option<String>,
 }
 
 impl Plan {
-    pub fn new(names: Vec<String>, mapping: &Mapping, usual: Names) -> Self {
+    pub fn new(names: Vec<String>, mapping: &Mapping, usual: DefaultNames) -> Self {
         let simple: Vec<String> = names.iter().map(|name| simplified(name)).collect();
-        let usual = if mapping.preset.is_some_and(Preset::has_plain_rows) { Names::History } else { usual };
-        let is_unguided = mapping.preset.is_none() && mapping.activity.is_none() && usual != Names::Xes;
+        let usual = if mapping.preset.is_some_and(Preset::has_plain_rows) { DefaultNames::History } else { usual };
+        let is_unguided = mapping.preset.is_none() && mapping.activity.is_none() && usual != DefaultNames::Xes;
         let mut plan = Self {
             names,
             columns: [None; Role::ALL.len()],
@@ -45,9 +45,9 @@ impl Plan {
             paths: Vec::new(),
             attributes: Vec::new(),
             status_is_named: mapping.status.is_some(),
-            history: (usual == Names::History).then(|| history::Columns::find(&simple)),
+            history: (usual == DefaultNames::History).then(|| history::Columns::find(&simple)),
             decimal_comma: false,
-            lookalike: is_unguided.then(|| Preset::recognise(&simple)).flatten(),
+            suspected_preset: is_unguided.then(|| Preset::recognise(&simple)).flatten(),
             problem: None,
         };
         for (role, field) in mapping.named() {
@@ -156,7 +156,7 @@ impl Plan {
 
     fn find_problem(&self, mapping: &Mapping) -> Option<String> {
         let has = |role| self.column(role).is_some();
-        if let Some(preset) = self.lookalike {
+        if let Some(preset) = self.suspected_preset {
             Some(preset.suggestion())
         } else if !has(Role::Activity) {
             Some(self.missing(Role::Activity, mapping))

@@ -7,19 +7,19 @@
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::{Kind, Names, Plan, Row, json};
+use super::{DefaultNames, Kind, Plan, Row, json};
 use crate::Mapping;
-use crate::error::{Fault, quoted};
+use crate::error::{RecordError, quoted};
 use crate::limits::{MAX_FIELDS, check_fields};
 use crate::scan;
 
 /// How many shapes are tried before serde_json.
 const RECENT: usize = 4;
-/// Keys that hold data make shapes without end, so all are forgotten once their text passes this size.
+/// Keys that hold data make an unbounded number of shapes, so the cache is cleared once it passes this size.
 const MAX_REMEMBERED_BYTES: usize = 1 << 18;
 
 pub(super) struct Shapes {
-    names: Names,
+    names: DefaultNames,
     shapes: Vec<Shape>,
     by_outline: HashMap<String, usize>,
     remembered_bytes: usize,
@@ -37,7 +37,7 @@ struct Shape {
 }
 
 impl Shapes {
-    pub fn new(names: Names) -> Self {
+    pub fn new(names: DefaultNames) -> Self {
         Self {
             names,
             shapes: Vec::new(),
@@ -50,7 +50,7 @@ impl Shapes {
 
     /// Fills `row` with the members of `object`.
     #[inline]
-    pub fn split(&mut self, object: &str, row: &mut Row, mapping: &Mapping) -> Result<&Plan, Fault> {
+    pub fn split(&mut self, object: &str, row: &mut Row, mapping: &Mapping) -> Result<&Plan, RecordError> {
         match self.recent.iter().position(|&shape| self.shapes[shape].split(object, row).is_some()) {
             Some(0) => {}
             Some(place) => self.recent[..=place].rotate_right(1),
@@ -68,7 +68,7 @@ impl Shapes {
     }
 
     #[inline(never)]
-    fn learn(&mut self, object: &str, row: &mut Row, mapping: &Mapping) -> Result<usize, Fault> {
+    fn learn(&mut self, object: &str, row: &mut Row, mapping: &Mapping) -> Result<usize, RecordError> {
         let not_json = |error| not_json(object, &error);
         row.clear();
         self.outline.clear();
@@ -87,7 +87,7 @@ impl Shapes {
         json::members(object, visit).map_err(not_json)?;
         check_fields(row.len())?;
         if !is_text {
-            return Err(Fault::malformed("a string holds half of a surrogate pair"));
+            return Err(RecordError::malformed("a string holds half of a surrogate pair"));
         }
         self.outline.push_str(&object[at..]);
         if let Some(&known) = self.by_outline.get(&self.outline) {
@@ -167,10 +167,10 @@ fn push_value(row: &mut Row, value: &str, start: usize) -> Option<()> {
 
 /// serde_json counts lines within the record, which would pass for lines of the file. The text there says more.
 #[cold]
-fn not_json(object: &str, error: &serde_json::Error) -> Fault {
+fn not_json(object: &str, error: &serde_json::Error) -> RecordError {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     let line = object.lines().nth(error.line().saturating_sub(1)).unwrap_or("");
     let near = &line[line.floor_char_boundary(error.column().saturating_sub(20))..];
-    Fault::malformed(format_args!("not a JSON object: {cause} near {}", quoted(near)))
+    RecordError::malformed(format_args!("not a JSON object: {cause} near {}", quoted(near)))
 }

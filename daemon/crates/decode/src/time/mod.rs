@@ -14,7 +14,7 @@ use weir_schemas::Time;
 use self::epoch::{Decimal, Unit};
 use self::iso::IsoReader;
 use self::spelled::Spelled;
-use crate::error::{Fault, quoted};
+use crate::error::{RecordError, quoted};
 use crate::{DecodeError, Mapping, Reason};
 
 /// The years 1000 to 8999, in microseconds.
@@ -133,7 +133,7 @@ impl TimeReader {
     }
 
     #[inline(always)]
-    pub fn read(&mut self, text: &str) -> Result<Time, Fault> {
+    pub fn read(&mut self, text: &str) -> Result<Time, RecordError> {
         if !self.has_pattern()
             && let Some(time) = self.read_iso(text)
         {
@@ -172,7 +172,7 @@ impl TimeReader {
     }
 
     #[inline(never)]
-    fn read_other(&mut self, text: &str) -> Result<Time, Fault> {
+    fn read_other(&mut self, text: &str) -> Result<Time, RecordError> {
         if let Format::Patterns(patterns) = &self.settings.format {
             let time = patterns.iter().find_map(|pattern| self.read_pattern(pattern, text));
             return time.or_else(|| self.read_iso(text)).ok_or_else(|| bad_time(text, "does not match --time-format"));
@@ -201,7 +201,7 @@ impl TimeReader {
         day_first: Option<DateTime>,
         month_first: Option<DateTime>,
         text: &str,
-    ) -> Result<Option<DateTime>, Fault> {
+    ) -> Result<Option<DateTime>, RecordError> {
         self.evidence.day_first |= day_first.is_some() && month_first.is_none();
         self.evidence.month_first |= day_first.is_none() && month_first.is_some();
         match self.order {
@@ -228,7 +228,7 @@ impl TimeReader {
         }
     }
 
-    fn read_number(&self, number: Decimal, text: &str) -> Result<Time, Fault> {
+    fn read_number(&self, number: Decimal, text: &str) -> Result<Time, RecordError> {
         let out_of_range = || bad_time(text, "is out of range for --time-format");
         match self.settings.format {
             Format::Epoch(unit) => number.since_epoch(unit).ok_or_else(out_of_range),
@@ -256,6 +256,6 @@ fn zone_named(name: &str) -> Option<TimeZone> {
     }
 }
 
-fn bad_time(text: &str, cause: &str) -> Fault {
-    Fault::new(Reason::BadTime, format_args!("{} {cause}", quoted(text)))
+fn bad_time(text: &str, cause: &str) -> RecordError {
+    RecordError::new(Reason::BadTime, format_args!("{} {cause}", quoted(text)))
 }

@@ -16,21 +16,21 @@ pub const NEVER: Time = Time::MIN;
 
 /// What an instance is called within its rule.
 #[derive(Clone, Copy)]
-pub struct Name<'a> {
+pub struct InstanceName<'a> {
     pub process: Option<&'a str>,
     pub case: &'a str,
 }
 
 /// A 96-bit hash of a rule's name and an instance's, so that finding an instance compares no text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key([u32; 3]);
+pub struct InstanceKey([u32; 3]);
 
-impl Name<'_> {
+impl InstanceName<'_> {
     #[inline]
-    pub fn key(self, rule_seed: u64) -> Key {
+    pub fn key(self, rule_seed: u64) -> InstanceKey {
         let seed = rule_seed.wrapping_add(self.process.map_or(0, |process| xxh3_64(process.as_bytes()).rotate_left(1)));
         let hash = xxh3_128_with_seed(self.case.as_bytes(), seed);
-        Key([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
+        InstanceKey([hash as u32, (hash >> 32) as u32, (hash >> 64) as u32])
     }
 }
 
@@ -39,10 +39,10 @@ pub enum Phase {
     /// A place in the store that holds no instance.
     #[default]
     Vacant,
-    /// Later steps were seen, but not the first. They are out of order if it comes, and no concern of the rule if not.
+    /// Later steps were seen, but not the first. They are reported as out of order only if the first comes.
     Unstarted,
     Running,
-    /// It reached a final step, and is kept for steps that are still to come in.
+    /// It reached a final step, and is kept for earlier steps that may still arrive.
     Ended,
 }
 
@@ -67,23 +67,23 @@ pub struct Instance {
     /// Its place in the timer queue, which is never later than its next limit.
     #[serde(skip)]
     pub wake: Time,
-    notes: Option<Box<Notes>>,
+    extras: Option<Box<Extras>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Notes {
+pub struct Extras {
     pub variables: Vec<(Arc<str>, Variable)>,
-    pub raised: Vec<Raised>,
+    pub raised: Vec<RaisedFinding>,
 }
 
 /// The latest finding of one kind about one step, as far as is needed to resolve it and to number the next.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Raised {
+pub struct RaisedFinding {
     pub step: usize,
     pub kind: FindingKind,
     pub occurrence: u64,
     pub time: Time,
-    /// Whether the step's coming would resolve it.
+    /// Whether it is resolved when the step happens.
     pub waiting: bool,
 }
 
@@ -97,7 +97,7 @@ pub enum Variable {
 
 impl Instance {
     /// Makes this a new instance, in the buffers of the old.
-    pub fn renew(&mut self, name: Name<'_>, version: usize, steps: usize) {
+    pub fn renew(&mut self, name: InstanceName<'_>, version: usize, steps: usize) {
         let mut text = std::mem::take(&mut self.name);
         let mut times = std::mem::take(&mut self.times);
         text.clear();
@@ -111,11 +111,11 @@ impl Instance {
         *self = Self { name: text, process_bytes, version, phase, times, wake: Time::MAX, ..Self::default() };
     }
 
-    pub fn name(&self) -> Name<'_> {
+    pub fn name(&self) -> InstanceName<'_> {
         let text = str::from_utf8(&self.name).unwrap_or_default();
         match self.process_bytes.and_then(|bytes| text.split_at_checked(bytes as usize)) {
-            Some((process, case)) => Name { process: Some(process), case },
-            None => Name { process: None, case: text },
+            Some((process, case)) => InstanceName { process: Some(process), case },
+            None => InstanceName { process: None, case: text },
         }
     }
 
@@ -145,11 +145,11 @@ impl Instance {
     }
 
     pub fn variables(&self) -> &[(Arc<str>, Variable)] {
-        self.notes.as_ref().map_or(&[], |notes| &notes.variables)
+        self.extras.as_ref().map_or(&[], |extras| &extras.variables)
     }
 
-    pub fn raised(&self) -> &[Raised] {
-        self.notes.as_ref().map_or(&[], |notes| &notes.raised)
+    pub fn raised(&self) -> &[RaisedFinding] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.raised)
     }
 
     /// Whether such a finding is open, and waits for the step.
@@ -161,12 +161,12 @@ impl Instance {
         self.raised().iter().any(|raised| raised.waiting && raised.kind == FindingKind::Deadline)
     }
 
-    pub fn notes(&mut self) -> &mut Notes {
-        self.notes.get_or_insert_default()
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
     }
 
     pub fn set(&mut self, name: &Arc<str>, variable: Variable) {
-        let variables = &mut self.notes().variables;
+        let variables = &mut self.extras().variables;
         variables.retain(|(other, _)| other != name);
         variables.reserve_exact(1);
         variables.push((name.clone(), variable));

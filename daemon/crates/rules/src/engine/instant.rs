@@ -11,7 +11,7 @@ use weir_schemas::{Event, Events, Time};
 
 use super::Engine;
 use super::instance::{Instance, Phase};
-use super::route::{Hit, Target};
+use super::route::{StepMatch, Target};
 use crate::Rule;
 
 /// How well a step fits an instance, best first.
@@ -29,36 +29,36 @@ enum Fit {
 impl Engine {
     /// Applies `rows`, which all have the time `now`.
     pub(super) fn instant(&mut self, events: &Events, rows: std::ops::Range<usize>, now: Time) {
-        let mut hits = std::mem::take(&mut self.hits);
+        let mut matches = std::mem::take(&mut self.matches);
         for row in rows {
-            self.collect_hits(events.get(row), now, &mut hits);
+            self.collect_matches(events.get(row), now, &mut matches);
         }
-        hits.sort_unstable_by(|a, b| {
-            let place = |hit: &Hit| (hit.depth, hit.key, hit.version, hit.rank);
+        matches.sort_unstable_by(|a, b| {
+            let place = |matched: &StepMatch| (matched.depth, matched.key, matched.version, matched.rank);
             place(a).cmp(&place(b)).then_with(|| by_content(events.get(a.row), events.get(b.row)))
         });
-        for group in hits.chunk_by(|a, b| a.key == b.key) {
+        for group in matches.chunk_by(|a, b| a.key == b.key) {
             let key = group[0].key;
             let mut place = self.store.find(key);
             match group {
-                [hit] => self.apply_alone(hit, &mut place, events.get(hit.row), now),
+                [matched] => self.apply_alone(matched, &mut place, events.get(matched.row), now),
                 _ => self.apply_group(group, &mut place, events, now),
             }
             if let Some(place) = place {
-                self.settle(key, place);
+                self.schedule_or_remove(key, place);
             }
         }
-        hits.clear();
-        self.hits = hits;
+        matches.clear();
+        self.matches = matches;
     }
 
     #[inline]
-    fn collect_hits(&mut self, event: Event<'_>, now: Time, hits: &mut Vec<Hit>) {
+    fn collect_matches(&mut self, event: Event<'_>, now: Time, matches: &mut Vec<StepMatch>) {
         let scope = EventScope::new(event);
         for (index, step) in self.routes.of(event) {
             let version = &mut self.versions[index];
             let rule = &*version.rule;
-            let in_use = version.instances > 0 || version.governs(now);
+            let in_use = version.instances > 0 || version.is_in_force_at(now);
             let Some(trigger) = rule.steps[step].trigger.as_ref().filter(|_| in_use) else { continue };
             match Target::of(rule, trigger, &scope) {
                 Ok(Some(target)) => {
@@ -71,7 +71,7 @@ impl Engine {
                     let depth = version.depth;
                     let rank = rule.flow.rank(step);
                     let row = event.row();
-                    hits.push(Hit { depth, key, version: index, rank, step, row, target });
+                    matches.push(StepMatch { depth, key, version: index, rank, step, row, target });
                 }
                 Err(cause) if self.replaying.is_empty() => version.statistics.error(&rule.steps[step].name, cause),
                 _ => {}
@@ -81,21 +81,21 @@ impl Engine {
 
     /// The usual case of [`Self::apply_group`], in which there is nothing to choose.
     #[inline]
-    fn apply_alone(&mut self, hit: &Hit, place: &mut Option<usize>, event: Event<'_>, now: Time) {
+    fn apply_alone(&mut self, matched: &StepMatch, place: &mut Option<usize>, event: Event<'_>, now: Time) {
         let instance = place.map(|place| &self.store[place]);
-        if let Some(opens) = self.opens(hit, instance, now) {
-            self.apply(hit, opens, place, event, now);
+        if let Some(opens) = self.opens(matched, instance, now) {
+            self.apply(matched, opens, place, event, now);
         }
     }
 
-    /// Applies the hits of one instance. An event that matches several of its steps makes only one of them happen.
-    fn apply_group(&mut self, group: &[Hit], place: &mut Option<usize>, events: &Events, now: Time) {
-        let mut queues: SmallVec<[&[Hit]; 8]> =
+    /// Applies the matches of one instance. An event that matches several of its steps makes only one of them happen.
+    fn apply_group(&mut self, group: &[StepMatch], place: &mut Option<usize>, events: &Events, now: Time) {
+        let mut queues: SmallVec<[&[StepMatch]; 8]> =
             group.chunk_by(|a, b| (a.version, a.step) == (b.version, b.step)).collect();
         self.turn += 1;
         loop {
             for queue in &mut queues {
-                while queue.first().is_some_and(|hit| self.used_in_turn[hit.row] == self.turn) {
+                while queue.first().is_some_and(|matched| self.used_in_turn[matched.row] == self.turn) {
                     *queue = &queue[1..];
                 }
             }
@@ -103,32 +103,34 @@ impl Engine {
             let fits =
                 queues.iter().enumerate().filter_map(|(i, queue)| Some((self.fit(queue.first()?, instance, now)?, i)));
             let Some((fit, best)) = fits.min() else { break };
-            let hit = &queues[best][0];
+            let matched = &queues[best][0];
             queues[best] = &queues[best][1..];
-            if self.apply(hit, fit == Fit::Opens, place, events.get(hit.row), now) {
-                self.used_in_turn[hit.row] = self.turn;
+            if self.apply(matched, fit == Fit::Opens, place, events.get(matched.row), now) {
+                self.used_in_turn[matched.row] = self.turn;
             }
         }
     }
 
-    /// Whether the hit begins a run. None if it is for another version of the rule.
+    /// Whether the match begins a run. None if it is for another version of the rule.
     #[inline]
-    fn opens(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<bool> {
-        let version = &self.versions[hit.version];
+    fn opens(&self, matched: &StepMatch, instance: Option<&Instance>, now: Time) -> Option<bool> {
+        let version = &self.versions[matched.version];
         let may_start = |instance: &Instance| instance.may_start(self.rule_of(instance), now);
-        if hit.step == version.rule.flow.start && version.governs(now) && instance.is_none_or(may_start) {
+        if matched.step == version.rule.flow.start && version.is_in_force_at(now) && instance.is_none_or(may_start) {
             return Some(true);
         }
-        instance.map_or(version.governs(now), |instance| instance.version as usize == hit.version).then_some(false)
+        instance
+            .map_or(version.is_in_force_at(now), |instance| instance.version as usize == matched.version)
+            .then_some(false)
     }
 
-    fn fit(&self, hit: &Hit, instance: Option<&Instance>, now: Time) -> Option<Fit> {
-        if self.opens(hit, instance, now)? {
+    fn fit(&self, matched: &StepMatch, instance: Option<&Instance>, now: Time) -> Option<Fit> {
+        if self.opens(matched, instance, now)? {
             return Some(Fit::Opens);
         }
         let Some(&Instance { done, .. }) = instance else { return Some(Fit::OutOfOrder) };
-        let flow = &self.versions[hit.version].rule.flow;
-        Some(match hit.step {
+        let flow = &self.versions[matched.version].rule.flow;
+        Some(match matched.step {
             step if !flow.is_new(step, done) => Fit::Repeats,
             step if !flow.is_enabled(step, done) => Fit::OutOfOrder,
             step if flow.finals.has(step) => Fit::Ends,
@@ -138,47 +140,56 @@ impl Engine {
     }
 
     /// Whether the event was used.
-    fn apply(&mut self, hit: &Hit, opens: bool, place: &mut Option<usize>, event: Event<'_>, now: Time) -> bool {
-        // A late event that no replay could take may have been followed by steps of the run that it would open.
+    fn apply(
+        &mut self,
+        matched: &StepMatch,
+        opens: bool,
+        place: &mut Option<usize>,
+        event: Event<'_>,
+        now: Time,
+    ) -> bool {
+        // A late event outside a replay opens no run, as that run's later steps may have gone by already.
         if opens && now < self.now && self.replaying.is_empty() {
             return false;
         }
-        let name = hit.target.name(event);
-        if let (None, &Target::Slot(slot, _)) = (*place, &hit.target)
+        let name = matched.target.name(event);
+        if let (None, &Target::Slot(slot, _)) = (*place, &matched.target)
             && slot <= now
         {
-            *place = self.join_slot(hit, slot, event);
+            *place = self.join_slot(matched, slot, event);
             if place.is_none() {
                 return false;
             }
         }
         let at = match *place {
             Some(at) if !opens => at,
-            old => self.vacate_for(hit.version, hit.key, name, old),
+            old => self.unstarted_instance(matched.version, matched.key, name, old),
         };
         *place = Some(at);
         let mut run = self.run(at);
-        // A version that has given way opens nothing.
-        let is_outdated_start = !opens && hit.step == run.rule.flow.start && run.instance.phase == Phase::Unstarted;
+        // A version that has been replaced opens no instance.
+        let is_outdated_start = !opens && matched.step == run.rule.flow.start && run.instance.phase == Phase::Unstarted;
         let scope = EventScope::new(event);
-        if is_outdated_start || !run.admits(hit.step, &scope) {
+        if is_outdated_start || !run.admits(matched.step, &scope) {
             return false;
         }
-        if run.step(hit.step, now, Some(&scope)) {
-            self.open_children(at, hit.step, now);
+        if run.step(matched.step, now, Some(&scope)) {
+            self.open_children(at, matched.step, now);
         }
         true
     }
 
     /// Opens a slot that began before the rule was watching, if this event shows that none of its steps went unseen.
-    fn join_slot(&mut self, hit: &Hit, slot: Time, event: Event<'_>) -> Option<usize> {
-        let flow = &self.versions[hit.version].rule.flow;
-        if self.was_watching(hit.version, slot) || !flow.is_enabled(hit.step, crate::bits::Bits::one(flow.start)) {
+    fn join_slot(&mut self, matched: &StepMatch, slot: Time, event: Event<'_>) -> Option<usize> {
+        let flow = &self.versions[matched.version].rule.flow;
+        if self.was_running_at(matched.version, slot)
+            || !flow.is_enabled(matched.step, crate::bits::Bits::one(flow.start))
+        {
             return None;
         }
-        self.open(hit.version, hit.target.name(event), slot, &[]);
+        self.open(matched.version, matched.target.name(event), slot, &[]);
         self.fire_timers(event.time());
-        self.store.find(hit.key)
+        self.store.find(matched.key)
     }
 }
 

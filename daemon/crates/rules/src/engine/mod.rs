@@ -24,12 +24,12 @@ use weir_expr::EventScope;
 use weir_schemas::{Event, Events, Finding, FindingKind, RecordBatch, Time};
 use weir_stream::{Output, Result, State, Stream};
 
-use self::instance::{Instance, Key, Name, Phase, Variable};
-use self::route::{Hit, Routes, Target};
-use self::run::Run;
+use self::instance::{Instance, InstanceKey, InstanceName, Phase, Variable};
+use self::route::{Routes, StepMatch, Target};
+use self::run::Runner;
 use self::slots::Slot;
 pub use self::statistics::{Latency, RuleStatistics};
-use self::store::Store;
+use self::store::InstanceStore;
 pub use self::table::OpenInstance;
 use self::versions::Version;
 use crate::{Rule, Rules};
@@ -43,18 +43,18 @@ pub struct Engine {
     max_open: usize,
     versions: Vec<Version>,
     routes: Routes,
-    store: Store,
+    store: InstanceStore,
     slots: BinaryHeap<Reverse<Slot>>,
     /// The first time that it was given.
     began: Option<Time>,
     /// The latest.
     now: Time,
     /// The instances that were reset. While there are any, events are for them alone.
-    replaying: HashSet<Key>,
+    replaying: HashSet<InstanceKey>,
     /// Made in the current call.
     findings: Vec<Finding>,
-    hits: Vec<Hit>,
-    /// Counts the groups of hits, so that `used_in_turn` need not be cleared between them.
+    matches: Vec<StepMatch>,
+    /// Counts the groups of matches, so that `used_in_turn` need not be cleared between them.
     turn: u64,
     /// For each row of the current batch, the last turn in which it made a step happen.
     used_in_turn: Vec<u64>,
@@ -93,14 +93,20 @@ impl Engine {
     }
 
     #[inline]
-    fn run(&mut self, place: usize) -> Run<'_> {
+    fn run(&mut self, place: usize) -> Runner<'_> {
         let instance = &mut self.store[place];
         let Version { rule, statistics, .. } = &mut self.versions[instance.version as usize];
-        Run { rule, instance, findings: &mut self.findings, statistics, counts: self.replaying.is_empty() }
+        Runner { rule, instance, findings: &mut self.findings, statistics, counts: self.replaying.is_empty() }
     }
 
-    /// A place with an unstarted instance of `version`. What `old` holds is kept only if it is just that.
-    fn vacate_for(&mut self, version: usize, key: Key, name: Name<'_>, old: Option<usize>) -> usize {
+    /// The place of an unstarted instance of `version`: `old` if it holds one, or else a new one in its stead.
+    fn unstarted_instance(
+        &mut self,
+        version: usize,
+        key: InstanceKey,
+        name: InstanceName<'_>,
+        old: Option<usize>,
+    ) -> usize {
         if let Some(place) = old {
             if self.store[place].phase == Phase::Unstarted && self.store[place].version as usize == version {
                 return place;
@@ -114,19 +120,19 @@ impl Engine {
     }
 
     /// Opens an instance whose first step has no event, unless one of that name is running.
-    fn open(&mut self, version: usize, name: Name<'_>, time: Time, variables: &[(Arc<str>, Variable)]) {
+    fn open(&mut self, version: usize, name: InstanceName<'_>, time: Time, variables: &[(Arc<str>, Variable)]) {
         let key = name.key(self.versions[version].seed);
         let old = self.store.find(key);
         if old.map(|place| &self.store[place]).is_some_and(|old| !old.may_start(self.rule_of(old), time)) {
             return;
         }
-        let place = self.vacate_for(version, key, name, old);
+        let place = self.unstarted_instance(version, key, name, old);
         let mut run = self.run(place);
         let start = run.rule.flow.start;
         variables.iter().for_each(|(name, variable)| run.instance.set(name, variable.clone()));
         run.step(start, time, None);
         self.open_children(place, start, time);
-        self.settle(key, place);
+        self.schedule_or_remove(key, place);
     }
 
     /// Opens the instances that `step` starts. They take their parent's name and variables.
@@ -135,19 +141,20 @@ impl Engine {
         let version = self.store[place].version as usize;
         for index in 0..self.versions[version].children.len() {
             let (by, child) = self.versions[version].children[index];
-            if by == step && self.versions[child].governs(time) {
+            if by == step && self.versions[child].is_in_force_at(time) {
                 let parent = self.store[place].clone();
                 self.open(child, parent.name(), time, parent.variables());
             }
         }
     }
 
-    /// Sets the timer of an instance that has changed, or lets it go if it is of no more use.
-    fn settle(&mut self, key: Key, place: usize) {
+    /// Sets the timer of an instance that has changed, or removes it if it is no longer needed.
+    fn schedule_or_remove(&mut self, key: InstanceKey, place: usize) {
         let instance = &self.store[place];
         let is_kept = match instance.phase {
             Phase::Running => true,
-            // Steps that are still owed would otherwise be held against the case's next run, or open its slot again.
+            // If it were removed, steps that it still awaits would count as out of order in the case's next run, or
+            // open its slot again.
             Phase::Ended => {
                 instance.raised().iter().any(|raised| raised.waiting || raised.kind == FindingKind::Order)
                     || self.rule_of(instance).schedule().is_some()
@@ -155,7 +162,7 @@ impl Engine {
             Phase::Unstarted | Phase::Vacant => !instance.done.is_empty(),
         };
         if is_kept {
-            let (time, _) = self.run(place).next_alarm();
+            let (time, _) = self.run(place).next_timer();
             self.store.wake_by(place, time);
         } else {
             self.forget(key, place);
@@ -167,7 +174,7 @@ impl Engine {
         while let Some(place) = self.store.pop_before(now) {
             let mut run = self.run(place);
             if run.pass_time(now) {
-                let (time, _) = run.next_alarm();
+                let (time, _) = run.next_timer();
                 self.store.wake_by(place, time);
             } else {
                 self.forget(self.key_of(&self.store[place]), place);
@@ -177,13 +184,13 @@ impl Engine {
 
     /// Past the limit, gives up the instances that have been idle longest, and running ones last.
     #[inline]
-    fn keep_to_limit(&mut self) {
+    fn evict_past_limit(&mut self) {
         if self.store.len() <= self.max_open || !self.replaying.is_empty() {
             return;
         }
-        let worth =
+        let priority =
             |(place, i): (usize, &Instance)| (i.phase == Phase::Running, i.last_active(), self.key_of(i), place);
-        let mut instances: Vec<_> = self.store.iter().map(worth).collect();
+        let mut instances: Vec<_> = self.store.iter().map(priority).collect();
         // Making room for a hundredth more spreads the cost of this scan.
         let excess = instances.len() - self.max_open + self.max_open / 100;
         instances.select_nth_unstable(excess - 1);
@@ -195,7 +202,7 @@ impl Engine {
         }
     }
 
-    fn forget(&mut self, key: Key, place: usize) {
+    fn forget(&mut self, key: InstanceKey, place: usize) {
         let instance = &self.store[place];
         let version = &mut self.versions[instance.version as usize];
         version.instances -= 1;
@@ -203,7 +210,7 @@ impl Engine {
         self.store.remove(key);
     }
 
-    fn key_of(&self, instance: &Instance) -> Key {
+    fn key_of(&self, instance: &Instance) -> InstanceKey {
         instance.name().key(self.versions[instance.version as usize].seed)
     }
 }
@@ -216,7 +223,7 @@ impl Stream for Engine {
             let now = Time(instant[0]);
             self.reach(now);
             self.instant(events, first..first + instant.len(), now);
-            self.keep_to_limit();
+            self.evict_past_limit();
             first += instant.len();
         }
         out.findings.append(&mut self.findings);
@@ -226,7 +233,7 @@ impl Stream for Engine {
     fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()> {
         self.reach(watermark);
         self.replaying = HashSet::default();
-        self.keep_to_limit();
+        self.evict_past_limit();
         out.findings.append(&mut self.findings);
         Ok(())
     }
@@ -234,7 +241,7 @@ impl Stream for Engine {
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
         let mut is_new = false;
         for version in 0..self.versions.len() {
-            let key = Name { process, case }.key(self.versions[version].seed);
+            let key = InstanceName { process, case }.key(self.versions[version].seed);
             is_new |= self.replaying.insert(key);
             if let Some(place) = self.store.find(key) {
                 self.forget(key, place);
@@ -259,8 +266,10 @@ impl Stream for Engine {
     }
 
     fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
-        let places =
-            self.versions.iter().filter_map(|version| self.store.find(Name { process, case }.key(version.seed)));
+        let places = self
+            .versions
+            .iter()
+            .filter_map(|version| self.store.find(InstanceName { process, case }.key(version.seed)));
         let earliest = |place: usize| {
             let instance = &self.store[place];
             let rule = self.rule_of(&self.store[place]);

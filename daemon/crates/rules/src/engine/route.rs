@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use weir_expr::{EvalError, EventScope, Scope, Value, value};
 use weir_schemas::{Event, Time};
 
-use super::instance::{Key, Name};
+use super::instance::{InstanceKey, InstanceName};
 use super::slots;
 use super::versions::Version;
 use crate::Rule;
@@ -51,9 +51,9 @@ fn qualified(event: Event<'_>) -> Option<(&str, &str)> {
 }
 
 /// An event that matches a step.
-pub struct Hit {
+pub struct StepMatch {
     pub depth: usize,
-    pub key: Key,
+    pub key: InstanceKey,
     pub version: usize,
     pub rank: usize,
     pub step: usize,
@@ -97,18 +97,18 @@ impl Target {
         match value {
             Some(Value::Null) => Err("`correlate` is null".into()),
             Some(value) => Ok(Some(Self::Value(value::to_text(&value)))),
-            // With no case nothing can follow, which only a rule of one step can live with.
+            // No later step can join an event that has no case, so only a rule of one step accepts it.
             None if event.case().is_none() && rule.steps.len() > 1 => Err("the event has no case".into()),
             None => Ok(Some(if rule.correlated { Self::BareCase } else { Self::Case })),
         }
     }
 
     #[inline]
-    pub fn name<'a>(&'a self, event: Event<'a>) -> Name<'a> {
+    pub fn name<'a>(&'a self, event: Event<'a>) -> InstanceName<'a> {
         match self {
-            Self::Case => Name { process: event.process(), case: event.case().unwrap_or_default() },
-            Self::BareCase => Name { process: None, case: event.case().unwrap_or_default() },
-            Self::Value(case) | Self::Slot(_, case) => Name { process: None, case },
+            Self::Case => InstanceName { process: event.process(), case: event.case().unwrap_or_default() },
+            Self::BareCase => InstanceName { process: None, case: event.case().unwrap_or_default() },
+            Self::Value(case) | Self::Slot(_, case) => InstanceName { process: None, case },
         }
     }
 }

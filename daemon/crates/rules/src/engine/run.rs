@@ -3,15 +3,15 @@
 use weir_expr::{EventScope, Period, Scope};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Status, Time};
 
-use super::instance::{Instance, NEVER, Name, Phase, Raised, Variable};
+use super::instance::{Instance, InstanceName, NEVER, Phase, RaisedFinding, Variable};
 use super::route::holds;
 use super::statistics::RuleStatistics;
 use crate::Rule;
 use crate::bits::Bits;
-use crate::flow::{Follows, Outlook};
+use crate::flow::{Predecessors, Reachability};
 
-/// An instance, with all that it takes to move it on.
-pub struct Run<'a> {
+/// An instance, with its rule and the outputs that its steps and timers write to.
+pub struct Runner<'a> {
     pub rule: &'a Rule,
     pub instance: &'a mut Instance,
     pub findings: &'a mut Vec<Finding>,
@@ -22,13 +22,13 @@ pub struct Run<'a> {
 
 /// What an instance's next timer is for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Alarm {
+pub enum Timer {
     Warning { limit: usize },
     Deadline { limit: usize },
     Expiry,
 }
 
-impl Run<'_> {
+impl Runner<'_> {
     /// Whether the step's `when` holds, as far as it reads the instance.
     #[inline]
     pub fn admits(&mut self, step: usize, event: &EventScope<'_>) -> bool {
@@ -63,34 +63,34 @@ impl Run<'_> {
     }
 
     /// The instance's next timer.
-    pub fn next_alarm(&self) -> (Time, Alarm) {
+    pub fn next_timer(&self) -> (Time, Timer) {
         let rule = self.rule;
         let instance = &*self.instance;
-        let alarms = instance.armed.iter().map(|index| {
+        let timers = instance.armed.iter().map(|index| {
             let limit = &rule.limits[index];
             let due = instance.due(rule, index);
             match rule.steps[limit.step].warn.filter(|_| !instance.awaits(limit.step, FindingKind::Warning)) {
                 Some(warn) => {
-                    (due.plus(-warn.micros()).max(instance.times[limit.anchor]), Alarm::Warning { limit: index })
+                    (due.plus(-warn.micros()).max(instance.times[limit.anchor]), Timer::Warning { limit: index })
                 }
-                None => (due, Alarm::Deadline { limit: index }),
+                None => (due, Timer::Deadline { limit: index }),
             }
         });
-        alarms.min().unwrap_or_else(|| (instance.last_active().plus(rule.expire.micros()), Alarm::Expiry))
+        timers.min().unwrap_or_else(|| (instance.last_active().plus(rule.expire.micros()), Timer::Expiry))
     }
 
     /// Reports the limits that fell due before `now`. False if the instance has expired.
     pub fn pass_time(&mut self, now: Time) -> bool {
         loop {
-            match self.next_alarm() {
+            match self.next_timer() {
                 (time, _) if time >= now => return true,
-                (time, Alarm::Warning { limit }) => self.report_warning(limit, time),
-                (time, Alarm::Deadline { limit }) => {
+                (time, Timer::Warning { limit }) => self.report_warning(limit, time),
+                (time, Timer::Deadline { limit }) => {
                     self.report_deadline(limit, time);
                     self.instance.armed = self.instance.armed - self.rule.steps[self.rule.limits[limit].step].limits;
                 }
                 // One that is overdue has been reported, and its finding stays open.
-                (time, Alarm::Expiry) => {
+                (time, Timer::Expiry) => {
                     let cause = format!("it was idle for {}", self.rule.expire);
                     self.give_up(time, (!self.instance.is_overdue()).then_some(&cause));
                     return false;
@@ -198,27 +198,28 @@ impl Run<'_> {
     fn look_ahead(&mut self, last: usize) {
         let flow = &self.rule.flow;
         let done = self.instance.done;
-        let outlook = flow.outlook(done);
+        let reachability = flow.reachability(done);
         let Some(end) = (done & flow.finals).iter().next() else {
-            self.instance.armed = self.instance.armed.iter().filter(|&limit| self.still_runs(limit, outlook)).collect();
-            return self.resolve((outlook.skipped | done) - outlook.recurring, last);
+            self.instance.armed =
+                self.instance.armed.iter().filter(|&limit| self.still_runs(limit, reachability)).collect();
+            return self.resolve((reachability.skipped | done) - reachability.recurring, last);
         };
         self.instance.phase = Phase::Ended;
         self.instance.armed = Bits::NONE;
         self.statistics.open -= 1;
         self.statistics.finished += u64::from(self.counts);
-        let is_owed = |step: usize| flow.precedes(step, end) && !(done | outlook.skipped).has(step);
-        self.resolve((0..self.rule.steps.len()).filter(|&step| !is_owed(step)).collect(), last);
+        let is_awaited = |step: usize| flow.precedes(step, end) && !(done | reachability.skipped).has(step);
+        self.resolve((0..self.rule.steps.len()).filter(|&step| !is_awaited(step)).collect(), last);
     }
 
-    fn still_runs(&self, limit: usize, outlook: Outlook) -> bool {
+    fn still_runs(&self, limit: usize, reachability: Reachability) -> bool {
         let limit = &self.rule.limits[limit];
         if self.instance.done.has(limit.step) {
-            return limit.loop_head.is_some_and(|head| outlook.heads.has(head));
+            return limit.loop_head.is_some_and(|head| reachability.heads.has(head));
         }
         // A step that is put off to a later round keeps its limit, unless that round will set the limit anew.
-        let is_set_anew = outlook.recurring.has(limit.anchor) && self.rule.flow.precedes(limit.anchor, limit.step);
-        !outlook.skipped.has(limit.step) || (outlook.recurring.has(limit.step) && !is_set_anew)
+        let is_set_anew = reachability.recurring.has(limit.anchor) && self.rule.flow.precedes(limit.anchor, limit.step);
+        !reachability.skipped.has(limit.step) || (reachability.recurring.has(limit.step) && !is_set_anew)
     }
 
     fn check(&mut self, step: usize, now: Time, event: &EventScope<'_>) {
@@ -275,7 +276,7 @@ impl Run<'_> {
         self.raise(limit.step, FindingKind::Warning, now, text);
     }
 
-    fn report_order(&mut self, step: usize, missing: Follows) {
+    fn report_order(&mut self, step: usize, missing: Predecessors) {
         let mut needs: Vec<String> = missing.all.iter().map(|step| self.name(step).into()).collect();
         if !missing.any.is_empty() {
             needs.push(self.rule.list(missing.any.iter(), " or "));
@@ -310,7 +311,7 @@ impl Run<'_> {
         let flow = &self.rule.flow;
         let step = flow.expected(self.instance.done).next().unwrap_or(flow.start);
         // No other occurrence has this number, so the id is not that of the step's own deadline.
-        let raised = Raised { step, kind: FindingKind::Deadline, occurrence: u64::MAX, time, waiting: false };
+        let raised = RaisedFinding { step, kind: FindingKind::Deadline, occurrence: u64::MAX, time, waiting: false };
         self.emit(raised, FindingStatus::Open, format!("The instance expired unfinished, as {cause}"));
     }
 
@@ -322,7 +323,7 @@ impl Run<'_> {
             if !(raised.waiting && steps.has(raised.step)) {
                 continue;
             }
-            self.instance.notes().raised[index].waiting = false;
+            self.instance.extras().raised[index].waiting = false;
             let step = self.name(raised.step);
             let now = self.instance.times[last];
             let then = raised.time;
@@ -350,21 +351,26 @@ impl Run<'_> {
         if self.instance.awaits(step, kind) {
             return;
         }
-        let all = &mut self.instance.notes().raised;
+        let all = &mut self.instance.extras().raised;
         let earlier = all.iter().position(|raised| raised.step == step && raised.kind == kind);
         let occurrence = earlier.map_or(0, |index| all.swap_remove(index).occurrence + 1);
         let waiting = matches!(kind, FindingKind::Deadline | FindingKind::Warning);
-        let raised = Raised { step, kind, occurrence, time, waiting };
+        let raised = RaisedFinding { step, kind, occurrence, time, waiting };
         all.reserve_exact(1);
         all.push(raised);
         self.emit(raised, FindingStatus::Open, text);
     }
 
-    fn emit(&mut self, Raised { step, kind, occurrence, time, .. }: Raised, status: FindingStatus, text: String) {
+    fn emit(
+        &mut self,
+        RaisedFinding { step, kind, occurrence, time, .. }: RaisedFinding,
+        status: FindingStatus,
+        text: String,
+    ) {
         let rule = self.rule;
         let instance = &*self.instance;
         let step = &rule.steps[step];
-        let Name { process, case } = instance.name();
+        let InstanceName { process, case } = instance.name();
         let mut message = format!("{text}. Happened: {}.", instance.history(rule));
         let expected: Vec<&str> = instance.expected(rule).collect();
         if status == FindingStatus::Open && !expected.is_empty() {
@@ -373,10 +379,10 @@ impl Run<'_> {
         if let Some(own) = step.message.as_ref().filter(|_| status == FindingStatus::Open) {
             message += &format!(" {own}");
         }
-        // A case may go through a rule more than once, so its opening time is part of what it is called.
-        let called = serde_json::json!([process, case, instance.opened(rule).0]).to_string();
+        // A case may go through a rule more than once, so its opening time is part of the finding's id.
+        let identity = serde_json::json!([process, case, instance.opened(rule).0]).to_string();
         self.findings.push(Finding {
-            id: Finding::stable_id(&rule.name, &called, &step.name, occurrence, kind),
+            id: Finding::stable_id(&rule.name, &identity, &step.name, occurrence, kind),
             time,
             rule: rule.name.clone(),
             case: case.into(),

@@ -88,7 +88,7 @@ impl Engine {
         let key = instance.name().key(version.seed);
         let place = self.store.insert(key);
         self.store[place] = instance;
-        self.settle(key, place);
+        self.schedule_or_remove(key, place);
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use weir_expr::{Schedule, Value, Zone, value};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Time};
 
 use super::Engine;
-use super::instance::Name;
+use super::instance::InstanceName;
 
 /// How many slots one leap in time may open. More means a wrong timestamp rather than that many missed cycles.
 const MAX_SLOTS_AT_ONCE: usize = 100_000;
@@ -67,15 +67,15 @@ impl Engine {
         let Some(time) = time_of(name).filter(|&time| time <= self.now) else { return };
         for (version, candidate) in self.versions.iter().enumerate() {
             let is_slot = candidate.rule.schedule().is_some_and(|schedule| schedule.previous(time) == Some(time));
-            let is_own = is_slot && candidate.governs(time) && name == self::name(time, &candidate.rule.zone);
-            if is_own && self.was_watching(version, time) {
+            let is_own = is_slot && candidate.is_in_force_at(time) && name == self::name(time, &candidate.rule.zone);
+            if is_own && self.was_running_at(version, time) {
                 self.slots.push(Reverse(Slot { time, version, is_next: false }));
             }
         }
     }
 
-    /// Whether the version was there to see the slot at `time` begin.
-    pub(super) fn was_watching(&self, version: usize, time: Time) -> bool {
+    /// Whether the engine was running this version when the slot at `time` began.
+    pub(super) fn was_running_at(&self, version: usize, time: Time) -> bool {
         self.versions[version].after < time && self.began.is_some_and(|began| began <= time)
     }
 
@@ -91,7 +91,7 @@ impl Engine {
                 continue;
             }
             let case = name(slot.time, &self.versions[slot.version].rule.zone);
-            self.open(slot.version, Name { process: None, case: &case }, slot.time, &[]);
+            self.open(slot.version, InstanceName { process: None, case: &case }, slot.time, &[]);
             if slot.is_next {
                 self.plan_slot(slot.version, slot.time);
             }
@@ -100,7 +100,7 @@ impl Engine {
 
     fn plan_slot(&mut self, version: usize, after: Time) {
         let next = self.versions[version].rule.schedule().and_then(|schedule| schedule.next(after));
-        let next = next.filter(|&time| self.versions[version].governs(time));
+        let next = next.filter(|&time| self.versions[version].is_in_force_at(time));
         self.slots.extend(next.map(|time| Reverse(Slot { time, version, is_next: true })));
     }
 

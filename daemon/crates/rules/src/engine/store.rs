@@ -6,37 +6,37 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 use weir_schemas::Time;
 
-use super::instance::{Instance, Key, Phase};
+use super::instance::{Instance, InstanceKey, Phase};
 
 /// Instances by key. A vacated place keeps its buffers, so a steady stream allocates nothing.
 #[derive(Default)]
-pub struct Store {
-    places: Places,
+pub struct InstanceStore {
+    places: Pages,
     vacant: Vec<u32>,
-    by_key: HashMap<Key, u32>,
+    by_key: HashMap<InstanceKey, u32>,
     /// An entry counts only while it equals its instance's `wake`; the others are passed over.
     timers: BinaryHeap<Reverse<(Time, u32)>>,
     timers_after_sweep: usize,
 }
 
-impl Store {
+impl InstanceStore {
     pub fn len(&self) -> usize {
         self.by_key.len()
     }
 
     #[inline]
-    pub fn find(&self, key: Key) -> Option<usize> {
+    pub fn find(&self, key: InstanceKey) -> Option<usize> {
         self.by_key.get(&key).map(|&place| place as usize)
     }
 
     /// A place for `key`, which must have none, for the caller to fill.
-    pub fn insert(&mut self, key: Key) -> usize {
+    pub fn insert(&mut self, key: InstanceKey) -> usize {
         let place = self.vacant.pop().unwrap_or_else(|| self.places.grow() as u32);
         self.by_key.insert(key, place);
         place as usize
     }
 
-    pub fn remove(&mut self, key: Key) {
+    pub fn remove(&mut self, key: InstanceKey) {
         if let Some(place) = self.by_key.remove(&key) {
             let instance = &mut self.places[place as usize];
             instance.phase = Phase::Vacant;
@@ -81,7 +81,7 @@ impl Store {
     }
 }
 
-impl std::ops::Index<usize> for Store {
+impl std::ops::Index<usize> for InstanceStore {
     type Output = Instance;
 
     fn index(&self, place: usize) -> &Instance {
@@ -89,7 +89,7 @@ impl std::ops::Index<usize> for Store {
     }
 }
 
-impl std::ops::IndexMut<usize> for Store {
+impl std::ops::IndexMut<usize> for InstanceStore {
     fn index_mut(&mut self, place: usize) -> &mut Instance {
         &mut self.places[place]
     }
@@ -97,9 +97,9 @@ impl std::ops::IndexMut<usize> for Store {
 
 /// A list in pages, so that it grows without being copied.
 #[derive(Default)]
-struct Places(Vec<Vec<Instance>>);
+struct Pages(Vec<Vec<Instance>>);
 
-impl Places {
+impl Pages {
     const PAGE: usize = 1024;
 
     /// Adds a place and returns its number.
@@ -113,7 +113,7 @@ impl Places {
     }
 }
 
-impl std::ops::Index<usize> for Places {
+impl std::ops::Index<usize> for Pages {
     type Output = Instance;
 
     fn index(&self, place: usize) -> &Instance {
@@ -121,7 +121,7 @@ impl std::ops::Index<usize> for Places {
     }
 }
 
-impl std::ops::IndexMut<usize> for Places {
+impl std::ops::IndexMut<usize> for Pages {
     fn index_mut(&mut self, place: usize) -> &mut Instance {
         &mut self.0[place / Self::PAGE][place % Self::PAGE]
     }

@@ -22,7 +22,7 @@ pub struct Version {
     pub until: Time,
     /// Shared by all versions of a rule, so that one case never has an instance in two.
     pub seed: u64,
-    /// How many rules stand above it by `started_by`.
+    /// The length of its chain of `started_by` rules.
     pub depth: usize,
     /// Its instances, in any phase.
     pub instances: usize,
@@ -39,7 +39,7 @@ impl Version {
     }
 
     /// Whether an instance that opens at `time` follows this version.
-    pub fn governs(&self, time: Time) -> bool {
+    pub fn is_in_force_at(&self, time: Time) -> bool {
         self.after < time && time <= self.until
     }
 

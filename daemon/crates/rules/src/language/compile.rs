@@ -7,20 +7,20 @@ use weir_schemas::{Lifecycle, Severity};
 
 use super::RuleFile;
 use super::document::{StepDocument, Text};
-use super::reader::Reader;
+use super::reader::RuleReader;
 use crate::Rule;
 use crate::bits::Bits;
-use crate::flow::{Flow, FlowError, Follows};
+use crate::flow::{Flow, FlowError, Predecessors};
 use crate::rule::{Bound, Day, Limit, Opening, Step, Trigger};
 
 const DEFAULT_EXPIRY: Period = Period::from_secs(90 * 86_400);
 
-impl Reader<'_> {
-    /// The rule, which is usable only if no fault was found.
+impl RuleReader<'_> {
+    /// The rule, which is usable only if no error was found.
     pub fn rule(&mut self, file: &Arc<RuleFile>, name: &Text) -> Option<Rule> {
         let document = self.document;
         if let Some((extra, _)) = document.steps.get_index(Bits::CAPACITY) {
-            self.fault(extra, format!("a rule has at most {} steps; split it with `started_by`", Bits::CAPACITY));
+            self.error(extra, format!("a rule has at most {} steps; split it with `started_by`", Bits::CAPACITY));
             return None;
         }
         let zone: Zone = self.parse(document.timezone.as_ref()).unwrap_or_default();
@@ -50,23 +50,23 @@ impl Reader<'_> {
 
     fn flow(&mut self, name: &Text) -> Option<Flow> {
         let steps = &self.document.steps;
-        let faults_before = self.faults.len();
-        let follows: Vec<Follows> = steps.iter().map(|(name, step)| self.follows(name, step)).collect();
+        let faults_before = self.errors.len();
+        let follows: Vec<Predecessors> = steps.iter().map(|(name, step)| self.follows(name, step)).collect();
         let having = |test: fn(&StepDocument) -> bool| (0..steps.len()).filter(|&i| test(&steps[i])).collect::<Bits>();
         let starts = having(|step| step.after.is_empty() && step.after_any.is_empty());
         let finals = having(|step| step.is_final);
         let Some(start) = starts.iter().next() else {
-            self.fault(name, "the rule has no first step; one step must have neither `after` nor `after_any`");
+            self.error(name, "the rule has no first step; one step must have neither `after` nor `after_any`");
             return None;
         };
         let second = format!("follows nothing, but the rule starts with `{}`; give it an `after`", self.name_of(start));
         self.blame(starts - Bits::one(start), &second);
         if finals.is_empty() {
-            self.fault(name, "the rule has no final step; give the last one `final = true`");
+            self.error(name, "the rule has no final step; give the last one `final = true`");
         }
         let after_final = (0..steps.len()).filter(|&step| follows[step].either().meets(finals)).collect();
         self.blame(after_final, "is unreachable from a final step that it follows, as the instance ends there");
-        if self.faults.len() > faults_before {
+        if self.errors.len() > faults_before {
             return None;
         }
         let explain = |error| match error {
@@ -78,10 +78,10 @@ impl Reader<'_> {
         Flow::new(&follows, start, finals).map_err(explain).ok()
     }
 
-    fn follows(&mut self, name: &Text, step: &StepDocument) -> Follows {
-        let follows = Follows { all: self.steps(&step.after), any: self.steps(&step.after_any) };
+    fn follows(&mut self, name: &Text, step: &StepDocument) -> Predecessors {
+        let follows = Predecessors { all: self.steps(&step.after), any: self.steps(&step.after_any) };
         if follows.all.meets(follows.any) {
-            self.fault(name, format!("step `{name}` names one step in both `after` and `after_any`"));
+            self.error(name, format!("step `{name}` names one step in both `after` and `after_any`"));
         }
         follows
     }
@@ -92,7 +92,7 @@ impl Reader<'_> {
 
     fn blame(&mut self, steps: Bits, complaint: &str) {
         for (name, _) in steps.iter().filter_map(|step| self.document.steps.get_index(step)) {
-            self.fault(name, format!("step `{name}` {complaint}"));
+            self.error(name, format!("step `{name}` {complaint}"));
         }
     }
 
@@ -116,7 +116,7 @@ impl Reader<'_> {
                 Some(Opening::Parent { rule: self.text(&parent.rule)?, step: self.text(&parent.step)?, line })
             }
             (Some(cron), Some(_)) => {
-                self.fault(cron, "a step takes `schedule` or `started_by`, but not both");
+                self.error(cron, "a step takes `schedule` or `started_by`, but not both");
                 None
             }
         }
@@ -125,13 +125,13 @@ impl Reader<'_> {
     fn compile_step(&mut self, name: &Text, step: &StepDocument) -> Step {
         let has_event = step.schedule.is_none() && step.started_by.is_none();
         if let Some(setting) = step.event_setting().filter(|_| !has_event) {
-            self.fault(setting, format!("step `{name}` happens without an event, so this setting has no meaning"));
+            self.error(setting, format!("step `{name}` happens without an event, so this setting has no meaning"));
         }
         if let Some(warn) = step.warn.as_ref().filter(|_| step.within.is_empty() && step.latest.is_none()) {
-            self.fault(warn, "`warn` comes ahead of a limit, so it needs `within` or `latest`");
+            self.error(warn, "`warn` comes ahead of a limit, so it needs `within` or `latest`");
         }
         if let Some(day) = step.day.as_ref().filter(|_| step.earliest.is_none() && step.latest.is_none()) {
-            self.fault(day, "`day` needs `earliest` or `latest`");
+            self.error(day, "`day` needs `earliest` or `latest`");
         }
         Step {
             name: name.to_string(),
@@ -158,13 +158,13 @@ impl Reader<'_> {
         let correlate = step.correlate.as_ref().or(document.correlate.as_ref()).and_then(|text| {
             let expr = self.expr(text)?;
             if reads_instance(&expr) {
-                self.fault(text, "`correlate` finds the instance, so it cannot read `vars` or `steps`");
+                self.error(text, "`correlate` finds the instance, so it cannot read `vars` or `steps`");
             }
             Some(expr)
         });
         let lifecycle = self.optional_text(step.lifecycle.as_ref()).map(|word| word.to_lowercase());
         if let (Some(text), Some("failed" | "abort" | "ate_abort")) = (&step.lifecycle, lifecycle.as_deref()) {
-            self.fault(text, "a failing end is an end; select it with `when = \"status != 'ok'\"`");
+            self.error(text, "a failing end is an end; select it with `when = \"status != 'ok'\"`");
         }
         Trigger {
             activity: self.text(step.activity.as_ref().unwrap_or(name)).unwrap_or_default(),
@@ -176,7 +176,7 @@ impl Reader<'_> {
         }
     }
 
-    /// The deadlines. Steps are told of them, and given their earliest times.
+    /// The deadlines. It also fills in each step's limits and earliest times.
     fn limits(&mut self, flow: Option<&Flow>, steps: &mut [Step]) -> Vec<Limit> {
         let mut limits = Vec::new();
         for (step, (name, document)) in self.document.steps.iter().enumerate() {
@@ -185,7 +185,7 @@ impl Reader<'_> {
             steps[step].not_before = self.distances(flow, step, &document.not_before);
             let Some(flow) = flow else { continue };
             if step == flow.start && latest.is_some() {
-                self.fault(
+                self.error(
                     name,
                     format!("step `{name}` is the first, so nothing waits for it; put a `schedule` step before it"),
                 );
@@ -194,7 +194,7 @@ impl Reader<'_> {
             within.extend(latest.map(|bound| (flow.start, bound)));
             for (anchor, bound) in within {
                 if limits.len() == Bits::CAPACITY {
-                    self.fault(name, format!("a rule has at most {} deadlines", Bits::CAPACITY));
+                    self.error(name, format!("a rule has at most {} deadlines", Bits::CAPACITY));
                     return limits;
                 }
                 steps[step].limits.set(limits.len(), true);
@@ -216,7 +216,7 @@ impl Reader<'_> {
         for (name, period) in table {
             let (Some(anchor), Some(period)) = (self.step(name), self.parse(Some(period))) else { continue };
             if flow.is_some_and(|flow| flow.onward(step).has(anchor) && flow.loop_between(anchor, step).is_none()) {
-                self.fault(name, format!("`{name}` never comes before `{}`, so it cannot time it", self.name_of(step)));
+                self.error(name, format!("`{name}` never comes before `{}`, so it cannot time it", self.name_of(step)));
             }
             distances.push((anchor, Bound::After(period)));
         }

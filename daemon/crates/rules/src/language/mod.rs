@@ -2,7 +2,7 @@
 
 mod compile;
 mod document;
-mod fault;
+mod error;
 mod reader;
 
 use std::fmt::Display;
@@ -12,22 +12,22 @@ use serde::{Deserialize, Serialize};
 use weir_expr::text::{self, TextError, composed, line_at, unknown};
 
 use self::document::RuleDocument;
-pub use self::fault::{Fault, Faults};
-use self::reader::Reader;
+pub use self::error::{RuleError, RuleErrors};
+use self::reader::RuleReader;
 use crate::Rule;
 use crate::rule::Opening;
 
 const MAX_RULES_IN_FILE: usize = 1000;
 const MAX_COPIED_BYTES: usize = 128 << 20;
-/// No more faults than this are sought in a file, as placing and explaining each takes time.
-const MAX_FAULTS: usize = 100;
+/// No more errors than this are sought in a file, as placing and explaining each takes time.
+const MAX_ERRORS: usize = 100;
 /// How long a chain of `started_by` may be.
 const MAX_ANCESTORS: usize = 16;
 
 /// A rules file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RuleFile {
-    /// What faults call it.
+    /// What errors call it.
     pub name: String,
     /// Its TOML.
     pub text: String,
@@ -38,8 +38,8 @@ impl RuleFile {
     pub const MAX_BYTES: usize = 1 << 20;
 
     /// Its rules, each checked by itself.
-    pub(crate) fn compile(self: &Arc<Self>) -> Result<Vec<Rule>, Faults> {
-        let refuse = |line, message: &str| Faults(vec![self.fault(line, message)]);
+    pub(crate) fn compile(self: &Arc<Self>) -> Result<Vec<Rule>, RuleErrors> {
+        let refuse = |line, message: &str| RuleErrors(vec![self.error(line, message)]);
         if self.text.len() > Self::MAX_BYTES {
             return Err(refuse(1, &TextError::TooLarge(Self::MAX_BYTES).to_string()));
         }
@@ -62,31 +62,31 @@ impl RuleFile {
         }
 
         let mut rules = Vec::new();
-        let mut faults = Vec::new();
+        let mut errors = Vec::new();
         let unchanged = [toml::Table::new()];
         for (offset, document) in documents {
             let Some(name) = document.name.as_ref().filter(|name| !name.get_ref().trim().is_empty()) else {
-                faults.push(self.fault(self.line_at(offset), "the rule has no `name`"));
+                errors.push(self.error(self.line_at(offset), "the rule has no `name`"));
                 continue;
             };
             for changes in if document.for_each.is_empty() { &unchanged[..] } else { &document.for_each } {
-                if faults.len() >= MAX_FAULTS {
+                if errors.len() >= MAX_ERRORS {
                     break;
                 }
-                let mut reader = Reader::new(self, document, changes);
+                let mut reader = RuleReader::new(self, document, changes);
                 rules.extend(reader.rule(self, name));
-                faults.append(&mut reader.faults);
+                errors.append(&mut reader.errors);
             }
         }
-        Faults::or(faults, rules)
+        RuleErrors::or(errors, rules)
     }
 
     fn line_at(&self, offset: usize) -> usize {
         line_at(&self.text, offset)
     }
 
-    fn fault(&self, line: usize, message: impl Display) -> Fault {
-        Fault { file: self.name.clone(), line, message: message.to_string() }
+    fn error(&self, line: usize, message: impl Display) -> RuleError {
+        RuleError { file: self.name.clone(), line, message: message.to_string() }
     }
 }
 
@@ -96,24 +96,24 @@ pub struct Rules(pub(crate) Vec<Arc<Rule>>);
 
 impl Rules {
     /// The rules of all `files`.
-    pub fn compile(files: &[RuleFile]) -> Result<Self, Faults> {
+    pub fn compile(files: &[RuleFile]) -> Result<Self, RuleErrors> {
         let mut rules = Self::default();
-        let mut faults = Vec::new();
+        let mut errors = Vec::new();
         for file in files {
             match Arc::new(RuleFile { name: file.name.clone(), text: composed(&file.text).into() }).compile() {
                 Ok(compiled) => rules.0.extend(compiled.into_iter().map(Arc::new)),
-                Err(mut found) => faults.append(&mut found.0),
+                Err(mut found) => errors.append(&mut found.0),
             }
         }
-        // A rule that did not compile would be missed by those that name it.
-        if faults.is_empty() {
+        // A rule that did not compile would be reported as unknown by those that name it.
+        if errors.is_empty() {
             for rule in rules.iter() {
                 let found = rules.check_name(rule).and_then(|()| rules.check_parent(rule));
                 let found = found.and_then(|()| rules.check_variables(rule));
-                faults.extend(found.err().map(|(line, message)| rule.file.fault(line, message)));
+                errors.extend(found.err().map(|(line, message)| rule.file.error(line, message)));
             }
         }
-        Faults::or(faults, rules)
+        RuleErrors::or(errors, rules)
     }
 
     /// Whether there are none.

@@ -1,4 +1,4 @@
-//! Turns the text of a rule into values, under one set of parameters, and collects the faults.
+//! Turns the text of a rule into values, under one set of parameters, and collects the errors.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -9,41 +9,41 @@ use weir_expr::Expr;
 use weir_expr::text::{composed, unknown};
 
 use super::document::{RuleDocument, Text};
-use super::{Fault, MAX_FAULTS, RuleFile};
+use super::{MAX_ERRORS, RuleError, RuleFile};
 use crate::bits::Bits;
 
 /// How much text the parameters may put into one rule.
 const MAX_FILLED_BYTES: usize = 64 << 10;
 
-pub struct Reader<'a> {
+pub struct RuleReader<'a> {
     pub file: &'a RuleFile,
     pub document: &'a RuleDocument,
     pub params: Map<String, Json>,
-    pub faults: Vec<Fault>,
+    pub errors: Vec<RuleError>,
     /// Variables that are read but not set, with their lines.
     pub inherits: Vec<(String, usize)>,
     filled_bytes: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RuleReader<'a> {
     /// A reader under the rule's `params`, as changed by one of its `for_each` tables.
     pub fn new(file: &'a RuleFile, document: &'a RuleDocument, changes: &toml::Table) -> Self {
         let params = document.params.iter().chain(changes).map(|(name, value)| (name.clone(), json(value))).collect();
-        Self { file, document, params, faults: Vec::new(), inherits: Vec::new(), filled_bytes: 0 }
+        Self { file, document, params, errors: Vec::new(), inherits: Vec::new(), filled_bytes: 0 }
     }
 
     pub fn line<T>(&self, at: &toml::Spanned<T>) -> usize {
         self.file.line_at(at.span().start)
     }
 
-    pub fn fault<T>(&mut self, at: &toml::Spanned<T>, message: impl Display) {
+    pub fn error<T>(&mut self, at: &toml::Spanned<T>, message: impl Display) {
         if !self.has_given_up() {
-            self.faults.push(self.file.fault(self.line(at), message));
+            self.errors.push(self.file.error(self.line(at), message));
         }
     }
 
     fn has_given_up(&self) -> bool {
-        self.faults.len() >= MAX_FAULTS
+        self.errors.len() >= MAX_ERRORS
     }
 
     /// The text with each `${name}` filled in.
@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
             let Some((name, rest)) = piece.split_once('}') else {
-                self.fault(text, "`${` is never closed");
+                self.error(text, "`${` is never closed");
                 return None;
             };
             let value = match self.params.get(name) {
@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
             };
             self.filled_bytes += value.len();
             if self.filled_bytes > MAX_FILLED_BYTES {
-                self.fault(text, format!("parameters put over {} KiB of text into the rule", MAX_FILLED_BYTES >> 10));
+                self.error(text, format!("parameters put over {} KiB of text into the rule", MAX_FILLED_BYTES >> 10));
                 return None;
             }
             filled.extend([value.as_str(), rest]);
@@ -79,7 +79,7 @@ impl<'a> Reader<'a> {
 
     pub fn parse<T: FromStr<Err: Display>>(&mut self, text: Option<&Text>) -> Option<T> {
         let text = text?;
-        self.text(text)?.parse().map_err(|error| self.fault(text, error)).ok()
+        self.text(text)?.parse().map_err(|error| self.error(text, error)).ok()
     }
 
     pub fn clock(&mut self, text: Option<&Text>) -> Option<civil::Time> {
@@ -88,7 +88,7 @@ impl<'a> Reader<'a> {
         // Parsing as ISO 8601 would take `08:15+02:00` and ignore the offset.
         let clock = ["%H:%M", "%H:%M:%S"].iter().find_map(|format| civil::Time::strptime(format, filled.trim()).ok());
         if clock.is_none() {
-            self.fault(text, format!("\"{filled}\" is not a time of day such as \"08:15\" or \"14:30:20\""));
+            self.error(text, format!("\"{filled}\" is not a time of day such as \"08:15\" or \"14:30:20\""));
         }
         clock
     }
@@ -104,10 +104,10 @@ impl<'a> Reader<'a> {
     /// An expression whose parameters and steps exist. Parameters reach it as values, and never as its text.
     pub fn expr(&mut self, text: &Text) -> Option<Expr> {
         if text.get_ref().contains("${") {
-            self.fault(text, "in an expression, write a parameter as `params.name` and not as `${name}`");
+            self.error(text, "in an expression, write a parameter as `params.name` and not as `${name}`");
             return None;
         }
-        let expr: Expr = text.get_ref().parse().map_err(|error| self.fault(text, error)).ok()?;
+        let expr: Expr = text.get_ref().parse().map_err(|error| self.error(text, error)).ok()?;
         for name in expr.keys_of("params") {
             if !self.params.contains_key(name) {
                 self.unknown_parameter(text, name);
@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
 
     fn unknown_parameter(&mut self, at: &Text, name: &str) {
         if !self.has_given_up() {
-            self.fault(at, unknown("parameter", name, self.params.keys().map(String::as_str)));
+            self.error(at, unknown("parameter", name, self.params.keys().map(String::as_str)));
         }
     }
 
@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         let steps = &self.document.steps;
         let found = steps.get_index_of(name);
         if found.is_none() && !self.has_given_up() {
-            self.fault(at, unknown("step", name, steps.keys().map(|known| known.get_ref().as_str())));
+            self.error(at, unknown("step", name, steps.keys().map(|known| known.get_ref().as_str())));
         }
         found
     }

@@ -19,7 +19,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use prometheus::HistogramVec;
 use weir_decode::{Decoded, Reason};
 use weir_schemas::{Events, Time};
-use weir_sources::{Delivery, InputState, Link, Report, Source};
+use weir_sources::{Delivery, InputState, Link, Source, SourceReport};
 use weir_store::{DataDir, Log, Position};
 
 use self::dead_letters::DeadLetterWriter;
@@ -64,8 +64,8 @@ pub struct Intake {
     context: IntakeContext,
     /// Those that have yet to be given a thread.
     sources: Vec<(String, Box<dyn Source>)>,
-    reports: Sender<(Arc<str>, Report)>,
-    queue: Receiver<(Arc<str>, Report)>,
+    reports: Sender<(Arc<str>, SourceReport)>,
+    queue: Receiver<(Arc<str>, SourceReport)>,
     status: Published<IntakeStatus>,
     totals: Arc<Accounts>,
     log: Log,
@@ -185,24 +185,24 @@ impl Intake {
         self.commit()
     }
 
-    fn take(&mut self, source: &str, report: Report) -> Result<()> {
+    fn take(&mut self, source: &str, report: SourceReport) -> Result<()> {
         self.watermark.observe_report(source, &report);
         let mut published = self.status.edit();
         let status = published.source(source);
         match report {
-            Report::Inputs(names) => {
+            SourceReport::Inputs(names) => {
                 let mut known = std::mem::take(&mut status.inputs);
                 let keep = |name| known.remove_entry(&name).unwrap_or((name, (InputState::Reading, 0)));
                 status.inputs = names.into_iter().map(keep).collect();
             }
-            Report::Progress { input, state, lag } => drop(status.inputs.insert(input, (state, lag))),
-            Report::CaughtUp => status.caught_up = true,
-            Report::Truncation => self.accounts.entry(source.into()).or_default().truncations += 1,
-            Report::Gap(gap) => {
+            SourceReport::Progress { input, state, lag } => drop(status.inputs.insert(input, (state, lag))),
+            SourceReport::CaughtUp => status.caught_up = true,
+            SourceReport::Truncation => self.accounts.entry(source.into()).or_default().truncations += 1,
+            SourceReport::Gap(gap) => {
                 tracing::warn!("source {source}: {gap}");
                 self.accounts.entry(source.into()).or_default().record_gap(&gap);
             }
-            Report::Delivery(delivery) => {
+            SourceReport::Delivery(delivery) => {
                 self.is_awaited |= !status.running;
                 if let Some((state, _)) = status.inputs.get_mut(&delivery.input) {
                     *state = InputState::Reading;

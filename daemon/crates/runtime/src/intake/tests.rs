@@ -118,10 +118,10 @@ impl Source for Script {
 const NEXT_TEN: Script = Script(|link| {
     let from = link.saved.get("next").and_then(|next| next.as_i64()).unwrap_or(0);
     let positions = vec![("next".into(), Some((from + 10).into()))];
-    link.send(Report::Inputs(vec!["input".into()]))?;
+    link.send(SourceReport::Inputs(vec!["input".into()]))?;
     link.deliver(Delivery { positions, ..delivery(from..from + 10) })?;
     link.progress("input", InputState::AtEnd, 0)?;
-    Ok(link.send(Report::CaughtUp)?)
+    Ok(link.send(SourceReport::CaughtUp)?)
 });
 
 fn delivery(ids: Range<i64>) -> Delivery {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use weir_expr::Period;
 use weir_order::{Activity, Clock, Tracker, TrackerState};
 use weir_schemas::{Events, Time};
-use weir_sources::{InputState, Report};
+use weir_sources::{InputState, SourceReport};
 use weir_store::Log;
 
 use super::ConsumerStatus;
@@ -96,13 +96,13 @@ impl Watermark {
     }
 
     /// Takes every report first. The events of a delivery follow through [`Self::observe_events`].
-    pub fn observe_report(&mut self, source: &str, report: &Report) {
+    pub fn observe_report(&mut self, source: &str, report: &SourceReport) {
         if !self.reporting.contains(source) {
             self.tracker.admit(source, self.settings.lateness_micros(source));
         }
         match report {
-            Report::Inputs(names) => self.tracker.set_inputs(source, names),
-            Report::Progress { input, state, .. } => {
+            SourceReport::Inputs(names) => self.tracker.set_inputs(source, names),
+            SourceReport::Progress { input, state, .. } => {
                 let activity = match state {
                     InputState::Reading => Activity::Reading,
                     InputState::AtEnd => Activity::AtEnd,
@@ -111,8 +111,8 @@ impl Watermark {
                 };
                 self.tracker.set_activity(source, input, activity, now());
             }
-            Report::CaughtUp => return self.tracker.set_caught_up(source),
-            Report::Delivery(_) | Report::Gap(_) | Report::Truncation => return,
+            SourceReport::CaughtUp => return self.tracker.set_caught_up(source),
+            SourceReport::Delivery(_) | SourceReport::Gap(_) | SourceReport::Truncation => return,
         }
         self.reporting.insert(source.into());
     }

@@ -1,4 +1,4 @@
-//! The database agent: a query that is polled, with a cursor among the positions.
+//! The database source: a query that is polled, with a cursor among the positions.
 
 mod postgresql;
 mod sqlite;
@@ -17,9 +17,9 @@ use weir_expr::Period;
 
 use self::postgresql::Postgres;
 use self::sqlite::Sqlite;
-use self::window::{Window, Writers};
-use super::agent::{self, Agent, News, Setback};
+use self::window::{CursorWindow, Writers};
 use super::link::{restore, store};
+use super::poll::{self, Changes, Poll, PollError};
 use super::secret::Hidden;
 use super::{ExistsChecks, Link, Secret, SettingsError, Source, SourceError};
 
@@ -95,13 +95,13 @@ impl Source for DatabaseSource {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let window = match link.saved.get(CURSOR) {
             Some(saved) => restore(CURSOR, saved)?,
-            None => Window::new(self.settings.start.clone()),
+            None => CursorWindow::new(self.settings.start.clone()),
         };
         let database = open(&self.settings).map_err(|error| SourceError::Failed(error.to_string()))?;
         let settings = self.settings.clone();
         let batch = self.decoder.messages();
-        let poller = Poller { name: link.name.to_string(), settings, database, window, batch };
-        agent::run(poller, "query", self.settings.every.duration(), link)
+        let poller = QueryPoller { name: link.name.to_string(), settings, database, window, batch };
+        poll::run(poller, "query", self.settings.every.duration(), link)
     }
 }
 
@@ -164,16 +164,16 @@ struct Row {
     json: String,
 }
 
-struct Poller {
+struct QueryPoller {
     name: String,
     settings: DatabaseSettings,
     database: Box<dyn Database>,
-    window: Window,
+    window: CursorWindow,
     batch: Messages,
 }
 
-impl Agent for Poller {
-    fn look(&mut self) -> Result<News, Setback> {
+impl Poll for QueryPoller {
+    fn poll(&mut self) -> Result<Changes, PollError> {
         let before = store(&self.window);
         let (rows, more) = self.window.advance(&mut *self.database, self.settings.settle.duration(), Instant::now())?;
         if self.window.is_waiting() {
@@ -181,17 +181,17 @@ impl Agent for Poller {
         }
         for Row { cursor, mut json } in rows {
             if !self.settings.exists.0.is_empty() {
-                json = self.with_checks(&json).map_err(Setback::Final)?;
+                json = self.with_checks(&json).map_err(PollError::Permanent)?;
             }
             self.batch.push(Some(json.as_bytes()), || format!("{}:{}={cursor}", self.name, self.settings.cursor));
         }
         let after = store(&self.window);
         let positions = Vec::from_iter((after != before).then(|| (CURSOR.into(), Some(after))));
-        Ok(News { decoded: self.batch.finish(), positions, more })
+        Ok(Changes { decoded: self.batch.finish(), positions, more })
     }
 }
 
-impl Poller {
+impl QueryPoller {
     /// The row with the outcomes of the exists checks. They are appended, so that no number passes through a float.
     fn with_checks(&self, json: &str) -> Result<String, String> {
         let Ok(mut fields) = serde_json::from_str::<Map<String, Value>>(json) else { return Ok(json.into()) };

@@ -13,7 +13,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Database, Row, Selection};
-use crate::agent::Setback;
+use crate::poll::PollError;
 
 /// How long rows wait for a transaction before that is reported.
 pub(super) const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -25,13 +25,13 @@ const MAX_TIED_ROWS: usize = 640_000;
 pub(super) type Writers = HashSet<String>;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Window {
+pub(super) struct CursorWindow {
     /// What `$1` is bound to.
     after: Value,
     /// The rows that the query gave last time: for each value of the cursor, the hashes of its rows.
     seen: BTreeMap<String, Vec<u64>>,
     #[serde(skip)]
-    steps: VecDeque<Step>,
+    steps: VecDeque<PendingCursor>,
     /// A value above `$1` up to which no row can still come in.
     #[serde(skip)]
     settled: Option<Value>,
@@ -41,13 +41,13 @@ pub(super) struct Window {
 }
 
 /// A value that `$1` will move to, once it is old enough and the writers of its time have ended.
-struct Step {
+struct PendingCursor {
     cursor: Value,
     seen_at: Instant,
     writers: Writers,
 }
 
-impl Window {
+impl CursorWindow {
     pub(super) fn new(start: Value) -> Self {
         Self { after: start, seen: BTreeMap::new(), steps: VecDeque::new(), settled: None, is_behind: false }
     }
@@ -58,11 +58,11 @@ impl Window {
         database: &mut dyn Database,
         settle: Duration,
         now: Instant,
-    ) -> Result<(Vec<Row>, bool), Setback> {
+    ) -> Result<(Vec<Row>, bool), PollError> {
         // Before the rows are read, so that they include all that the ended transactions wrote.
         let writers =
-            if self.steps.is_empty() { Writers::new() } else { database.writers().map_err(Setback::Passing)? };
-        let is_settled = |step: &mut Step| now >= step.seen_at + settle && step.writers.is_disjoint(&writers);
+            if self.steps.is_empty() { Writers::new() } else { database.writers().map_err(PollError::Transient)? };
+        let is_settled = |step: &mut PendingCursor| now >= step.seen_at + settle && step.writers.is_disjoint(&writers);
         while let Some(step) = self.steps.pop_front_if(is_settled) {
             self.settled = Some(step.cursor);
         }
@@ -81,7 +81,7 @@ impl Window {
         self.is_behind && self.settled.is_none()
     }
 
-    fn read_newest(&mut self, database: &mut dyn Database, now: Instant) -> Result<(Vec<Row>, bool), Setback> {
+    fn read_newest(&mut self, database: &mut dyn Database, now: Instant) -> Result<(Vec<Row>, bool), PollError> {
         let (mut rows, is_full) = self.page(database, None)?;
         if let Some(last) = rows.last() {
             self.plan_step(database, (!is_full).then(|| last.cursor.clone()), now)?;
@@ -95,7 +95,7 @@ impl Window {
         Ok((rows, is_full))
     }
 
-    fn read_settled(&mut self, database: &mut dyn Database, settled: Value) -> Result<Vec<Row>, Setback> {
+    fn read_settled(&mut self, database: &mut dyn Database, settled: Value) -> Result<Vec<Row>, PollError> {
         let (mut rows, is_full) = self.page(database, Some(&settled))?;
         let mut is_new = self.remember(&rows, true).into_iter();
         let after = rows.last().filter(|_| is_full).map_or(settled, |last| last.cursor.clone());
@@ -112,7 +112,7 @@ impl Window {
     }
 
     /// Plans a step to the `newest` cursor, which is asked for if it is not known.
-    fn plan_step(&mut self, database: &mut dyn Database, newest: Option<Value>, now: Instant) -> Result<(), Setback> {
+    fn plan_step(&mut self, database: &mut dyn Database, newest: Option<Value>, now: Instant) -> Result<(), PollError> {
         let cursor = match newest {
             Some(cursor) => cursor,
             None => {
@@ -124,15 +124,19 @@ impl Window {
         };
         let planned = self.steps.back().map(|step| &step.cursor).or(self.settled.as_ref()).unwrap_or(&self.after);
         if cursor != *planned {
-            self.steps.push_back(Step { cursor, seen_at: now, writers: database.writers().map_err(Setback::Passing)? });
+            self.steps.push_back(PendingCursor {
+                cursor,
+                seen_at: now,
+                writers: database.writers().map_err(PollError::Transient)?,
+            });
         }
         Ok(())
     }
 
-    fn check_wait(&self, writers: &Writers, settle: Duration, now: Instant) -> Result<(), Setback> {
+    fn check_wait(&self, writers: &Writers, settle: Duration, now: Instant) -> Result<(), PollError> {
         let overdue = self.steps.front().filter(|step| now >= step.seen_at + settle + LONGEST_WAIT);
         match overdue.and_then(|step| step.writers.intersection(writers).min()) {
-            Some(writer) => Err(Setback::Passing(format!(
+            Some(writer) => Err(PollError::Transient(format!(
                 "rows wait for transaction {writer}, which has long been open and may add some before them; end it"
             ))),
             None => Ok(()),
@@ -140,7 +144,7 @@ impl Window {
     }
 
     /// Rows above `$1`, and whether there may be more. If so, they end with a whole run of equal cursors.
-    fn page(&self, database: &mut dyn Database, through: Option<&Value>) -> Result<(Vec<Row>, bool), Setback> {
+    fn page(&self, database: &mut dyn Database, through: Option<&Value>) -> Result<(Vec<Row>, bool), PollError> {
         let mut limit = PAGE_ROWS;
         while limit <= MAX_TIED_ROWS {
             let mut rows = select(database, Selection::First { after: &self.after, through, limit })?;
@@ -154,7 +158,7 @@ impl Window {
             }
             limit *= 4;
         }
-        Err(Setback::Final(format!(
+        Err(PollError::Permanent(format!(
             "cursor: over {MAX_TIED_ROWS} rows have the same value; use a column with fewer ties"
         )))
     }
@@ -186,10 +190,10 @@ impl Window {
     }
 }
 
-fn select(database: &mut dyn Database, selection: Selection<'_>) -> Result<Vec<Row>, Setback> {
-    let rows = database.select(selection).map_err(Setback::Passing)?;
+fn select(database: &mut dyn Database, selection: Selection<'_>) -> Result<Vec<Row>, PollError> {
+    let rows = database.select(selection).map_err(PollError::Transient)?;
     if rows.iter().any(|row| row.cursor.is_null()) {
-        return Err(Setback::Final("query: a row's cursor is null".into()));
+        return Err(PollError::Permanent("query: a row's cursor is null".into()));
     }
     Ok(rows)
 }

@@ -1,8 +1,8 @@
-//! The file-system agent: an event for each file that is created, modified or deleted.
+//! The directory source: an event for each file that is created, modified or deleted.
 //!
 //! It compares listings, and keeps the last one among its positions, so it catches up on what changed while it was down.
 
-mod passing;
+mod notify;
 #[cfg(test)]
 mod tests;
 mod watcher;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use weir_expr::Period;
 
 use self::watcher::Watcher;
-use super::{ExistsChecks, Link, SettingsError, Source, SourceError, StartAt, agent};
+use super::{ExistsChecks, Link, SettingsError, Source, SourceError, StartAt, poll};
 
 /// Events from what happens to files, whatever they hold. Each has the attributes `name`, `path`, `size` and `change`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +80,6 @@ impl DirectorySource {
 impl Source for DirectorySource {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let watcher = Watcher::restore(self.settings.clone(), self.pattern.clone(), &link.saved, link.once)?;
-        agent::run(watcher, &self.settings.paths.join(", "), self.settings.every.duration(), link)
+        poll::run(watcher, &self.settings.paths.join(", "), self.settings.every.duration(), link)
     }
 }

@@ -10,15 +10,15 @@ use weir_decode::Decoded;
 use weir_schemas::{EventsBuilder, NewEvent, Time};
 
 use super::DirectorySettings;
-use super::passing::{Lookout, Passings};
-use crate::agent::{Agent, News, Setback};
+use super::notify::{FileEvents, Notifier};
 use crate::files::{Glob, Stamp};
 use crate::link::{restore, store};
+use crate::poll::{Changes, Poll, PollError};
 use crate::{Positions, SourceError, StartAt};
 
 /// The most files that one source watches.
 const MAX_FILES: usize = 200_000;
-/// A file that was written more recently than this may be half written, and waits for the next look.
+/// A file that was written more recently than this may be half written, and waits for the next poll.
 const SETTLE: Duration = Duration::from_millis(200);
 /// How long a file that is written without a pause waits in all.
 const MAX_WAIT: Duration = Duration::from_secs(60);
@@ -35,17 +35,17 @@ enum Change {
 pub(super) struct Watcher {
     settings: DirectorySettings,
     pattern: Option<Regex>,
-    lookout: Lookout,
+    notifier: Notifier,
     /// The files as last reported, by path.
     known: BTreeMap<String, Stamp>,
     /// Files that are being written, and since when.
     unsettled: BTreeMap<String, Instant>,
     /// Files that are known to have appeared and have not been reported yet, and when they did.
     arrived: BTreeMap<String, Time>,
-    /// When files went, of those that did since the last look.
+    /// When each file was removed, for those removed since the last poll.
     left: BTreeMap<String, Time>,
     begun: bool,
-    /// Whether this is the only look, so that nothing can wait.
+    /// Whether this is the only poll, so that no file can wait to settle.
     once: bool,
 }
 
@@ -60,7 +60,7 @@ impl Watcher {
         Ok(Self {
             settings,
             pattern,
-            lookout: Lookout::new(),
+            notifier: Notifier::new(),
             known: files
                 .map(|(path, stamp)| Ok((path.clone(), restore(path, stamp)?)))
                 .collect::<Result<_, SourceError>>()?,
@@ -72,24 +72,24 @@ impl Watcher {
         })
     }
 
-    fn list(&mut self, globs: &[Glob]) -> Result<BTreeMap<String, Stamp>, Setback> {
-        let Passings { came, went } = self.lookout.take(globs.iter().flat_map(Glob::directories).collect());
+    fn list(&mut self, globs: &[Glob]) -> Result<BTreeMap<String, Stamp>, PollError> {
+        let FileEvents { created, removed } = self.notifier.take(globs.iter().flat_map(Glob::directories).collect());
         let watched = |(path, time): (PathBuf, Time)| {
             Some((self.key(&path).filter(|_| globs.iter().any(|glob| glob.matches(&path)))?, time))
         };
-        let came: Vec<_> =
-            came.into_iter().filter_map(watched).filter(|(path, _)| !self.known.contains_key(path)).collect();
-        self.left = went.into_iter().filter_map(watched).collect();
-        self.arrived.extend(came);
+        let created: Vec<_> =
+            created.into_iter().filter_map(watched).filter(|(path, _)| !self.known.contains_key(path)).collect();
+        self.left = removed.into_iter().filter_map(watched).collect();
+        self.arrived.extend(created);
 
         let mut listing = BTreeMap::new();
         for glob in globs {
             // A share that is not mounted must not look as if every file had been deleted.
-            let files = glob.try_files().map_err(Setback::Passing)?;
+            let files = glob.try_files().map_err(PollError::Transient)?;
             listing.extend(files.into_iter().filter_map(|(path, stamp)| Some((self.key(&path)?, stamp))));
         }
         if listing.len() > MAX_FILES {
-            return Err(Setback::Passing(format!(
+            return Err(PollError::Transient(format!(
                 "{} files match, and the limit is {MAX_FILES}; narrow `paths`",
                 listing.len()
             )));
@@ -179,8 +179,8 @@ impl Watcher {
     }
 }
 
-impl Agent for Watcher {
-    fn look(&mut self) -> Result<News, Setback> {
+impl Poll for Watcher {
+    fn poll(&mut self) -> Result<Changes, PollError> {
         let globs: Vec<_> = self.settings.paths.iter().map(|path| Glob::within(path)).collect();
         let listing = self.list(&globs)?;
         let mut events = EventsBuilder::default();
@@ -198,7 +198,7 @@ impl Agent for Watcher {
         if !std::mem::replace(&mut self.begun, true) {
             positions.push((BEGUN.into(), Some(true.into())));
         }
-        Ok(News {
+        Ok(Changes {
             decoded: Decoded { events: weir_decode::compose_names(events.finish()), ..Decoded::default() },
             positions,
             more: false,

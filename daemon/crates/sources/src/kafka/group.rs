@@ -11,13 +11,13 @@ use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::client::Client;
-use super::settings::Access;
+use super::settings::ConnectionConfig;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// How long the last offsets may hold up an exit.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
-/// The next offset of each topic and partition that the group has yet to hear of.
+/// The next offset of each topic and partition that has not been committed to the group yet.
 type Unsent = Mutex<BTreeMap<(Arc<str>, usize), i64>>;
 
 /// A handle on the thread that commits. Dropping it waits a moment for the last offsets to go out.
@@ -28,14 +28,14 @@ pub(super) struct Group {
 }
 
 impl Group {
-    pub(super) fn open(access: Arc<Access>) -> Arc<Self> {
+    pub(super) fn open(connection: Arc<ConnectionConfig>) -> Arc<Self> {
         let unsent = Arc::<Unsent>::default();
         let (open, closing) = crossbeam_channel::bounded(0);
         let (running, closed) = crossbeam_channel::bounded(0);
         let group = Self { unsent: unsent.clone(), open: Some(open), closed };
         std::thread::spawn(move || {
-            let Ok(client) = Client::connect(&access) else { return };
-            keep_up(&client, &access, &unsent, &closing);
+            let Ok(client) = Client::connect(&connection) else { return };
+            keep_up(&client, &connection, &unsent, &closing);
             drop(running);
         });
         Arc::new(group)
@@ -54,13 +54,16 @@ impl Drop for Group {
     }
 }
 
-fn keep_up(client: &Client, access: &Access, unsent: &Unsent, closing: &Receiver<Infallible>) {
+fn keep_up(client: &Client, connection: &ConnectionConfig, unsent: &Unsent, closing: &Receiver<Infallible>) {
     let mut failing = false;
     loop {
         let last = closing.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected);
         let outcome = commit(client, unsent);
         if let (Err(error), false) = (&outcome, failing) {
-            tracing::warn!("cannot commit offsets to the group, so lag monitors are behind: {}", access.explain(error));
+            tracing::warn!(
+                "cannot commit offsets to the group, so lag monitors are behind: {}",
+                connection.explain(error)
+            );
         }
         failing = outcome.is_err();
         if last {

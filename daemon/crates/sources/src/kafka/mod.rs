@@ -4,9 +4,9 @@
 //! gets a copy afterwards, for lag monitors. Each topic has a consumer of its own, because librdkafka's end-of-partition
 //! event does not name its topic.
 
-mod bookmark;
 mod client;
 mod group;
+mod position;
 mod reader;
 mod session;
 mod settings;
@@ -19,16 +19,16 @@ pub use settings::{KafkaSettings, Properties};
 
 use weir_decode::Decoder;
 
-use self::bookmark::Bookmarks;
-use self::client::{Client, Trouble};
+use self::client::{Client, TopicError};
 use self::group::Group;
+use self::position::TopicPosition;
 use self::reader::TopicReader;
-use self::settings::Access;
+use self::settings::ConnectionConfig;
 use super::{Link, Positions, Reset, SettingsError, Source, SourceError, StartAt, bundle};
 
 /// Reads every partition of some topics. Inputs are named `topic[partition]`.
 pub struct KafkaSource {
-    access: Arc<Access>,
+    connection: Arc<ConnectionConfig>,
     topics: Vec<String>,
     from: StartAt,
     decoder: Decoder,
@@ -37,28 +37,28 @@ pub struct KafkaSource {
 impl KafkaSource {
     /// Checks the settings and reads the secrets. It does not connect.
     pub fn new(settings: KafkaSettings, decoder: Decoder) -> Result<Self, SettingsError> {
-        let access = Arc::new(Access::new(&settings)?);
+        let connection = Arc::new(ConnectionConfig::new(&settings)?);
         let mut topics = settings.topics;
         topics.sort();
         topics.dedup();
-        Ok(Self { access, topics, from: settings.from, decoder })
+        Ok(Self { connection, topics, from: settings.from, decoder })
     }
 
-    fn reset_topic(&self, topic: &str, to: StartAt, reset: &mut Reset) -> Result<(), Trouble> {
-        let mut bookmarks = Bookmarks::restore(topic, &reset.positions)?;
-        let client = Client::connect(&self.access)?;
-        let survey = client.survey(topic)?;
-        let targets = client.offsets(topic, survey.ranges.len(), to)?;
-        let replaced = match bookmarks.replacement(&survey) {
+    fn reset_topic(&self, topic: &str, to: StartAt, reset: &mut Reset) -> Result<(), TopicError> {
+        let mut topic_position = TopicPosition::restore(topic, &reset.positions)?;
+        let client = Client::connect(&self.connection)?;
+        let metadata = client.metadata(topic)?;
+        let targets = client.offsets(topic, metadata.ranges.len(), to)?;
+        let replaced = match topic_position.replacement(&metadata) {
             Some(evidence) => Some(evidence),
-            None => client.reread(&bookmarks, &survey)?,
+            None => client.reread(&topic_position, &metadata)?,
         };
         if let Some(evidence) = replaced {
             reset.gaps.push(format!("{topic} was re-created ({evidence}); what it held unread is lost"));
-            bookmarks.forget(&mut reset.positions);
+            topic_position.forget(&mut reset.positions);
         }
-        reset.gaps.extend(bookmarks.move_on(&survey, &targets));
-        reset.positions.extend(bookmarks.positions());
+        reset.gaps.extend(topic_position.move_on(&metadata, &targets));
+        reset.positions.extend(topic_position.positions());
         Ok(())
     }
 }
@@ -69,12 +69,12 @@ impl Source for KafkaSource {
     }
 
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
-        let group = Group::open(self.access.clone());
+        let group = Group::open(self.connection.clone());
         let reader = |topic: &String| -> Box<dyn Source> {
             Box::new(TopicReader {
                 topic: topic.as_str().into(),
                 from: self.from,
-                access: self.access.clone(),
+                connection: self.connection.clone(),
                 decoder: self.decoder.clone(),
                 group: group.clone(),
             })
@@ -85,7 +85,7 @@ impl Source for KafkaSource {
     fn reset(&mut self, saved: &Positions, to: StartAt) -> Result<Reset, SourceError> {
         let mut reset = Reset { positions: saved.clone(), gaps: Vec::new() };
         for topic in &self.topics {
-            self.reset_topic(topic, to, &mut reset).map_err(|trouble| trouble.give_up(topic))?;
+            self.reset_topic(topic, to, &mut reset).map_err(|error| error.into_source_error(topic))?;
         }
         Ok(reset)
     }

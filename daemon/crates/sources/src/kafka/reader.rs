@@ -5,28 +5,28 @@ use std::time::{Duration, Instant};
 
 use weir_decode::Decoder;
 
-use super::bookmark::{Bookmarks, Survey};
-use super::client::{Client, Trouble};
+use super::client::{Client, TopicError};
 use super::group::Group;
+use super::position::{TopicMetadata, TopicPosition};
 use super::session::Session;
-use super::settings::Access;
-use crate::{Delivery, InputState, Link, Report, Source, SourceError, StartAt};
+use super::settings::ConnectionConfig;
+use crate::{Delivery, InputState, Link, Source, SourceError, SourceReport, StartAt};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How long a run that should stop once caught up waits for a broker or topic.
-const ONCE_PATIENCE: Duration = Duration::from_secs(15);
+const ONCE_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct TopicReader {
     pub(super) topic: Arc<str>,
     pub(super) from: StartAt,
-    pub(super) access: Arc<Access>,
+    pub(super) connection: Arc<ConnectionConfig>,
     pub(super) decoder: Decoder,
     pub(super) group: Arc<Group>,
 }
 
-/// What outlives a connection.
-pub(super) struct Standing {
-    pub(super) bookmarks: Bookmarks,
+/// The state of a topic that is kept across connections.
+pub(super) struct TopicState {
+    pub(super) topic_position: TopicPosition,
     /// Where each partition ended when this run first reached the topic.
     pub(super) backlog: Vec<i64>,
     pub(super) caught_up: bool,
@@ -36,24 +36,25 @@ pub(super) struct Standing {
 
 impl Source for TopicReader {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
-        let bookmarks = Bookmarks::restore(&self.topic, &link.saved)?;
-        link.send(Report::Inputs(bookmarks.inputs()))?;
+        let topic_position = TopicPosition::restore(&self.topic, &link.saved)?;
+        link.send(SourceReport::Inputs(topic_position.inputs()))?;
         // The group may have missed the last run's last commit.
-        for (partition, bookmark) in bookmarks.partitions.iter().enumerate() {
-            self.group.record(self.topic.clone(), partition, bookmark.next);
+        for (partition, position) in topic_position.partitions.iter().enumerate() {
+            self.group.record(self.topic.clone(), partition, position.next);
         }
-        let mut standing = Standing { bookmarks, backlog: Vec::new(), caught_up: false, healthy_at: Instant::now() };
+        let mut topic_state =
+            TopicState { topic_position, backlog: Vec::new(), caught_up: false, healthy_at: Instant::now() };
         loop {
-            match self.connect_and_read(&mut standing, link) {
+            match self.connect_and_read(&mut topic_state, link) {
                 Ok(()) => return Ok(()),
-                Err(Trouble::Changed) => report_all(&standing, link, &InputState::Reading)?,
-                Err(Trouble::Passing(reason)) if !link.once || standing.healthy_at.elapsed() < ONCE_PATIENCE => {
-                    report_all(&standing, link, &InputState::Unreachable(reason))?;
+                Err(TopicError::Changed) => report_all(&topic_state, link, &InputState::Reading)?,
+                Err(TopicError::Transient(reason)) if !link.once || topic_state.healthy_at.elapsed() < ONCE_TIMEOUT => {
+                    report_all(&topic_state, link, &InputState::Unreachable(reason))?;
                 }
-                Err(Trouble::Replaced(evidence)) => {
+                Err(TopicError::Replaced(evidence)) => {
                     return Err(stop_for(link, &format!("topic {} was re-created: {evidence}", self.topic)));
                 }
-                Err(trouble) => return Err(trouble.give_up(&self.topic)),
+                Err(error) => return Err(error.into_source_error(&self.topic)),
             }
             link.sleep(RETRY_AFTER)?;
         }
@@ -61,49 +62,49 @@ impl Source for TopicReader {
 }
 
 impl TopicReader {
-    fn connect_and_read(&self, standing: &mut Standing, link: &Link) -> Result<(), Trouble> {
-        let client = Client::connect(&self.access)?;
-        let outcome = client.survey(&self.topic).and_then(|survey| {
-            self.take_stock(&client, &survey, standing, link)?;
-            Session::open(self, &client, &survey, standing, link)?.read()
+    fn connect_and_read(&self, topic_state: &mut TopicState, link: &Link) -> Result<(), TopicError> {
+        let client = Client::connect(&self.connection)?;
+        let outcome = client.metadata(&self.topic).and_then(|metadata| {
+            self.check_position(&client, &metadata, topic_state, link)?;
+            Session::open(self, &client, &metadata, topic_state, link)?.read()
         });
         client.close();
         outcome
     }
 
-    /// Holds the bookmarks against what the broker has, and starts the partitions that have none.
-    fn take_stock(
+    /// Checks the positions against what the broker has, and starts the partitions that have none.
+    fn check_position(
         &self,
         client: &Client,
-        survey: &Survey,
-        standing: &mut Standing,
+        metadata: &TopicMetadata,
+        topic_state: &mut TopicState,
         link: &Link,
-    ) -> Result<(), Trouble> {
-        let bookmarks = &mut standing.bookmarks;
-        if let Some(evidence) = bookmarks.replacement(survey) {
-            return Err(Trouble::Replaced(evidence));
+    ) -> Result<(), TopicError> {
+        let topic_position = &mut topic_state.topic_position;
+        if let Some(evidence) = topic_position.replacement(metadata) {
+            return Err(TopicError::Replaced(evidence));
         }
-        if let Some(gap) = bookmarks.gap(survey) {
+        if let Some(gap) = topic_position.gap(metadata) {
             return Err(stop_for(link, &format!("{gap} were deleted before they were read")).into());
         }
-        if standing.backlog.is_empty() {
-            standing.backlog = survey.ranges.iter().map(|range| range.end).collect();
+        if topic_state.backlog.is_empty() {
+            topic_state.backlog = metadata.ranges.iter().map(|range| range.end).collect();
         }
-        if bookmarks.partitions.len() == survey.ranges.len() {
+        if topic_position.partitions.len() == metadata.ranges.len() {
             return Ok(());
         }
         // All that a partition added later holds is new, whatever `from` says.
-        let from = if bookmarks.partitions.is_empty() { self.from } else { StartAt::Earliest };
-        bookmarks.extend(survey, client.offsets(&self.topic, survey.ranges.len(), from)?.into_iter());
-        link.send(Report::Inputs(bookmarks.inputs()))?;
+        let from = if topic_position.partitions.is_empty() { self.from } else { StartAt::Earliest };
+        topic_position.extend(metadata, client.offsets(&self.topic, metadata.ranges.len(), from)?.into_iter());
+        link.send(SourceReport::Inputs(topic_position.inputs()))?;
         // Saved before any record comes, or a restart would work out `latest` anew and miss what came in between.
-        let positions = bookmarks.positions().map(|(key, position)| (key, Some(position))).collect();
+        let positions = topic_position.positions().map(|(key, position)| (key, Some(position))).collect();
         Ok(link.deliver(Delivery { positions, ..Delivery::default() })?)
     }
 }
 
-fn report_all(standing: &Standing, link: &Link, state: &InputState) -> Result<(), SourceError> {
-    Ok(standing.bookmarks.inputs().iter().try_for_each(|input| link.progress(input, state.clone(), 0))?)
+fn report_all(topic_state: &TopicState, link: &Link, state: &InputState) -> Result<(), SourceError> {
+    Ok(topic_state.topic_position.inputs().iter().try_for_each(|input| link.progress(input, state.clone(), 0))?)
 }
 
 fn stop_for(link: &Link, cause: &str) -> SourceError {

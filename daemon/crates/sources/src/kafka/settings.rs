@@ -97,7 +97,7 @@ fn is_secret(property: &str) -> bool {
     ["password", "secret", "passphrase", "key.pem", ".config"].iter().any(|word| property.contains(word))
 }
 
-/// What exactness rests on. Any other `auto.offset.reset` would hide a gap in retention.
+/// Properties needed to read each record once. Any other `auto.offset.reset` would hide a gap in retention.
 const FIXED: [(&str, &str); 6] = [
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
@@ -119,30 +119,31 @@ const TUNED: [(&str, &str); 6] = [
 ];
 
 /// All that is needed to connect, secrets included.
-pub(super) struct Access {
+pub(super) struct ConnectionConfig {
     pub(super) config: ClientConfig,
     pub(super) brokers: String,
     secrets: Vec<String>,
 }
 
-impl Access {
+impl ConnectionConfig {
     pub(super) fn new(settings: &KafkaSettings) -> Result<Self, SettingsError> {
         check_names(settings)?;
-        let mut access = Self { config: ClientConfig::new(), brokers: settings.brokers.clone(), secrets: Vec::new() };
+        let mut connection =
+            Self { config: ClientConfig::new(), brokers: settings.brokers.clone(), secrets: Vec::new() };
         for (name, value) in TUNED.into_iter().chain(FIXED) {
-            access.config.set(name, value);
+            connection.config.set(name, value);
         }
         for (name, value) in &settings.properties.0 {
-            access.set("properties", name, value.clone(), is_secret(name))?;
+            connection.set("properties", name, value.clone(), is_secret(name))?;
         }
         for (name, secret) in &settings.secrets {
-            access.set("secrets", name, secret.reveal(&format!("secrets.\"{name}\""))?, true)?;
+            connection.set("secrets", name, secret.reveal(&format!("secrets.\"{name}\""))?, true)?;
         }
         // A client with no brokers connects nowhere, but does load certificates and check how properties go together.
-        let trial = access.config.create::<BaseConsumer>();
-        trial.map_err(|error| SettingsError(format!("properties: {}", access.explain(&error))))?;
-        access.config.set("bootstrap.servers", &settings.brokers).set("group.id", &settings.group);
-        Ok(access)
+        let trial = connection.config.create::<BaseConsumer>();
+        trial.map_err(|error| SettingsError(format!("properties: {}", connection.explain(&error))))?;
+        connection.config.set("bootstrap.servers", &settings.brokers).set("group.id", &settings.group);
+        Ok(connection)
     }
 
     /// The cause of an error, fit to be shown.
@@ -205,7 +206,7 @@ mod tests {
     }
 
     fn refusal(settings: &KafkaSettings) -> String {
-        Access::new(settings).err().expect("the settings are refused").to_string()
+        ConnectionConfig::new(settings).err().expect("the settings are refused").to_string()
     }
 
     #[test]
@@ -214,7 +215,7 @@ mod tests {
         assert!(refusal(&with(json!({"topic.auto.offset.reset": "latest"}))).contains("weir source reset"));
         assert!(refusal(&with(json!({"enable.auto.commit": true}))).contains("exactly once"));
         assert!(refusal(&with(json!({"isolation": {"level": "read_uncommitted"}}))).contains("exactly once"));
-        assert!(Access::new(&with(json!({"enable.auto.commit": false, "fetch.min.bytes": 2}))).is_ok());
+        assert!(ConnectionConfig::new(&with(json!({"enable.auto.commit": false, "fetch.min.bytes": 2}))).is_ok());
     }
 
     #[test]

@@ -8,7 +8,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Produc
 
 use super::*;
 use crate::InputState;
-use crate::testing::{Heard, Running, decoder, line};
+use crate::testing::{Received, Running, decoder, line};
 
 type Cluster = MockCluster<'static, DefaultProducerContext>;
 
@@ -27,34 +27,37 @@ fn produce(cluster: &Cluster, topic: &str, case: usize) {
     producer.flush(Duration::from_secs(30)).expect("the mock takes it");
 }
 
-fn at_end(heard: &Heard) -> bool {
-    heard.all_inputs(|state| matches!(state, InputState::WasAtEnd(_)))
+fn at_end(received: &Received) -> bool {
+    received.all_inputs(|state| matches!(state, InputState::WasAtEnd(_)))
 }
 
-fn unreachable(heard: &Heard) -> bool {
-    heard.all_inputs(|state| matches!(state, InputState::Unreachable(_)))
+fn unreachable(received: &Received) -> bool {
+    received.all_inputs(|state| matches!(state, InputState::Unreachable(_)))
 }
 
 #[test]
 fn an_outage_is_never_taken_for_silence_and_costs_no_event() {
     let (cluster, source) = cluster(&["orders", "payments"]);
     produce(&cluster, "orders", 0);
-    let mut running = Running::start(source, Heard::default());
-    running.until(|heard| heard.caught_up && at_end(heard));
-    assert_eq!(Vec::from_iter(running.heard.inputs.keys()), ["orders[0]", "orders[1]", "payments[0]", "payments[1]"]);
+    let mut running = Running::start(source, Received::default());
+    running.until(|received| received.caught_up && at_end(received));
+    assert_eq!(
+        Vec::from_iter(running.received.inputs.keys()),
+        ["orders[0]", "orders[1]", "payments[0]", "payments[1]"]
+    );
 
     cluster.broker_down(1).unwrap();
     running.until(unreachable);
     cluster.broker_up(1).unwrap();
     produce(&cluster, "payments", 1);
-    running.until(|heard| heard.cases().len() == 2 && at_end(heard));
+    running.until(|received| received.cases().len() == 2 && at_end(received));
     assert_eq!(running.stop().numbers(), [0, 1]);
 }
 
 #[test]
 fn a_broker_that_hangs_without_closing_its_connections_is_unreachable() {
     let (cluster, source) = cluster(&["orders"]);
-    let mut running = Running::start(source, Heard::default());
+    let mut running = Running::start(source, Received::default());
     running.until(at_end);
     cluster.broker_round_trip_time(1, Duration::from_secs(600)).unwrap();
     running.until(unreachable);
@@ -65,7 +68,7 @@ fn a_broker_that_hangs_without_closing_its_connections_is_unreachable() {
 fn a_topic_that_was_never_reached_is_an_input_all_the_same() {
     let (cluster, source) = cluster(&["orders"]);
     cluster.broker_down(1).unwrap();
-    let mut running = Running::start(source, Heard::default());
-    running.until(|heard| heard.inputs.contains_key("orders"));
+    let mut running = Running::start(source, Received::default());
+    running.until(|received| received.inputs.contains_key("orders"));
     assert!(!running.stop().caught_up);
 }

@@ -21,19 +21,19 @@ enum Coding {
     /// The file's own bytes from this one on, which can be read in any order.
     Plain { base: u64 },
     /// Going back means starting over.
-    Encoded { gzip: bool, stream: Option<Stream> },
+    Encoded { gzip: bool, stream: Option<EncodedStream> },
 }
 
-struct Stream {
+struct EncodedStream {
     reader: Box<dyn Read + Send>,
     window_start: u64,
     /// How the reader ended, once it has.
-    edge: Edge,
+    read_end: ReadEnd,
 }
 
 /// What follows the bytes that were read.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Edge {
+pub(super) enum ReadEnd {
     More,
     /// Nothing, for now.
     End,
@@ -78,7 +78,7 @@ impl Content {
     }
 
     /// Gives back all memory, but keeps the file open.
-    pub(super) fn rest(&mut self) {
+    pub(super) fn release_memory(&mut self) {
         self.window = Vec::new();
         if let Coding::Encoded { stream, .. } = &mut self.coding {
             *stream = None;
@@ -104,47 +104,47 @@ impl Content {
     }
 
     /// As much of `range` as there is.
-    pub(super) fn read(&mut self, range: Range<u64>) -> io::Result<(&[u8], Edge)> {
+    pub(super) fn read(&mut self, range: Range<u64>) -> io::Result<(&[u8], ReadEnd)> {
         let wanted = range.end - range.start;
         if let Coding::Plain { base } = self.coding {
             let there = self.file.metadata()?.len().saturating_sub(base + range.start);
             self.window.clear();
             self.window.reserve(wanted.min(there) as usize + 1);
             self.raw(base + range.start).take(wanted).read_to_end(&mut self.window)?;
-            return Ok((&self.window, if self.window.len() as u64 == wanted { Edge::More } else { Edge::End }));
+            return Ok((&self.window, if self.window.len() as u64 == wanted { ReadEnd::More } else { ReadEnd::End }));
         }
-        let edge = self.slide(range)?;
+        let read_end = self.slide(range)?;
         let length = self.window.len().min(wanted as usize);
-        Ok((&self.window[..length], if length as u64 == wanted { Edge::More } else { edge }))
+        Ok((&self.window[..length], if length as u64 == wanted { ReadEnd::More } else { read_end }))
     }
 
     /// Moves a stream's window to the start of `range` and fills it.
-    fn slide(&mut self, range: Range<u64>) -> io::Result<Edge> {
+    fn slide(&mut self, range: Range<u64>) -> io::Result<ReadEnd> {
         let usable =
             matches!(&self.coding, Coding::Encoded { stream: Some(open), .. } if open.window_start <= range.start);
         let fresh = (!usable).then(|| self.reader());
-        let Coding::Encoded { gzip, stream } = &mut self.coding else { return Ok(Edge::End) };
+        let Coding::Encoded { gzip, stream } = &mut self.coding else { return Ok(ReadEnd::End) };
         if let Some(reader) = fresh {
             *stream = None;
             self.window = Vec::new();
             match reader {
-                Ok(reader) => *stream = Some(Stream { reader, window_start: 0, edge: Edge::More }),
+                Ok(reader) => *stream = Some(EncodedStream { reader, window_start: 0, read_end: ReadEnd::More }),
                 Err(error) => return broken(error),
             }
         }
-        let Some(stream) = stream else { return Ok(Edge::End) };
+        let Some(stream) = stream else { return Ok(ReadEnd::End) };
         loop {
             let passed = (range.start - stream.window_start).min(self.window.len() as u64);
             self.window.drain(..passed as usize);
             stream.window_start += passed;
             let missing = range.end.saturating_sub(stream.window_start + self.window.len() as u64).min(1 << 20);
-            if missing == 0 || stream.edge != Edge::More {
-                return Ok(stream.edge.clone());
+            if missing == 0 || stream.read_end != ReadEnd::More {
+                return Ok(stream.read_end.clone());
             }
-            stream.edge = match stream.reader.by_ref().take(missing).read_to_end(&mut self.window) {
-                Ok(count) if count as u64 == missing => Edge::More,
-                Ok(_) if *gzip => Edge::Sealed,
-                Ok(_) => Edge::End,
+            stream.read_end = match stream.reader.by_ref().take(missing).read_to_end(&mut self.window) {
+                Ok(count) if count as u64 == missing => ReadEnd::More,
+                Ok(_) if *gzip => ReadEnd::Sealed,
+                Ok(_) => ReadEnd::End,
                 Err(error) => broken(error)?,
             };
         }
@@ -162,8 +162,8 @@ impl Content {
 }
 
 /// Tells a fault in the bytes from a failure of the disk.
-fn broken(error: io::Error) -> io::Result<Edge> {
-    if error.raw_os_error().is_some() { Err(error) } else { Ok(Edge::Broken(error.to_string())) }
+fn broken(error: io::Error) -> io::Result<ReadEnd> {
+    if error.raw_os_error().is_some() { Err(error) } else { Ok(ReadEnd::Broken(error.to_string())) }
 }
 
 fn skip_zeros(reader: &mut impl BufRead) -> io::Result<u64> {

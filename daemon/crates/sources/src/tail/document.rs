@@ -8,19 +8,19 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use weir_decode::Decoded;
 
-use super::content::{Content, Edge};
-use super::mark::{Fingerprint, SAMPLE_BYTES, Sample};
+use super::content::{Content, ReadEnd};
+use super::position::{Fingerprint, HASHED_BYTES, RangeHash};
 use crate::BATCH_BYTES;
 
 /// A count of records.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Taken {
+pub(super) struct RecordCount {
     events: usize,
     rejects: usize,
     skipped: u64,
 }
 
-impl Taken {
+impl RecordCount {
     /// Adds `batch` to the count, and returns what of it lies beyond the records that were `delivered` before.
     pub(super) fn add(&mut self, mut batch: Decoded, delivered: Self) -> Decoded {
         let before = *self;
@@ -46,17 +46,17 @@ impl Taken {
 
 /// Leaves out what closes the document, so that it is known again when it is rewritten with more records.
 pub(super) fn fingerprint(content: &mut Content) -> io::Result<Fingerprint> {
-    let head = content.read(0..SAMPLE_BYTES)?.0.to_vec();
+    let head = content.read(0..HASHED_BYTES)?.0.to_vec();
     let mut start =
-        if content.is_encoded() { 0 } else { content.unread(2 * SAMPLE_BYTES, content.file().metadata()?.len()) };
+        if content.is_encoded() { 0 } else { content.unread(2 * HASHED_BYTES, content.file().metadata()?.len()) };
     let tail = loop {
-        let (bytes, edge) = content.read(start..start + BATCH_BYTES as u64)?;
-        if edge != Edge::More {
-            break Sample::end_of(start, without_closer(bytes));
+        let (bytes, read_end) = content.read(start..start + BATCH_BYTES as u64)?;
+        if read_end != ReadEnd::More {
+            break RangeHash::end_of(start, without_closer(bytes));
         }
-        start += BATCH_BYTES as u64 - 2 * SAMPLE_BYTES;
+        start += BATCH_BYTES as u64 - 2 * HASHED_BYTES;
     };
-    let head = Sample::new(0, &head[..head.len().min(tail.end as usize)]);
+    let head = RangeHash::new(0, &head[..head.len().min(tail.end as usize)]);
     Ok(Fingerprint { first: head, head, tail })
 }
 

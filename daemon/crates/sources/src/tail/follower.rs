@@ -1,4 +1,4 @@
-//! One file that is being followed, and read from its mark.
+//! One file that is being followed, and read from its position.
 
 use std::fs::File;
 use std::io;
@@ -9,17 +9,17 @@ use std::time::{Duration, Instant};
 use weir_decode::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout};
 
 use super::GRACE;
-use super::content::{Content, Edge};
-use super::document::{self, Taken};
+use super::content::{Content, ReadEnd};
+use super::detached::PositionKey;
+use super::document::{self, RecordCount};
 use super::lines::Lines;
-use super::listing::{Claim, Listed};
-use super::loose::Key;
-use super::mark::{Fingerprint, Likeness, Mark, Place};
+use super::listing::{FollowReason, ListedFile};
+use super::position::{ContentMatch, FilePosition, Fingerprint, Progress};
 use crate::files::Stamp;
 use crate::link::store;
 use crate::{Delivery, InputState, Link, Stopped};
 
-/// How long a file that was renamed out of sight is still followed, for a writer that reopens late.
+/// How long a file that was renamed to an unmatched name is still followed, for a writer that reopens late.
 const LINGER: Duration = Duration::from_secs(60);
 
 /// How long a document must stay unchanged before it is decoded.
@@ -27,20 +27,20 @@ const DOCUMENT_PAUSE: Duration = Duration::from_millis(500);
 
 /// How a file's turn went.
 #[derive(Debug, PartialEq)]
-pub(super) enum Turn {
+pub(super) enum ReadOutcome {
     /// There is more to read.
     More,
     /// So many bytes are left that make no whole record.
     End(u64),
     /// It may not be read just yet.
     Held,
-    /// It no longer fits its mark.
+    /// Its content no longer matches its position.
     Lost,
 }
 
 /// Why a turn failed.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum ReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
     /// The file cannot be decoded as it is. The text names it.
@@ -53,7 +53,7 @@ pub(super) enum Fault {
     Stopped(#[from] Stopped),
 }
 
-impl From<DecodeError> for Fault {
+impl From<DecodeError> for ReadError {
     fn from(error: DecodeError) -> Self {
         if error.is_incomplete() { Self::CutOff(error.to_string()) } else { Self::Content(error.to_string()) }
     }
@@ -64,19 +64,19 @@ pub(super) struct Follower {
     pub(super) input: String,
     pub(super) path: PathBuf,
     pub(super) stamp: Stamp,
-    pub(super) claim: Claim,
+    pub(super) reason: FollowReason,
     pub(super) content: Option<Content>,
-    /// Its key is set aside from the start; the mark itself comes with the first record.
-    pub(super) key: Key,
-    pub(super) mark: Option<Mark>,
+    /// The key of its position, reserved from the start. The position exists from the first record on.
+    pub(super) key: PositionKey,
+    pub(super) position: Option<FilePosition>,
     pub(super) seen_at: Instant,
     pub(super) changed_at: Instant,
-    /// Whether the mark has been held against the file since it last changed.
+    /// Whether the position has been checked against the file since it last changed.
     pub(super) checked: bool,
     /// When to look at it next; never, if nothing can happen until it changes.
     pub(super) due: Option<Instant>,
-    /// Whether what it held when it was first seen has been dealt with.
-    pub(super) through: bool,
+    /// Whether all that it held when it was first seen has been read or rejected.
+    pub(super) backlog_read: bool,
     /// Whether it is among the files that stay open between turns.
     pub(super) keep_open: bool,
     /// Whether it has been reported as undecodable since its last delivery.
@@ -86,75 +86,82 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub(super) fn new(input: String, key: Key, Listed { path, stamp, claim }: Listed, now: Instant) -> Self {
+    pub(super) fn new(
+        input: String,
+        key: PositionKey,
+        ListedFile { path, stamp, reason }: ListedFile,
+        now: Instant,
+    ) -> Self {
         let changed_at = now.checked_sub(stamp.age().min(GRACE)).unwrap_or(now);
         Self {
             input,
             path,
             stamp,
-            claim,
+            reason,
             content: None,
             key,
-            mark: None,
+            position: None,
             seen_at: now,
             changed_at,
             checked: false,
             due: Some(now),
-            through: false,
+            backlog_read: false,
             keep_open: false,
             refused: false,
             reported: None,
         }
     }
 
-    /// Takes over a mark, which its next turn checks.
-    pub(super) fn adopt(&mut self, (key, mut mark): (Key, Mark)) {
-        let same_file = mark.stamp.inode == self.stamp.inode;
-        mark.rotated = (mark.rotated && same_file) || !mark.has_name_of(&self.path);
+    /// Takes over a position, which its next turn checks.
+    pub(super) fn adopt(&mut self, (key, mut position): (PositionKey, FilePosition)) {
+        let same_file = position.stamp.inode == self.stamp.inode;
+        position.rotated = (position.rotated && same_file) || !position.has_name_of(&self.path);
         self.key = key;
-        self.mark = Some(mark);
+        self.position = Some(position);
         self.checked = false;
     }
 
-    /// Gives up its mark and starts afresh under a new `key`.
-    pub(super) fn give_up_mark(&mut self, key: Key, now: Instant) -> Option<(Key, Mark)> {
+    /// Gives up its position and starts afresh under a new `key`.
+    pub(super) fn take_position(&mut self, key: PositionKey, now: Instant) -> Option<(PositionKey, FilePosition)> {
         self.seen_at = now;
         self.due = Some(now);
         self.checked = false;
-        self.through = false;
-        self.content.iter_mut().for_each(Content::rest);
-        Some((std::mem::replace(&mut self.key, key), self.mark.take()?))
+        self.backlog_read = false;
+        self.content.iter_mut().for_each(Content::release_memory);
+        Some((std::mem::replace(&mut self.key, key), self.position.take()?))
     }
 
     /// Notes where the latest scan found it.
-    pub(super) fn found(&mut self, Listed { path, stamp, claim }: Listed, now: Instant) {
-        if let Some(mark) = &mut self.mark {
-            mark.rotated |= path.file_name() != self.path.file_name();
+    pub(super) fn found(&mut self, ListedFile { path, stamp, reason }: ListedFile, now: Instant) {
+        if let Some(position) = &mut self.position {
+            position.rotated |= path.file_name() != self.path.file_name();
         }
-        if claim != self.claim {
+        if reason != self.reason {
             self.changed_at = now;
             self.due = Some(now);
         }
         self.path = path;
-        self.claim = claim;
+        self.reason = reason;
         self.restamp(stamp, now);
     }
 
     /// Looks for a file that no pattern matches any more, and says whether it can still be read.
-    pub(super) fn trace(&mut self, now: Instant) -> bool {
+    pub(super) fn locate(&mut self, now: Instant) -> bool {
         let stamp = match &self.content {
             Some(content) => content.file().metadata().ok().map(|metadata| Stamp::of(&metadata)),
             None => Stamp::at(&self.path).filter(|stamp| stamp.inode == self.stamp.inode),
         };
         stamp
-            .inspect(|&stamp| self.found(Listed { path: self.path.clone(), stamp, claim: Claim::Departed }, now))
+            .inspect(|&stamp| {
+                self.found(ListedFile { path: self.path.clone(), stamp, reason: FollowReason::Unlisted }, now)
+            })
             .is_some()
     }
 
-    /// Whether it has departed, has been read, and will not be written again.
-    pub(super) fn is_spent(&self, now: Instant) -> bool {
+    /// Whether no path matches it, it has been read, and will not be written again.
+    pub(super) fn is_drained(&self, now: Instant) -> bool {
         let is_deleted = |content: &Content| content.file().metadata().is_ok_and(|metadata| metadata.nlink() == 0);
-        let is_done = self.claim == Claim::Departed && self.due.is_none();
+        let is_done = self.reason == FollowReason::Unlisted && self.due.is_none();
         is_done && (self.quiet_for(now) >= LINGER || self.content.as_ref().is_some_and(is_deleted))
     }
 
@@ -178,7 +185,7 @@ impl Follower {
         }
         self.restamp(stamp, now);
         let content = self.content.insert(content);
-        if (!self.checked || self.mark.is_none()) && !content.is_streaming() {
+        if (!self.checked || self.position.is_none()) && !content.is_streaming() {
             content.look_again()?;
         }
         Ok(content)
@@ -186,13 +193,13 @@ impl Follower {
 
     /// Whether it is an archive or a document that was read to its end and has not been touched since.
     pub(super) fn is_finished(&self) -> bool {
-        self.mark.as_ref().is_some_and(|mark| mark.finished && mark.stamp == self.stamp)
+        self.position.as_ref().is_some_and(|position| position.finished && position.stamp == self.stamp)
     }
 
     /// How many bytes have not been read.
     pub(super) fn lag(&self) -> u64 {
-        match (&self.content, &self.mark) {
-            (Some(content), Some(Mark { place: Place::Lines { cursor, .. }, .. })) => {
+        match (&self.content, &self.position) {
+            (Some(content), Some(FilePosition { progress: Progress::Lines { cursor, .. }, .. })) => {
                 content.unread(cursor.offset, self.stamp.size)
             }
             _ => self.stamp.size,
@@ -213,8 +220,8 @@ impl Follower {
     }
 
     /// Delivers the next batch of lines, or a whole document. The file must have been opened.
-    pub(super) fn read(&mut self, decoder: &Decoder, link: &Link, now: Instant) -> Result<Turn, Fault> {
-        let Some(mut content) = self.content.take() else { return Ok(Turn::Held) };
+    pub(super) fn read(&mut self, decoder: &Decoder, link: &Link, now: Instant) -> Result<ReadOutcome, ReadError> {
+        let Some(mut content) = self.content.take() else { return Ok(ReadOutcome::Held) };
         let turn = self.read_from(&mut content, decoder, link, now);
         self.content = Some(content);
         turn
@@ -226,88 +233,107 @@ impl Follower {
         decoder: &Decoder,
         link: &Link,
         now: Instant,
-    ) -> Result<Turn, Fault> {
-        let rotated = self.claim != Claim::Named || self.mark.as_ref().is_some_and(|mark| mark.rotated);
+    ) -> Result<ReadOutcome, ReadError> {
+        let rotated =
+            self.reason != FollowReason::Configured || self.position.as_ref().is_some_and(|position| position.rotated);
         let sealed = link.once || (rotated && self.quiet_for(now) >= GRACE);
-        let mut mark = match &self.mark {
-            Some(mark) if self.checked || content.is_streaming() => mark.clone(),
-            Some(mark) if mark.fingerprint.compare(content)? == Likeness::Same => mark.clone(),
-            Some(_) => return Ok(Turn::Lost),
-            None => match self.first_mark(content, decoder, sealed)? {
-                Some(mark) => mark,
-                None => return Ok(Turn::End(self.stamp.size)),
+        let mut position = match &self.position {
+            Some(position) if self.checked || content.is_streaming() => position.clone(),
+            Some(position) if position.fingerprint.compare(content)? == ContentMatch::Same => position.clone(),
+            Some(_) => return Ok(ReadOutcome::Lost),
+            None => match self.first_position(content, decoder, sealed)? {
+                Some(position) => position,
+                None => return Ok(ReadOutcome::End(self.stamp.size)),
             },
         };
         self.checked = true;
-        mark.stamp = self.stamp;
-        mark.finished = false;
-        match mark.place {
-            Place::Lines { .. } => self.read_lines(mark, content, decoder, link, sealed),
-            Place::Document { .. } if !link.once && self.quiet_for(now) < DOCUMENT_PAUSE => Ok(Turn::Held),
-            Place::Document { format, taken } => self.read_document(mark, (format, taken), content, decoder, link),
+        position.stamp = self.stamp;
+        position.finished = false;
+        match position.progress {
+            Progress::Lines { .. } => self.read_lines(position, content, decoder, link, sealed),
+            Progress::Document { .. } if !link.once && self.quiet_for(now) < DOCUMENT_PAUSE => Ok(ReadOutcome::Held),
+            Progress::Document { format, taken } => {
+                self.read_document(position, (format, taken), content, decoder, link)
+            }
         }
     }
 
-    /// A mark before the first record, once the file has enough to tell its layout.
-    fn first_mark(&self, content: &mut Content, decoder: &Decoder, sealed: bool) -> Result<Option<Mark>, Fault> {
-        let (head, edge) = content.read(0..HEAD_BYTES as u64)?;
-        let whole = edge == Edge::Sealed || (sealed && edge == Edge::End);
+    /// A position before the first record, once the file has enough to tell its layout.
+    fn first_position(
+        &self,
+        content: &mut Content,
+        decoder: &Decoder,
+        sealed: bool,
+    ) -> Result<Option<FilePosition>, ReadError> {
+        let (head, read_end) = content.read(0..HEAD_BYTES as u64)?;
+        let whole = read_end == ReadEnd::Sealed || (sealed && read_end == ReadEnd::End);
         let layout = if head.is_empty() { None } else { decoder.layout(&self.name(), head, whole)? };
-        let place = match (layout, edge) {
-            (Some(Layout::Lines(layout)), _) => Place::Lines { cursor: layout.first(), layout },
-            (Some(Layout::Document(format)), _) => Place::Document { format, taken: Taken::default() },
-            (None, Edge::Broken(cause)) => return Err(self.broken(&cause)),
+        let progress = match (layout, read_end) {
+            (Some(Layout::Lines(layout)), _) => Progress::Lines { cursor: layout.first(), layout },
+            (Some(Layout::Document(format)), _) => Progress::Document { format, taken: RecordCount::default() },
+            (None, ReadEnd::Broken(cause)) => return Err(self.broken(&cause)),
             (None, _) => return Ok(None),
         };
         let path = String::new();
         let stamp = self.stamp;
         let fingerprint = Fingerprint::default();
-        Ok(Some(Mark { path, stamp, fingerprint, place, unread: true, finished: false, rotated: false, fate: None }))
+        Ok(Some(FilePosition {
+            path,
+            stamp,
+            fingerprint,
+            progress,
+            unread: true,
+            finished: false,
+            rotated: false,
+            detach_reason: None,
+        }))
     }
 
     fn read_lines(
         &mut self,
-        mut mark: Mark,
+        mut position: FilePosition,
         content: &mut Content,
         decoder: &Decoder,
         link: &Link,
         sealed: bool,
-    ) -> Result<Turn, Fault> {
-        let Mark { place: Place::Lines { layout, cursor }, fingerprint, .. } = &mut mark else { return Ok(Turn::Lost) };
+    ) -> Result<ReadOutcome, ReadError> {
+        let FilePosition { progress: Progress::Lines { layout, cursor }, fingerprint, .. } = &mut position else {
+            return Ok(ReadOutcome::Lost);
+        };
         let before = cursor.offset;
         let batch = Lines { decoder, name: &self.name(), layout, cursor, fingerprint }.read(content, sealed)?;
-        let Some(batch) = batch else { return Ok(Turn::Lost) };
+        let Some(batch) = batch else { return Ok(ReadOutcome::Lost) };
         let moved = cursor.offset > before;
-        mark.finished = batch.edge == Edge::Sealed && batch.pending == 0;
-        mark.unread = batch.pending > 0 || !matches!(batch.edge, Edge::End | Edge::Sealed);
-        if moved || (mark.finished && self.mark.is_some()) {
-            self.deliver(mark, batch.decoded, link)?;
+        position.finished = batch.read_end == ReadEnd::Sealed && batch.pending == 0;
+        position.unread = batch.pending > 0 || !matches!(batch.read_end, ReadEnd::End | ReadEnd::Sealed);
+        if moved || (position.finished && self.position.is_some()) {
+            self.deliver(position, batch.decoded, link)?;
         }
-        match batch.edge {
-            Edge::More => Ok(Turn::More),
-            Edge::End | Edge::Sealed => Ok(Turn::End(batch.pending)),
-            Edge::Broken(cause) => Err(self.broken(&cause)),
+        match batch.read_end {
+            ReadEnd::More => Ok(ReadOutcome::More),
+            ReadEnd::End | ReadEnd::Sealed => Ok(ReadOutcome::End(batch.pending)),
+            ReadEnd::Broken(cause) => Err(self.broken(&cause)),
         }
     }
 
     fn read_document(
         &mut self,
-        mut mark: Mark,
-        (format, delivered): (DocumentFormat, Taken),
+        mut position: FilePosition,
+        (format, delivered): (DocumentFormat, RecordCount),
         content: &mut Content,
         decoder: &Decoder,
         link: &Link,
-    ) -> Result<Turn, Fault> {
-        mark.fingerprint = document::fingerprint(content)?;
-        mark.unread = true;
-        self.through = false;
+    ) -> Result<ReadOutcome, ReadError> {
+        position.fingerprint = document::fingerprint(content)?;
+        position.unread = true;
+        self.backlog_read = false;
         let name = self.name();
-        let mut taken = Taken::default();
+        let mut taken = RecordCount::default();
         let sink = |batch: Decoded| {
             let fresh = taken.add(batch, delivered);
-            mark.place = Place::Document { format, taken: taken.max(delivered) };
+            position.progress = Progress::Document { format, taken: taken.max(delivered) };
             let is_old = fresh.events.is_empty() && fresh.rejects.is_empty() && fresh.skipped == 0;
-            if is_old { link.check() } else { self.deliver(mark.clone(), fresh, link) }.map_err(Fault::from)
+            if is_old { link.check() } else { self.deliver(position.clone(), fresh, link) }.map_err(ReadError::from)
         };
         match format {
             DocumentFormat::Parquet if !content.is_encoded() => {
@@ -315,31 +341,31 @@ impl Follower {
             }
             _ => decoder.read_document(format, &name, content.reader()?, sink)?,
         }
-        // A document with no record gets no mark, as all such begin alike.
-        if self.mark.is_some() {
-            mark.unread = false;
-            mark.finished = true;
-            self.deliver(mark, Decoded::default(), link)?;
+        // A document with no record gets no position, as all such begin alike.
+        if self.position.is_some() {
+            position.unread = false;
+            position.finished = true;
+            self.deliver(position, Decoded::default(), link)?;
         }
-        Ok(Turn::End(0))
+        Ok(ReadOutcome::End(0))
     }
 
-    fn deliver(&mut self, mut mark: Mark, decoded: Decoded, link: &Link) -> Result<(), Stopped> {
-        mark.path = std::path::absolute(&self.path).unwrap_or_default().to_string_lossy().into_owned();
-        let positions = vec![(self.key.to_string(), Some(store(&mark)))];
-        self.mark = Some(mark);
+    fn deliver(&mut self, mut position: FilePosition, decoded: Decoded, link: &Link) -> Result<(), Stopped> {
+        position.path = std::path::absolute(&self.path).unwrap_or_default().to_string_lossy().into_owned();
+        let positions = vec![(self.key.to_string(), Some(store(&position)))];
+        self.position = Some(position);
         self.reported = None;
         self.refused = false;
         link.deliver(Delivery {
             input: self.input.clone(),
             decoded,
             positions,
-            backfill: !self.through,
+            backfill: !self.backlog_read,
             on_commit: None,
         })
     }
 
-    fn broken(&self, cause: &str) -> Fault {
-        Fault::CutOff(format!("{}: the archive is cut off or damaged: {cause}", self.name()))
+    fn broken(&self, cause: &str) -> ReadError {
+        ReadError::CutOff(format!("{}: the archive is cut off or damaged: {cause}", self.name()))
     }
 }

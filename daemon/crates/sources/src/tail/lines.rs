@@ -4,8 +4,8 @@ use std::io;
 
 use weir_decode::{Cursor, Decoded, Decoder, LineLayout};
 
-use super::content::{Content, Edge};
-use super::mark::{Fingerprint, SAMPLE_BYTES, Sample};
+use super::content::{Content, ReadEnd};
+use super::position::{Fingerprint, HASHED_BYTES, RangeHash};
 use crate::BATCH_BYTES;
 
 /// Reads lines from a position, and moves it.
@@ -17,9 +17,9 @@ pub(super) struct Lines<'a> {
     pub(super) fingerprint: &'a mut Fingerprint,
 }
 
-pub(super) struct Batch {
+pub(super) struct LineBatch {
     pub(super) decoded: Decoded,
-    pub(super) edge: Edge,
+    pub(super) read_end: ReadEnd,
     /// The bytes that were read but make no whole record yet.
     pub(super) pending: u64,
 }
@@ -29,44 +29,44 @@ impl Lines<'_> {
     ///
     /// Those bytes come in the same read as the records, so that a truncation cannot slip in between. With `sealed`, a
     /// last line with no newline is whole.
-    pub(super) fn read(&mut self, content: &mut Content, sealed: bool) -> io::Result<Option<Batch>> {
+    pub(super) fn read(&mut self, content: &mut Content, sealed: bool) -> io::Result<Option<LineBatch>> {
         let offset = self.cursor.offset;
         let tail = self.fingerprint.tail;
-        let head_end = self.layout.first().offset + SAMPLE_BYTES;
+        let head_end = self.layout.first().offset + HASHED_BYTES;
         let start = if offset < head_end { 0 } else { tail.start };
         let mut length = BATCH_BYTES as u64;
         loop {
-            let (bytes, edge) = content.read(start..offset + length)?;
+            let (bytes, read_end) = content.read(start..offset + length)?;
             let Some((before, after)) = bytes.split_at_checked((offset - start) as usize) else { return Ok(None) };
             if tail.end > 0 && !tail.fits(&before[(tail.start - start) as usize..]) {
                 return Ok(None);
             }
-            let sealed = edge == Edge::Sealed || (sealed && edge == Edge::End);
+            let sealed = read_end == ReadEnd::Sealed || (sealed && read_end == ReadEnd::End);
             // Zeros at the end of a file are room that its writer has yet to fill.
             let unwritten =
-                if edge == Edge::More { 0 } else { after.iter().rev().take_while(|&&byte| byte == 0).count() };
+                if read_end == ReadEnd::More { 0 } else { after.iter().rev().take_while(|&&byte| byte == 0).count() };
             let written = &after[..after.len() - unwritten];
             let decoded = self.decoder.decode_lines(self.layout, self.name, self.cursor, written, sealed);
             let read = &bytes[..(self.cursor.offset - start) as usize];
             if self.cursor.offset > offset {
-                self.fingerprint.tail = Sample::end_of(start, read);
+                self.fingerprint.tail = RangeHash::end_of(start, read);
                 if offset < head_end {
-                    self.sample_head(&read[..read.len().min(head_end as usize)]);
+                    self.hash_head(&read[..read.len().min(head_end as usize)]);
                 }
-            } else if edge == Edge::More {
+            } else if read_end == ReadEnd::More {
                 length *= 4;
                 continue;
             }
             let pending = offset + written.len() as u64 - self.cursor.offset;
-            return Ok(Some(Batch { decoded, edge, pending }));
+            return Ok(Some(LineBatch { decoded, read_end, pending }));
         }
     }
 
-    fn sample_head(&mut self, head: &[u8]) {
+    fn hash_head(&mut self, head: &[u8]) {
         let records = &head[self.layout.first().offset as usize..];
         let first = records.trim_ascii_start();
         let after_first = memchr::memchr(b'\n', first).map_or(0, |newline| first.len() - newline);
-        self.fingerprint.first = Sample::new(0, &head[..head.len() - after_first]);
-        self.fingerprint.head = Sample::new(0, head);
+        self.fingerprint.first = RangeHash::new(0, &head[..head.len() - after_first]);
+        self.fingerprint.head = RangeHash::new(0, head);
     }
 }

@@ -10,19 +10,19 @@ use crate::files::{Glob, Stamp};
 
 /// Why a file is followed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Claim {
+pub(super) enum FollowReason {
     /// A path in the settings matches it.
-    Named,
+    Configured,
     /// It has such a name with a number or date added, as `orders.log.1` and `orders.log-20260105.gz` have.
     Rotation,
-    /// Only because of what it holds, or because it is still open.
-    Departed,
+    /// No path matches it. It is followed because its content matches a position, or because it is still open.
+    Unlisted,
 }
 
-pub(super) struct Listed {
+pub(super) struct ListedFile {
     pub(super) path: PathBuf,
     pub(super) stamp: Stamp,
-    pub(super) claim: Claim,
+    pub(super) reason: FollowReason,
 }
 
 /// The paths in the settings.
@@ -38,17 +38,21 @@ impl Patterns {
     }
 
     /// Each file once, oldest first. Rotations count only if written after `since`; older ones were never asked for.
-    pub(super) fn list(&self, since: Time) -> Vec<Listed> {
+    pub(super) fn list(&self, since: Time) -> Vec<ListedFile> {
         let mut listed = Vec::new();
         for glob in self.0.iter().map(|path| Glob::new(path)) {
-            listed.extend(glob.files().map(|(path, stamp)| Listed { path, stamp, claim: Claim::Named }));
+            listed.extend(glob.files().map(|(path, stamp)| ListedFile {
+                path,
+                stamp,
+                reason: FollowReason::Configured,
+            }));
             let name = glob.name();
             let numbered = glob.with_ending("[._-][0-9]*");
             let rotations = numbered.iter().flat_map(Glob::files);
             let rotations = rotations.filter(|(path, stamp)| stamp.modified() >= since && is_rotation(path, &name));
-            listed.extend(rotations.map(|(path, stamp)| Listed { path, stamp, claim: Claim::Rotation }));
+            listed.extend(rotations.map(|(path, stamp)| ListedFile { path, stamp, reason: FollowReason::Rotation }));
         }
-        listed.sort_by_key(|file| (file.stamp.inode, file.claim));
+        listed.sort_by_key(|file| (file.stamp.inode, file.reason));
         listed.dedup_by_key(|file| file.stamp.inode);
         listed.sort_by(|a, b| (a.stamp.modified(), &a.path).cmp(&(b.stamp.modified(), &b.path)));
         listed
@@ -63,7 +67,9 @@ fn is_rotation(path: &Path, original: &Pattern) -> bool {
 }
 
 /// The regular files in `directory`.
-pub(super) fn entries(directory: &Path) -> Vec<Listed> {
+pub(super) fn entries(directory: &Path) -> Vec<ListedFile> {
     let paths = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter_map(|path| Some(Listed { stamp: Stamp::at(&path)?, path, claim: Claim::Departed })).collect()
+    paths
+        .filter_map(|path| Some(ListedFile { stamp: Stamp::at(&path)?, path, reason: FollowReason::Unlisted }))
+        .collect()
 }

@@ -1,18 +1,18 @@
 //! Files as a source, followed as they grow and are rotated.
 //!
-//! A file is known by what it holds. A [`mark::Mark`] says how far some content has been read and carries hashes of
-//! it; names and inodes only hint at where to look. When a file no longer fits its mark, the mark comes loose and goes
-//! to whichever file does. That one rule covers renaming, copytruncate, compression, rewriting and inode reuse, whether
-//! weir is running or not.
+//! A file is identified by its content. A [`position::FilePosition`] says how far that has been read and carries a
+//! fingerprint of it; names and inodes only hint at where to look. When a file no longer matches its position, the
+//! position is detached and goes to whichever file does match. That one rule covers renaming, copytruncate,
+//! compression, rewriting and inode reuse, whether weir is running or not.
 
 mod content;
+mod detached;
 mod document;
 mod follower;
 mod lines;
 mod listing;
-mod loose;
-mod mark;
 mod pipe;
+mod position;
 mod tailer;
 #[cfg(test)]
 mod tests;
@@ -27,16 +27,16 @@ use weir_decode::Decoder;
 use weir_schemas::Time;
 
 use self::listing::Patterns;
-use self::mark::Mark;
 use self::pipe::Pipe;
+use self::position::FilePosition;
 use self::tailer::Tailer;
 use super::files::Glob;
 use super::link::restore;
-use super::{Link, Positions, Report, Reset, Source, SourceError, StartAt, bundle};
+use super::{Link, Positions, Reset, Source, SourceError, SourceReport, StartAt, bundle};
 
 /// How long a file must stay unchanged before a rotation, a copy or a rewrite is taken to be over.
 const GRACE: Duration = Duration::from_secs(5);
-/// How often files are looked at. With so many that this would be dear, it is done less often.
+/// How often files are looked at. With so many that this would be costly, it is done less often.
 const SCAN_EVERY: Duration = Duration::from_millis(100);
 
 /// Events from files.
@@ -97,25 +97,25 @@ impl Source for FileSource {
             StartAt::Time(time) => time,
         };
         let (mut files, _) = self.parts();
-        let (reports, heard) = crossbeam_channel::bounded(2);
+        let (reports, received) = crossbeam_channel::bounded(2);
         let (_running, stop) = crossbeam_channel::bounded(0);
         let link = Link { name: "reset".into(), once: true, saved: saved.clone(), reports, stop };
         std::thread::scope(|scope| {
             let reading = scope.spawn(move || files.run(&link));
-            let reset = pass_over(heard.into_iter().map(|(_, report)| report), saved.clone(), until);
+            let reset = pass_over(received.into_iter().map(|(_, report)| report), saved.clone(), until);
             reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| reset)
         })
     }
 }
 
 /// Keeps the positions in files last written before `until`, and none of their events.
-fn pass_over(reports: impl Iterator<Item = Report>, mut positions: Positions, until: Time) -> Reset {
+fn pass_over(reports: impl Iterator<Item = SourceReport>, mut positions: Positions, until: Time) -> Reset {
     let mut events = BTreeMap::<String, usize>::new();
     for report in reports {
-        let Report::Delivery(delivery) = report else { continue };
+        let SourceReport::Delivery(delivery) = report else { continue };
         for (key, position) in delivery.positions {
             let Some(position) = position else { continue };
-            if restore::<Mark>(&key, &position).is_ok_and(|mark| mark.stamp.modified() < until) {
+            if restore::<FilePosition>(&key, &position).is_ok_and(|position| position.stamp.modified() < until) {
                 *events.entry(delivery.input.clone()).or_default() += delivery.decoded.events.len();
                 positions.insert(key, position);
             }

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use weir_decode::{DecodeError, Decoded, Decoder, HEAD_BYTES, Layout, LineLayout};
 
-use crate::{BATCH_BYTES, Delivery, InputState, Link, Report, Source, SourceError};
+use crate::{BATCH_BYTES, Delivery, InputState, Link, Source, SourceError, SourceReport};
 
 const CHUNK_BYTES: usize = 1 << 16;
-/// How long bytes wait for company.
+/// How long a batch waits for more bytes.
 const LINGER: Duration = Duration::from_millis(20);
 /// A silence this long ends the backlog.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -28,7 +28,7 @@ pub(super) struct Pipe {
 impl Source for Pipe {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
         let name = if self.path == "-" { "stdin" } else { &self.path };
-        link.send(Report::Inputs(vec![name.into()]))?;
+        link.send(SourceReport::Inputs(vec![name.into()]))?;
         let (sender, chunks) = crossbeam_channel::bounded(BATCH_BYTES / CHUNK_BYTES);
         let path = self.path.clone();
         // A read cannot be interrupted, so it has a thread that nobody waits for.
@@ -52,7 +52,7 @@ impl Source for Pipe {
             }
             None => {}
         }
-        feed.rest()?;
+        feed.report_idle()?;
         if link.once { Ok(()) } else { Err(link.wait().into()) }
     }
 }
@@ -87,7 +87,7 @@ struct Feed<'a> {
     buffer: Vec<u8>,
     begun: bool,
     closed: bool,
-    /// Whether the first bytes are still coming in a rush, as when a file is piped in.
+    /// Whether the first bytes are still arriving without a pause, as when a file is piped in.
     backfill: bool,
     caught_up: bool,
 }
@@ -120,9 +120,9 @@ impl Feed<'_> {
     }
 
     /// Waits for more bytes or the end, and then takes up to a batch of what follows closely.
-    fn fill(&mut self, may_rest: bool) -> Result<(), SourceError> {
+    fn fill(&mut self, may_idle: bool) -> Result<(), SourceError> {
         let before = self.buffer.len();
-        let mut resting = !may_rest || self.link.once;
+        let mut is_idle = !may_idle || self.link.once;
         let mut deadline = None;
         while !self.closed && self.buffer.len() - before < BATCH_BYTES {
             self.link.check()?;
@@ -131,8 +131,8 @@ impl Feed<'_> {
                 Ok(Err(error)) => return Err(SourceError::Failed(format!("cannot read {}: {error}", self.name))),
                 Err(RecvTimeoutError::Disconnected) => self.closed = true,
                 Err(RecvTimeoutError::Timeout) if deadline.is_some() => break,
-                Err(RecvTimeoutError::Timeout) if std::mem::replace(&mut resting, true) => {}
-                Err(RecvTimeoutError::Timeout) => self.rest()?,
+                Err(RecvTimeoutError::Timeout) if std::mem::replace(&mut is_idle, true) => {}
+                Err(RecvTimeoutError::Timeout) => self.report_idle()?,
             }
             if self.buffer.len() > before {
                 self.begun = true;
@@ -142,11 +142,11 @@ impl Feed<'_> {
         Ok(())
     }
 
-    fn rest(&mut self) -> Result<(), SourceError> {
+    fn report_idle(&mut self) -> Result<(), SourceError> {
         self.backfill &= !self.begun;
         self.link.progress(self.name, InputState::AtEnd, 0)?;
         if !std::mem::replace(&mut self.caught_up, true) {
-            self.link.send(Report::CaughtUp)?;
+            self.link.send(SourceReport::CaughtUp)?;
         }
         Ok(())
     }

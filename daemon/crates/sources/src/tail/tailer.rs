@@ -10,12 +10,12 @@ use weir_schemas::Time;
 
 use super::GRACE;
 use super::content::Content;
-use super::follower::{Fault, Follower, Turn};
-use super::listing::{Claim, Listed, Patterns};
-use super::loose::{Key, LooseMarks};
-use super::mark::{Fate, Likeness, Mark};
+use super::detached::{DetachedPositions, PositionKey};
+use super::follower::{Follower, ReadError, ReadOutcome};
+use super::listing::{FollowReason, ListedFile, Patterns};
+use super::position::{ContentMatch, DetachReason, FilePosition};
 use crate::link::{restore, store};
-use crate::{Delivery, InputState, Link, Report, SourceError};
+use crate::{Delivery, InputState, Link, SourceError, SourceReport};
 
 /// How many files stay open between turns. The others are found again by what they hold.
 pub(super) const MAX_OPEN: usize = 128;
@@ -25,16 +25,16 @@ const SINCE: &str = "since";
 /// How many archives are unpacked at a time.
 const MAX_STREAMS: usize = 8;
 
-/// How long a file that keeps growing like another is taken for a copy in the making.
+/// How long a file that grows with the same content as another is taken for an unfinished copy.
 const MAX_COPY_TIME: Duration = Duration::from_secs(60);
 /// Enough for the header and first record of nearly any file.
-const GLIMPSE_BYTES: u64 = 1 << 16;
+const MATCH_HEAD_BYTES: u64 = 1 << 16;
 
-/// Who has a mark.
+/// The followed file that has a position, if any does.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Holder {
+enum Owner {
     File(usize),
-    Nobody(Key, Option<Fate>),
+    Nobody(PositionKey, Option<DetachReason>),
 }
 
 /// Call [`Self::scan`] to look for changes and [`Self::round`] to act on them. Neither sleeps.
@@ -44,11 +44,11 @@ pub(super) struct Tailer<'a> {
     link: &'a Link,
     since: Time,
     pub(super) files: Vec<Follower>,
-    loose: LooseMarks,
-    next_key: Key,
+    detached: DetachedPositions,
+    next_key: PositionKey,
     /// How many archives are being unpacked.
     streams: usize,
-    /// Why the first file that could not be decoded could not.
+    /// The error of the first file that could not be decoded.
     first_refusal: Option<String>,
     /// Gaps that have yet to be reported.
     missed: Vec<String>,
@@ -69,7 +69,7 @@ impl<'a> Tailer<'a> {
             link,
             since: crate::now(),
             files: Vec::new(),
-            loose: LooseMarks::default(),
+            detached: DetachedPositions::default(),
             next_key: 0,
             streams: 0,
             first_refusal: None,
@@ -79,19 +79,19 @@ impl<'a> Tailer<'a> {
         };
         match link.saved.get(SINCE) {
             Some(since) => tailer.since = restore(SINCE, since)?,
-            None => tailer.loose.changes.push((SINCE.into(), Some(store(&tailer.since)))),
+            None => tailer.detached.changes.push((SINCE.into(), Some(store(&tailer.since)))),
         }
         for (key, position) in &link.saved {
             if let Ok(number) = key.parse() {
-                tailer.loose.restore(number, restore(key, position)?);
+                tailer.detached.restore(number, restore(key, position)?);
                 tailer.next_key = tailer.next_key.max(number + 1);
             }
         }
         tailer.scan(now);
-        let hints = tailer.loose.hints();
+        let hints = tailer.detached.hints();
         for file in &mut tailer.files {
-            if let Some(mark) = hints.get(&file.stamp.inode).and_then(|&key| tailer.loose.take(key)) {
-                file.adopt(mark);
+            if let Some(position) = hints.get(&file.stamp.inode).and_then(|&key| tailer.detached.take(key)) {
+                file.adopt(position);
             }
         }
         Ok(tailer)
@@ -116,10 +116,10 @@ impl<'a> Tailer<'a> {
             }
         }
         for index in (0..listed.len()).rev().filter(|&index| !listed[index]) {
-            if !self.files[index].trace(now) {
-                self.remove(index, Fate::Vanished, now);
-            } else if self.files[index].is_spent(now) {
-                self.remove(index, Fate::Drained, now);
+            if !self.files[index].locate(now) {
+                self.remove(index, DetachReason::Vanished, now);
+            } else if self.files[index].is_drained(now) {
+                self.remove(index, DetachReason::Drained, now);
             }
         }
         self.follow(new, now);
@@ -128,22 +128,22 @@ impl<'a> Tailer<'a> {
     /// Gives each file a turn, and says whether there is more to do at once.
     pub(super) fn round(&mut self, now: Instant) -> Result<bool, SourceError> {
         if !std::mem::replace(&mut self.announced, true) {
-            self.link.send(Report::Inputs(self.files.iter().map(|file| file.input.clone()).collect()))?;
+            self.link.send(SourceReport::Inputs(self.files.iter().map(|file| file.input.clone()).collect()))?;
         }
         self.streams = self.files.iter().filter(|file| file.is_streaming()).count();
         let mut busy = false;
-        // Files with marks go first, so that a mark comes loose before its copy is looked at.
-        for marked in [true, false] {
+        // Files with positions go first, so that one is detached before a copy of its file is examined.
+        for has_position in [true, false] {
             for index in 0..self.files.len() {
                 let file = &self.files[index];
-                if file.mark.is_some() == marked && file.due.is_some_and(|due| due <= now) {
+                if file.position.is_some() == has_position && file.due.is_some_and(|due| due <= now) {
                     busy |= self.take_turn(index, now)?;
                 }
             }
         }
-        if self.loose.search_is_due() {
-            let found = self.loose.search(self.files.iter().map(|file| file.stamp.inode).collect(), now);
-            let found = found.into_iter().map(|(key, file)| (file, self.loose.take(key))).collect();
+        if self.detached.search_is_due() {
+            let found = self.detached.search(self.files.iter().map(|file| file.stamp.inode).collect(), now);
+            let found = found.into_iter().map(|(key, file)| (file, self.detached.take(key))).collect();
             self.follow(found, now);
         }
         self.end_round(now)?;
@@ -151,51 +151,52 @@ impl<'a> Tailer<'a> {
     }
 
     fn end_round(&mut self, now: Instant) -> Result<(), SourceError> {
-        let through = self.files.iter().all(|file| file.through);
-        for gap in self.missed.drain(..).chain(self.loose.give_up(now, through && self.link.once)) {
-            self.link.send(Report::Gap(gap))?;
+        let backlog_read = self.files.iter().all(|file| file.backlog_read);
+        for gap in self.missed.drain(..).chain(self.detached.give_up(now, backlog_read && self.link.once)) {
+            self.link.send(SourceReport::Gap(gap))?;
         }
-        if !self.loose.changes.is_empty() {
+        if !self.detached.changes.is_empty() {
             self.link
-                .deliver(Delivery { positions: std::mem::take(&mut self.loose.changes), ..Delivery::default() })?;
+                .deliver(Delivery { positions: std::mem::take(&mut self.detached.changes), ..Delivery::default() })?;
         }
-        if through && !std::mem::replace(&mut self.caught_up, true) {
+        if backlog_read && !std::mem::replace(&mut self.caught_up, true) {
             // One odd file among others stops nothing. When nothing at all could be read, the settings are wrong.
-            let has_read = self.files.iter().any(|file| file.mark.is_some()) || self.loose.iter().next().is_some();
+            let has_read =
+                self.files.iter().any(|file| file.position.is_some()) || self.detached.iter().next().is_some();
             if let Some(refusal) = self.first_refusal.take().filter(|_| !has_read) {
                 return Err(SourceError::Failed(refusal));
             }
-            self.link.send(Report::CaughtUp)?;
+            self.link.send(SourceReport::CaughtUp)?;
         }
         Ok(())
     }
 
-    /// Takes a file's mark from it.
-    fn unmark(&mut self, index: usize, now: Instant) -> Option<(Key, Mark)> {
+    /// Takes a file's position from it.
+    fn take_position(&mut self, index: usize, now: Instant) -> Option<(PositionKey, FilePosition)> {
         let key = self.new_key();
-        self.files[index].give_up_mark(key, now)
+        self.files[index].take_position(key, now)
     }
 
-    /// Puts a mark among the loose ones, and has the files without a mark look at it.
-    fn let_loose(&mut self, key: Key, mark: Mark, fate: Fate, now: Instant) {
-        self.loose.add(key, mark, fate);
-        self.files.iter_mut().filter(|file| file.mark.is_none()).for_each(|file| file.due = Some(now));
+    /// Adds a detached position, and schedules the files that have none to be compared with it.
+    fn detach(&mut self, key: PositionKey, position: FilePosition, detach_reason: DetachReason, now: Instant) {
+        self.detached.add(key, position, detach_reason);
+        self.files.iter_mut().filter(|file| file.position.is_none()).for_each(|file| file.due = Some(now));
     }
 
-    fn remove(&mut self, index: usize, fate: Fate, now: Instant) {
+    fn remove(&mut self, index: usize, detach_reason: DetachReason, now: Instant) {
         let file = self.files.remove(index);
         self.announced = false;
-        if let Some(mut mark) = file.mark {
-            mark.unread |= file.stamp.size > mark.stamp.size;
-            self.let_loose(file.key, mark, fate, now);
-        } else if file.stamp.size > 0 && file.claim == Claim::Named && !file.through {
+        if let Some(mut position) = file.position {
+            position.unread |= file.stamp.size > position.stamp.size;
+            self.detach(file.key, position, detach_reason, now);
+        } else if file.stamp.size > 0 && file.reason == FollowReason::Configured && !file.backlog_read {
             self.missed.push(format!("{} went away before it could be read", file.path.display()));
         }
     }
 
-    fn follow(&mut self, new: Vec<(Listed, Option<(Key, Mark)>)>, now: Instant) {
+    fn follow(&mut self, new: Vec<(ListedFile, Option<(PositionKey, FilePosition)>)>, now: Instant) {
         let mut taken = HashSet::new();
-        for (file, mark) in new {
+        for (file, position) in new {
             if taken.is_empty() {
                 taken.extend(self.files.iter().map(|file| file.input.clone()));
             }
@@ -203,9 +204,9 @@ impl<'a> Tailer<'a> {
             let path = file.path.display();
             let input = if taken.insert(path.to_string()) { path.to_string() } else { format!("{path}#{key}") };
             let mut follower = Follower::new(input, key, file, now);
-            match mark {
-                Some(mark) => follower.adopt(mark),
-                None => self.loose.make_room(),
+            match position {
+                Some(position) => follower.adopt(position),
+                None => self.detached.make_room(),
             }
             self.files.push(follower);
             self.announced = false;
@@ -216,7 +217,9 @@ impl<'a> Tailer<'a> {
     /// Keeps open the files that could not be opened again, and then those that changed last.
     fn limit_handles(&mut self) {
         let mut files: Vec<_> = self.files.iter_mut().collect();
-        files.sort_by_key(|file| Reverse((file.claim == Claim::Departed && file.content.is_some(), file.changed_at)));
+        files.sort_by_key(|file| {
+            Reverse((file.reason == FollowReason::Unlisted && file.content.is_some(), file.changed_at))
+        });
         for (rank, file) in files.into_iter().enumerate() {
             file.keep_open = rank < MAX_OPEN;
             if !file.keep_open && !file.is_streaming() {
@@ -225,7 +228,7 @@ impl<'a> Tailer<'a> {
         }
     }
 
-    fn new_key(&mut self) -> Key {
+    fn new_key(&mut self) -> PositionKey {
         self.next_key += 1;
         self.next_key - 1
     }
@@ -237,41 +240,41 @@ impl<'a> Tailer<'a> {
         let outcome = self.read(index, now);
         let file = &mut self.files[index];
         // Archives and documents are read from their start each time, which must not crowd out the other files.
-        let is_dear = outcome.is_err() || file.content.as_ref().is_some_and(Content::is_encoded);
-        let more = matches!(outcome, Ok(Turn::More));
-        file.due = Some(now + if is_dear && !more { GRACE.min(started.elapsed() * 4) } else { Duration::ZERO });
+        let is_costly = outcome.is_err() || file.content.as_ref().is_some_and(Content::is_encoded);
+        let more = matches!(outcome, Ok(ReadOutcome::More));
+        file.due = Some(now + if is_costly && !more { GRACE.min(started.elapsed() * 4) } else { Duration::ZERO });
         let lag = file.lag();
         if !(more && file.is_streaming()) {
-            file.content.iter_mut().for_each(Content::rest);
+            file.content.iter_mut().for_each(Content::release_memory);
             file.content.take_if(|_| !file.keep_open);
         }
         self.streams = (self.streams + usize::from(file.is_streaming())).saturating_sub(was_streaming.into());
         match outcome {
-            Ok(Turn::More | Turn::Held) => self.report(index, InputState::Reading, lag)?,
-            Ok(Turn::End(pending)) => self.reach_end(index, pending, now)?,
-            Ok(Turn::Lost) => {
+            Ok(ReadOutcome::More | ReadOutcome::Held) => self.report(index, InputState::Reading, lag)?,
+            Ok(ReadOutcome::End(pending)) => self.reach_end(index, pending, now)?,
+            Ok(ReadOutcome::Lost) => {
                 tracing::info!(source = &*self.link.name, "{} was truncated or rewritten", self.files[index].name());
-                self.link.send(Report::Truncation)?;
-                if let Some((key, mark)) = self.unmark(index, now) {
-                    self.let_loose(key, mark, Fate::Truncated, now);
+                self.link.send(SourceReport::Truncation)?;
+                if let Some((key, position)) = self.take_position(index, now) {
+                    self.detach(key, position, DetachReason::Truncated, now);
                 }
             }
-            Err(fault) => self.deal_with(fault, index, lag, now)?,
+            Err(error) => self.handle_error(error, index, lag, now)?,
         }
         Ok(more)
     }
 
-    fn read(&mut self, index: usize, now: Instant) -> Result<Turn, Fault> {
+    fn read(&mut self, index: usize, now: Instant) -> Result<ReadOutcome, ReadError> {
         let file = &mut self.files[index];
         if file.is_finished() {
             file.checked = true;
-            return Ok(Turn::End(0));
+            return Ok(ReadOutcome::End(0));
         }
         let content = file.open(now)?;
         if content.is_encoded() && !content.is_streaming() && self.streams >= MAX_STREAMS {
-            return Ok(Turn::Held);
+            return Ok(ReadOutcome::Held);
         }
-        if file.mark.is_none()
+        if file.position.is_none()
             && let Some(turn) = self.identify(index, now)?
         {
             return Ok(turn);
@@ -281,31 +284,33 @@ impl<'a> Tailer<'a> {
 
     fn reach_end(&mut self, index: usize, pending: u64, now: Instant) -> Result<(), SourceError> {
         let file = &mut self.files[index];
-        file.through = true;
-        // Until then it is read again though its stamp is the same, as two writes can fall within one tick of the clock.
+        file.backlog_read = true;
+        // A file that changed lately is read again even with the same stamp, as two writes can share a clock tick.
         if file.quiet_for(now) >= GRACE || file.is_finished() {
             file.due = None;
         }
         self.report(index, InputState::AtEnd, pending)
     }
 
-    fn deal_with(&mut self, fault: Fault, index: usize, lag: u64, now: Instant) -> Result<(), SourceError> {
+    fn handle_error(&mut self, error: ReadError, index: usize, lag: u64, now: Instant) -> Result<(), SourceError> {
         let file = &self.files[index];
-        let is_wanted = file.claim == Claim::Named || file.mark.is_some();
-        match fault {
-            Fault::Stopped(stopped) => Err(stopped.into()),
+        let is_wanted = file.reason == FollowReason::Configured || file.position.is_some();
+        match error {
+            ReadError::Stopped(stopped) => Err(stopped.into()),
             // It has moved since the scan.
-            Fault::Io(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            Fault::CutOff(_) if !self.link.once && file.quiet_for(now) < GRACE => {
+            ReadError::Io(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            ReadError::CutOff(_) if !self.link.once && file.quiet_for(now) < GRACE => {
                 self.report(index, InputState::Reading, lag)
             }
             _ if !is_wanted => self.reach_end(index, 0, now),
-            Fault::Io(error) => match format!("cannot read {}: {error}", file.name()) {
+            ReadError::Io(error) => match format!("cannot read {}: {error}", file.name()) {
                 reason if self.link.once => Err(SourceError::Failed(reason)),
                 reason => self.report(index, InputState::Unreachable(reason), lag),
             },
-            Fault::Content(message) | Fault::CutOff(message) if self.link.once => Err(SourceError::Failed(message)),
-            Fault::Content(message) | Fault::CutOff(message) => {
+            ReadError::Content(message) | ReadError::CutOff(message) if self.link.once => {
+                Err(SourceError::Failed(message))
+            }
+            ReadError::Content(message) | ReadError::CutOff(message) => {
                 self.refuse(index, message)?;
                 self.reach_end(index, lag, now)
             }
@@ -336,54 +341,61 @@ impl<'a> Tailer<'a> {
         Ok(())
     }
 
-    /// Gives the file the mark that fits it, if any. When it may not be read, says how its turn ends instead.
-    fn identify(&mut self, index: usize, now: Instant) -> io::Result<Option<Turn>> {
-        let Some(mut content) = self.files[index].content.take() else { return Ok(Some(Turn::Held)) };
+    /// Gives the file the position that fits it, if any. When it may not be read, says how its turn ends instead.
+    fn identify(&mut self, index: usize, now: Instant) -> io::Result<Option<ReadOutcome>> {
+        let Some(mut content) = self.files[index].content.take() else { return Ok(Some(ReadOutcome::Held)) };
         let best = self.best_match(&mut content);
         self.files[index].content = Some(content);
-        let Some((likeness, holder)) = best? else { return Ok(None) };
+        let Some((content_match, owner)) = best? else { return Ok(None) };
 
         let file = &self.files[index];
-        let mark = match (likeness, holder) {
-            (Likeness::Same, Holder::Nobody(key, _)) => self.loose.take(key),
-            _ if file.claim != Claim::Named => return Ok(Some(Turn::End(0))),
-            // The original is on its way out: it was compressed, or replaced by a longer version of itself.
-            (Likeness::Same, Holder::File(other)) if self.files[other].claim != Claim::Named => {
+        let position = match (content_match, owner) {
+            (ContentMatch::Same, Owner::Nobody(key, _)) => self.detached.take(key),
+            _ if file.reason != FollowReason::Configured => return Ok(Some(ReadOutcome::End(0))),
+            // The original is about to be removed: it was compressed, or replaced by a longer version of itself.
+            (ContentMatch::Same, Owner::File(other)) if self.files[other].reason != FollowReason::Configured => {
                 if !matches!(self.files[other].reported, Some((InputState::AtEnd, _))) {
-                    return Ok(Some(Turn::Held));
+                    return Ok(Some(ReadOutcome::Held));
                 }
-                self.unmark(other, now)
+                self.take_position(other, now)
             }
-            (_, Holder::File(other)) if !self.files[other].checked => return Ok(Some(Turn::Held)),
-            (_, Holder::Nobody(key, Some(Fate::Truncated))) if self.is_short_copy(index, key) => {
-                return Ok(Some(Turn::End(0)));
+            (_, Owner::File(other)) if !self.files[other].checked => return Ok(Some(ReadOutcome::Held)),
+            (_, Owner::Nobody(key, Some(DetachReason::Truncated))) if self.is_short_copy(index, key) => {
+                return Ok(Some(ReadOutcome::End(0)));
             }
-            // Only time tells a copy or a rewrite in the making from a second file that begins alike.
+            // An unfinished copy or rewrite looks like a second file that begins alike, so wait until it settles.
             _ => {
-                let longest = if likeness == Likeness::Begins { GRACE } else { MAX_COPY_TIME };
-                let may_be_in_the_making = file.quiet_for(now) < GRACE && now < file.seen_at + longest;
-                return Ok(may_be_in_the_making.then_some(Turn::Held));
+                let longest = if content_match == ContentMatch::Begins { GRACE } else { MAX_COPY_TIME };
+                let may_be_unfinished = file.quiet_for(now) < GRACE && now < file.seen_at + longest;
+                return Ok(may_be_unfinished.then_some(ReadOutcome::Held));
             }
         };
-        mark.into_iter().for_each(|mark| self.files[index].adopt(mark));
+        position.into_iter().for_each(|position| self.files[index].adopt(position));
         Ok(None)
     }
 
     /// Whether it is the copy of a file that was read further, between the copying and the truncation.
-    fn is_short_copy(&self, index: usize, key: Key) -> bool {
-        self.loose.iter().any(|(other, mark)| other == key && !mark.has_name_of(&self.files[index].path))
+    fn is_short_copy(&self, index: usize, key: PositionKey) -> bool {
+        self.detached.iter().any(|(other, position)| other == key && !position.has_name_of(&self.files[index].path))
     }
 
-    fn best_match(&self, content: &mut Content) -> io::Result<Option<(Likeness, Holder)>> {
-        let glimpse = content.read(0..GLIMPSE_BYTES)?.0.to_vec();
-        let held =
-            self.files.iter().enumerate().filter_map(|(index, file)| Some((Holder::File(index), file.mark.as_ref()?)));
-        let loose = self.loose.iter().map(|(key, mark)| (Holder::Nobody(key, mark.fate), mark));
-        let is_candidate = |(_, mark): &(Holder, &Mark)| !glimpse.is_empty() && mark.fingerprint.may_begin(&glimpse);
+    fn best_match(&self, content: &mut Content) -> io::Result<Option<(ContentMatch, Owner)>> {
+        let head = content.read(0..MATCH_HEAD_BYTES)?.0.to_vec();
+        let held = self
+            .files
+            .iter()
+            .enumerate()
+            .filter_map(|(index, file)| Some((Owner::File(index), file.position.as_ref()?)));
+        let detached =
+            self.detached.iter().map(|(key, position)| (Owner::Nobody(key, position.detach_reason), position));
+        let is_candidate =
+            |(_, position): &(Owner, &FilePosition)| !head.is_empty() && position.fingerprint.may_begin(&head);
         let mut best = None;
-        for (holder, mark) in held.chain(loose).filter(is_candidate) {
-            best = best.max(Some((mark.fingerprint.compare(content)?, mark.fingerprint.tail.end, holder)));
+        for (owner, position) in held.chain(detached).filter(is_candidate) {
+            best = best.max(Some((position.fingerprint.compare(content)?, position.fingerprint.tail.end, owner)));
         }
-        Ok(best.map(|(likeness, _, holder)| (likeness, holder)).filter(|&(likeness, _)| likeness != Likeness::Other))
+        Ok(best
+            .map(|(content_match, _, owner)| (content_match, owner))
+            .filter(|&(content_match, _)| content_match != ContentMatch::Other))
     }
 }

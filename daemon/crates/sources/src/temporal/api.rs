@@ -8,7 +8,7 @@ use crate::SettingsError;
 use crate::web::{Reply, Server, encode};
 
 const PAGE_RUNS: &str = "100";
-/// The parts of history events that hold the application's data, which is large and none of weir's business.
+/// The parts of history events that hold the application's data, which is large and not needed.
 const PAYLOADS: [&str; 10] = [
     "input",
     "result",

@@ -14,8 +14,8 @@ use weir_expr::Period;
 use weir_schemas::{EventsBuilder, Time};
 
 use self::api::{Api, Run};
-use super::agent::{self, Agent, News, Setback};
 use super::link::{restore, store};
+use super::poll::{self, Changes, Poll, PollError};
 use super::{Link, Positions, Secret, SettingsError, Source, SourceError, StartAt};
 
 /// The key of the time from which closed runs are listed. The other keys are run ids.
@@ -68,23 +68,23 @@ impl TemporalSource {
 
 impl Source for TemporalSource {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
-        let poller = Poller::restore(self, &link.saved)?;
-        agent::run(poller, &self.settings.namespace, self.settings.every.duration(), link)
+        let poller = WorkflowPoller::restore(self, &link.saved)?;
+        poll::run(poller, &self.settings.namespace, self.settings.every.duration(), link)
     }
 }
 
-struct Poller {
+struct WorkflowPoller {
     api: Api,
     filter: Option<String>,
     batch: Messages,
     closed_since: Time,
-    runs: BTreeMap<String, Reading>,
+    runs: BTreeMap<String, RunPosition>,
     sweep: Option<Sweep>,
 }
 
 /// How far a run's history has been read.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Reading {
+struct RunPosition {
     length: u64,
     /// The id of the last history event that gave an event.
     last: u64,
@@ -104,7 +104,7 @@ impl Sweep {
     }
 }
 
-impl Poller {
+impl WorkflowPoller {
     fn restore(source: &TemporalSource, saved: &Positions) -> Result<Self, SourceError> {
         let closed_since = match (saved.get(CLOSED_SINCE), source.settings.from) {
             (Some(time), _) => restore(CLOSED_SINCE, time)?,
@@ -114,7 +114,7 @@ impl Poller {
         };
         let runs = saved.iter().filter(|(key, _)| *key != CLOSED_SINCE);
         let runs =
-            runs.map(|(id, reading)| Ok((id.clone(), restore(id, reading)?))).collect::<Result<_, SourceError>>()?;
+            runs.map(|(id, position)| Ok((id.clone(), restore(id, position)?))).collect::<Result<_, SourceError>>()?;
         let api = source.api.clone();
         let filter = source.settings.query.clone();
         let batch = source.decoder.messages();
@@ -126,8 +126,8 @@ impl Poller {
         self.filter.as_ref().map_or(recent.clone(), |filter| format!("({filter}) AND {recent}"))
     }
 
-    /// Adds what is new in a run to `events` and `news`, and says how far it has now been read.
-    fn read(&mut self, run: &Run, events: &mut EventsBuilder, news: &mut News) -> Result<Reading, String> {
+    /// Adds what is new in a run to `events` and `changes`, and says how far it has now been read.
+    fn read(&mut self, run: &Run, events: &mut EventsBuilder, changes: &mut Changes) -> Result<RunPosition, String> {
         let before = self.runs.get(&run.id).copied().unwrap_or_default();
         let Some(length) = self.api.history_length(run)?.filter(|&length| length != before.length) else {
             return Ok(before);
@@ -143,8 +143,8 @@ impl Poller {
                 last = last.max(id);
             }
         }
-        news.decoded.rejects.extend(decoded.rejects);
-        Ok(Reading { length, last })
+        changes.decoded.rejects.extend(decoded.rejects);
+        Ok(RunPosition { length, last })
     }
 
     /// Forgets the runs that are no longer listed, and lists from later on.
@@ -155,32 +155,33 @@ impl Poller {
     }
 }
 
-impl Agent for Poller {
+impl Poll for WorkflowPoller {
     /// One page of a sweep.
-    fn look(&mut self) -> Result<News, Setback> {
+    fn poll(&mut self) -> Result<Changes, PollError> {
         let began = crate::now();
         let mut sweep =
             self.sweep.take().unwrap_or(Sweep { began, newest_close: Time::MIN, page: None, listed: BTreeSet::new() });
-        let (runs, next_page) = self.api.runs(&self.query(), sweep.page.as_deref()).map_err(Setback::Passing)?;
-        let mut news = News::default();
+        let (runs, next_page) = self.api.runs(&self.query(), sweep.page.as_deref()).map_err(PollError::Transient)?;
+        let mut changes = Changes::default();
         let mut events = EventsBuilder::default();
-        let readings: Result<Vec<_>, _> = runs.iter().map(|run| self.read(run, &mut events, &mut news)).collect();
-        for (run, reading) in runs.into_iter().zip(readings.map_err(Setback::Passing)?) {
+        let run_positions: Result<Vec<_>, _> =
+            runs.iter().map(|run| self.read(run, &mut events, &mut changes)).collect();
+        for (run, position) in runs.into_iter().zip(run_positions.map_err(PollError::Transient)?) {
             sweep.newest_close = sweep.newest_close.max(run.closed.unwrap_or(Time::MIN));
             // An old run is not listed again. Should the sweep be cut short, its events are known by their ids.
             if run.closed.is_none_or(|closed| closed >= sweep.next_closed_since()) {
-                if self.runs.insert(run.id.clone(), reading) != Some(reading) {
-                    news.positions.push((run.id.clone(), Some(store(&reading))));
+                if self.runs.insert(run.id.clone(), position) != Some(position) {
+                    changes.positions.push((run.id.clone(), Some(store(&position))));
                 }
                 sweep.listed.insert(run.id);
             }
         }
-        news.decoded.events = events.finish();
-        news.more = next_page.is_some();
+        changes.decoded.events = events.finish();
+        changes.more = next_page.is_some();
         match next_page {
             Some(page) => self.sweep = Some(Sweep { page: Some(page), ..sweep }),
-            None => self.finish(&sweep, &mut news.positions),
+            None => self.finish(&sweep, &mut changes.positions),
         }
-        Ok(news)
+        Ok(changes)
     }
 }

@@ -60,7 +60,7 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
         let batch_rows = Vec::from_iter(self.metadata.metadata().row_groups().iter().map(rows_per_batch));
         let groups = Vec::from_iter(0..batch_rows.len());
         let runs = groups.chunk_by(|&one, &other| batch_rows[one] == batch_rows[other]);
-        let runs = runs.map(|groups| Run { groups: groups.to_vec(), batch_rows: batch_rows[groups[0]] });
+        let runs = runs.map(|groups| GroupRun { groups: groups.to_vec(), batch_rows: batch_rows[groups[0]] });
         Tables { file: self, runs: runs.collect(), reader: None, unsplit: Vec::new() }
     }
 
@@ -73,14 +73,14 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
 /// Consecutive rows. Each table has at most [`BATCH_BYTES`], or else one row.
 pub(super) struct Tables<'a, R> {
     file: &'a ParquetFile<'a, R>,
-    runs: VecDeque<Run>,
+    runs: VecDeque<GroupRun>,
     reader: Option<ParquetRecordBatchReader>,
     /// Rows that have been read and may be too many for one table, the first last.
     unsplit: Vec<RecordBatch>,
 }
 
 /// Row groups that are read as one, so that small ones do not make small batches.
-struct Run {
+struct GroupRun {
     groups: Vec<usize>,
     batch_rows: usize,
 }

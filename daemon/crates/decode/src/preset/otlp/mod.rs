@@ -1,6 +1,6 @@
 //! OpenTelemetry spans. Each is an event; those that serve a request, consume a message or query a database are work.
 
-mod meaning;
+mod semantics;
 pub mod wire;
 
 use std::fmt::Write;
@@ -8,12 +8,12 @@ use std::fmt::Write;
 use prost::Message;
 use weir_schemas::{NewEvent, Status, Time};
 
-use self::meaning::Meaning;
+use self::semantics::SpanSemantics;
 use self::wire::{AnyValue, ExportTraceServiceRequest, KINDS, KeyValue, STATUS_ERROR, Span};
 use super::Preset;
 use super::sink::{Sink, parse};
 use crate::Reason;
-use crate::error::Fault;
+use crate::error::RecordError;
 use crate::limits::check_count;
 use crate::record::json;
 
@@ -32,22 +32,22 @@ pub(crate) fn is_json(bytes: &[u8]) -> bool {
     matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]) && !is_protobuf(bytes)
 }
 
-pub(super) fn read_json(text: &str, sink: &mut Sink<'_>) -> Result<(), Fault> {
+pub(super) fn read_json(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     check_parts(text.as_bytes(), b"{[")?;
     read(&parse(Preset::Otlp, text)?, sink)
 }
 
-pub(crate) fn read_protobuf(bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), Fault> {
+pub(crate) fn read_protobuf(bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), RecordError> {
     check_parts(bytes, &REPEATED_TAGS)?;
     let request = ExportTraceServiceRequest::decode(bytes);
-    read(&request.map_err(|error| Fault::malformed(format_args!("not OTLP traces: {error}")))?, sink)
+    read(&request.map_err(|error| RecordError::malformed(format_args!("not OTLP traces: {error}")))?, sink)
 }
 
 /// Refuses a request before it is parsed if too many of its bytes could each open a part of it.
-fn check_parts(bytes: &[u8], openers: &[u8]) -> Result<(), Fault> {
+fn check_parts(bytes: &[u8], openers: &[u8]) -> Result<(), RecordError> {
     let parts = || openers.iter().map(|&opener| memchr::memchr_iter(opener, bytes).count()).sum::<usize>();
     if bytes.len() > MAX_PARTS && parts() > MAX_PARTS {
-        return Err(Fault::new(
+        return Err(RecordError::new(
             Reason::TooLarge,
             "the request has too many spans and attributes; send smaller batches",
         ));
@@ -55,7 +55,7 @@ fn check_parts(bytes: &[u8], openers: &[u8]) -> Result<(), Fault> {
     Ok(())
 }
 
-fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) -> Result<(), Fault> {
+fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     check_count(
         request.resource_spans.iter().flat_map(|group| &group.scope_spans).map(|scope| scope.spans.len()).sum(),
     )?;
@@ -89,9 +89,9 @@ impl SpanText {
         }
         write_hex(&mut self.trace, &span.trace_id);
         write_hex(&mut self.span, &span.span_id);
-        let meaning = Meaning::of(span);
-        meaning.write_activity(service, &mut self.activity);
-        meaning.write_resource(service, &mut self.resource);
+        let semantics = SpanSemantics::of(span);
+        semantics.write_activity(service, &mut self.activity);
+        semantics.write_resource(service, &mut self.resource);
         write_attributes(&mut self.attributes, service, span);
 
         let time = |nanos: u64| Time((nanos / 1000).cast_signed());
@@ -106,16 +106,16 @@ impl SpanText {
             status: if has_failed { Status::Failed } else { Status::Ok },
             id: span_id,
             attributes: json::close_object(&mut self.attributes),
-            verify_only: !meaning.is_work(),
+            verify_only: !semantics.is_work(),
             ..NewEvent::default()
         };
         let resource = Some(self.resource.as_str()).filter(|name| !name.is_empty());
         if span.start_time_unix_nano == 0 || span.end_time_unix_nano == 0 {
             sink.reject(
-                Fault::new(Reason::MissingField, "the span has no start or no end in whole nanoseconds"),
+                RecordError::new(Reason::MissingField, "the span has no start or no end in whole nanoseconds"),
                 event,
             );
-        } else if meaning.only_reads() {
+        } else if semantics.only_reads() {
             sink.push(event, &[], resource.as_slice());
         } else {
             sink.push(event, resource.as_slice(), &[]);

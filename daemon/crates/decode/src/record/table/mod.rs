@@ -20,7 +20,7 @@ pub(crate) use self::as_json::{Writer, row_writer};
 use self::as_json::{used_items, writer};
 use self::columns::{TimeColumn, resource_lists, texts};
 use super::event::{Timing, place_in_time, read_status};
-use super::{Names, Plan, Records, compose_names, json};
+use super::{DefaultNames, Plan, RecordDecoder, compose_names, json};
 use crate::Decoded;
 use crate::limits::MAX_FIELDS;
 use crate::mapping::Role;
@@ -33,7 +33,7 @@ const PUNCTUATION_BYTES: usize = 4;
 /// The roles whose text goes into the column of the same name.
 const NAME_ROLES: [Role; 5] = [Role::Process, Role::Case, Role::Activity, Role::Instance, Role::Id];
 
-impl Records {
+impl RecordDecoder {
     /// Decodes a table whose strings are views, and which has at most [`BATCH_BYTES`] or else one row.
     ///
     /// `position` says where a row stood, and is called only for a reject.
@@ -62,7 +62,7 @@ impl Records {
             return None;
         }
         let names = table.schema_ref().fields().iter().map(|field| field.name().clone());
-        let plan = Plan::new(names.collect(), self.decoder.mapping(), Names::Usual);
+        let plan = Plan::new(names.collect(), self.decoder.mapping(), DefaultNames::Usual);
         if plan.problem.is_some() || plan.history.is_some() || !plan.paths.is_empty() {
             return None;
         }
@@ -169,7 +169,7 @@ fn column_size(column: &dyn Array) -> usize {
     values + column.len() * PUNCTUATION_BYTES
 }
 
-/// Writes the columns that play no part as one JSON object a row.
+/// Writes the columns that have no role as one JSON object a row.
 struct AttributeWriter {
     members: Vec<Member>,
     /// The status column, which is an attribute of some rows.

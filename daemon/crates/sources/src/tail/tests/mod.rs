@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use super::listing::Patterns;
 use super::tailer::Tailer;
 use super::{FileSettings, FileSource, GRACE};
-use crate::testing::{Heard, Reports, decoder, line};
+use crate::testing::{Received, Reports, decoder, line};
 
 const HEADER: &str = "case,activity,time\n";
 
@@ -84,27 +84,27 @@ impl Logs {
     }
 
     /// Runs a tailer for as long as `test` takes, and keeps what it reported if `test` had it committed.
-    fn follow(&self, heard: &mut Heard, test: impl FnOnce(&mut Tailing)) {
+    fn follow(&self, received: &mut Received, test: impl FnOnce(&mut Tailing)) {
         // File times come from a coarser clock, so a rotation made at once could seem older than the source.
-        heard.positions.entry("since".into()).or_insert("2000-01-01T00:00:00Z".into());
-        let (link, reports, _running) = heard.link(false);
+        received.positions.entry("since".into()).or_insert("2000-01-01T00:00:00Z".into());
+        let (link, reports, _running) = received.link(false);
         let patterns = Patterns::new(&self.paths());
         let decoder = decoder();
         let now = Instant::now();
         let tailer = Tailer::restore(&patterns, &decoder, &link, now).expect("positions that a tailer saved");
-        test(&mut Tailing { tailer, reports, heard, now });
+        test(&mut Tailing { tailer, reports, received, now });
     }
 
     /// Runs a tailer until nothing more happens.
-    fn catch_up(&self, heard: &mut Heard) {
-        self.follow(heard, |tailing| tailing.settle());
+    fn catch_up(&self, received: &mut Received) {
+        self.follow(received, |tailing| tailing.settle());
     }
 }
 
 struct Tailing<'a> {
     tailer: Tailer<'a>,
     reports: Reports,
-    heard: &'a mut Heard,
+    received: &'a mut Received,
     now: Instant,
 }
 
@@ -117,7 +117,7 @@ impl Tailing<'_> {
     }
 
     fn commit(&mut self, most: usize) {
-        self.reports.try_iter().take(most).for_each(|(_, report)| self.heard.take(report));
+        self.reports.try_iter().take(most).for_each(|(_, report)| self.received.take(report));
     }
 
     /// Reads what can be read without waiting.
@@ -139,7 +139,7 @@ impl Tailing<'_> {
 }
 
 #[track_caller]
-fn assert_each_once(heard: &Heard, cases: Range<usize>) {
-    assert_eq!(heard.numbers(), cases.collect::<Vec<_>>());
-    assert_eq!((&heard.rejects[..], &heard.gaps[..]), (&[][..], &[][..]));
+fn assert_each_once(received: &Received, cases: Range<usize>) {
+    assert_eq!(received.numbers(), cases.collect::<Vec<_>>());
+    assert_eq!((&received.rejects[..], &received.gaps[..]), (&[][..], &[][..]));
 }

@@ -135,11 +135,11 @@ proptest! {
     #[test]
     fn every_line_is_delivered_exactly_once(lives in lives(), csv: bool, rotations_match: bool) {
         let logs = Logs::new(if rotations_match { "app.log*" } else { "app.log" });
-        let mut heard = Heard::default();
+        let mut received = Received::default();
         let mut writer = Writer { logs: &logs, csv, written: 0, owed: String::new(), rotations: Vec::new() };
         for (while_stopped, while_running, committed) in lives {
             while_stopped.into_iter().for_each(|act| writer.act(act, &mut || {}));
-            logs.follow(&mut heard, |tailing| {
+            logs.follow(&mut received, |tailing| {
                 for act in while_running {
                     tailing.now += if matches!(act, Act::Wait) { GRACE } else { Duration::ZERO };
                     writer.act(act, &mut || _ = tailing.step());
@@ -148,8 +148,8 @@ proptest! {
             });
         }
         writer.act(Act::Write(1), &mut || {});
-        logs.catch_up(&mut heard);
-        prop_assert_eq!(heard.numbers(), Vec::from_iter(0..writer.written));
-        prop_assert_eq!(heard.rejects, []);
+        logs.catch_up(&mut received);
+        prop_assert_eq!(received.numbers(), Vec::from_iter(0..writer.written));
+        prop_assert_eq!(received.rejects, []);
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use crate::MAX_RECORD_BYTES;
 
-pub(super) struct Tracked<R> {
+pub(super) struct LineCounter<R> {
     inner: R,
     /// The line that the next byte is on.
     pub line: u64,
@@ -12,13 +12,13 @@ pub(super) struct Tracked<R> {
     pub taken: usize,
 }
 
-impl<R: BufRead> Tracked<R> {
+impl<R: BufRead> LineCounter<R> {
     pub fn new(inner: R) -> Self {
         Self { inner, line: 1, taken: 0 }
     }
 }
 
-impl<R: BufRead> BufRead for Tracked<R> {
+impl<R: BufRead> BufRead for LineCounter<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.taken > MAX_RECORD_BYTES {
             return Err(io::Error::other(format!("a record is over {} MiB", MAX_RECORD_BYTES >> 20)));
@@ -38,7 +38,7 @@ impl<R: BufRead> BufRead for Tracked<R> {
     }
 }
 
-impl<R: BufRead> Read for Tracked<R> {
+impl<R: BufRead> Read for LineCounter<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let length = self.fill_buf()?.read(out)?;
         self.consume(length);

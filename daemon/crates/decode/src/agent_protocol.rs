@@ -8,40 +8,43 @@ use weir_schemas::{Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
 
 use crate::{Reason, Reject};
 
-/// The body of a request. With no parcels it is a heartbeat.
+/// The body of a request. With no chunks it is a heartbeat.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Shipment<P> {
-    /// How its sources stand.
-    pub standing: Standing,
-    /// How long ago its sources were last known to stand so. An age, as the two hosts' clocks may differ.
+pub struct AgentRequest<P> {
+    /// The state of the agent's sources.
+    #[serde(rename = "standing")]
+    pub agent_state: AgentState,
+    /// How long ago that state was last confirmed. It is an age and not a time, as the hosts' clocks may differ.
     #[serde(default)]
     pub age_micros: u32,
     /// The bytes that wait in the agent's buffer behind these.
     pub backlog: u64,
-    /// The oldest that have not been acknowledged.
-    pub parcels: Vec<P>,
+    /// The oldest chunks that have not been acknowledged.
+    #[serde(rename = "parcels")]
+    pub chunks: Vec<P>,
 }
 
-/// What the agent can promise of events that it has not sent.
+/// Whether an agent may have events that it has not sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum AgentState {
     /// There are none: its sources have just been read to their ends, and its buffer is empty.
     Current,
-    /// Older ones may follow.
+    /// It may still send events from the past.
     Behind,
     /// One of its sources is out of reach, for this reason.
-    Troubled(String),
+    #[serde(rename = "troubled")]
+    Unreachable(String),
 }
 
 /// Records that are stored and sent as a whole.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Parcel<I> {
+pub struct Chunk<I> {
     /// The run of the agent that made it.
     pub run: String,
-    /// Its number in that run, by which one that is sent again is known.
+    /// Its number in that run, by which the daemon recognises a chunk that is sent again.
     pub number: u64,
     /// What it holds.
     pub items: Vec<I>,
@@ -52,8 +55,8 @@ pub struct Parcel<I> {
 #[serde(rename_all = "snake_case")]
 pub enum Item<'a> {
     /// One was read.
-    Event(SentEvent<'a>),
-    /// One could not be.
+    Event(WireEvent<'a>),
+    /// One was rejected.
     #[expect(missing_docs, reason = "documented on `Reject`")]
     Reject { position: String, reason: Reason, message: String, record: String },
     /// This many were passed over on purpose.
@@ -72,7 +75,7 @@ impl From<Reject> for Item<'_> {
 /// Every field of an [`Event`].
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SentEvent<'a> {
+pub struct WireEvent<'a> {
     process: Option<Cow<'a, str>>,
     case: Option<Cow<'a, str>>,
     activity: Cow<'a, str>,
@@ -90,7 +93,7 @@ pub struct SentEvent<'a> {
 
 impl<'a> From<Event<'a>> for Item<'a> {
     fn from(event: Event<'a>) -> Self {
-        Self::Event(SentEvent {
+        Self::Event(WireEvent {
             process: event.process().map(Cow::from),
             case: event.case().map(Cow::from),
             activity: event.activity().into(),
@@ -108,8 +111,8 @@ impl<'a> From<Event<'a>> for Item<'a> {
     }
 }
 
-impl SentEvent<'_> {
-    /// Fails on what no decoder would have let through.
+impl WireEvent<'_> {
+    /// Adds it to `events`. Fails on values that no decoder produces.
     pub fn add_to(&self, events: &mut EventsBuilder) -> Result<(), &'static str> {
         let attributes = self.attributes.as_deref().map(RawValue::get);
         if self.start > Some(self.time) {
@@ -142,7 +145,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_field_of_an_event_survives_the_journey() {
+    fn every_field_of_an_event_survives_serialisation() {
         let mut events = EventsBuilder::default();
         let full = NewEvent {
             process: Some("shop"),

@@ -30,7 +30,7 @@ const READS: [&str; 14] = [
 
 /// Attributes that a span lacks are empty.
 #[derive(Default)]
-pub(super) struct Meaning<'a> {
+pub(super) struct SpanSemantics<'a> {
     name: &'a str,
     kind: i32,
     nanos: u64,
@@ -48,33 +48,33 @@ pub(super) struct Meaning<'a> {
     destination: &'a str,
 }
 
-impl<'a> Meaning<'a> {
+impl<'a> SpanSemantics<'a> {
     pub fn of(span: &'a Span) -> Self {
         let nanos = span.end_time_unix_nano.saturating_sub(span.start_time_unix_nano);
-        let mut meaning = Self { name: &span.name, kind: span.kind, nanos, ..Self::default() };
+        let mut semantics = Self { name: &span.name, kind: span.kind, nanos, ..Self::default() };
         for pair in &span.attributes {
             let text = pair.text().unwrap_or("");
             match pair.key.as_str() {
-                "http.request.method" | "http.method" => meaning.method = text,
-                "http.route" => meaning.route = text,
-                "url.path" | "http.target" => meaning.url = text,
-                "url.full" | "http.url" if meaning.url.is_empty() => meaning.url = text,
+                "http.request.method" | "http.method" => semantics.method = text,
+                "http.route" => semantics.route = text,
+                "url.path" | "http.target" => semantics.url = text,
+                "url.full" | "http.url" if semantics.url.is_empty() => semantics.url = text,
                 "http.response.status_code" | "http.status_code" => {
                     let number = pair.value.as_ref().and_then(|value| value.int_value);
-                    meaning.response = number.or(text.parse().ok()).unwrap_or(0);
+                    semantics.response = number.or(text.parse().ok()).unwrap_or(0);
                 }
-                "rpc.system" | "rpc.system.name" | "rpc.method" => meaning.is_rpc = true,
-                "db.system.name" | "db.system" => meaning.database = text,
-                "db.namespace" | "db.name" => meaning.namespace = text,
-                "db.collection.name" | "db.sql.table" | "db.mongodb.collection" => meaning.collection = text,
-                "db.operation.name" | "db.operation" => meaning.operation = text,
-                "db.query.text" | "db.statement" => meaning.query = text,
-                "messaging.system" => meaning.broker = text,
-                "messaging.destination.name" | "messaging.destination" => meaning.destination = text,
+                "rpc.system" | "rpc.system.name" | "rpc.method" => semantics.is_rpc = true,
+                "db.system.name" | "db.system" => semantics.database = text,
+                "db.namespace" | "db.name" => semantics.namespace = text,
+                "db.collection.name" | "db.sql.table" | "db.mongodb.collection" => semantics.collection = text,
+                "db.operation.name" | "db.operation" => semantics.operation = text,
+                "db.query.text" | "db.statement" => semantics.query = text,
+                "messaging.system" => semantics.broker = text,
+                "messaging.destination.name" | "messaging.destination" => semantics.destination = text,
                 _ => {}
             }
         }
-        meaning
+        semantics
     }
 
     pub fn is_work(&self) -> bool {
@@ -96,7 +96,7 @@ impl<'a> Meaning<'a> {
             out.extend([if method.starts_with('/') { "HTTP" } else { method }, " ", self.route]);
         } else if is_request && !self.url.is_empty() && self.has_bare_name() {
             out.push_str(method);
-            // Scanners ask for paths without end.
+            // Scanners request countless paths, each of which would become an activity.
             if self.response != NOT_FOUND {
                 write_path(out, self.path());
             }

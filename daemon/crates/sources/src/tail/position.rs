@@ -1,4 +1,4 @@
-//! How far some content has been read, and how to know it again.
+//! How far a file has been read, and the fingerprint that identifies its content.
 
 use std::io;
 use std::ops::Range;
@@ -9,34 +9,36 @@ use weir_decode::{Cursor, DocumentFormat, LineLayout};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Content;
-use super::document::Taken;
+use super::document::RecordCount;
 use crate::files::Stamp;
 
 /// How many bytes are hashed after the header, and before the position.
-pub(super) const SAMPLE_BYTES: u64 = 4096;
+pub(super) const HASHED_BYTES: u64 = 4096;
 
 /// A position in a file. It exists only once a record has been read, since empty files and headers look alike.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Mark {
+pub(super) struct FilePosition {
     /// Where the file was, as an absolute path.
     pub(super) path: String,
     /// The file as it was then.
     pub(super) stamp: Stamp,
     pub(super) fingerprint: Fingerprint,
-    pub(super) place: Place,
+    #[serde(rename = "place")]
+    pub(super) progress: Progress,
     /// Whether the file held more than had been read.
     pub(super) unread: bool,
     /// Whether it was an archive or a document, read to its end. It need not be opened until its stamp changes.
     pub(super) finished: bool,
     /// Whether the file had been renamed or copied, so that its writer has moved on.
     pub(super) rotated: bool,
-    /// Set when no file fits any more.
-    pub(super) fate: Option<Fate>,
+    /// Set when no file matches any more.
+    #[serde(rename = "fate")]
+    pub(super) detach_reason: Option<DetachReason>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Place {
+pub(super) enum Progress {
     /// After the last whole record, rejected or not.
     Lines {
         layout: LineLayout,
@@ -44,23 +46,23 @@ pub(super) enum Place {
     },
     Document {
         format: DocumentFormat,
-        taken: Taken,
+        taken: RecordCount,
     },
 }
 
-/// What became of a mark's file.
+/// Why a position has no file any more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Fate {
-    /// It went away, and was read to its end through a descriptor that was still open.
+pub(super) enum DetachReason {
+    /// The file was removed, and was read to its end through a descriptor that was still open.
     Drained,
-    /// It went away unseen.
+    /// The file was removed while it was not open.
     Vanished,
-    /// It now holds something else.
+    /// The file now holds other content.
     Truncated,
 }
 
-impl Mark {
+impl FilePosition {
     /// Whether a file at `path` has the name that this one had.
     pub(super) fn has_name_of(&self, path: &Path) -> bool {
         Path::new(&self.path).file_name() == path.file_name()
@@ -70,14 +72,14 @@ impl Mark {
 /// Hashes of the first record with any header, of the head, and of the bytes just before the position.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
-    pub(super) first: Sample,
-    pub(super) head: Sample,
-    pub(super) tail: Sample,
+    pub(super) first: RangeHash,
+    pub(super) head: RangeHash,
+    pub(super) tail: RangeHash,
 }
 
 /// How a file compares with a [`Fingerprint`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Likeness {
+pub(super) enum ContentMatch {
     Other,
     /// It has the same first record, and is too short to say more.
     Begins,
@@ -93,39 +95,39 @@ impl Fingerprint {
         head.get(..self.first.end as usize).is_none_or(|bytes| self.first.fits(bytes))
     }
 
-    pub(super) fn compare(&self, content: &mut Content) -> io::Result<Likeness> {
+    pub(super) fn compare(&self, content: &mut Content) -> io::Result<ContentMatch> {
         for (sample, if_too_short) in
-            [(self.first, Likeness::Other), (self.head, Likeness::Begins), (self.tail, Likeness::Shorter)]
+            [(self.first, ContentMatch::Other), (self.head, ContentMatch::Begins), (self.tail, ContentMatch::Shorter)]
         {
             let (bytes, _) = content.read(sample.range())?;
             if (bytes.len() as u64) < sample.end - sample.start {
                 return Ok(if_too_short);
             }
             if !sample.fits(bytes) {
-                return Ok(Likeness::Other);
+                return Ok(ContentMatch::Other);
             }
         }
-        Ok(Likeness::Same)
+        Ok(ContentMatch::Same)
     }
 }
 
 /// The hash of a range of bytes.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Sample {
+pub(super) struct RangeHash {
     pub(super) start: u64,
     pub(super) end: u64,
     hash: u64,
 }
 
-impl Sample {
+impl RangeHash {
     /// Of `bytes`, which stand at `start`.
     pub(super) fn new(start: u64, bytes: &[u8]) -> Self {
         Self { start, end: start + bytes.len() as u64, hash: xxh3_64(bytes) }
     }
 
-    /// Of the last [`SAMPLE_BYTES`] of `bytes`, which stand at `start`.
+    /// Of the last [`HASHED_BYTES`] of `bytes`, which stand at `start`.
     pub(super) fn end_of(start: u64, bytes: &[u8]) -> Self {
-        let passed = bytes.len().saturating_sub(SAMPLE_BYTES as usize);
+        let passed = bytes.len().saturating_sub(HASHED_BYTES as usize);
         Self::new(start + passed as u64, &bytes[passed..])
     }
 

@@ -1,4 +1,4 @@
-//! Judges a file by its first records, so that a wrong setting gives one clear error and not a million rejects.
+//! Checks a file's first records, so that a wrong setting gives one clear error and not a million rejects.
 
 use foldhash::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
@@ -6,28 +6,28 @@ use weir_schemas::{Event, Events};
 
 use crate::error::quoted;
 use crate::mapping::Role;
-use crate::record::Records;
+use crate::record::RecordDecoder;
 use crate::time::{AMBIGUOUS, DateOrder};
 use crate::{DecodeError, Mapping, Reason, Reject};
 
 /// In a file that is still growing, fewer records than this may just be bad ones.
 const ENOUGH_RECORDS: usize = 10;
 
-pub(super) struct Survey<'a> {
+pub(super) struct HeadCheck<'a> {
     pub name: &'a str,
     pub mapping: &'a Mapping,
-    /// Whether waiting would show no more of the file's head.
-    pub is_all: bool,
+    /// Whether the head is complete: waiting for the file to grow would add nothing to it.
+    pub is_complete: bool,
     /// Whether the head is the whole file.
     pub is_whole: bool,
 }
 
-impl Survey<'_> {
+impl HeadCheck<'_> {
     /// The order of day and month, if the `records` show one.
-    pub fn judge(&self, mut records: Records) -> Result<Option<DateOrder>, DecodeError> {
-        let is_clear = self.is_all
+    pub fn check(&self, mut records: RecordDecoder) -> Result<Option<DateOrder>, DecodeError> {
+        let is_clear = self.is_complete
             || records.output.events.len() + records.output.rejects.len() >= ENOUGH_RECORDS
-            || records.last_plan().is_some_and(|plan| plan.lookalike.is_some());
+            || records.last_plan().is_some_and(|plan| plan.suspected_preset.is_some());
         if let Some(reject) = typical_reject(&records, is_clear) {
             return Err(DecodeError::new(&reject.position, &reject.message));
         }
@@ -39,7 +39,7 @@ impl Survey<'_> {
         Ok(records.order_evidence().order())
     }
 
-    /// Cases and activities that read well, and are likely not what was meant.
+    /// Refuses or warns of cases and activities that decode but are likely not what was meant.
     fn check_names(&self, events: &Events) -> Result<(), DecodeError> {
         let name = self.name;
         if let Some(case) = events.iter().filter_map(Event::case).find(|case| is_rounded(case)) {
@@ -56,7 +56,7 @@ impl Survey<'_> {
     }
 
     /// A field that the user named and no record has is likely misspelt, unless it is one that records often lack.
-    fn check_named_fields(&self, records: &Records, is_clear: bool) -> Result<(), DecodeError> {
+    fn check_named_fields(&self, records: &RecordDecoder, is_clear: bool) -> Result<(), DecodeError> {
         let plan = records.last_plan();
         for &role in records.unseen() {
             let is_misspelt = match role {
@@ -76,7 +76,7 @@ impl Survey<'_> {
 }
 
 /// A reject whose cause lies in the settings, and so holds for the whole file.
-fn typical_reject(records: &Records, is_clear: bool) -> Option<&Reject> {
+fn typical_reject(records: &RecordDecoder, is_clear: bool) -> Option<&Reject> {
     let output = &records.output;
     let evidence = records.order_evidence();
     let mut rejects = output.rejects.iter();

@@ -1,16 +1,16 @@
-//! When files come and go between two listings. Only the kernel can tell of that, and only Linux is asked.
+//! Files that are created or removed between two listings, from inotify. Other platforms report none.
 
 use std::path::PathBuf;
 
 use weir_schemas::Time;
 
-pub(super) use self::platform::Lookout;
+pub(super) use self::platform::Notifier;
 
 /// Files that have appeared and that have gone, each with its time.
 #[derive(Default)]
-pub struct Passings {
-    pub(super) came: Vec<(PathBuf, Time)>,
-    pub(super) went: Vec<(PathBuf, Time)>,
+pub struct FileEvents {
+    pub(super) created: Vec<(PathBuf, Time)>,
+    pub(super) removed: Vec<(PathBuf, Time)>,
 }
 
 #[cfg(target_os = "linux")]
@@ -26,28 +26,28 @@ mod platform {
 
     use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 
-    use super::Passings;
+    use super::FileEvents;
 
     /// inotify gives no times, so it is read this often. A later time could put a file after the steps that it caused.
     const READ_EVERY: Duration = Duration::from_millis(5);
     const WATCHED: WatchFlags =
         WatchFlags::CREATE.union(WatchFlags::MOVED_TO).union(WatchFlags::DELETE).union(WatchFlags::MOVED_FROM);
 
-    pub struct Lookout(Option<Arc<Mutex<Watches>>>);
+    pub struct Notifier(Option<Arc<Mutex<Watches>>>);
 
     struct Watches {
         inotify: OwnedFd,
         directories: HashMap<i32, PathBuf>,
-        passings: Passings,
+        events: FileEvents,
     }
 
-    impl Lookout {
+    impl Notifier {
         pub fn new() -> Self {
             let inotify = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC);
             let warn = |error: &_| tracing::warn!("files that last only a moment may be missed: inotify: {error}");
             let Ok(inotify) = inotify.inspect_err(warn) else { return Self(None) };
             let watches =
-                Arc::new(Mutex::new(Watches { inotify, directories: HashMap::new(), passings: Passings::default() }));
+                Arc::new(Mutex::new(Watches { inotify, directories: HashMap::new(), events: FileEvents::default() }));
             let while_wanted = Arc::downgrade(&watches);
             std::thread::spawn(move || {
                 while let Some(watches) = while_wanted.upgrade() {
@@ -59,8 +59,8 @@ mod platform {
         }
 
         /// What has happened since the last call. From now on, `directories` are watched too.
-        pub fn take(&self, directories: Vec<PathBuf>) -> Passings {
-            let Some(watches) = &self.0 else { return Passings::default() };
+        pub fn take(&self, directories: Vec<PathBuf>) -> FileEvents {
+            let Some(watches) = &self.0 else { return FileEvents::default() };
             let mut watches = watches.lock().unwrap_or_else(PoisonError::into_inner);
             watches.read();
             for directory in directories {
@@ -69,7 +69,7 @@ mod platform {
                     watches.directories.insert(watch, directory);
                 }
             }
-            std::mem::take(&mut watches.passings)
+            std::mem::take(&mut watches.events)
         }
     }
 
@@ -84,8 +84,8 @@ mod platform {
                 } else if let (Some(directory), Some(name)) = (self.directories.get(&event.wd()), event.file_name())
                     && !what.contains(ReadFlags::ISDIR)
                 {
-                    let Passings { came, went } = &mut self.passings;
-                    let list = if what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) { came } else { went };
+                    let FileEvents { created, removed } = &mut self.events;
+                    let list = if what.intersects(ReadFlags::CREATE | ReadFlags::MOVED_TO) { created } else { removed };
                     list.push((directory.join(OsStr::from_bytes(name.to_bytes())), crate::now()));
                 }
             }
@@ -95,17 +95,17 @@ mod platform {
 
 #[cfg(not(target_os = "linux"))]
 mod platform {
-    use super::{Passings, PathBuf};
+    use super::{FileEvents, PathBuf};
 
-    pub struct Lookout;
+    pub struct Notifier;
 
-    impl Lookout {
+    impl Notifier {
         pub fn new() -> Self {
             Self
         }
 
-        pub fn take(&self, _: Vec<PathBuf>) -> Passings {
-            Passings::default()
+        pub fn take(&self, _: Vec<PathBuf>) -> FileEvents {
+            FileEvents::default()
         }
     }
 }
