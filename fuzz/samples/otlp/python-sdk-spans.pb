@@ -1,1 +1,1 @@
-../../../daemon/crates/ingest/src/tests/fixtures/python-sdk-spans.pb
+../../../daemon/crates/decode/src/tests/fixtures/python-sdk-spans.pb
