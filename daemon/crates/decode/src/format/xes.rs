@@ -108,7 +108,7 @@ impl Log {
             }
             (Some(Element::Log), "trace") => {
                 self.trace_is_named = false;
-                self.traces = self.traces + 1;
+                self.traces += 1;
                 self.trace.clear();
                 Element::Trace
             }
