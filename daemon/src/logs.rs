@@ -1,97 +1,105 @@
-//! Reads stored logs for one-shot commands: decoded, without duplicates, filtered, with the rejects summed up.
+//! Runs the pipeline on stored logs for commands: it shows progress, and says what became of the records.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use foldhash::HashSet;
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use weir_decode::{Decoded, Decoder, Reason, Reject};
-use weir_pipeline::{Filter, WholeExecutions};
+use weir_decode::{Decoded, Decoder};
+use weir_expr::Period;
+use weir_pipeline::{Coverage, Error, Filter, Input, Pipeline, Reading, RiskOptions};
 use weir_report::escape;
 use weir_report::wording::counted;
-use weir_runtime::streams::Sorter;
-use weir_schemas::Events;
+use weir_risk::{Counting, Matrix};
+use weir_schemas::{Events, Time};
 
 use crate::settings::Settings;
 
-/// Hands the events of `patterns` to `sink`, with those of one time in input order. Fails if most records are rejected.
-pub fn read(patterns: &[String], settings: &Settings, mut sink: impl FnMut(&Events) -> Result<()>) -> Result<Reading> {
-    let (decoder, filter) = (Decoder::new(&settings.mapping)?, Filter::new(&settings.filter)?);
-    let (mut reading, mut seen) = (Reading::default(), HashSet::default());
-    let (mut fresh_count, mut kept_count) = (0, 0);
-    let mut keep = |events: &Events| {
-        kept_count += events.len() as u64;
-        sink(events)
+/// Has `analyse` read the logs at `patterns`, under the mapping and filter of `settings`.
+pub fn read<T>(
+    patterns: &[String],
+    settings: &Settings,
+    analyse: impl FnOnce(&Pipeline, ShownLogs<'_>, &mut Reading) -> Result<T, Error>,
+) -> Result<T> {
+    let logs = ShownLogs { decoder: Decoder::new(&settings.mapping)?, patterns, progress: Progress::new()? };
+    let pipeline = Pipeline::new(Filter::new(&settings.filter)?, std::env::temp_dir());
+    let mut reading = Reading::default();
+    let outcome = analyse(&pipeline, logs, &mut reading);
+    pipeline.filter().warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    report(&reading);
+    Ok(outcome?)
+}
+
+/// Gives `each` the events as a stream gets them.
+pub fn events(
+    patterns: &[String],
+    settings: &Settings,
+    each: impl FnMut(&Events) -> weir_sdk::Result<()>,
+) -> Result<()> {
+    read(patterns, settings, |pipeline, logs, reading| pipeline.events(logs, Time::MAX, reading, each))
+}
+
+/// The matrix of the settings' first scope. What was left out, and why a matrix is empty, go to the log.
+pub fn matrix(patterns: &[String], settings: &Settings, window: Option<Period>) -> Result<Matrix> {
+    let options = RiskOptions {
+        counting: Counting { scopes: [settings.risk.scope()].into(), ..settings.risk.counting() },
+        limits: settings.risk.limits(),
+        weights: settings.risk.weights,
+        window: window.map(Period::micros),
     };
-    // From the first row that may be half of an execution, `where` can judge only once all are sorted.
-    let mut unjudged: Option<Sorter> = None;
-    let progress = Progress::new()?;
-    let take = |Decoded { events, rejects, skipped }| {
-        rejects.into_iter().for_each(|reject| reading.reject(reject));
-        let is_new = |event: weir_schemas::Event<'_>| event.fingerprint().is_none_or(|print| seen.insert(print));
-        let fresh = if events.has_ids() { events.filter(is_new) } else { events.clone() };
-        reading.duplicates += (events.len() - fresh.len()) as u64;
-        reading.skipped += skipped;
-        fresh_count += fresh.len() as u64;
-        if filter.has_conditions() && (unjudged.is_some() || WholeExecutions::is_needed(&fresh)) {
-            unjudged.get_or_insert_with(|| Sorter::new(None)).push(filter.select(&fresh))
-        } else {
-            keep(&filter.apply(&fresh))
-        }
-    };
-    let outcome = decoder.read_logs(patterns, |done, total| progress.show(done, total), take);
-    progress.bar.finish_and_clear();
-    outcome?;
-    if let Some(sorter) = unjudged {
-        let mut executions = WholeExecutions::new(&filter);
-        sorter.unpaired(|events| keep(&executions.push(events)?))?;
-        keep(&executions.finish())?;
+    let risk = read(patterns, settings, |pipeline, logs, reading| pipeline.risk(logs, &options, reading))?;
+    report_coverage(risk.coverage);
+    if let Some(why) = risk.why_empty {
+        tracing::warn!("the matrix is empty: {why}");
     }
-    (reading.events, reading.skipped) = (kept_count, reading.skipped + fresh_count - kept_count);
-    reading.report()?;
-    Ok(reading)
+    Ok(risk.matrix)
 }
 
-/// What became of the records.
-#[derive(Debug, Default)]
-pub struct Reading {
-    pub events: u64,
-    pub duplicates: u64,
-    pub skipped: u64,
-    rejects: BTreeMap<Reason, (u64, Vec<Reject>)>,
-}
-
-impl Reading {
-    const EXAMPLES: usize = 3;
-
-    fn reject(&mut self, reject: Reject) {
-        let (count, first) = self.rejects.entry(reject.reason).or_default();
-        *count += 1;
-        if first.len() < Self::EXAMPLES {
-            first.push(reject);
-        }
+fn report(reading: &Reading) {
+    for (reason, rejects) in &reading.rejects {
+        let positions = Vec::from_iter(rejects.examples.iter().map(|reject| reject.position.as_str())).join(", ");
+        let line =
+            format!("{} rejected as {reason}, first at {positions}: {}", rejects.count, rejects.examples[0].message);
+        tracing::warn!("{}", escape::terminal(&line));
     }
-
-    fn report(&self) -> Result<()> {
-        for (reason, (count, first)) in &self.rejects {
-            let positions: Vec<&str> = first.iter().map(|reject| reject.position.as_str()).collect();
-            let line = format!("{count} rejected as {reason}, first at {}: {}", positions.join(", "), first[0].message);
-            tracing::warn!("{}", escape::terminal(&line));
-        }
-        if self.duplicates + self.skipped > 0 {
-            let (events, duplicates) = (counted(self.events, "event"), counted(self.duplicates, "duplicate"));
-            tracing::info!("{events} read; {duplicates} dropped, {} skipped", self.skipped);
-        }
-        let rejected: u64 = self.rejects.values().map(|(count, _)| count).sum();
-        ensure_mostly_read(rejected, rejected + self.events + self.duplicates + self.skipped)
+    let &Reading { events, duplicates, skipped, expired_starts, .. } = reading;
+    if duplicates + skipped > 0 {
+        tracing::info!(
+            "{} read; {} dropped, {skipped} skipped",
+            counted(events, "event"),
+            counted(duplicates, "duplicate")
+        );
+    }
+    if expired_starts > 0 {
+        tracing::warn!("too many starts waited for an end at once, so the oldest {expired_starts} were given up");
     }
 }
 
-/// Input of which most records are rejected is unusable.
-pub fn ensure_mostly_read(rejected: u64, records: u64) -> Result<()> {
-    ensure!(rejected <= records / 2, "most records were rejected: {rejected} of {records}");
-    Ok(())
+fn report_coverage(coverage: Coverage) {
+    let left_out = [
+        (coverage.instants, "end", "with no start"),
+        (coverage.unfinished, "start", "with no end"),
+        (coverage.too_long, "execution", "over --max-duration"),
+    ];
+    let describe = |(count, noun, why)| (count > 0).then(|| format!("{} {why}", counted(count, noun)));
+    let left_out = Vec::from_iter(left_out.into_iter().filter_map(describe));
+    if !left_out.is_empty() {
+        tracing::info!("{}; not counted: {}", counted(coverage.executions, "execution"), left_out.join(", "));
+    }
+}
+
+/// Logs that show a progress bar while they are read.
+pub struct ShownLogs<'a> {
+    decoder: Decoder,
+    patterns: &'a [String],
+    progress: Progress,
+}
+
+impl Input for ShownLogs<'_> {
+    fn read(self, each: &mut dyn FnMut(Decoded) -> Result<(), Error>) -> Result<(), Error> {
+        let outcome = self.decoder.read_logs(self.patterns, |done, total| self.progress.show(done, total), each);
+        self.progress.bar.finish_and_clear();
+        outcome
+    }
 }
 
 /// Shows only on a terminal, and only once reading has taken a while.

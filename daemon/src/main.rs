@@ -8,7 +8,6 @@ mod http;
 mod init;
 mod logging;
 mod logs;
-mod matrix;
 mod metrics;
 mod output;
 mod settings;

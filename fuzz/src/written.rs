@@ -31,7 +31,7 @@ pub fn condition(bytes: &[u8]) -> bool {
     let settings = FilterSettings { conditions: vec![String::from_utf8_lossy(bytes).into()], ..Default::default() };
     let attributes = Some(r#"{"amount":120.5,"bank":"LV01","order":{"lines":[1,2]}}"#);
     let event = NewEvent { activity: "pay", start: Some(Time(0)), time: Time(5), attributes, ..NewEvent::default() };
-    Filter::new(&settings).is_ok_and(|filter| !filter.apply(&Events::from_iter([event])).is_empty())
+    Filter::new(&settings).is_ok_and(|filter| !filter.before_pairing(&Events::from_iter([event])).is_empty())
 }
 
 pub fn rules(bytes: &[u8]) -> bool {

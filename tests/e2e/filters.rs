@@ -1,7 +1,7 @@
 //! `--where` on logs with two rows an execution.
 
 use serde_json::{Value, json};
-use weir_tests::{Sandbox, eventually};
+use weir_tests::Sandbox;
 
 /// Case 1 fails at first and then succeeds. Only its first try meets case 2, and only its second meets case 3.
 const LOG: &str = "case,activity,lifecycle,time,status,region,channel,amount
@@ -44,26 +44,25 @@ fn a_condition_keeps_or_drops_both_rows_of_an_execution() {
 }
 
 #[test]
-fn the_daemon_refuses_a_condition_that_parts_a_start_from_its_end() {
-    let once = |condition| {
-        let sandbox = Sandbox::default();
-        sandbox.write("log.csv", LOG);
-        sandbox.weir(&["run", "--once", "log.csv", "--where", condition])
-    };
-    once("status=ok").exits(2).says(&["both the start and the end", "\"pay\" in the case \"1\"", "weir rebuild"]);
-    once("channel=web").exits(2).says(&["both the start and the end"]);
-    once("duration > duration('15s')").exits(2).says(&["it reads `duration`"]);
-
+fn the_daemon_judges_an_execution_whose_end_comes_after_a_restart() {
     let sandbox = Sandbox::default();
-    sandbox.write("log.csv", LOG);
-    let daemon = sandbox.daemon(&["log.csv", "--where", "status=ok"]);
-    let health = eventually("its health to fail", || Some(daemon.get("/healthz")).filter(|reply| reply.status == 503));
-    assert!(health.body.contains("both the start and the end"), "{health:?}");
+    let is_end = |row: &&str| row.contains("complete");
+    let (ends, starts): (Vec<&str>, Vec<&str>) = LOG.lines().partition(is_end);
+    let flags = ["log.csv", "--where", "channel == 'app' && amount > 1"];
+    sandbox.write("log.csv", starts.join("\n") + "\n");
+    let daemon = sandbox.daemon(&flags);
+    assert_eq!(daemon.settled(4)["skipped"], 4);
     daemon.stop();
 
-    sandbox.weir(&["rebuild", "--where", "region=eu"]).exits(0);
-    let daemon = sandbox.daemon(&["log.csv", "--where", "region=eu"]);
-    daemon.settled(8);
-    assert_eq!(pairs(&daemon.json("/api/v1/risk")), ["pay pack"]);
+    let daemon = sandbox.daemon(&flags);
+    let skipped = || daemon.metric(r#"weir_records_total{outcome="skipped"}"#);
+    assert_eq!(skipped(), Some(4.0));
+    sandbox.append("log.csv", format!("{}\n{}\n", ends[1], ends[3]));
+    // The one end of case 1 closes its newest start.
+    let accounts = daemon.settled(6);
+    assert_eq!((&accounts["applied"], &accounts["skipped"]), (&json!(4), &json!(2)));
+    assert_eq!(skipped(), Some(4.0), "a counter never falls");
+    assert_eq!(pairs(&daemon.json("/api/v1/risk")), ["pay ship"]);
     assert_eq!(daemon.json("/api/v1/status")["problems"], json!({}));
+    assert!(!daemon.log().contains("WARN"), "{}", daemon.log());
 }

@@ -313,7 +313,7 @@ impl Round {
             }
         }
         for ((_, _, instance), mut rows) in by_key {
-            rows.sort_by_key(|row| (row.time, !row.is_start, row.status, row.attribute_text(), row.resources.clone()));
+            rows.sort_by_key(|row| (row.time, !row.is_start, row.status, row.resources.clone(), row.attribute_text()));
             executions.extend(if instance.is_some() { pair_instance(&rows) } else { pair_by_time(&rows) });
         }
         executions.retain(|execution| self.conditions.iter().all(|(_, holds)| holds(execution)));

@@ -8,14 +8,12 @@ use std::io;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result};
+use anyhow::{Context, Result};
 use clap::{ArgMatches, FromArgMatches};
 use tempfile::TempDir;
 use tracing::subscriber::NoSubscriber;
 use weir_expr::Period;
-use weir_pipeline::Filter;
-use weir_runtime::streams::Sorter;
-use weir_schemas::{Cell, Events, RecordBatch, Row, Time};
+use weir_schemas::{Cell, Events, RecordBatch, Row};
 use weir_sdk::{Console, Format, Order, StandardFlags};
 
 use super::flags::{LogFlags, MatrixFlags};
@@ -111,19 +109,16 @@ impl Console for HostConsole {
         order: Order,
         each: &mut dyn FnMut(&Events) -> weir_sdk::Result<()>,
     ) -> weir_sdk::Result<()> {
-        let each = |events: &Events| each(events).map_err(Error::from_boxed);
-        self.read(logs, |logs| {
-            if order == Order::Input {
-                return crate::logs::read(logs, &self.settings, each).map(drop);
+        self.read(logs, |logs| match order {
+            Order::EventTime => crate::logs::events(logs, &self.settings, each),
+            Order::Input => {
+                crate::logs::read(logs, &self.settings, |pipeline, logs, reading| pipeline.rows(logs, reading, each))
             }
-            let mut sorter = Sorter::new(Filter::new(&self.settings.filter)?.max_duration());
-            crate::logs::read(logs, &self.settings, |events| sorter.push(events.clone()))?;
-            sorter.finish(Time::MAX, each).map(drop)
         })
     }
 
     fn matrix(&self, logs: &[PathBuf]) -> weir_sdk::Result<RecordBatch> {
-        let matrix = self.read(logs, |logs| crate::matrix::of_logs(logs, &self.settings, self.window))?;
+        let matrix = self.read(logs, |logs| crate::logs::matrix(logs, &self.settings, self.window))?;
         Ok(Cell::to_batch(&Vec::from_iter(matrix.cells())))
     }
 

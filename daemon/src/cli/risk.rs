@@ -34,7 +34,7 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     args.output.ensure_not_an_input(&args.logs)?;
     let format = if args.output.has_extension("svg") { None } else { Some(args.output.format()?) };
 
-    let matrix = crate::matrix::of_logs(&args.logs, &settings, args.matrix.one_window()?)?;
+    let matrix = crate::logs::matrix(&args.logs, &settings, args.matrix.one_window()?)?;
     let scope = settings.risk.scope();
     match format {
         None => args.output.write_document(output::heat_map(&matrix, scope, args.top).as_bytes()),

@@ -3,16 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow};
-use foldhash::HashMap;
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use weir_expr::Zone;
 use weir_report::escape;
 use weir_rules::{Engine, RuleStatistics};
-use weir_runtime::streams::Sorter;
 use weir_schemas::{Finding, Row, Time};
-use weir_sdk::{Format, Output, Stream};
+use weir_sdk::Format;
 use weir_store::parquet;
 
 use super::flags::LogFlags;
@@ -44,7 +42,9 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     let until = args.until.map(|text| time(&text, &settings)).transpose()?;
 
     let mut engine = Engine::new(settings.rules.load()?, settings.rules.max_open);
-    let findings = verify(&mut engine, &args.logs, &settings, until)?;
+    let findings = crate::logs::read(&args.logs, &settings, |pipeline, logs, reading| {
+        pipeline.findings(logs, &mut engine, until, reading)
+    })?;
     let status = ExitCode::from(u8::from(!findings.is_empty()));
     let statistics = engine.statistics();
     statistics.iter().for_each(warn);
@@ -53,23 +53,6 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
         _ => args.output.write_table(Finding::schema().into(), parquet::batches(findings.into_iter())),
     };
     written.map(|()| status)
-}
-
-/// The last word on each finding, in order of time.
-fn verify(engine: &mut Engine, logs: &[String], settings: &Settings, until: Option<Time>) -> Result<Vec<Finding>> {
-    let mut sorter = Sorter::new(weir_pipeline::Filter::new(&settings.filter)?.max_duration());
-    crate::logs::read(logs, settings, |events| sorter.push(events.clone()))?;
-
-    let mut out = Output::default();
-    let each = |events: &_| engine.events(events, &mut out).map_err(|error| anyhow!(error));
-    let sorted = sorter.finish(until.unwrap_or(Time::MAX), each)?;
-    if let Some(end) = until.or(sorted.last) {
-        engine.advance(end, &mut out).map_err(|error| anyhow!(error))?;
-    }
-    let by_id: HashMap<_, _> = out.findings.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
-    let mut findings: Vec<Finding> = by_id.into_values().collect();
-    findings.sort_unstable_by(|a, b| (a.time, &a.rule, &a.case, &a.id).cmp(&(b.time, &b.rule, &b.case, &b.id)));
-    Ok(findings)
 }
 
 /// A time with an offset, or a date or local time in `--timezone`.

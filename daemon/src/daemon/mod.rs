@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use weir_host::jobs::{JobInputs, ReadLog};
 use weir_host::plugins::Plugins;
-use weir_pipeline::Filter;
+use weir_pipeline::{Filter, Pipeline, ensure_mostly_read};
 use weir_runtime::accounts::Totals;
 use weir_runtime::driver::Worker;
 use weir_runtime::findings::Findings;
@@ -74,7 +74,6 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
         accepted: notes::accounts(&writer)?.values().map(|account| account.accepted).sum(),
         filter: settings.filter.clone(),
         live: risk.clone(),
-        health: health.clone(),
     })?;
     let context = IntakeContext {
         mode,
@@ -93,7 +92,7 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     let job_inputs = JobInputs {
         risk: risk.clone(),
         log: log.clone(),
-        filter: Filter::new(&settings.filter)?,
+        pipeline: Pipeline::new(Filter::new(&settings.filter)?, dir.scratch()?),
         streams: streams.clone(),
         read_log: log_reader(settings.clone()),
         readiness: readiness.clone(),
@@ -175,7 +174,7 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     if let Some(name) = intake_status.read(IntakeStatus::failed_sources).first() {
         bail!("the source {name} could not be read to its end");
     }
-    logs::ensure_mostly_read(new.rejected + new.set_aside, new.decoded)?;
+    ensure_mostly_read(new.rejected + new.set_aside, new.decoded)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -214,7 +213,12 @@ fn consumer_status(risk: Arc<LiveRisk>, streams: Arc<Streams>) -> Box<dyn Fn() -
 }
 
 fn log_reader(settings: Settings) -> ReadLog {
-    Box::new(move |path, each| logs::read(&[path.to_string_lossy().into()], &settings, each).map(drop))
+    Box::new(move |path, each| {
+        logs::events(&[path.to_string_lossy().into()], &settings, |events| {
+            each(events);
+            Ok(())
+        })
+    })
 }
 
 fn start_plugins(

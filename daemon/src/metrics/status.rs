@@ -11,7 +11,7 @@ use super::{Collect, Scrape};
 
 impl Collect for Accounts {
     fn collect(&self, scrape: &mut Scrape) {
-        let Totals { decoded: _, applied, duplicate, rejected, skipped, set_aside, buffered } = self.totals();
+        let Totals { decoded: _, applied, duplicate, rejected, skipped, set_aside, buffered } = self.counters();
         let outcomes = [
             ("applied", applied),
             ("duplicate", duplicate),

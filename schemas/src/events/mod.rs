@@ -2,16 +2,19 @@
 
 mod builder;
 mod event;
+mod ipc;
 
 use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BooleanArray, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray, UInt32Array};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray, UInt32Array,
+};
 use arrow_schema::{Schema, SchemaRef};
 
 pub use self::builder::{EventsBuilder, NewEvent};
 pub use self::event::{Event, Lifecycle, Status};
-use crate::table::{field, find_column};
+use crate::table::{UTC, field, find_column};
 use crate::{TableError, Time};
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
@@ -93,6 +96,24 @@ impl Events {
         self.id.null_count() < self.len()
     }
 
+    /// Whether any event has an instance.
+    pub fn has_instances(&self) -> bool {
+        self.instance.null_count() < self.len()
+    }
+
+    /// Whether any event is not an end.
+    pub fn has_lifecycles(&self) -> bool {
+        self.lifecycle.null_count() < self.len()
+    }
+
+    /// About how much memory the rows take, not counting the rest of any buffer that they are a slice of.
+    pub fn bytes(&self) -> usize {
+        /// What a batch costs however few rows it has.
+        const OVERHEAD: usize = 4 << 10;
+        let columns = self.batch.columns().iter();
+        OVERHEAD + columns.map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>()
+    }
+
     /// The events for which `keep` holds; a clone when it holds for all.
     #[must_use]
     pub fn filter(&self, keep: impl FnMut(Event<'_>) -> bool) -> Self {
@@ -109,17 +130,22 @@ impl Events {
         Self::view(self.batch.slice(rows.start, rows.len()))
     }
 
-    /// The same events without ids, instances and attributes, which are often most of their size.
+    /// The same events without the text columns of these `names`, such as `attributes`, which may be most of their size.
     #[must_use]
-    pub fn bare(&self) -> Self {
-        let absent: arrow_array::ArrayRef = Arc::new(StringArray::new_null(self.len()));
-        let mut columns = self.batch.columns().to_vec();
-        for (column, field) in columns.iter_mut().zip(SCHEMA.fields()) {
-            if ["id", "instance", "attributes"].contains(&field.name().as_str()) {
-                *column = absent.clone();
-            }
+    pub fn without(&self, names: &[&str]) -> Self {
+        if names.iter().all(|name| self.batch[*name].null_count() == self.len()) {
+            return self.clone();
         }
-        Self::view(RecordBatch::try_new(Self::schema(), columns).expect("these columns are text and may be null"))
+        let absent: ArrayRef = Arc::new(StringArray::new_null(self.len()));
+        let rest = names.iter().fold(self.clone(), |events, name| events.with_column(name, absent.clone()));
+        // The columns of a batch that was read back share one buffer, which only a copy lets go of.
+        if rest.bytes() < self.bytes() / 2 { rest.take((0..self.len() as u32).collect()) } else { rest }
+    }
+
+    /// The same events with these `starts`, one for each.
+    #[must_use]
+    pub fn with_starts(&self, starts: Vec<Option<i64>>) -> Self {
+        self.with_column("start", Arc::new(TimestampMicrosecondArray::from(starts).with_timezone(UTC)))
     }
 
     /// The events in `rows`, each below [`Self::len`], in that order.
@@ -139,6 +165,12 @@ impl Events {
         let used = |&i: &usize| !SCHEMA.field(i).is_nullable() || self.batch.column(i).null_count() < self.len();
         let columns: Vec<usize> = (0..self.batch.num_columns()).filter(used).collect();
         self.batch.project(&columns).expect("columns of this batch")
+    }
+
+    fn with_column(&self, name: &str, column: ArrayRef) -> Self {
+        let mut columns = self.batch.columns().to_vec();
+        columns[SCHEMA.index_of(name).expect("a column of events")] = column;
+        Self::view(RecordBatch::try_new(Self::schema(), columns).expect("a column of the same type and length"))
     }
 
     /// `batch` has exactly [`Self::schema`].

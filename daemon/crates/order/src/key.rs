@@ -22,12 +22,6 @@ impl Key {
         Self::of([event.process(), event.case()])
     }
 
-    /// The key under which starts and ends pair.
-    #[inline]
-    pub fn of_pairing(event: Event<'_>) -> Self {
-        Self::of([event.process(), event.case(), Some(event.activity()), event.instance()])
-    }
-
     /// 64 bits of it.
     pub fn short(self) -> u64 {
         self.0

@@ -1,31 +1,30 @@
 //! Puts events in event-time order behind a watermark, and replays the instances that late events belong to.
 //!
 //! A watermark `W` says that every event at or before `W` has arrived. [`Tracker`] works it out from what the inputs
-//! do. [`Reorder`] holds events until it passes them, [`Pairer`] gives each end its start, and [`Runner`] drives a
-//! [`Stream`] with both. Nothing here touches a file or a clock: storage comes in through [`Spill`], [`History`] and
-//! [`Shelf`].
+//! do. A [`Sequencer`] holds events until it passes them, pairs and filters them, and gives out [`Step`]s. Any number
+//! of streams can follow those, each through a [`Runner`] of its own. Nothing here touches a file or a clock: storage
+//! comes in through [`Spill`](weir_spill::Spill), [`EventLog`] and [`VolumeStore`].
 
+mod blocks;
 mod doubts;
+mod event_log;
+pub mod format_1;
 mod index;
 mod input;
-pub mod ipc;
 mod key;
-mod pairer;
 mod reorder;
 mod replay;
 mod runner;
-mod sort;
-mod state;
-mod stragglers;
-mod stream;
+mod sequencer;
+mod stage;
 mod tracker;
 mod waiting;
 
-pub use index::Shelf;
+pub use event_log::EventLog;
+pub use index::VolumeStore;
 pub use input::Activity;
-pub use pairer::Pairer;
-pub use reorder::{Reorder, Spill, Unspilled};
-pub use runner::{Bounds, History, Instance, Outcome, RunError, Runner};
-pub use state::{Counts, RunnerState};
-pub use stream::{Found, Stream, StreamError};
+pub use reorder::Reorder;
+pub use runner::{Counts, Instance, Outcome, RunError, Runner, RunnerState};
+pub use sequencer::{Progress, Sequencer, Snapshot, Step};
+pub use stage::{Dropped, Filter, PairingStage, Setup};
 pub use tracker::{Arrival, Clock, Tracker, TrackerState};

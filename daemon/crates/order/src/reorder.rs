@@ -2,77 +2,58 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::sync::Arc;
 
+use arrow_array::{Array, RecordBatch};
 use weir_schemas::{Events, Time};
-
-use crate::sort::{is_sorted, sort};
+use weir_spill::{Spill, Spilled};
 
 /// A merge keeps one page of each run in memory, so pages are small.
 const PAGE_BYTES: usize = 512 << 10;
-/// What a batch costs however few rows it has.
-const BATCH_OVERHEAD: usize = 4 << 10;
-
-/// Somewhere to put events that do not fit in memory.
-pub trait Spill {
-    /// What gets a stored batch back. Dropping it frees the space.
-    type Receipt;
-    /// Stores a batch.
-    fn store(&mut self, events: &Events) -> io::Result<Self::Receipt>;
-    /// Gets one back.
-    fn load(&mut self, receipt: &Self::Receipt) -> io::Result<Events>;
-}
-
-/// A [`Spill`] that keeps everything in memory after all.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Unspilled;
-
-impl Spill for Unspilled {
-    type Receipt = Events;
-
-    fn store(&mut self, events: &Events) -> io::Result<Events> {
-        Ok(events.clone())
-    }
-
-    fn load(&mut self, receipt: &Events) -> io::Result<Events> {
-        Ok(receipt.clone())
-    }
-}
 
 /// Takes events in any order and gives them back by time, ties in the order they came.
 ///
 /// Sorted input is never copied. Past its budget it spills sorted runs, and needs a further half MiB for each run
 /// while it merges them. After an error it has lost events and must be dropped.
-pub struct Reorder<S: Spill> {
-    spill: S,
+pub struct Reorder {
+    spill: Arc<dyn Spill>,
     budget: usize,
     /// Batches not yet sorted. They are newer arrivals than every run.
     fresh: Vec<Events>,
     fresh_bytes: usize,
     fresh_oldest: i64,
     /// Sorted runs, none empty, in order of arrival.
-    runs: Vec<VecDeque<Page<S::Receipt>>>,
+    runs: Vec<VecDeque<Page>>,
     run_bytes: usize,
     len: usize,
 }
 
 /// Consecutive rows of a run.
-struct Page<R> {
+struct Page {
     first: i64,
     last: i64,
     bytes: usize,
-    rows: Rows<R>,
+    rows: Rows,
 }
 
-enum Rows<R> {
+enum Rows {
     Held(Box<Events>),
-    Spilled(R),
+    Spilled(Box<dyn Spilled>),
 }
 
-impl<S: Spill> Reorder<S> {
+impl Reorder {
     /// An empty buffer that keeps about `budget` bytes of events in memory.
-    pub fn new(spill: S, budget: usize) -> Self {
-        let (fresh, runs) = (Vec::new(), Vec::new());
-        Self { spill, budget, fresh, fresh_bytes: 0, fresh_oldest: i64::MAX, runs, run_bytes: 0, len: 0 }
+    pub fn new(spill: Arc<dyn Spill>, budget: usize) -> Self {
+        Self {
+            spill,
+            budget,
+            fresh: Vec::new(),
+            fresh_bytes: 0,
+            fresh_oldest: i64::MAX,
+            runs: Vec::new(),
+            run_bytes: 0,
+            len: 0,
+        }
     }
 
     /// The number of events waiting.
@@ -95,7 +76,7 @@ impl<S: Spill> Reorder<S> {
         let Some(&oldest) = events.times().iter().min() else { return Ok(()) };
         self.len += events.len();
         self.fresh_oldest = self.fresh_oldest.min(oldest);
-        self.fresh_bytes += size(&events);
+        self.fresh_bytes += events.bytes();
         self.fresh.push(events);
         if self.fresh_bytes + self.run_bytes > self.budget {
             self.spill_runs()?;
@@ -127,9 +108,9 @@ impl<S: Spill> Reorder<S> {
     /// Sorts what is left of earlier runs along with the fresh batches, if it is less, which spares a merge.
     fn reopen_short_runs(&mut self) {
         let fresh: usize = self.fresh.iter().map(Events::len).sum();
-        let is_held = |page: &Page<_>| matches!(page.rows, Rows::Held(_));
+        let is_held = |page: &Page| matches!(page.rows, Rows::Held(_));
         if self.len <= 2 * fresh && self.runs.iter().flatten().all(is_held) {
-            let held = |page: Page<_>| if let Rows::Held(events) = page.rows { Some(*events) } else { None };
+            let held = |page: Page| if let Rows::Held(events) = page.rows { Some(*events) } else { None };
             self.fresh.splice(..0, self.runs.drain(..).flatten().filter_map(held));
             self.fresh_bytes += std::mem::take(&mut self.run_bytes);
         }
@@ -145,9 +126,10 @@ impl<S: Spill> Reorder<S> {
 
         let mut run = VecDeque::new();
         let mut add = |events: Events| {
-            let (first, last) = (events.times()[0], events.times()[events.len() - 1]);
+            let first = events.times()[0];
+            let last = events.times()[events.len() - 1];
             let bytes = events.len() * row_bytes;
-            let rows = if spilled { Rows::Spilled(self.spill.store(&events)?) } else { Rows::Held(events.into()) };
+            let rows = if spilled { Rows::Spilled(store(&*self.spill, &events)?) } else { Rows::Held(events.into()) };
             self.run_bytes += if spilled { 0 } else { bytes };
             run.push_back(Page { first, last, bytes, rows });
             Ok(())
@@ -171,7 +153,7 @@ impl<S: Spill> Reorder<S> {
         }
         for page in self.runs.iter_mut().flatten() {
             if let Rows::Held(events) = &page.rows {
-                page.rows = Rows::Spilled(self.spill.store(events)?);
+                page.rows = Rows::Spilled(store(&*self.spill, events)?);
             }
         }
         Ok(())
@@ -187,7 +169,7 @@ impl<S: Spill> Reorder<S> {
                         self.run_bytes -= page.bytes;
                         *events
                     }
-                    Rows::Spilled(receipt) => self.spill.load(&receipt)?,
+                    Rows::Spilled(spilled) => Events::decode(spilled.load()?)?,
                 };
                 if page.last <= cut {
                     parts.push(events);
@@ -197,8 +179,12 @@ impl<S: Spill> Reorder<S> {
                 parts.push(events.slice(0..taken));
                 let rest = events.slice(taken..events.len());
                 self.run_bytes += page.bytes;
-                let (first, last, bytes) = (rest.times()[0], page.last, page.bytes);
-                run.push_front(Page { first, last, bytes, rows: Rows::Held(rest.into()) });
+                run.push_front(Page {
+                    first: rest.times()[0],
+                    last: page.last,
+                    bytes: page.bytes,
+                    rows: Rows::Held(rest.into()),
+                });
             }
         }
         self.runs.retain(|run| !run.is_empty());
@@ -206,8 +192,38 @@ impl<S: Spill> Reorder<S> {
     }
 }
 
-/// The bytes that the rows take, not counting the rest of any buffer that they are a slice of.
-fn size(events: &Events) -> usize {
-    let columns = events.batch().columns().iter();
-    BATCH_OVERHEAD + columns.map(|column| column.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>()
+fn store(spill: &dyn Spill, events: &Events) -> io::Result<Box<dyn Spilled>> {
+    let mut bytes = Vec::new();
+    events.encode(&mut bytes)?;
+    spill.store(&bytes)
+}
+
+/// The rows of `batches` by time, ties in the order given, in batches of up to `rows`.
+fn sort(batches: &[Events], rows: usize, mut each: impl FnMut(Events) -> io::Result<()>) -> io::Result<()> {
+    let mut order = Vec::with_capacity(batches.iter().map(Events::len).sum());
+    for (events, batch) in batches.iter().zip(0u32..) {
+        order.extend(events.times().iter().zip(0u32..).map(|(&time, row)| (time, batch, row)));
+    }
+    // Stable, and close to linear on input that is a few sorted runs.
+    order.sort_by_key(|&(time, ..)| time);
+
+    let schema = Events::schema();
+    let columns: Vec<(&String, Vec<&dyn Array>)> = (schema.fields().iter().enumerate())
+        .map(|(i, field)| (field.name(), batches.iter().map(|events| &**events.batch().column(i)).collect::<Vec<_>>()))
+        .filter(|(_, arrays)| arrays.iter().any(|array| array.null_count() < array.len()))
+        .collect();
+    for chunk in order.chunks(rows) {
+        let picks: Vec<_> = chunk.iter().map(|&(_, batch, row)| (batch as usize, row as usize)).collect();
+        let gathered: Result<Vec<_>, _> = (columns.iter())
+            .map(|(name, arrays)| arrow_select::interleave::interleave(arrays, &picks).map(|array| (name, array)))
+            .collect();
+        let batch = gathered.and_then(RecordBatch::try_from_iter).map_err(io::Error::other)?;
+        each(Events::try_from(&batch).map_err(io::Error::other)?)?;
+    }
+    Ok(())
+}
+
+/// Whether the rows of `batches` are already in order.
+fn is_sorted(batches: &[Events]) -> bool {
+    batches.iter().flat_map(Events::times).is_sorted()
 }

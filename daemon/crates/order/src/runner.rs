@@ -1,27 +1,19 @@
-//! Drives one stream over a log of events and watermarks.
+//! Takes one stream through the steps of a [`Sequencer`](crate::Sequencer).
 
 use std::io;
 use std::ops::RangeInclusive;
 
-use weir_schemas::{Events, Finding, Lifecycle, Time};
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+use weir_schemas::{Events, Finding, Time};
+use weir_stream::{Output, Stream};
 
-use crate::doubts::Forgotten;
+use crate::doubts;
+use crate::index::Index;
 use crate::key::Key;
-use crate::replay::{ROUND_INSTANCES, Replay};
-use crate::waiting::Waiting;
-use crate::{Found, Reorder, RunnerState, Shelf, Spill, Stream, StreamError};
-
-/// The entries that a [`Runner`] was given, to read again.
-pub trait History {
-    /// The position of the oldest entry that is still kept.
-    fn first(&self) -> u64;
-    /// Visits the events of the entries that are kept at `positions`, in order.
-    fn scan(
-        &mut self,
-        positions: RangeInclusive<u64>,
-        each: &mut dyn FnMut(Events) -> io::Result<()>,
-    ) -> io::Result<()>;
-}
+use crate::replay::{Instances, ROUND_INSTANCES, Replay};
+use crate::sequencer::HasPairs;
+use crate::{EventLog, Setup, Step, VolumeStore};
 
 /// The name that an instance's findings carry.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,60 +38,100 @@ pub struct Outcome {
 pub enum RunError {
     /// The stream failed.
     #[error("{0}")]
-    Stream(#[from] StreamError),
-    /// History, spilled events or findings could not be read or written.
+    Stream(#[from] weir_stream::Error),
+    /// The log, spilled events or findings could not be read or written.
     #[error(transparent)]
     Storage(#[from] io::Error),
 }
 
-/// What a [`Runner`] keeps within.
-#[derive(Clone, Copy, Debug)]
-pub struct Bounds {
-    /// The bytes of waiting events to hold in memory.
-    pub memory: usize,
-    /// How far back from its newest entry history can be relied on to keep events that wait.
-    pub history: u64,
-    /// See [`Pairer::pair`](crate::Pairer::pair).
-    pub max_duration: Option<i64>,
+/// What has become of the events so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Events that the watermark has passed in good time.
+    pub verified: u64,
+    /// Events that wait for it.
+    pub buffered: u64,
+    /// Events that came at or before the watermark.
+    pub late: u64,
+    /// Replays of an instance.
+    pub replayed: u64,
+    /// Replays that were not made, because history no longer holds all of the instance.
+    pub set_aside: u64,
+}
+
+/// What a [`Runner`] keeps across a restart.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct RunnerState {
+    /// The last watermark.
+    pub watermark: Option<Time>,
+    /// What has become of the events so far.
+    pub counts: Counts,
+    /// The number of starts that were given up for want of an end.
+    pub expired_starts: u64,
+    pub(crate) index: Index,
+    pub(crate) has_pairs: HasPairs,
+}
+
+impl RunnerState {
+    /// The volumes that the [`VolumeStore`] must keep for this state.
+    pub fn volumes(&self) -> Vec<u64> {
+        self.index.volumes()
+    }
 }
 
 type Report<'a> = dyn FnMut(Outcome) -> io::Result<()> + 'a;
 
-/// Gives a [`Stream`] its events in order, and replays the instances that late events belong to.
+/// Gives a stream its events, and replays the instances whose past has changed.
 ///
-/// What it reports depends on the entries alone, so running them again after a restore reports the same.
-pub struct Runner<S: Spill> {
+/// A replay is [`Stream::reset`] for some instances, then [`Stream::events`] with their history, then
+/// [`Stream::advance`] with an unchanged watermark. What the stream finds meanwhile must be all that holds of those
+/// instances, and it must leave other instances alone.
+pub struct Runner {
     state: RunnerState,
-    waiting: Waiting<S>,
-    forgotten: Forgotten,
-    spill: S,
-    shelf: Box<dyn Shelf>,
-    bounds: Bounds,
+    setup: Setup,
+    volumes: Box<dyn VolumeStore>,
+    /// Where the watermark is moving to, and how far the stream has come on the way.
+    target: Time,
+    reached: Time,
+    /// Instances to replay: for revised rows, and because the stream has forgotten them.
+    revised: Instances,
+    forgotten: Instances,
+    /// Those that could not be replayed in this move.
+    set_aside: HashSet<Key>,
 }
 
-impl<S: Spill + Clone> Runner<S> {
+impl Runner {
     /// Goes on from `state`.
     pub fn new(
         mut state: RunnerState,
+        setup: Setup,
+        volumes: Box<dyn VolumeStore>,
         stream: &mut dyn Stream,
-        history: &mut dyn History,
-        (spill, shelf): (S, Box<dyn Shelf>),
-        bounds: Bounds,
+        log: &mut dyn EventLog,
     ) -> io::Result<Self> {
+        let reached = state.watermark.unwrap_or(Time::MIN);
         // A stream that was reloaded may give other names to the instances of the events that it has yet to see.
         if stream.correlates() {
-            for block in Vec::from_iter(state.waiting_from(0)) {
-                history.scan(block.entries.clone(), &mut |events| {
+            for block in Vec::from_iter(state.index.blocks.since(0).filter(|block| Time(block.newest) > reached)) {
+                log.scan(block.entries.clone(), &mut |events| {
                     state.index.mention(&block, &mentions(&events, stream));
                     Ok(())
                 })?;
             }
         }
-        let waiting = Waiting::new(Reorder::new(spill.clone(), bounds.memory), &state)?;
-        Ok(Self { state, waiting, forgotten: Forgotten::default(), spill, shelf, bounds })
+        Ok(Self {
+            state,
+            setup,
+            volumes,
+            target: reached,
+            reached,
+            revised: Instances::default(),
+            forgotten: Instances::default(),
+            set_aside: HashSet::default(),
+        })
     }
 
-    /// What to save, along with the stream's own state.
+    /// What to save between two moves of the watermark, along with the stream's own state.
     pub fn state(&self) -> &RunnerState {
         &self.state
     }
@@ -107,110 +139,185 @@ impl<S: Spill + Clone> Runner<S> {
     /// The entries that may hold events of an instance or a case.
     pub fn entries_of(&mut self, instance: &Instance) -> io::Result<Vec<RangeInclusive<u64>>> {
         let key = Key::of_instance(instance.process.as_deref(), &instance.case);
-        self.state.index.entries_with([key].into_iter(), &mut *self.shelf)
+        self.state.index.entries_with([key].into_iter(), &mut *self.volumes)
     }
 
-    /// Takes the events of the entry of `history` at `position`. The stream sees them at a later [`Self::advance`].
-    pub fn accept(
-        &mut self,
-        position: u64,
-        events: &Events,
-        stream: &mut dyn Stream,
-        history: &mut dyn History,
-    ) -> io::Result<()> {
+    /// Indexes the entry at `position`, in a log that begins at `first`. The stream sees its events in a later step.
+    pub fn accept(&mut self, position: u64, first: u64, events: &Events, stream: &mut dyn Stream) -> io::Result<()> {
         if events.is_empty() {
             return Ok(());
         }
         let state = &mut self.state;
-        // History keeps a block whole for as long as any of its events wait, so bulky ones make small blocks.
-        state.index.close_if_before(position.saturating_sub(self.bounds.history / 2), &mut *self.shelf)?;
-        state.index.add(position, events.times(), &mentions(events, stream), &mut *self.shelf)?;
-        // The index reaches through history and as far back again.
-        let kept = position.saturating_sub(history.first());
+        // An instance is lost with the first entry of any block that mentions it, so bulky entries make small blocks.
+        state.index.blocks.close_if_before(position.saturating_sub(self.setup.history / 2));
+        state.index.add(position, events.times(), &mentions(events, stream), &mut *self.volumes)?;
+        // The index reaches through the log and as far back again.
+        let kept = position.saturating_sub(first);
         state.index.forget_before(position.saturating_sub(2 * kept));
-        for start in events.iter().filter(|event| event.lifecycle() == Lifecycle::Start) {
-            state.has_starts[usize::from(start.case().is_some())] = true;
-        }
+        state.has_pairs.observe(events);
 
         let late = events.times().iter().filter(|&&time| Some(Time(time)) <= state.watermark).count();
         state.counts.late += late as u64;
         state.counts.buffered += (events.len() - late) as u64;
-        if late > 0 {
-            state.late_from.get_or_insert(position);
-        }
-        self.waiting.add(position, self.bounds.history, state, history)
+        Ok(())
     }
 
-    /// Replays for the late events since the last call, then moves the stream on to `watermark`.
-    pub fn advance(
+    /// Takes the next step.
+    pub fn take(
         &mut self,
-        watermark: Time,
+        step: &Step,
         stream: &mut dyn Stream,
-        history: &mut dyn History,
+        log: &mut dyn EventLog,
         report: &mut Report<'_>,
     ) -> Result<(), RunError> {
-        if let (Some(from), Some(reached)) = (self.state.late_from.take(), self.state.watermark) {
-            let mut unreplayed = self.replay(reached, stream, history).late(from, report)?;
-            // Out of order is better than never, which would have the step reported as missing.
-            while let Some(events) = unreplayed.pop(reached)? {
-                let found = stream.events(&self.state.pairer.pair(&events, self.bounds.max_duration))?;
-                self.pass_on(found, history, report)?;
-                self.pass_on(stream.advance(reached)?, history, report)?;
+        let mut run = Run { runner: self, stream, log, report };
+        match step {
+            Step::Begin(watermark) => run.runner.target = *watermark,
+            Step::Revised(events) => run.revise(events)?,
+            Step::Late(events) => run.give_unreplayed(events)?,
+            Step::Events(events) => run.give(events)?,
+            &Step::End { passed, expired_starts } => {
+                run.end()?;
+                let state = &mut self.state;
+                state.watermark = Some(self.target);
+                state.counts.verified += passed;
+                state.counts.buffered = state.counts.buffered.saturating_sub(passed);
+                state.expired_starts = expired_starts;
             }
-            self.recall(reached, stream, history, report)?;
-        }
-        if Some(watermark) <= self.state.watermark {
-            return Ok(());
-        }
-        self.waiting.plan(&self.state);
-        while let Some(events) = self.waiting.pop(watermark, &self.state, history)? {
-            self.state.counts.verified += events.len() as u64;
-            self.state.counts.buffered = self.state.counts.buffered.saturating_sub(events.len() as u64);
-            let found = stream.events(&self.state.pairer.pair(&events, self.bounds.max_duration))?;
-            self.pass_on(found, history, report)?;
-            // Lets the stream retire instances in the course of a long backfill.
-            let reached = events.get(events.len() - 1).time();
-            self.pass_on(stream.advance(reached)?, history, report)?;
-            if self.forgotten.len() >= ROUND_INSTANCES {
-                self.recall(reached, stream, history, report)?;
-            }
-        }
-        self.pass_on(stream.advance(watermark)?, history, report)?;
-        self.recall(watermark, stream, history, report)?;
-        self.state.watermark = Some(watermark);
-        self.state.stragglers.drop_through(watermark);
-        Ok(self.waiting.note_stragglers(self.bounds.history, &mut self.state, &mut *self.shelf)?)
-    }
-
-    fn pass_on(&mut self, found: Found, history: &dyn History, report: &mut Report<'_>) -> io::Result<()> {
-        let findings = self.forgotten.sift(found, &self.state.index, history.first(), &mut *self.shelf)?;
-        report(Outcome { findings, replayed: Vec::new() })
-    }
-
-    /// Replays the instances that the stream has turned out to have forgotten.
-    fn recall(
-        &mut self,
-        reached: Time,
-        stream: &mut dyn Stream,
-        history: &mut dyn History,
-        report: &mut Report<'_>,
-    ) -> Result<(), RunError> {
-        let instances = self.forgotten.take();
-        if !instances.is_empty() {
-            report(self.replay(reached, stream, history).these(instances)?)?;
         }
         Ok(())
     }
 
-    fn replay<'a>(
-        &'a mut self,
-        watermark: Time,
-        stream: &'a mut dyn Stream,
-        history: &'a mut dyn History,
-    ) -> Replay<'a, S> {
-        let (state, shelf, max_duration) = (&mut self.state, &mut *self.shelf, self.bounds.max_duration);
-        let reorder = Reorder::new(self.spill.clone(), self.bounds.memory);
-        Replay { state, watermark, stream, history, shelf, reorder, max_duration }
+    /// Those of `cases` that a log which begins at `first` has all of, and the entries that mention them.
+    pub(crate) fn whole_cases(
+        &mut self,
+        cases: impl Iterator<Item = Key>,
+        first: u64,
+    ) -> io::Result<(HashSet<Key>, Vec<RangeInclusive<u64>>)> {
+        let index = &self.state.index;
+        let mentions = index.find(cases, Time::MAX, &mut *self.volumes)?;
+        let whole = mentions.chunk_by(|a, b| a.0 == b.0);
+        let whole = whole.filter(|of_one| of_one.iter().all(|(_, block)| *block.entries.start() >= first));
+        let whole: HashSet<Key> = whole.map(|of_one| of_one[0].0).collect();
+        let entries = index.entries_with(whole.iter().copied(), &mut *self.volumes)?;
+        Ok((whole, entries))
+    }
+}
+
+/// A runner with what it needs for one step.
+struct Run<'a, 'r> {
+    runner: &'a mut Runner,
+    stream: &'a mut dyn Stream,
+    log: &'a mut dyn EventLog,
+    report: &'a mut Report<'r>,
+}
+
+impl Run<'_, '_> {
+    fn revise(&mut self, events: &Events) -> Result<(), RunError> {
+        for event in events.iter() {
+            self.stream.instances(event, &mut |process, case| {
+                let instance = || Instance { process: process.map(String::from), case: case.into() };
+                self.runner.revised.entry(Key::of_instance(process, case)).or_insert_with(instance);
+            });
+        }
+        if self.runner.revised.len() >= ROUND_INSTANCES { self.replay_revised() } else { Ok(()) }
+    }
+
+    /// Out of order is better than never, which would have the step reported as missing.
+    fn give_unreplayed(&mut self, late: &Events) -> Result<(), RunError> {
+        self.replay_revised()?;
+        if self.runner.set_aside.is_empty() {
+            return Ok(());
+        }
+        let unreplayed = late.filter(|event| {
+            let mut any = false;
+            let mut all = true;
+            self.stream.instances(event, &mut |process, case| {
+                any = true;
+                all &= self.runner.set_aside.contains(&Key::of_instance(process, case));
+            });
+            any && all
+        });
+        if !unreplayed.is_empty() {
+            self.call(|stream, out| stream.events(&unreplayed, out))?;
+            self.advance(self.runner.reached)?;
+            self.replay_forgotten()?;
+        }
+        Ok(())
+    }
+
+    fn give(&mut self, events: &Events) -> Result<(), RunError> {
+        self.replay_revised()?;
+        self.call(|stream, out| stream.events(events, out))?;
+        // Lets the stream retire instances in the course of a long backfill.
+        self.advance(events.get(events.len() - 1).time())?;
+        if self.runner.forgotten.len() >= ROUND_INSTANCES { self.replay_forgotten() } else { Ok(()) }
+    }
+
+    fn end(&mut self) -> Result<(), RunError> {
+        self.replay_revised()?;
+        self.runner.set_aside.clear();
+        if Some(self.runner.target) > self.runner.state.watermark {
+            self.advance(self.runner.target)?;
+        }
+        self.replay_forgotten()
+    }
+
+    fn advance(&mut self, time: Time) -> Result<(), RunError> {
+        self.runner.reached = time;
+        self.call(|stream, out| stream.advance(time, out))
+    }
+
+    /// Makes a call into the stream, and reports the findings that can be trusted.
+    fn call(
+        &mut self,
+        call: impl FnOnce(&mut dyn Stream, &mut Output) -> weir_stream::Result<()>,
+    ) -> Result<(), RunError> {
+        let mut out = Output::default();
+        call(self.stream, &mut out)?;
+        let Runner { state, volumes, forgotten, .. } = self.runner;
+        forgotten.extend(doubts::well_founded(out.doubts, &state.index, self.log.first(), &mut **volumes)?);
+        let mut findings = out.findings;
+        if !forgotten.is_empty() {
+            findings.retain(|found| !forgotten.contains_key(&Key::of_instance(found.process.as_deref(), &found.case)));
+        }
+        Ok((self.report)(Outcome { findings, replayed: Vec::new() })?)
+    }
+
+    fn replay_revised(&mut self) -> Result<(), RunError> {
+        let instances = std::mem::take(&mut self.runner.revised);
+        self.replay(instances)
+    }
+
+    fn replay_forgotten(&mut self) -> Result<(), RunError> {
+        let instances = std::mem::take(&mut self.runner.forgotten);
+        self.replay(instances)
+    }
+
+    fn replay(&mut self, mut instances: Instances) -> Result<(), RunError> {
+        if instances.is_empty() {
+            return Ok(());
+        }
+        let runner = &mut *self.runner;
+        let mut replay = Replay {
+            setup: &runner.setup,
+            index: &runner.state.index,
+            has_pairs: runner.state.has_pairs,
+            volumes: &mut *runner.volumes,
+            stream: self.stream,
+            log: self.log,
+            reached: runner.reached,
+            watermark: runner.target,
+        };
+        let incomplete = replay.set_aside(&mut instances)?;
+        runner.state.counts.set_aside += incomplete.len() as u64;
+        runner.state.counts.replayed += instances.len() as u64;
+        runner.set_aside.extend(incomplete);
+        // With no reset before them, the stream would take old events for new ones.
+        if !instances.is_empty() {
+            (self.report)(replay.play(instances)?)?;
+        }
+        Ok(())
     }
 }
 

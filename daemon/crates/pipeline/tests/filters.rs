@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use weir_decode::{Decoder, Mapping};
-use weir_pipeline::{Filter, FilterSettings};
+use weir_pipeline::{Batches, Filter, FilterSettings, Pipeline, Reading};
 use weir_schemas::{Event, Events};
 
 const LOG: &str = r#"
@@ -43,8 +43,11 @@ fn each_filter_keeps_the_events_that_it_should() {
         (json!({"max_duration": "59s"}), "13"),
         (json!({"max_duration": "1m"}), "123"),
     ] {
-        let kept = filter(settings.clone()).unwrap().apply(&events);
-        assert_eq!(kept.iter().filter_map(Event::case).collect::<String>(), cases, "{settings}");
+        let pipeline = Pipeline::new(filter(settings.clone()).unwrap(), std::env::temp_dir());
+        let mut kept = String::new();
+        let note = |events: &Events| Ok(kept.extend(events.iter().filter_map(Event::case)));
+        pipeline.rows(Batches([events.clone()]), &mut Reading::default(), note).unwrap();
+        assert_eq!(kept, cases, "{settings}");
     }
 }
 
@@ -52,7 +55,7 @@ fn each_filter_keeps_the_events_that_it_should() {
 fn renaming_changes_only_the_activity_and_patterns_see_both_names() {
     let events = log();
     let settings = json!({"rename": [r"\d+={id}", r"^pay \((.*)\)=${1}-payment"], "include": ["*{id}", "pay (*"]});
-    let renamed = filter(settings).unwrap().apply(&events);
+    let renamed = filter(settings).unwrap().by_name(&events);
     assert_eq!(Vec::from_iter(renamed.iter().map(Event::label)), ["GET /orders/{id}", "shop/card-payment"]);
     assert_eq!(Vec::from_iter(renamed.get(1).resources()), ["a", "b"]);
     assert_eq!((renamed.get(1).start(), renamed.get(1).time()), (events.get(1).start(), events.get(1).time()));

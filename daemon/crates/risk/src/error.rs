@@ -20,7 +20,7 @@ pub enum RiskError {
          narrow the log with --include or raise --max-cells"
     )]
     TooManyCells(usize),
-    /// The [`Shelf`](crate::Shelf) failed.
+    /// Stored or spilled executions could not be written or read.
     #[error(transparent)]
-    Shelf(Box<dyn std::error::Error + Send + Sync>),
+    Storage(#[from] std::io::Error),
 }

@@ -1,6 +1,7 @@
 //! The executions counted so far, against which late ones are counted and from which windows are cut.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -13,7 +14,7 @@ use crate::lift::{self, Lifts};
 use crate::span::{Padding, Reach};
 use crate::spans::Spans;
 use crate::tally::Tally;
-use crate::{Counting, Matrix, Pair, RiskError, Scope};
+use crate::{Counting, Matrix, RiskError, Scope};
 
 /// Rows in a chunk.
 pub const CHUNK: usize = if cfg!(test) { 16 } else { 1 << 17 };
@@ -26,13 +27,9 @@ pub type ChunkId = u64;
 /// Where history is kept when it is not in memory. What is put there never changes.
 pub trait Shelf: Send + Sync {
     /// Stores executions. Their ids, instances and attributes need not be kept.
-    fn put_executions(&self, executions: &Events) -> Result<ChunkId, RiskError>;
+    fn put(&self, executions: &Events) -> io::Result<ChunkId>;
     /// Reads executions back.
-    fn executions(&self, id: ChunkId) -> Result<Events, RiskError>;
-    /// Stores pairs.
-    fn put_pairs(&self, pairs: &[Pair]) -> Result<ChunkId, RiskError>;
-    /// Reads pairs back.
-    fn pairs(&self, id: ChunkId) -> Result<Vec<Pair>, RiskError>;
+    fn get(&self, id: ChunkId) -> io::Result<Events>;
 }
 
 /// A run of executions in order of arrival, and what can be told without reading them.
@@ -125,7 +122,7 @@ impl History {
         Saved { mut chunks, forgotten }: Saved,
     ) -> Result<Self, RiskError> {
         if let Some(Chunk { id: Some(id), rows, .. }) = chunks.last_mut().filter(|last| last.len < CHUNK) {
-            *rows = Some(shelf.executions(*id)?);
+            *rows = Some(shelf.get(*id)?);
         }
         Ok(Self { shelf, blank: Arc::new(Tally::new(tally.counting().clone(), tally.limits())), chunks, forgotten })
     }
@@ -133,7 +130,7 @@ impl History {
     /// Puts the growing chunk on the shelf too, and returns what [`Self::restore`] needs.
     pub(crate) fn save(&mut self) -> Result<Saved, RiskError> {
         if let Some(Chunk { id: id @ None, rows: Some(rows), .. }) = self.chunks.last_mut() {
-            *id = Some(self.shelf.put_executions(rows)?);
+            *id = Some(self.shelf.put(rows)?);
         }
         let chunks = self.chunks.iter().map(|chunk| Chunk { rows: None, ..chunk.clone() }).collect();
         Ok(Saved { chunks, forgotten: self.forgotten })
@@ -154,7 +151,7 @@ impl History {
         }
         runs.push(run);
         let join = |(index, run): (usize, &Vec<Events>)| {
-            let rows = Events::concat(run).map_err(|error| RiskError::Shelf(error.into()))?;
+            let rows = Events::concat(run).map_err(io::Error::other)?;
             self.chunk(first_part + index as u64, rows.clone(), rows.len() == CHUNK)
         };
         let chunks: Vec<Chunk> = runs.par_iter().enumerate().map(join).collect::<Result<_, _>>()?;
@@ -270,7 +267,7 @@ impl History {
 
     fn read(&self, chunk: &Chunk) -> Result<Events, RiskError> {
         match (&chunk.rows, chunk.id) {
-            (None, Some(id)) => self.shelf.executions(id),
+            (None, Some(id)) => Ok(self.shelf.get(id)?),
             (rows, _) => Ok(rows.clone().unwrap_or_default()),
         }
     }
@@ -280,7 +277,7 @@ impl History {
         let has_failures = rows.iter().any(|row| row.status() == Status::Failed);
         Ok(Chunk {
             part,
-            id: shelve.then(|| self.shelf.put_executions(&rows)).transpose()?,
+            id: shelve.then(|| self.shelf.put(&rows)).transpose()?,
             len: rows.len(),
             reach: Reach::around(rows.iter().map(|row| padding.reach(row))),
             ends: (ends.clone().min().unwrap_or(Time::MAX), ends.max().unwrap_or(Time::MIN)),

@@ -1,18 +1,19 @@
 //! Counts overlapping executions into the hidden-concurrency matrix.
 //!
 //! A [`Survey`] takes a finished log and answers once. A [`Ledger`] follows a stream in any order of arrival, with its
-//! history on a [`Shelf`]. Both pair starts with ends and count in the same way, and neither touches a file or a clock.
+//! history on a [`Shelf`]. Both count in the same way, and neither touches a file or a clock.
 
 mod count;
 mod error;
 mod examples;
 mod extent;
+pub mod format_1;
 mod history;
 mod ledger;
 mod lift;
 mod matrix;
-mod pairing;
 mod settings;
+mod sorted_spans;
 mod span;
 mod spans;
 mod survey;
@@ -22,8 +23,15 @@ mod tests;
 
 pub use error::RiskError;
 pub use history::{ChunkId, History, Shelf, Window};
-pub use ledger::{Coverage, Ledger, LedgerState};
+pub use ledger::{Ledger, LedgerState};
 pub use matrix::{Grid, MIN_EXECUTIONS, Matrix};
-pub use pairing::Pair;
 pub use settings::{Counting, Limits, Scope, Weights};
-pub use survey::{Executions, Survey};
+pub use survey::Survey;
+
+/// Counts executions: rows that have a start.
+pub trait Counter {
+    /// Takes more of them.
+    fn add(&mut self, executions: &weir_schemas::Events) -> Result<(), RiskError>;
+    /// Takes back some that it was given, as when a later row has paired their starts and ends anew.
+    fn remove(&mut self, executions: &weir_schemas::Events) -> Result<(), RiskError>;
+}

@@ -27,8 +27,6 @@ pub struct Counting {
     pub scopes: BTreeSet<Scope>,
     /// The share of its duration, from 0 to 1, by which an execution is padded at each end.
     pub factor: f64,
-    /// Executions longer than this many microseconds are left out.
-    pub max_duration: Option<i64>,
     /// The back ends that an activity uses, beside those that its events name.
     pub resources: BTreeMap<String, Vec<String>>,
 }
@@ -47,7 +45,7 @@ impl Counting {
 
 impl Default for Counting {
     fn default() -> Self {
-        Self { scopes: [Scope::CrossCase].into(), factor: 0.1, max_duration: None, resources: BTreeMap::new() }
+        Self { scopes: [Scope::CrossCase].into(), factor: 0.1, resources: BTreeMap::new() }
     }
 }
 

@@ -6,7 +6,7 @@ use weir_schemas::{Event, Status, Time};
 /// The case of an execution that has none, and so shares it with no other.
 pub const OWN_CASE: u64 = 0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub start: i64,
     pub end: i64,
@@ -91,10 +91,4 @@ impl Padding {
         let (start, end, pad) = self.measure(execution);
         Reach::padded(start, end, pad)
     }
-}
-
-/// Whether an execution takes more than `max_duration` microseconds.
-#[inline]
-pub fn is_too_long(execution: Event<'_>, max_duration: Option<i64>) -> bool {
-    max_duration.zip(execution.start()).is_some_and(|(max, start)| execution.time() > start.plus(max))
 }

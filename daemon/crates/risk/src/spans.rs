@@ -8,7 +8,7 @@ use crate::span::{OWN_CASE, Padding, Span};
 use crate::{Counting, RiskError, Scope};
 
 /// Executions, ready to be counted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spans {
     pub executions: Vec<Span>,
     /// Filled only when the same-resource scope is kept.
@@ -16,7 +16,7 @@ pub struct Spans {
 }
 
 /// One execution's use of one resource.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Use {
     pub resource: u64,
     pub only_reads: bool,
@@ -31,6 +31,14 @@ impl Spans {
     pub fn extend(&mut self, other: &Self) {
         self.executions.extend(&other.executions);
         self.uses.extend(&other.uses);
+    }
+
+    /// Takes out those that are `wanted`.
+    pub fn extract(&mut self, wanted: impl Fn(&Span) -> bool) -> Self {
+        Self {
+            executions: self.executions.extract_if(.., |span| wanted(span)).collect(),
+            uses: self.uses.extract_if(.., |used| wanted(&used.span)).collect(),
+        }
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Span) -> bool) {

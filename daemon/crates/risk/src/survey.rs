@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use weir_schemas::{Events, Time};
+use weir_schemas::{Events, Status, Time};
+use weir_spill::Spill;
 
-use crate::lift::Lifts;
-use crate::pairing::{Arrivals, OpenStarts, Role};
-use crate::span::is_too_long;
+use crate::lift::{self, Lifts};
+use crate::sorted_spans::SortedSpans;
 use crate::spans::Spans;
 use crate::tally::Tally;
-use crate::{Counting, Coverage, Limits, Matrix, RiskError, Scope};
+use crate::{Counter, Counting, Limits, Matrix, RiskError, Scope};
 
-/// Gathers events in any order, at 40 bytes an execution.
+/// Gathers executions in any order, at 40 bytes each, and counts any scope from them. Past four million it spills.
 ///
 /// ```
-/// use weir_risk::{Counting, Limits, Scope, Survey};
+/// use weir_risk::{Counter, Counting, Limits, Scope, Survey};
 /// use weir_schemas::{NewEvent, Time};
 ///
 /// let charge = |case, start, end| NewEvent {
@@ -24,97 +24,100 @@ use crate::{Counting, Coverage, Limits, Matrix, RiskError, Scope};
 ///     time: Time(end),
 ///     ..NewEvent::default()
 /// };
-/// let mut survey = Survey::new(Counting::default(), Limits::default());
+/// let mut survey = Survey::new(Counting::default(), Limits::default(), std::sync::Arc::new(weir_spill::InMemory));
 /// survey.add(&[charge("a", 0, 10), charge("b", 5, 15)].into_iter().collect())?;
-/// let top = survey.finish()?.matrix(Scope::CrossCase)?.top_rare(1);
+/// let top = survey.matrix(Scope::CrossCase, None)?.top_rare(1);
 /// assert_eq!((top[0].partial, top[0].exposure), (2, 0.8));
 /// # Ok::<(), weir_risk::RiskError>(())
 /// ```
-#[derive(Debug)]
 pub struct Survey {
     tally: Tally,
-    spans: Spans,
-    arrivals: Arrivals,
-    too_long: u64,
+    spans: SortedSpans,
+    executions: u64,
+    has_resources: bool,
+    has_failures: bool,
 }
 
 impl Survey {
     /// An empty survey. Resources are gathered only if `counting` has the same-resource scope.
-    pub fn new(counting: Counting, limits: Limits) -> Self {
-        Self {
-            tally: Tally::new(counting, limits),
-            spans: Spans::default(),
-            arrivals: Arrivals::default(),
-            too_long: 0,
-        }
+    pub fn new(counting: Counting, limits: Limits, spill: Arc<dyn Spill>) -> Self {
+        let tally = Tally::new(counting, limits);
+        Self { tally, spans: SortedSpans::new(spill), executions: 0, has_resources: false, has_failures: false }
     }
 
-    /// Takes more events.
-    pub fn add(&mut self, events: &Events) -> Result<(), RiskError> {
-        let max_duration = self.tally.counting().max_duration;
-        let executions = events.iter().filter(|&event| match Role::of(event) {
-            Role::Execution => {
-                let too_long = is_too_long(event, max_duration);
-                self.too_long += u64::from(too_long);
-                !too_long
-            }
-            Role::Half => {
-                self.arrivals.push(event);
-                false
-            }
-            Role::None => false,
-        });
-        self.tally.measure(executions, &mut self.spans)
-    }
-
-    /// Pairs the starts and ends.
-    pub fn finish(mut self) -> Result<Executions, RiskError> {
-        let mut open = OpenStarts::default();
-        let paired = std::mem::take(&mut self.arrivals).pair(Vec::new(), &mut open);
-        self.add(&paired.added)?;
-        let coverage = Coverage {
-            executions: self.spans.len() as u64,
-            instants: paired.instants.unsigned_abs(),
-            unfinished: open.values().map(|starts| starts.len() as u64).sum(),
-            too_long: self.too_long,
-            set_aside: 0,
-        };
-        Ok(Executions { tally: self.tally, spans: self.spans, coverage })
-    }
-}
-
-/// All executions of a log, from which any scope can be counted.
-#[derive(Debug)]
-pub struct Executions {
-    tally: Tally,
-    spans: Spans,
-    coverage: Coverage,
-}
-
-impl Executions {
-    /// What became of the log's starts and ends.
-    pub fn coverage(&self) -> Coverage {
-        self.coverage
+    /// How many executions it holds.
+    pub fn executions(&self) -> u64 {
+        self.executions
     }
 
     /// Whether any execution is known to use a resource.
     pub fn has_resources(&self) -> bool {
-        !self.spans.uses.is_empty()
+        self.has_resources
     }
 
-    /// Keeps only the executions that end less than `micros` before the newest does.
-    pub fn keep_window(&mut self, micros: i64) {
-        if let Some(newest) = self.spans.executions.iter().map(|span| Time(span.end)).max() {
-            self.spans.retain(|span| Time(span.end) > newest.plus(-micros));
-        }
-    }
-
-    /// The matrix of `scope`, with failure lift.
-    pub fn matrix(&mut self, scope: Scope) -> Result<Matrix, RiskError> {
+    /// The matrix of `scope`, with failure lift, of the executions that end less than `window` before the newest does.
+    pub fn matrix(&mut self, scope: Scope, window: Option<i64>) -> Result<Matrix, RiskError> {
+        let after = window.map(|window| self.newest().map(|newest| newest.plus(-window))).transpose()?;
         let mut tally = self.tally.emptied([scope]);
-        tally.count_executions(&self.spans, 1);
-        tally.count_pairs(&mut self.spans, 1)?;
-        let lifts = Lifts::estimate(&self.spans.executions, tally.labels());
+        let mut running = Spans::default();
+        let mut recent = Vec::new();
+        self.spans.for_each_slice(|slice, later_from| {
+            let mut inside;
+            let slice = match after {
+                Some(after) => {
+                    inside = slice.clone();
+                    inside.retain(|span| Time(span.end) > after);
+                    &mut inside
+                }
+                None => slice,
+            };
+            if self.has_failures {
+                recent.extend(&slice.executions);
+                lift::keep_recent(&mut recent);
+            }
+            count_slice(slice, &mut running, later_from, &mut tally)
+        })?;
+        let lifts = Lifts::estimate(&recent, tally.labels());
         Ok(tally.matrix(scope).unwrap_or_default().with_lifts(Arc::new(lifts)))
     }
+
+    fn newest(&mut self) -> Result<Time, RiskError> {
+        let mut newest = Time::MIN;
+        self.spans.for_each_slice(|slice, _| {
+            newest = slice.executions.iter().map(|span| Time(span.end)).fold(newest, Time::max);
+            Ok(())
+        })?;
+        Ok(newest)
+    }
+}
+
+impl Counter for Survey {
+    fn add(&mut self, executions: &Events) -> Result<(), RiskError> {
+        let added = &mut self.spans.held.added;
+        let before = added.len();
+        self.tally.measure(executions.iter(), added)?;
+        self.executions += executions.len() as u64;
+        self.has_resources |= !added.uses.is_empty();
+        self.has_failures |= added.executions[before..].iter().any(|span| span.status == Status::Failed);
+        self.spans.keep_within_memory()
+    }
+
+    fn remove(&mut self, executions: &Events) -> Result<(), RiskError> {
+        self.tally.measure(executions.iter(), &mut self.spans.held.removed)?;
+        self.executions = self.executions.saturating_sub(executions.len() as u64);
+        self.spans.keep_within_memory()
+    }
+}
+
+/// Counts the pairs of `slice` with itself and with the earlier spans that are still `running`, and then updates those.
+fn count_slice(slice: &mut Spans, running: &mut Spans, later_from: i64, tally: &mut Tally) -> Result<(), RiskError> {
+    tally.count_executions(slice, 1);
+    if running.len() == 0 && later_from == i64::MAX {
+        return tally.count_pairs(slice, 1);
+    }
+    tally.count_pairs(running, -1)?;
+    running.extend(slice);
+    tally.count_pairs(running, 1)?;
+    running.retain(|span| span.reach().hi > later_from);
+    Ok(())
 }

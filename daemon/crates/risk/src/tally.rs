@@ -26,6 +26,15 @@ impl Tally {
         Self { counting, limits, activities: Activities::default(), executions: Vec::new(), cells }
     }
 
+    pub fn with_counts(
+        counting: Counting,
+        activities: Activities,
+        executions: Vec<i64>,
+        cells: BTreeMap<Scope, Cells>,
+    ) -> Self {
+        Self { counting, limits: Limits::default(), activities, executions, cells }
+    }
+
     /// No counts, with the same settings and activity numbers, for other scopes.
     pub fn emptied(&self, scopes: impl IntoIterator<Item = Scope>) -> Self {
         let counting = Counting { scopes: scopes.into_iter().collect(), ..self.counting.clone() };

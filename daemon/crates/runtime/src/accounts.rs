@@ -21,7 +21,7 @@ pub struct Totals {
     pub decoded: u64,
     /// In the matrix.
     pub applied: u64,
-    /// Already in history.
+    /// Already in history, or the repeated start or end of an instance.
     pub duplicate: u64,
     /// Sent to the dead letters as unusable.
     pub rejected: u64,
@@ -64,6 +64,8 @@ pub struct Accounts {
     log: LogView,
     risk: Arc<LiveRisk>,
     book: Mutex<Book>,
+    /// What [`Self::counters`] gave last.
+    counters: Mutex<Totals>,
 }
 
 /// A consumer can read a commit before the intake has returned from making it. So the intake writes here first, and
@@ -88,7 +90,7 @@ impl Accounts {
             }
         }
         let book = Book { entries, commit_from: log.end(), before_commit: counts, after_commit: counts };
-        Ok(Self { log, risk, book: Mutex::new(book) })
+        Ok(Self { log, risk, book: Mutex::new(book), counters: Mutex::default() })
     }
 
     /// The accounts as of the log's last commit.
@@ -102,13 +104,25 @@ impl Accounts {
         let buffered = book.entries.iter().filter(|&&(next, _)| risk.counted < next && next <= end);
         Totals {
             decoded: intake.decoded,
-            applied: risk.events - risk.filtered,
-            duplicate: intake.duplicate,
+            applied: risk.rows.applied,
+            duplicate: intake.duplicate + risk.rows.repeats,
             rejected: intake.rejected,
-            skipped: intake.skipped + risk.filtered,
+            skipped: intake.skipped + risk.rows.filtered,
             set_aside: intake.set_aside,
             buffered: buffered.map(|(_, events)| events).sum(),
         }
+    }
+
+    /// The same for metrics, which would take a fall for a reset.
+    ///
+    /// A start moves between applied and skipped if its end changes the filter's verdict, and to duplicate if an earlier
+    /// one comes. The term that it leaves stays as it is until it has caught up.
+    pub fn counters(&self) -> Totals {
+        let totals = self.totals();
+        let mut last = self.counters.locked();
+        *last =
+            Totals { applied: totals.applied.max(last.applied), skipped: totals.skipped.max(last.skipped), ..totals };
+        *last
     }
 
     /// Notes an entry of `events` events that ends at `next`, before it is committed.

@@ -23,6 +23,14 @@ pub struct Checkpoint {
     previous: PathBuf,
 }
 
+/// A saved state, in the layout of the format that it was saved in.
+pub enum Versioned<T, Old> {
+    /// This release's.
+    Current(T),
+    /// The first release's.
+    Format1(Old),
+}
+
 impl Checkpoint {
     /// The checkpoint at `path`, which need not exist yet.
     pub fn new(path: PathBuf) -> Self {
@@ -36,18 +44,27 @@ impl Checkpoint {
         }
         // Straight to the file, since a large state would otherwise be in memory twice.
         write_atomically(&self.newest, |file| {
-            file.write_all(&header(0))?;
+            file.write_all(&header(FORMAT_VERSION, 0))?;
             let mut body = BufWriter::with_capacity(1 << 20, ChecksumWriter { file, sum: Hasher::new(), fault: None });
             let encoded =
                 postcard::to_io(state, &mut body).map(drop).map_err(io::Error::other).and_then(|()| body.flush());
             let ChecksumWriter { file, sum, fault } = body.into_parts().0;
             fault.map_or(encoded, Err)?;
-            file.write_all_at(&header(sum.finalize()), 0)
+            file.write_all_at(&header(FORMAT_VERSION, sum.finalize()), 0)
         })
     }
 
     /// The newest sound generation, or `None` if nothing was ever saved.
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>, StoreError> {
+        Ok(self.load_versioned()?.map(|(Versioned::Current(state) | Versioned::Format1(state))| state))
+    }
+
+    /// The same for a state whose layout has changed since format 1.
+    pub fn load_versioned<T, Old>(&self) -> Result<Option<Versioned<T, Old>>, StoreError>
+    where
+        T: DeserializeOwned,
+        Old: DeserializeOwned,
+    {
         match read(&self.newest) {
             Ok(None) => read(&self.previous),
             Err(damage @ StoreError::Damaged { .. }) => {
@@ -67,8 +84,8 @@ impl Checkpoint {
     }
 }
 
-fn header(checksum: u32) -> [u8; 12] {
-    let words = [MAGIC, FORMAT_VERSION.to_le_bytes(), checksum.to_le_bytes()];
+fn header(version: u32, checksum: u32) -> [u8; 12] {
+    let words = [MAGIC, version.to_le_bytes(), checksum.to_le_bytes()];
     std::array::from_fn(|byte| words.as_flattened()[byte])
 }
 
@@ -90,13 +107,18 @@ impl Write for ChecksumWriter<'_> {
     }
 }
 
-fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreError> {
+fn read<T: DeserializeOwned, Old: DeserializeOwned>(path: &Path) -> Result<Option<Versioned<T, Old>>, StoreError> {
     let Some(bytes) = if_present(fs::read(path)).at(path)? else { return Ok(None) };
     let (head, body) = bytes.split_first_chunk().ok_or_else(|| StoreError::damaged(path, "it is cut short"))?;
-    if *head != header(crc32fast::hash(body)) {
+    let checksum = crc32fast::hash(body);
+    let state = if *head == header(FORMAT_VERSION, checksum) {
+        postcard::from_bytes(body).map(Versioned::Current)
+    } else if *head == header(1, checksum) {
+        postcard::from_bytes(body).map(Versioned::Format1)
+    } else {
         return Err(StoreError::damaged(path, "its header or checksum is wrong"));
-    }
-    postcard::from_bytes(body).map(Some).map_err(|error| StoreError::damaged(path, error))
+    };
+    state.map(Some).map_err(|error| StoreError::damaged(path, error))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::durable::{if_present, remove_drafts};
 use crate::{AtPath, StoreError, VersionedFolder, write_atomically};
 
 /// The version of everything stored under a data directory.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Folders in which weir deletes what it no longer needs.
 const MANAGED: [&str; 6] = ["log", "state", "scratch", "snapshots", "executions", "dead-letters"];
@@ -66,12 +66,15 @@ impl DataDir {
 
     fn check_format(&self) -> Result<(), StoreError> {
         let path = self.root.join(weir_schemas::DATA_DIR_MARKER);
+        let mark = || write_atomically(&path, |file| writeln!(file, "{FORMAT_VERSION}"));
         match if_present(fs::read_to_string(&path)).at(&path)? {
             Some(found) if found.trim() == FORMAT_VERSION.to_string() => Ok(()),
+            // Each part migrates its own files as it reads them. From here on an older weir must not try to.
+            Some(found) if found.trim() == "1" => mark(),
             Some(found) => Err(StoreError::Format { path: self.root.clone(), found: found.trim().into() }),
             None => match MANAGED.iter().map(|name| self.root.join(name)).find(|folder| folder.exists()) {
                 Some(folder) => Err(StoreError::Foreign(folder)),
-                None => write_atomically(&path, |file| writeln!(file, "{FORMAT_VERSION}")),
+                None => mark(),
             },
         }
     }
@@ -93,8 +96,8 @@ mod tests {
     #[test]
     fn a_later_format_is_refused() {
         let root = tempfile::tempdir().unwrap();
-        fs::write(root.path().join("weir-format"), "2\n").unwrap();
-        assert!(matches!(DataDir::open(root.path()), Err(StoreError::Format { found, .. }) if found == "2"));
+        fs::write(root.path().join("weir-format"), "3\n").unwrap();
+        assert!(matches!(DataDir::open(root.path()), Err(StoreError::Format { found, .. }) if found == "3"));
     }
 
     #[test]

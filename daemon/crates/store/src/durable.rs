@@ -61,12 +61,22 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// The numbers of the files in `folder` that are named `NUMBER.extension`, in rising order.
 pub fn numbered_files(folder: &Path, extension: &str) -> Result<Vec<u64>, StoreError> {
-    let mut numbers = Vec::new();
+    Ok(with_numbers(folder, extension)?.into_iter().map(|(number, _)| number).collect())
+}
+
+/// Deletes those of them that are not `needed`.
+pub fn keep_numbered_files(folder: &Path, extension: &str, needed: impl Fn(u64) -> bool) -> Result<(), StoreError> {
+    let mut unneeded = with_numbers(folder, extension)?.into_iter().filter(|&(number, _)| !needed(number));
+    unneeded.try_for_each(|(_, path)| fs::remove_file(&path).at(&path))
+}
+
+fn with_numbers(folder: &Path, extension: &str) -> Result<Vec<(u64, PathBuf)>, StoreError> {
+    let mut files = Vec::new();
     for entry in fs::read_dir(folder).at(folder)? {
         let name = entry.at(folder)?.file_name();
         let stem = name.to_str().and_then(|name| name.strip_suffix(extension)?.strip_suffix('.'));
-        numbers.extend(stem.and_then(|stem| stem.parse::<u64>().ok()));
+        files.extend(stem.and_then(|stem| stem.parse().ok()).map(|number| (number, folder.join(&name))));
     }
-    numbers.sort_unstable();
-    Ok(numbers)
+    files.sort_unstable();
+    Ok(files)
 }

@@ -11,10 +11,10 @@ mod log;
 pub mod parquet;
 mod versioned_folder;
 
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, Versioned};
 pub use data_dir::{DataDir, FORMAT_VERSION};
 pub use dead_letters::{DeadLetterOffset, DeadLetters};
-pub use durable::{numbered_files, write_atomically};
+pub use durable::{keep_numbered_files, numbered_files, write_atomically};
 pub use error::{AtPath, StoreError};
 pub use log::{Entry, Log, LogReader, LogView, Notes, Pin, Position, Stored};
 pub use versioned_folder::VersionedFolder;

@@ -61,13 +61,8 @@ pub struct State {
     /// The stream's own number for the layout of `bytes`.
     pub version: u32,
     /// The state, opaque to the host.
-    #[serde(serialize_with = "in_one_piece")]
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
-}
-
-/// serde would otherwise hand over a byte at a time.
-fn in_one_piece<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
 }
 
 impl State {

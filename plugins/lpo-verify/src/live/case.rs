@@ -67,18 +67,21 @@ impl Case {
     /// Takes a start or an end. At one instant, starts come first and [`Self::judge`] last.
     pub fn record(&mut self, event: Event<'_>, activity: u32, touching: Touching) {
         self.history.unpack();
-        let (time, failed) = (event.time(), event.status() != Status::Ok);
-        let start = event.start().map_or(time, |start| start.min(time));
-        let mark = |time, edge| Mark { time, start, activity, edge, failed, state: State::default() };
+        let time = event.time();
+        let failed = event.status() != Status::Ok;
+        let named_start = event.start().map_or(time, |start| start.min(time));
+        let mark = |time, start, edge| Mark { time, start, activity, edge, failed, state: State::default() };
         if event.lifecycle() == Lifecycle::Start {
-            return self.add(mark(time, Edge::Open), event, touching);
+            return self.add(mark(time, named_start, Edge::Open), event, touching);
         }
         self.steps += 1;
-        let was_open = activity != STRANGER && self.history.close(mark(start, Edge::Open), start == time, touching);
-        if start < time && !was_open {
-            self.add(mark(start, Edge::Start), event, touching);
+        let open = mark(named_start, named_start, Edge::Open);
+        let closed = if activity == STRANGER { None } else { self.history.close(open, event, touching) };
+        let start = closed.unwrap_or(named_start);
+        if start < time && closed.is_none() {
+            self.add(mark(start, start, Edge::Start), event, touching);
         }
-        self.add(mark(time, if start < time { Edge::End } else { Edge::Whole }), event, touching);
+        self.add(mark(time, start, if start < time { Edge::End } else { Edge::Whole }), event, touching);
     }
 
     /// Brings `progress` up to date, and returns whether a violation or an unknown verdict is new or has changed.

@@ -1,7 +1,7 @@
 //! The starts and ends of one case, in the order in which they move tokens.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use weir_schemas::Time;
+use weir_schemas::{Event, Time};
 
 use super::Touching;
 use super::automaton::{Automaton, Move, State};
@@ -62,13 +62,16 @@ pub(super) struct History {
     pub displaced: u64,
     /// How many marks have their state.
     run: usize,
+    /// At most how many marks are open.
+    open: usize,
 }
 
 impl History {
     /// Makes it small, for a case that is not expected to go on.
     pub fn pack(&mut self) {
         if !self.marks.is_empty() {
-            (self.packed, self.run) = (packing::pack(&std::mem::take(&mut self.marks)), 0);
+            self.packed = packing::pack(&std::mem::take(&mut self.marks));
+            self.run = 0;
         }
     }
 
@@ -76,6 +79,7 @@ impl History {
     pub fn unpack(&mut self) {
         if !self.packed.is_empty() {
             self.marks = packing::unpack(&std::mem::take(&mut self.packed));
+            self.open = self.marks.iter().filter(|mark| mark.edge == Edge::Open).count();
         }
     }
 
@@ -86,23 +90,35 @@ impl History {
             _ => self.marks.len(),
         };
         self.displace(index);
+        self.open += usize::from(mark.edge == Edge::Open);
         self.marks.insert(index, mark);
     }
 
-    /// Closes an open start like `start`, and returns whether there was one. One that takes no time is removed.
-    pub fn close(&mut self, start: Mark, takes_no_time: bool, touching: Touching) -> bool {
-        let key = start.rank(touching);
-        if self.marks.last().is_none_or(|last| last.time < start.time) {
-            return false;
+    /// Closes the open start of an `end` that names `start`, and returns its time. One that takes no time is removed.
+    ///
+    /// Where executions of an activity overlap, several ends name the newest start. The later ones close earlier starts.
+    pub fn close(&mut self, start: Mark, end: Event<'_>, touching: Touching) -> Option<Time> {
+        if self.open == 0 {
+            return None;
         }
-        let index = self.marks.partition_point(|mark| mark.rank(touching) < key);
-        let Some(open) = self.marks.get_mut(index).filter(|mark| mark.rank(touching) == key) else { return false };
-        open.edge = Edge::Start;
-        if takes_no_time {
+        let key = start.rank(touching);
+        let first = self.marks.partition_point(|mark| mark.rank(touching) < key);
+        let is_open = |mark: &Mark| mark.edge == Edge::Open && mark.activity == start.activity;
+        let index = match self.marks.get(first) {
+            Some(mark) if mark.rank(touching) == key => first,
+            _ if end.start().is_some() && end.instance().is_none() && self.has_closed(start) => {
+                self.marks[..first].iter().rposition(is_open)?
+            }
+            _ => return None,
+        };
+        let time = self.marks[index].time;
+        self.marks[index].edge = Edge::Start;
+        self.open -= 1;
+        if time == end.time() {
             self.displace(index);
             self.marks.remove(index);
         }
-        true
+        Some(time)
     }
 
     /// Runs the marks that have no state yet. Fails with the index of the first that leads to none.
@@ -131,6 +147,13 @@ impl History {
         self.marks[..self.run].iter_mut().map(|mark| &mut mark.state)
     }
 
+    /// Whether an execution that began like `start` has ended.
+    fn has_closed(&self, start: Mark) -> bool {
+        let from = self.marks.partition_point(|mark| mark.time < start.time);
+        let mut alike = self.marks[from..].iter().take_while(|mark| mark.time == start.time);
+        alike.any(|mark| mark.activity == start.activity && matches!(mark.edge, Edge::Start | Edge::Whole))
+    }
+
     fn displace(&mut self, index: usize) {
         self.displaced += (self.marks.len() - index) as u64;
         self.run = self.run.min(index);
@@ -153,14 +176,8 @@ impl History {
 /// It is saved packed.
 impl Serialize for History {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        struct Bytes<'a>(&'a [u8]);
-        impl Serialize for Bytes<'_> {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_bytes(self.0)
-            }
-        }
         let packed = if self.marks.is_empty() { &self.packed } else { &packing::pack(&self.marks) };
-        (Bytes(packed), self.displaced).serialize(serializer)
+        (serde_bytes::Bytes::new(packed), self.displaced).serialize(serializer)
     }
 }
 

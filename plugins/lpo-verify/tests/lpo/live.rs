@@ -266,3 +266,14 @@ fn the_job_draws_each_model_with_its_deviations() {
     assert_eq!(list, json!([{ "name": "m", "picture": files[0].0, "violations": 1 }]));
     assert!(String::from_utf8_lossy(&files[0].1).contains(">1 case<"));
 }
+
+#[test]
+fn two_ends_that_name_the_newest_start_close_both_executions() {
+    let twice = pn("a", "i 2,o", "i a,a o");
+    for first_end in [2, 3] {
+        let mut checker = checker(&twice, Options::default());
+        let findings = feed(&mut checker, vec![start("a", 1), start("a", 2), end("a", 2, first_end), end("a", 2, 4)]);
+        assert_eq!(findings, []);
+        assert_eq!(feed(&mut checker, vec![start("a", 5)]).len(), 1, "a third start has no token");
+    }
+}

@@ -63,11 +63,13 @@ fn rows<'a>(random: &mut Random, executions: &[Execution<'a>]) -> Vec<NewEvent<'
 }
 
 /// A row with both times is taken for the end of an open start with its activity and time, as engines that log
-/// unfinished rows intend. So a start that never ends must have no such twin.
+/// unfinished rows intend, and a second end that names one start closes an earlier one. So executions with one activity
+/// and start must all end, and no earlier one of theirs may still be running.
 fn is_ambiguous(executions: &[Execution<'_>]) -> bool {
-    let twins =
-        |a: &Execution<'_>| executions.iter().filter(|b| (a.activity, a.start) == (b.activity, b.start)).count();
-    executions.iter().any(|execution| execution.end == NEVER && twins(execution) > 1)
+    let alike = |a: Execution<'_>| Vec::from_iter(executions.iter().filter(|b| a.activity == b.activity));
+    let has_twin = |a: Execution<'_>| alike(a).iter().filter(|b| a.start == b.start).count() > 1;
+    let is_inside = |a: Execution<'_>| alike(a).iter().any(|b| b.start < a.start && a.end <= b.end);
+    executions.iter().any(|&a| has_twin(a) && (a.end == NEVER || is_inside(a)))
 }
 
 fn check(

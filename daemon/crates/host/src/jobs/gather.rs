@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use weir_expr::Period;
-use weir_pipeline::Filter;
+use weir_pipeline::Pipeline;
 use weir_risk::Scope;
 use weir_runtime::readiness::Readiness;
 use weir_runtime::risk::LiveRisk;
-use weir_runtime::streams::{Sorter, Streams};
+use weir_runtime::streams::Streams;
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_sdk::{Input, Inputs, Job};
 use weir_store::{Entry, LogView, parquet};
@@ -21,9 +21,10 @@ use crate::setup::Setup;
 
 /// About the most events of history that a job is given, as they are all held in memory.
 const HISTORY_LIMIT: usize = 1_000_000;
+const HISTORY_BYTES: usize = 1 << 30;
 
-/// Reads the log at a path with the daemon's mapping and filter, and hands on its events.
-pub type ReadLog = Box<dyn Fn(&Path, &mut dyn FnMut(&Events) -> Result<()>) -> Result<()> + Send + Sync>;
+/// Reads the log at a path with the daemon's mapping and filter, and hands on its events sorted and paired.
+pub type ReadLog = Box<dyn Fn(&Path, &mut dyn FnMut(&Events)) -> Result<()> + Send + Sync>;
 
 /// Where the inputs of jobs come from.
 pub struct JobInputs {
@@ -31,8 +32,8 @@ pub struct JobInputs {
     pub risk: Arc<LiveRisk>,
     /// For [`Input::History`].
     pub log: LogView,
-    /// Which events of history count.
-    pub filter: Filter,
+    /// Pairs and filters history.
+    pub pipeline: Pipeline,
     /// For [`Input::StreamTable`].
     pub streams: Arc<Streams>,
     /// For [`Input::Log`].
@@ -72,29 +73,37 @@ fn history(from: &JobInputs, window: Option<i64>) -> Result<Vec<RecordBatch>> {
     let newest = kept.iter().flat_map(Events::times).copied().max().map_or(Time::MIN, Time);
     let since = window.map_or(Time::MIN, |window| newest.plus(window.saturating_neg()));
     if newest_left_out > since {
-        tracing::warn!("a job is given only the last {HISTORY_LIMIT} events of history; a shorter window would fit");
+        let given: usize = kept.iter().map(Events::len).sum();
+        tracing::warn!("a job is given only the last {given} events of history; a shorter window would fit");
     }
-    let mut sorter = Sorter::new(from.filter.max_duration());
-    kept.into_iter().try_for_each(|events| sorter.push(events))?;
-    sorted_after(sorter, since)
+    let inside = |events: &Events| events.filter(|event| event.time() > since).batch().clone();
+    Ok(from.pipeline.pair(kept)?.iter().map(inside).collect())
 }
 
 /// The last batches of the log, and the newest time in those before them.
 fn latest_entries(from: &JobInputs) -> Result<(VecDeque<Events>, Time)> {
-    let (start, end) = (from.log.start(), from.log.end());
+    let start = from.log.start();
+    let end = from.log.end();
     let _pin = from.log.pin(start);
-    let (mut kept, mut count, mut newest_left_out) = (VecDeque::new(), 0, Time::MIN);
+    let mut kept: VecDeque<Events> = VecDeque::new();
+    let mut count = 0;
+    let mut bytes = 0;
+    let mut newest_left_out = Time::MIN;
     for stored in from.log.read_from(start) {
         let stored = stored?;
         if stored.at >= end {
             break;
         }
         let Entry::Events { events, .. } = stored.entry else { continue };
-        let events = from.filter.apply(&events);
+        let events = from.pipeline.filter().before_pairing(&events);
         count += events.len();
+        bytes += events.bytes();
         kept.push_back(events);
-        while let Some(oldest) = kept.pop_front_if(|oldest| count - oldest.len() >= HISTORY_LIMIT) {
+        while let Some(oldest) =
+            kept.pop_front_if(|oldest| count - oldest.len() >= HISTORY_LIMIT || bytes > HISTORY_BYTES)
+        {
             count -= oldest.len();
+            bytes -= oldest.bytes();
             newest_left_out = oldest.times().iter().copied().map(Time).fold(newest_left_out, Time::max);
         }
     }
@@ -103,17 +112,8 @@ fn latest_entries(from: &JobInputs) -> Result<(VecDeque<Events>, Time)> {
 
 /// A log other than the daemon's own, which gets its mapping and its filter, so that activities have the same names.
 fn log(from: &JobInputs, path: &Path) -> Result<Vec<RecordBatch>> {
-    let mut sorter = Sorter::new(from.filter.max_duration());
-    (from.read_log)(path, &mut |events| sorter.push(events.clone()))?;
-    sorted_after(sorter, Time::MIN)
-}
-
-fn sorted_after(sorter: Sorter, since: Time) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
-    sorter.finish(Time::MAX, |events| {
-        batches.push(events.filter(|event| event.time() > since).batch().clone());
-        Ok(())
-    })?;
+    (from.read_log)(path, &mut |events| batches.push(events.batch().clone()))?;
     Ok(batches)
 }
 

@@ -1,4 +1,4 @@
-//! Pairs of a key and a block that mentions it: the newest in memory, the others in volumes on a [`Shelf`].
+//! Pairs of a key and a block that mentions it: the newest in memory, the others in volumes in a [`VolumeStore`].
 //!
 //! A posting is 44 bits of the key above the low 20 bits of the block's number, so sorted postings are grouped by key.
 //! Among 100 million of them, one look-up in 170,000 finds a block that it does not need.
@@ -15,15 +15,15 @@ use crate::key::Key;
 const BLOCK_BITS: u64 = (1 << 20) - 1;
 /// Postings are sorted this many at a time. A look-up goes through the unsorted ones one by one.
 const RUN: usize = 1 << 16;
-/// Runs go to the shelf once there are this many, 16 MiB, or once they cover this many blocks.
+/// Runs go to the store once there are this many, 16 MiB, or once they cover this many blocks.
 const VOLUME_RUNS: usize = 32;
 const VOLUME_BLOCKS: u64 = 4096;
-/// Postings in one read from the shelf.
+/// Postings in one read from the store.
 const PAGE: usize = 256;
 const RECENT: usize = 4096;
 
 /// Somewhere to keep the older parts of the index.
-pub trait Shelf {
+pub trait VolumeStore {
     /// Stores a volume durably, and returns a name that no volume with other contents has.
     fn store(&mut self, volume: &[u64]) -> io::Result<u64>;
     /// Reads part of one.
@@ -37,7 +37,7 @@ pub(super) struct Postings {
     volumes: VecDeque<Volume>,
     last_block: u64,
     /// The last block at the time of the newest volume.
-    shelved_through: u64,
+    stored_through: u64,
     /// A case's events come close together, so this spares most of their postings.
     #[serde(skip)]
     recent: Vec<Option<u64>>,
@@ -74,9 +74,9 @@ impl Postings {
         }
     }
 
-    /// Sorts and shelves what is due. Called between blocks, so that a run knows the oldest event of each.
-    pub fn tidy(&mut self, shelf: &mut dyn Shelf) -> io::Result<()> {
-        let is_wide = self.last_block - self.shelved_through >= VOLUME_BLOCKS;
+    /// Sorts and stores what is due. Called between blocks, so that a run knows the oldest event of each.
+    pub fn tidy(&mut self, store: &mut dyn VolumeStore) -> io::Result<()> {
+        let is_wide = self.last_block - self.stored_through >= VOLUME_BLOCKS;
         if is_wide || self.unsorted.postings.len() >= RUN {
             let mut run = std::mem::take(&mut self.unsorted);
             run.postings.sort_unstable();
@@ -84,7 +84,7 @@ impl Postings {
             run.postings.shrink_to_fit();
             self.runs.push(run);
         }
-        if is_wide || self.runs.len() >= VOLUME_RUNS { self.shelve(shelf) } else { Ok(()) }
+        if is_wide || self.runs.len() >= VOLUME_RUNS { self.store_volume(store) } else { Ok(()) }
     }
 
     /// The last block that the oldest volume speaks of.
@@ -105,7 +105,7 @@ impl Postings {
         &self,
         keys: impl Iterator<Item = Key>,
         until: Time,
-        shelf: &mut dyn Shelf,
+        store: &mut dyn VolumeStore,
     ) -> io::Result<Vec<(Key, u64)>> {
         let mut keys = Vec::from_iter(keys);
         keys.sort_unstable();
@@ -113,7 +113,7 @@ impl Postings {
         let reaches = |oldest: Option<Time>| !keys.is_empty() && oldest.is_some_and(|oldest| oldest <= until);
         let mut found = Vec::new();
         for volume in self.volumes.iter().filter(|volume| reaches(volume.oldest)) {
-            volume.find(&keys, shelf, &mut found)?;
+            volume.find(&keys, store, &mut found)?;
         }
         for run in self.runs.iter().filter(|run| reaches(run.oldest)) {
             found.extend(keys.iter().flat_map(|&key| blocks_of(key, &run.postings, self.last_block)));
@@ -129,27 +129,27 @@ impl Postings {
         Ok(found)
     }
 
-    fn shelve(&mut self, shelf: &mut dyn Shelf) -> io::Result<()> {
+    fn store_volume(&mut self, store: &mut dyn VolumeStore) -> io::Result<()> {
         let oldest = self.runs.iter().filter_map(|run| run.oldest).min();
         let mut postings = Vec::with_capacity(self.runs.iter().map(|run| run.postings.len()).sum());
         self.runs.drain(..).for_each(|run| postings.extend(run.postings));
         postings.sort_unstable();
-        let (name, fences) = (shelf.store(&postings)?, postings.iter().copied().step_by(PAGE).collect());
+        let (name, fences) = (store.store(&postings)?, postings.iter().copied().step_by(PAGE).collect());
         self.volumes.push_back(Volume { name, oldest, last_block: self.last_block, len: postings.len(), fences });
-        self.shelved_through = self.last_block;
+        self.stored_through = self.last_block;
         Ok(())
     }
 }
 
 impl Volume {
     /// `keys` are sorted, so those on one page share a read.
-    fn find(&self, keys: &[Key], shelf: &mut dyn Shelf, found: &mut Vec<(Key, u64)>) -> io::Result<()> {
+    fn find(&self, keys: &[Key], store: &mut dyn VolumeStore, found: &mut Vec<(Key, u64)>) -> io::Result<()> {
         let (mut loaded, mut postings) = (0..0, Vec::new());
         for &key in keys {
             let first = self.fences.partition_point(|&fence| fence < mark(key)).saturating_sub(1);
             let pages = first..self.fences.partition_point(|&fence| fence <= mark(key) | BLOCK_BITS);
             if pages != loaded {
-                postings = shelf.load(self.name, first * PAGE..self.len.min(pages.end * PAGE))?;
+                postings = store.load(self.name, first * PAGE..self.len.min(pages.end * PAGE))?;
                 if !postings.iter().step_by(PAGE).eq(&self.fences[pages.clone()]) {
                     return Err(io::Error::other("the index of cases is damaged; `weir rebuild` makes it again"));
                 }

@@ -1,7 +1,11 @@
 //! Random logs, and what ordering and pairing them means.
 
+use std::sync::Arc;
+
 use rand::prelude::*;
+use weir_order::{Filter, Setup};
 use weir_schemas::{Event, Events, Lifecycle, NewEvent, Time};
+use weir_spill::InMemory;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -87,18 +91,69 @@ pub fn to_row(event: Event<'_>) -> Row {
     }
 }
 
-/// Each end takes the earliest start of its kind that is not after it and not taken.
+/// The log as a stream should get it: without repeats, without both rows of the executions that finally take longer
+/// than `max_duration`, and each end with the start that it has among the rest at that moment.
 pub fn sorted_and_paired(rows: &[Row], max_duration: Option<i64>) -> Vec<Row> {
     let mut rows = rows.to_vec();
     rows.sort_by_key(|row| row.time);
-    let mut starts: Vec<Row> = rows.iter().filter(|row| row.is_start).cloned().collect();
-    for end in rows.iter_mut().filter(|row| !row.is_start && row.start.is_none()) {
-        let fits = |start: &Row| {
-            (&start.case, &start.activity, &start.instance) == (&end.case, &end.activity, &end.instance)
-                && start.time <= end.time
+    let mut to_pair = Vec::from_iter(rows.iter().filter(|row| row.start.is_none()).cloned());
+    to_pair.sort_by_key(|row| (row.key(), row.time, !row.is_start, row.tag.clone(), row.id.clone()));
+    for of_key in to_pair.chunk_by(|a, b| a.key() == b.key()) {
+        let is_repeat = |row: &Row| {
+            row.instance.is_some() && of_key.iter().find(|other| other.is_start == row.is_start) != Some(row)
         };
-        end.start = starts.iter().position(fits).map(|at| starts.remove(at).time);
+        let (repeats, fresh): (Vec<&Row>, Vec<&Row>) = of_key.iter().partition(|row| is_repeat(row));
+        let mut dropped = repeats;
+        let is_too_long = |(start, end): &(&Row, &Row)| max_duration.is_some_and(|limit| end.time - start.time > limit);
+        dropped.extend(pairs(&fresh).into_iter().filter(is_too_long).flat_map(|(start, end)| [start, end]));
+        let kept = Vec::from_iter(fresh.into_iter().filter(|row| !dropped.contains(row)));
+        for &end in kept.iter().filter(|row| !row.is_start) {
+            let so_far = Vec::from_iter(kept.iter().copied().filter(|row| row.time <= end.time));
+            let start = pairs(&so_far).into_iter().find(|(_, other)| *other == end).map(|(start, _)| start.time);
+            rows.iter_mut().filter(|row| row.id == end.id).for_each(|row| row.start = start);
+        }
+        rows.retain(|row| dropped.iter().all(|other| other.id != row.id));
     }
-    rows.retain(|row| row.start.zip(max_duration).is_none_or(|(start, limit)| row.time - start <= limit));
     rows
+}
+
+/// Each end closes the newest open start, and the closed starts pair with those ends first in, first out.
+fn pairs<'a>(rows: &[&'a Row]) -> Vec<(&'a Row, &'a Row)> {
+    let (mut open, mut starts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, &row) in rows.iter().enumerate() {
+        if row.is_start {
+            open.push(index);
+        } else if let Some(start) = open.pop() {
+            starts.push(start);
+            ends.push(row);
+        }
+    }
+    starts.sort_unstable();
+    starts.into_iter().map(|start| rows[start]).zip(ends).collect()
+}
+
+impl Row {
+    fn key(&self) -> (Option<String>, String, Option<String>) {
+        (self.case.clone(), self.activity.clone(), self.instance.clone())
+    }
+}
+
+/// Drops the executions that take longer than this, if anything.
+pub struct MaxDuration(pub Option<i64>);
+
+impl Filter for MaxDuration {
+    fn judges_executions(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn keeps(&self, executions: &Events) -> Vec<bool> {
+        let keeps =
+            |event: Event<'_>| event.start().zip(self.0).is_none_or(|(start, limit)| event.time() <= start.plus(limit));
+        executions.iter().map(keeps).collect()
+    }
+}
+
+/// With little memory, so that small logs spill.
+pub fn setup(max_duration: Option<i64>) -> Setup {
+    Setup { memory: 20_000, ..Setup::new(Arc::new(MaxDuration(max_duration)), Arc::new(InMemory)) }
 }

@@ -6,8 +6,9 @@ use std::io;
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use weir_order::{Bounds, Found, History, Outcome, Runner, RunnerState, Shelf, Stream, StreamError, Unspilled};
+use weir_order::{EventLog, Outcome, RunError, Runner, RunnerState, Sequencer, Setup, Snapshot, VolumeStore};
 use weir_schemas::{Doubt, Event, Events, Finding, FindingKind, FindingStatus, Severity, Time};
+use weir_stream::{Output, Result, State, Stream};
 
 use crate::model::{Row, to_row};
 
@@ -68,23 +69,32 @@ impl Witness {
 }
 
 impl Stream for Witness {
-    fn events(&mut self, events: &Events) -> Result<Found, StreamError> {
-        let findings = events.iter().filter_map(|event| self.witness(&to_row(event))).collect();
-        Ok(Found { findings, doubts: std::mem::take(&mut self.doubts) })
+    fn events(&mut self, events: &Events, out: &mut Output) -> Result<()> {
+        out.findings.extend(events.iter().filter_map(|event| self.witness(&to_row(event))));
+        out.doubts.append(&mut self.doubts);
+        Ok(())
     }
 
-    fn advance(&mut self, _: Time) -> Result<Found, StreamError> {
+    fn advance(&mut self, _: Time, _: &mut Output) -> Result<()> {
         self.replaying.clear();
         while self.memory.is_some_and(|memory| self.seen.len() > memory) {
             self.forgotten = self.forgotten.max(self.seen.pop_first().map(|(_, seen)| seen.newest));
         }
-        Ok(Found::default())
+        Ok(())
     }
 
-    fn reset(&mut self, _: Option<&str>, case: &str) -> Result<(), StreamError> {
+    fn reset(&mut self, _: Option<&str>, case: &str) -> Result<()> {
         self.seen.remove(case);
         self.replaying.insert(case.into());
         Ok(())
+    }
+
+    fn save(&self) -> Result<State> {
+        Err("a runner saves no stream".into())
+    }
+
+    fn restore(&mut self, _: &State) -> Result<()> {
+        Err("a runner restores no stream".into())
     }
 
     fn earliest_event(&self, _: Option<&str>, case: &str) -> Option<Time> {
@@ -96,7 +106,7 @@ impl Stream for Witness {
     }
 
     fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
-        each(None, event.attributes().unwrap_or_default());
+        each(None, &self.name(&to_row(event)));
     }
 }
 
@@ -111,7 +121,7 @@ pub struct Log {
     pub rows_read: usize,
 }
 
-impl History for Log {
+impl EventLog for Log {
     fn first(&self) -> u64 {
         self.first * ENTRY
     }
@@ -130,7 +140,7 @@ impl History for Log {
 #[derive(Clone, Default)]
 struct Volumes(Rc<RefCell<Vec<Vec<u64>>>>);
 
-impl Shelf for Volumes {
+impl VolumeStore for Volumes {
     fn store(&mut self, volume: &[u64]) -> io::Result<u64> {
         self.0.borrow_mut().push(volume.into());
         Ok(self.0.borrow().len() as u64 - 1)
@@ -141,12 +151,13 @@ impl Shelf for Volumes {
     }
 }
 
-/// A runner with its log, its stream and the findings that stand, by id.
+/// A sequencer and a runner with their log, their stream and the findings that stand, by id.
 pub struct Rig {
-    pub runner: Runner<Unspilled>,
+    pub sequencer: Sequencer,
+    pub runner: Runner,
     pub log: Log,
     pub stream: Witness,
-    pub bounds: Bounds,
+    setup: Setup,
     volumes: Volumes,
     pub standing: BTreeMap<String, String>,
     /// The ids of the findings that stood at some time.
@@ -154,17 +165,16 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub const BOUNDS: Bounds = Bounds { memory: 20_000, history: u64::MAX, max_duration: None };
-
-    pub fn new(mut stream: Witness, bounds: Bounds) -> Self {
+    pub fn new(mut stream: Witness, setup: Setup) -> Self {
         let (mut log, volumes) = (Log::default(), Volumes::default());
         let runner =
-            Runner::new(RunnerState::default(), &mut stream, &mut log, (Unspilled, Box::new(volumes.clone())), bounds);
+            Runner::new(RunnerState::default(), setup.clone(), Box::new(volumes.clone()), &mut stream, &mut log);
         Self {
+            sequencer: Sequencer::restore(&Snapshot::first(0).expect("no I/O"), setup.clone()).expect("no I/O"),
             runner: runner.expect("no I/O"),
             log,
             stream,
-            bounds,
+            setup,
             volumes,
             standing: BTreeMap::new(),
             raised: BTreeSet::new(),
@@ -174,10 +184,15 @@ impl Rig {
     pub fn accept(&mut self, events: Events) {
         let position = self.log.entries.len() as u64 * ENTRY;
         self.log.entries.push(events.clone());
-        self.runner.accept(position, &events, &mut self.stream, &mut self.log).expect("no I/O");
+        self.sequencer.accept(position, &events, &mut self.log).expect("no I/O");
+        self.runner.accept(position, self.log.first(), &events, &mut self.stream).expect("no I/O");
     }
 
     pub fn advance(&mut self, watermark: i64) {
+        self.try_advance(watermark).expect("no I/O");
+    }
+
+    fn try_advance(&mut self, watermark: i64) -> Result<(), RunError> {
         let mut report = |outcome: Outcome| {
             self.raised.extend(outcome.findings.iter().map(|finding| finding.id.clone()));
             if !outcome.replayed.is_empty() {
@@ -186,14 +201,20 @@ impl Rig {
             self.standing.extend(outcome.findings.into_iter().map(|finding| (finding.id, finding.case)));
             Ok(())
         };
-        self.runner.advance(Time(watermark), &mut self.stream, &mut self.log, &mut report).expect("no I/O");
+        let mut next = Some(self.sequencer.begin(Time(watermark), &mut self.runner, &mut self.log)?);
+        while let Some(step) = next {
+            self.runner.take(&step, &mut self.stream, &mut self.log, &mut report)?;
+            next = self.sequencer.next(&mut self.log)?;
+        }
+        Ok(())
     }
 
     pub fn restore(&mut self) {
         let saved = postcard::to_stdvec(self.runner.state()).expect("state can be saved");
         let state = postcard::from_bytes(&saved).expect("and read");
-        let shelf = Box::new(self.volumes.clone());
-        self.runner =
-            Runner::new(state, &mut self.stream, &mut self.log, (Unspilled, shelf), self.bounds).expect("no I/O");
+        let volumes = Box::new(self.volumes.clone());
+        self.runner = Runner::new(state, self.setup.clone(), volumes, &mut self.stream, &mut self.log).expect("no I/O");
+        let snapshot = self.sequencer.snapshot().expect("state can be saved");
+        self.sequencer = Sequencer::restore(&snapshot, self.setup.clone()).expect("and read");
     }
 }

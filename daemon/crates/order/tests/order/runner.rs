@@ -1,20 +1,20 @@
 use rand::prelude::*;
-use weir_order::Bounds;
-use weir_schemas::{Doubt, NewEvent, Time};
+use weir_order::{Setup, Step};
+use weir_schemas::{Doubt, Lifecycle, NewEvent, Time};
 
-use crate::model::{LAYOUTS, random_log, sorted_and_paired, to_events};
+use crate::model::{LAYOUTS, random_log, setup, sorted_and_paired, to_events};
 use crate::rig::{Rig, Witness};
 
 #[test]
 fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come() {
     let mut late = 0;
-    for seed in 0..120 {
+    for seed in 0..200 {
         let rng = &mut StdRng::seed_from_u64(seed);
         let rows = random_log(rng, 150, LAYOUTS[seed as usize % LAYOUTS.len()]);
         let mut stream = Witness::new(seed % 2 == 1);
         stream.memory = rng.random_bool(0.4).then(|| rng.random_range(0..3));
-        let (history, max_duration) = (rng.random_range(0..12), rng.random_bool(0.3).then_some(15));
-        let mut rig = Rig::new(stream, Bounds { history, max_duration, ..Rig::BOUNDS });
+        let (history, max_duration) = (rng.random_range(0..12), rng.random_bool(0.5).then_some(15));
+        let mut rig = Rig::new(stream, Setup { history, ..setup(max_duration) });
         let (mut watermark, lateness) = (i64::MIN, rng.random_range(0..10));
         for batch in rows.chunks(rng.random_range(5..25)) {
             rig.accept(to_events(batch));
@@ -32,15 +32,15 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
         let sorted = sorted_and_paired(&rows, max_duration);
         let expected = sorted.iter().filter_map(|row| witness.witness(row)).map(|finding| (finding.id, finding.case));
         assert_eq!(rig.standing, expected.collect(), "seed {seed}");
-        assert_eq!(rig.runner.state().counts().buffered, 0);
-        late += rig.runner.state().counts().late;
+        assert_eq!(rig.runner.state().counts.buffered, 0);
+        late += rig.runner.state().counts.late;
     }
     assert!(late > 1000, "only {late} events were late");
 }
 
 /// Three blocks of history, in which only the cases `old` and `new` have findings.
 fn three_blocks() -> Rig {
-    let mut rig = Rig::new(Witness::new(false), Rig::BOUNDS);
+    let mut rig = Rig::new(Witness::new(false), setup(None));
     for (time, case) in [(10, "old"), (20, "middle"), (30, "new")] {
         rig.accept((0..8192).map(|i| event(if i == 0 { case } else { "filler" }, time)).collect());
     }
@@ -75,13 +75,13 @@ fn an_instance_that_history_has_lost_part_of_is_given_its_late_event_out_of_orde
         standing,
         ["middle 1 middle None", "new 1 new None", "new 2 new None", "old 1 old None", "old 2 old None"]
     );
-    let counts = rig.runner.state().counts();
+    let counts = rig.runner.state().counts;
     assert_eq!((counts.late, counts.replayed, counts.set_aside), (2, 1, 1));
 }
 
 #[test]
 fn an_open_instance_that_even_the_index_has_lost_is_set_aside() {
-    let mut rig = Rig::new(Witness::new(false), Bounds { history: 0, ..Rig::BOUNDS });
+    let mut rig = Rig::new(Witness::new(false), Setup { history: 0, ..setup(None) });
     for time in 0..4200 {
         rig.log.first = time as u64;
         rig.accept([event(if time == 0 { "silent" } else { "filler" }, time)].into_iter().collect());
@@ -89,13 +89,13 @@ fn an_open_instance_that_even_the_index_has_lost_is_set_aside() {
     }
     rig.accept([event("silent", 4199)].into_iter().collect());
     rig.advance(4199);
-    let counts = rig.runner.state().counts();
+    let counts = rig.runner.state().counts;
     assert_eq!((counts.replayed, counts.set_aside), (0, 1));
 }
 
 #[test]
 fn an_event_far_ahead_outlasts_history_and_a_restart() {
-    let mut rig = Rig::new(Witness::new(false), Bounds { history: 4, ..Rig::BOUNDS });
+    let mut rig = Rig::new(Witness::new(false), Setup { history: 4, ..setup(None) });
     for time in 0..10 {
         rig.accept([if time == 0 { event("ahead", 99) } else { event("filler", time) }].into_iter().collect());
         rig.advance(time);
@@ -104,7 +104,7 @@ fn an_event_far_ahead_outlasts_history_and_a_restart() {
     rig.restore();
     rig.advance(99);
     assert!(rig.standing.contains_key("ahead 1 ahead None"));
-    assert_eq!(rig.runner.state().counts().verified, 10);
+    assert_eq!(rig.runner.state().counts.verified, 10);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_doubt_is_not_hidden_by_a_lesser_one_about_the_same_case() {
     rig.stream.doubts = vec![doubt(40), doubt(5)];
     rig.accept([event("new", 40)].into_iter().collect());
     rig.advance(40);
-    assert_eq!(rig.runner.state().counts().replayed, 1);
+    assert_eq!(rig.runner.state().counts.replayed, 1);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_case_that_the_stream_has_forgotten_is_replayed_before_anything_is_said_of_i
     rig.raised.clear();
     rig.advance(40);
     assert_eq!(Vec::from_iter(&rig.raised), ["fresh 1 fresh None", "old 1 old None", "old 2 old None"]);
-    assert_eq!(rig.runner.state().counts().replayed, 1);
+    assert_eq!(rig.runner.state().counts.replayed, 1);
 }
 
 #[test]
@@ -137,13 +137,13 @@ fn nothing_is_said_of_a_case_that_both_the_stream_and_history_have_forgotten() {
     rig.accept([event("old", 40)].into_iter().collect());
     rig.raised.clear();
     rig.advance(40);
-    assert_eq!((rig.raised.len(), rig.runner.state().counts().set_aside), (0, 1));
+    assert_eq!((rig.raised.len(), rig.runner.state().counts.set_aside), (0, 1));
 }
 
 #[test]
 fn a_stream_that_comes_to_correlate_finds_the_events_that_were_waiting() {
     let tagged = |case, time| NewEvent { attributes: Some("tag"), ..event(case, time) };
-    let mut rig = Rig::new(Witness::new(false), Rig::BOUNDS);
+    let mut rig = Rig::new(Witness::new(false), setup(None));
     rig.accept((0..8192).map(|i| if i == 0 { tagged("a", 20) } else { event("filler", 99) }).collect());
     rig.stream = Witness::new(true);
     rig.restore();
@@ -155,21 +155,22 @@ fn a_stream_that_comes_to_correlate_finds_the_events_that_were_waiting() {
 
 #[test]
 fn a_backfill_that_is_nearly_in_order_is_given_out_as_it_is_read() {
-    struct Stop(usize);
-    impl weir_order::Stream for Stop {
-        fn events(&mut self, events: &weir_schemas::Events) -> Result<weir_order::Found, weir_order::StreamError> {
-            self.0 = events.len();
-            Err("enough".into())
-        }
-        fn advance(&mut self, _: Time) -> Result<weir_order::Found, weir_order::StreamError> {
-            Ok(weir_order::Found::default())
-        }
-        fn reset(&mut self, _: Option<&str>, _: &str) -> Result<(), weir_order::StreamError> {
-            Ok(())
-        }
-    }
-    let (mut rig, mut stop) = (Rig::new(Witness::new(false), Rig::BOUNDS), Stop(0));
+    let mut rig = Rig::new(Witness::new(false), setup(None));
     (0..4).for_each(|block| rig.accept((0..8192).rev().map(|i| event("c", block * 8000 + i)).collect()));
-    assert!(rig.runner.advance(Time::MAX, &mut stop, &mut rig.log, &mut |_| Ok(())).is_err());
-    assert!(stop.0 > 0 && rig.log.rows_read == 8192, "{} of {} were given", stop.0, rig.log.rows_read);
+    rig.sequencer.begin(Time::MAX, &mut rig.runner, &mut rig.log).unwrap();
+    assert!(matches!(rig.sequencer.next(&mut rig.log).unwrap(), Some(Step::Events(_))));
+    assert_eq!(rig.log.rows_read, 8192);
+}
+
+#[test]
+fn a_start_is_replayed_only_if_its_end_changes_the_verdict_on_it() {
+    let row = |case, lifecycle, time| NewEvent { lifecycle, ..event(case, time) };
+    let mut rig = Rig::new(Witness::new(false), setup(Some(15)));
+    rig.accept([row("quick", Lifecycle::Start, 0), row("slow", Lifecycle::Start, 0)].into_iter().collect());
+    rig.advance(5);
+    assert_eq!(rig.standing.len(), 2);
+    rig.accept([row("quick", Lifecycle::End, 10), row("slow", Lifecycle::End, 20)].into_iter().collect());
+    rig.advance(20);
+    assert_eq!(Vec::from_iter(rig.standing.keys()), ["quick 1 quick None", "quick 2 quick Some(0)"]);
+    assert_eq!(rig.runner.state().counts.replayed, 1);
 }

@@ -1,10 +1,11 @@
 //! `where`.
 
-use std::sync::Once;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use weir_expr::text::composed;
 use weir_expr::{EvalError, EventScope, Expr, Scope, Value, value};
-use weir_schemas::{Event, Events};
+use weir_schemas::{Event, Events, Lifecycle};
 
 use super::FilterError;
 use weir_decode::JsonPath;
@@ -14,7 +15,11 @@ use weir_decode::quoted;
 pub(super) struct Condition {
     source: String,
     test: Test,
-    warning: Once,
+    /// Whether it could be worked out for any event.
+    has_answered: AtomicBool,
+    /// The warnings about the first event that lacked a name, and the first on which it failed otherwise.
+    missing: OnceLock<String>,
+    failed: OnceLock<String>,
 }
 
 #[derive(Debug)]
@@ -42,11 +47,17 @@ impl Condition {
             }
             _ => Test::Cel(source.parse().map_err(|error| FilterError::new("where", source, error))?),
         };
-        Ok(Self { source: source.into(), test, warning: Once::new() })
+        Ok(Self {
+            source: source.into(),
+            test,
+            has_answered: false.into(),
+            missing: OnceLock::new(),
+            failed: OnceLock::new(),
+        })
     }
 
     /// The fields and attributes that it reads.
-    pub fn names(&self) -> &[String] {
+    fn names(&self) -> &[String] {
         match &self.test {
             Test::Equals { key, .. } => std::slice::from_ref(key),
             Test::Cel(expr) => expr.names(),
@@ -55,20 +66,29 @@ impl Condition {
 
     /// Clears the flag of each event for which it does not hold. Where it cannot be worked out, it does not.
     pub fn narrow(&self, events: &Events, kept: &mut [bool]) {
-        let (mut trouble, mut answered) = (None, false);
+        let mut has_answered = false;
         for (event, kept) in events.iter().zip(kept).filter(|(_, kept)| **kept) {
             let verdict = self.test(event);
-            (*kept, answered) = (verdict == Ok(true), answered || verdict.is_ok());
-            if !matches!(trouble, Some((EvalError::Failed(_), _))) {
-                trouble = verdict.err().map(|error| (error, event)).or(trouble);
+            *kept = verdict == Ok(true);
+            match verdict {
+                Ok(_) => has_answered = true,
+                // Its end may yet bring what the condition reads.
+                Err(_) if event.lifecycle() == Lifecycle::Start => {}
+                Err(error) => self.note(&error, event),
             }
         }
-        // Some events lack an attribute as a matter of course. When all do, its name is likely misspelt.
-        if let Some((error, event)) = trouble.filter(|(error, _)| !answered || matches!(error, EvalError::Failed(_))) {
-            self.warning.call_once(|| {
-                tracing::warn!("--where {} drops events as {error}{}", quoted(&self.source), self.values(event));
-            });
-        }
+        self.has_answered.fetch_or(has_answered, Ordering::Relaxed);
+    }
+
+    /// Some events lack an attribute as a matter of course. When all do, its name is likely misspelt.
+    pub fn warning(&self) -> Option<String> {
+        let missing = self.missing.get().filter(|_| !self.has_answered.load(Ordering::Relaxed));
+        self.failed.get().or(missing).cloned()
+    }
+
+    fn note(&self, error: &EvalError, event: Event<'_>) {
+        let first = if matches!(error, EvalError::Failed(_)) { &self.failed } else { &self.missing };
+        first.get_or_init(|| format!("--where {} drops events as {error}{}", quoted(&self.source), self.values(event)));
     }
 
     fn test(&self, event: Event<'_>) -> Result<bool, EvalError> {

@@ -1,9 +1,9 @@
 //! Drops and renames events. It is a stage apart from decoding, so that history can be filtered anew.
+//!
+//! Names come first, as both rows of an execution share theirs. Everything else judges whole executions, after pairing.
 
 mod activities;
 mod condition;
-mod executions;
-mod splits;
 
 use std::sync::Arc;
 
@@ -11,12 +11,11 @@ use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_schemas::{Event, Events, EventsBuilder, Lifecycle, NewEvent, digest};
+use weir_pairing::needs_pairing;
+use weir_schemas::{Event, Events, EventsBuilder, NewEvent};
 
 use self::activities::{Activities, Verdict};
 use self::condition::Condition;
-pub use self::executions::WholeExecutions;
-pub use self::splits::{Split, SplitWatch};
 use weir_decode::quoted;
 
 /// Which events count, and under which names.
@@ -91,49 +90,51 @@ impl Filter {
         })
     }
 
-    /// The longest execution that counts. [`Self::apply`] can judge only rows with both times; pairing does the rest.
-    pub fn max_duration(&self) -> Option<Period> {
-        self.max_duration
+    /// The events whose activities pass, renamed.
+    pub fn by_name(&self, events: &Events) -> Events {
+        self.activities.as_ref().map_or_else(|| events.clone(), |activities| by_activity(events, activities))
     }
 
-    /// Whether it has any `where`.
-    pub fn has_conditions(&self) -> bool {
+    /// The events that pass as far as can be told before pairing: starts and ends are judged only by name.
+    pub fn before_pairing(&self, events: &Events) -> Events {
+        let events = self.by_name(events);
+        if !weir_order::Filter::judges_executions(self) {
+            return events;
+        }
+        let kept = self.judge(&events, |event| !needs_pairing(event));
+        events.filter(|event| kept[event.row()] || needs_pairing(event))
+    }
+
+    /// What users should know of the events so far: the conditions that drop them because they cannot be worked out.
+    pub fn warnings(&self) -> Vec<String> {
+        self.conditions.iter().filter_map(Condition::warning).collect()
+    }
+
+    pub(crate) fn has_conditions(&self) -> bool {
         !self.conditions.is_empty()
     }
 
-    /// The events that pass, renamed. Each row is judged by itself: see [`WholeExecutions`] and [`SplitWatch`].
-    pub fn apply(&self, events: &Events) -> Events {
-        let events = self.select(events);
-        if !self.has_conditions() {
-            return events;
-        }
-        let kept = self.judge(&events);
-        events.filter(|event| kept[event.row()])
+    pub(crate) fn is_too_long(&self, execution: Event<'_>) -> bool {
+        let limit = self.max_duration.zip(execution.start());
+        limit.is_some_and(|(limit, start)| execution.time() > start.plus(limit.micros()))
     }
 
-    /// The events that pass all but the conditions, renamed.
-    pub fn select(&self, events: &Events) -> Events {
-        let events = match &self.activities {
-            Some(activities) => by_activity(events, activities),
-            None => events.clone(),
-        };
-        let Some(limit) = self.max_duration else { return events };
-        events.filter(|event| event.start().is_none_or(|start| event.time() <= start.plus(limit.micros())))
-    }
-
-    /// For each event, whether every condition holds.
-    fn judge(&self, events: &Events) -> Vec<bool> {
-        let mut kept = vec![true; events.len()];
+    /// For each event, whether it is `asked` about and passes.
+    fn judge(&self, events: &Events, asked: impl Fn(Event<'_>) -> bool) -> Vec<bool> {
+        let mut kept = Vec::from_iter(events.iter().map(|event| asked(event) && !self.is_too_long(event)));
         self.conditions.iter().for_each(|condition| condition.narrow(events, &mut kept));
         kept
     }
 }
 
-/// What a start has in common with the ends that it may pair with, if `event` is a start or such an end.
-fn pairing_key(event: Event<'_>) -> Option<u128> {
-    let is_half = matches!((event.lifecycle(), event.start()), (Lifecycle::Start, _) | (Lifecycle::End, None));
-    let parts = [event.process(), event.case(), Some(event.activity()), event.instance()];
-    is_half.then(|| digest(0, parts.map(Option::unwrap_or_default)))
+impl weir_order::Filter for Filter {
+    fn judges_executions(&self) -> bool {
+        self.has_conditions() || self.max_duration.is_some()
+    }
+
+    fn keeps(&self, executions: &Events) -> Vec<bool> {
+        self.judge(executions, |_| true)
+    }
 }
 
 /// The patterns run once for each distinct activity of a batch.

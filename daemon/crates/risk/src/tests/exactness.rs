@@ -2,22 +2,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rand::prelude::*;
-use weir_schemas::{Lifecycle, Time};
+use weir_schemas::Time;
 
 use super::oracle::{self, counts_of};
-use super::{MemoryShelf, Row, events, execution};
-use crate::{Counting, Ledger, LedgerState, Limits, RiskError, Scope, Survey};
+use super::{MemoryShelf, Row, events, execution, new_survey};
+use crate::{Counter, Counting, Ledger, LedgerState, Limits, RiskError, Scope};
 
 fn every_scope() -> Counting {
     Counting { scopes: Scope::ALL.iter().copied().collect(), ..Counting::default() }
 }
 
-/// Coarse times make ties and zero lengths common. Some executions come as halves, and some halves go missing.
+/// Coarse times make ties and zero lengths common.
 fn random_log(rng: &mut StdRng) -> Vec<Row> {
     let pick = |rng: &mut StdRng, choices: &[i64]| *choices.choose(rng).expect("not empty");
     let (cases, activities) = (pick(rng, &[1, 4, 60]), pick(rng, &[1, 3, 11]));
     let (period, longest, unit) = (pick(rng, &[20, 400, 4000]), pick(rng, &[3, 40, 300]), pick(rng, &[1, 1, 1 << 44]));
-    let halves = pick(rng, &[0, 5, 10]) as f64 / 10.0;
     let mut rows = Vec::new();
     for _ in 0..rng.random_range(0..220) {
         let start = rng.random_range(0..period) * unit;
@@ -28,14 +27,7 @@ fn random_log(rng: &mut StdRng) -> Vec<Row> {
         let activity = format!("a{}", rng.random_range(0..activities));
         let mut row = Row { writes, reads, ..execution(rng.random_range(0..cases), &activity, start, end) };
         row.case.take_if(|_| rng.random_bool(0.1));
-        if rng.random_bool(halves) {
-            row.instance = rng.random_bool(0.2).then(|| rng.random_range(0..3).to_string());
-            let opening = Row { lifecycle: Lifecycle::Start, start: None, time: start, reads: vec![], ..row.clone() };
-            let closing = Row { start: None, writes: vec![], ..row };
-            rows.extend([opening, closing].into_iter().filter(|_| rng.random_bool(0.9)));
-        } else {
-            rows.push(row);
-        }
+        rows.push(row);
     }
     match rng.random_range(0..3) {
         0 => rows.sort_by_key(|row| row.time),
@@ -60,10 +52,16 @@ fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
         let mut rng = StdRng::seed_from_u64(seed);
         let rows = random_log(&mut rng);
         let shelf = Arc::new(MemoryShelf::default());
-        let (mut ledger, mut survey) = (new_ledger(&shelf), Survey::new(every_scope(), Limits::default()));
-        for batch in rows.chunks(rng.random_range(1..90)).map(events) {
-            survey.add(&batch).unwrap();
-            ledger.add(&batch).unwrap();
+        let (mut ledger, mut survey) = (new_ledger(&shelf), new_survey(every_scope(), Limits::default()));
+        let mut executions = Vec::new();
+        for batch in rows.chunks(rng.random_range(1..90)) {
+            executions.extend_from_slice(batch);
+            let share = if seed % 2 == 0 { 0.0 } else { 0.1 };
+            let taken_back = Vec::from_iter(executions.extract_if(.., |_| rng.random_bool(share)));
+            for counter in [&mut survey as &mut dyn Counter, &mut ledger] {
+                counter.add(&events(batch)).unwrap();
+                counter.remove(&events(&taken_back)).unwrap();
+            }
             match rng.random_range(0..4) {
                 0 => ledger = restarted(ledger, &shelf),
                 1 => ledger.settle().unwrap(),
@@ -71,24 +69,24 @@ fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
             }
         }
         ledger.settle().unwrap();
-        let mut surveyed = survey.finish().unwrap();
-        assert_eq!(ledger.coverage(), surveyed.coverage(), "seed {seed}");
-
-        let mut executions = oracle::executions(&rows);
+        assert_eq!([ledger.executions(), survey.executions()], [executions.len() as u64; 2], "seed {seed}");
         for (scope, matrix) in ledger.matrices() {
             let expected = oracle::count(&executions, scope);
             assert_eq!(counts_of(&matrix), expected, "ledger, seed {seed}, {scope}");
-            assert_eq!(counts_of(&surveyed.matrix(scope).unwrap()), expected, "survey, seed {seed}, {scope}");
+            assert_eq!(counts_of(&survey.matrix(scope, None).unwrap()), expected, "survey, seed {seed}, {scope}");
         }
 
         let Some(edge) = executions.choose(&mut rng).map(|row| row.time) else { continue };
         let length = ledger.history().newest().unwrap().0 - edge;
         executions.retain(|row| row.time > edge);
-        surveyed.keep_window(length);
         for (scope, matrix) in ledger.history().window(length).unwrap().matrices {
             let expected = oracle::count(&executions, scope);
             assert_eq!(counts_of(&matrix), expected, "ledger's window, seed {seed}, {scope}");
-            assert_eq!(counts_of(&surveyed.matrix(scope).unwrap()), expected, "survey's window, seed {seed}, {scope}");
+            assert_eq!(
+                counts_of(&survey.matrix(scope, Some(length)).unwrap()),
+                expected,
+                "survey's window, seed {seed}, {scope}"
+            );
         }
     }
 }
@@ -123,27 +121,16 @@ fn what_reaches_past_the_horizon_is_set_aside_whole() {
     }
     ledger.settle().unwrap();
     assert_eq!(counts_of(&ledger.matrices()[&Scope::CrossCase]), oracle::count(&counted, Scope::CrossCase));
-    assert_eq!(ledger.coverage().set_aside, 360 - counted.len() as u64);
-    assert!(ledger.coverage().set_aside > 0 && ledger.chunk_ids().count() < 5);
+    assert_eq!(ledger.set_aside(), 360 - counted.len() as u64);
+    assert!(ledger.set_aside() > 0 && ledger.history().parts().count() < 5);
     assert!(ledger.history().window(2000).unwrap().truncated && !ledger.history().window(100).unwrap().truncated);
-}
-
-#[test]
-fn a_start_before_the_horizon_still_takes_its_own_end() {
-    let half = |lifecycle, time| Row { lifecycle, start: None, ..execution(1, "long", 0, time) };
-    let mut ledger = new_ledger(&Arc::default());
-    ledger.add(&events(&[half(Lifecycle::Start, 0)])).and_then(|()| ledger.forget_before(Time(500))).unwrap();
-    let rest = [half(Lifecycle::Start, 1000), half(Lifecycle::End, 1010), half(Lifecycle::End, 1090)];
-    ledger.add(&events(&rest)).and_then(|()| ledger.settle()).unwrap();
-    let kept = ledger.history().newest_first().next().unwrap().unwrap();
-    assert_eq!((kept.times(), kept.get(0).start(), ledger.coverage().set_aside), (&[1090][..], Some(Time(1000)), 1));
 }
 
 fn survey_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
     let scope = *counting.scopes.first().expect("a scope");
-    let mut survey = Survey::new(counting, limits);
+    let mut survey = new_survey(counting, limits);
     survey.add(&events(rows))?;
-    survey.finish()?.matrix(scope)
+    survey.matrix(scope, None)
 }
 
 #[test]
@@ -196,7 +183,7 @@ fn unrelated_activities_are_as_exposed_as_chance_says() {
 #[test]
 fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
     for seed in 0..40 {
-        let mut rows = oracle::executions(&random_log(&mut StdRng::seed_from_u64(seed)));
+        let mut rows = random_log(&mut StdRng::seed_from_u64(seed));
         rows.truncate(15);
         let mut ledger = new_ledger(&Arc::default());
         ledger.add(&events(&rows)).and_then(|()| ledger.settle()).unwrap();
@@ -204,12 +191,9 @@ fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
             let examples = ledger.history().examples("a0", "a1", scope, 3).unwrap();
             assert_eq!(examples.is_empty(), matrix.cell("a0", "a1").is_none(), "seed {seed}, {scope}");
             for example in examples {
-                let mut survey = Survey::new(every_scope(), Limits::default());
+                let mut survey = new_survey(every_scope(), Limits::default());
                 survey.add(&example).unwrap();
-                assert!(
-                    survey.finish().unwrap().matrix(scope).unwrap().cell("a0", "a1").is_some(),
-                    "seed {seed}, {scope}"
-                );
+                assert!(survey.matrix(scope, None).unwrap().cell("a0", "a1").is_some(), "seed {seed}, {scope}");
             }
         }
     }

@@ -3,8 +3,8 @@ use std::sync::Arc;
 use rand::prelude::*;
 use weir_schemas::{Cell, Status};
 
-use super::{MemoryShelf, Row, events, execution};
-use crate::{Counting, Ledger, LedgerState, Limits, Scope, Survey};
+use super::{MemoryShelf, Row, events, execution, new_survey};
+use crate::{Counter, Counting, Ledger, LedgerState, Limits, Scope};
 
 const PERIOD: i64 = 1_000_000;
 
@@ -26,9 +26,9 @@ fn fail(rows: &mut [Row], mut when: impl FnMut(&Row) -> bool) {
 }
 
 fn harmful(rows: &[Row]) -> Vec<Cell> {
-    let mut survey = Survey::new(Counting::default(), Limits::default());
+    let mut survey = new_survey(Counting::default(), Limits::default());
     survey.add(&events(rows)).expect("few activities");
-    survey.finish().and_then(|mut executions| executions.matrix(Scope::CrossCase)).expect("few cells").harmful(10)
+    survey.matrix(Scope::CrossCase, None).expect("few cells").harmful(10)
 }
 
 fn planted(seed: u64) -> Vec<Row> {

@@ -4,20 +4,19 @@ mod exactness;
 mod failure_lift;
 mod oracle;
 
-use std::sync::Mutex;
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
-use weir_schemas::{Events, EventsBuilder, Lifecycle, NewEvent, Status, Time};
+use weir_schemas::{Events, EventsBuilder, NewEvent, Status, Time};
 
-use crate::{ChunkId, Pair, RiskError, Shelf};
+use crate::{ChunkId, Counting, Limits, Shelf, Survey};
 
 /// An event as tests write it.
 #[derive(Clone, Debug, Default)]
 struct Row {
     case: Option<String>,
     activity: String,
-    instance: Option<String>,
-    lifecycle: Lifecycle<'static>,
     start: Option<i64>,
     time: i64,
     status: Status,
@@ -35,8 +34,6 @@ fn events(rows: &[Row]) -> Events {
         let event = NewEvent {
             case: row.case.as_deref(),
             activity: &row.activity,
-            instance: row.instance.as_deref(),
-            lifecycle: row.lifecycle,
             start: row.start.map(Time),
             time: Time(row.time),
             status: row.status,
@@ -47,39 +44,25 @@ fn events(rows: &[Row]) -> Events {
     builder.finish()
 }
 
+fn new_survey(counting: Counting, limits: Limits) -> Survey {
+    Survey::new(counting, limits, Arc::new(weir_spill::InMemory))
+}
+
 #[derive(Default)]
 struct MemoryShelf {
-    chunks: Mutex<Vec<(Events, Vec<Pair>)>>,
+    chunks: Mutex<Vec<Events>>,
     reads: AtomicUsize,
 }
 
-impl MemoryShelf {
-    fn put(&self, chunk: (Events, Vec<Pair>)) -> ChunkId {
-        let mut chunks = self.chunks.lock().expect("no holder panics");
-        chunks.push(chunk);
-        chunks.len() as ChunkId - 1
-    }
-
-    fn get(&self, id: ChunkId) -> (Events, Vec<Pair>) {
-        self.reads.fetch_add(1, Ordering::Relaxed);
-        self.chunks.lock().expect("no holder panics")[id as usize].clone()
-    }
-}
-
 impl Shelf for MemoryShelf {
-    fn put_executions(&self, executions: &Events) -> Result<ChunkId, RiskError> {
-        Ok(self.put((executions.clone(), Vec::new())))
+    fn put(&self, executions: &Events) -> io::Result<ChunkId> {
+        let mut chunks = self.chunks.lock().expect("no holder panics");
+        chunks.push(executions.clone());
+        Ok(chunks.len() as ChunkId - 1)
     }
 
-    fn executions(&self, id: ChunkId) -> Result<Events, RiskError> {
-        Ok(self.get(id).0)
-    }
-
-    fn put_pairs(&self, pairs: &[Pair]) -> Result<ChunkId, RiskError> {
-        Ok(self.put((Events::default(), pairs.to_vec())))
-    }
-
-    fn pairs(&self, id: ChunkId) -> Result<Vec<Pair>, RiskError> {
-        Ok(self.get(id).1)
+    fn get(&self, id: ChunkId) -> io::Result<Events> {
+        self.reads.fetch_add(1, Ordering::Relaxed);
+        Ok(self.chunks.lock().expect("no holder panics")[id as usize].clone())
     }
 }

@@ -1,8 +1,6 @@
-//! Pairing and counting by the letter of their definitions.
+//! Counting by the letter of its definitions.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
-use weir_schemas::Lifecycle;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Row;
 use crate::{Matrix, Scope};
@@ -15,26 +13,6 @@ pub fn counts_of(matrix: &Matrix) -> Counts {
         .cells()
         .map(|cell| ((cell.activity, cell.other), [cell.complete, cell.partial, cell.almost, cell.executions]))
         .collect()
-}
-
-pub fn executions(rows: &[Row]) -> Vec<Row> {
-    let (mut executions, mut halves): (Vec<Row>, Vec<Row>) = rows.iter().cloned().partition(|row| row.start.is_some());
-    halves.sort_by_key(|row| (row.time, row.lifecycle == Lifecycle::End, row.writes.clone(), row.reads.clone()));
-    let mut open: BTreeMap<_, VecDeque<Row>> = BTreeMap::new();
-    for mut row in halves {
-        let waiting = open.entry((row.case.clone(), row.activity.clone(), row.instance.clone())).or_default();
-        if row.lifecycle == Lifecycle::Start {
-            waiting.push_back(row);
-        } else if row.lifecycle == Lifecycle::End
-            && let Some(start) = waiting.pop_front()
-        {
-            row.start = Some(start.time);
-            row.writes.extend(start.writes);
-            row.reads.extend(start.reads);
-            executions.push(row);
-        }
-    }
-    executions
 }
 
 pub fn count(executions: &[Row], scope: Scope) -> Counts {

@@ -49,7 +49,6 @@ impl Fixture {
             accepted: 0,
             filter: FilterSettings::default(),
             live: risk.clone(),
-            health: health.clone(),
         });
         let consumers = Arc::new(Mutex::new(ConsumerStatus { has_streams: true, ..ConsumerStatus::default() }));
         let told = consumers.clone();
@@ -234,7 +233,7 @@ fn events_that_are_counted_twice_or_never_unbalance_the_accounts() {
     let balances_with = |counted, events| {
         fixture.risk.update(|progress| {
             progress.counted = counted;
-            progress.events = events;
+            progress.rows.applied = events;
         });
         is_balanced(fixture.accounts.totals())
     };

@@ -1,44 +1,22 @@
-//! Follows the event log into the ledger, publishes its matrices and saves its state.
+//! Follows the event log into the counts, publishes their matrices and saves its state.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
-use weir_pipeline::{Filter, FilterSettings, SplitWatch};
-use weir_report::wording::counted;
-use weir_risk::{ChunkId, History, Ledger, LedgerState};
-use weir_store::{DataDir, Entry, LogReader, LogView, Position, StoreError};
+use anyhow::Result;
+use weir_pipeline::{Filter, IncrementalRisk};
+use weir_risk::{ChunkId, History};
+use weir_store::{Entry, LogReader, Position};
 
-use super::live::{Counted, LiveRisk};
-use super::shelf::DiskShelf;
+use super::RiskContext;
+use super::checkpoint::{self, Mark, Restored};
+use super::chunks::ChunkFiles;
+use super::live::Counted;
 use crate::clock::{self, Pace};
 use crate::driver::{Consumer, Driver, Failure, OnFailure, Policy, SaveSchedule, Worker};
-use crate::health::Health;
 use crate::mode::Mode;
 use crate::supervisor::Threads;
-
-/// What the risk consumer uses.
-#[derive(Clone)]
-pub struct RiskContext {
-    /// How long the daemon runs.
-    pub mode: Mode,
-    /// Where its checkpoint and chunks are kept.
-    pub dir: Arc<DataDir>,
-    /// The log that it follows.
-    pub log: LogView,
-    /// The size that the log is kept to, which a rebuild's own log does not know.
-    pub history_bytes: u64,
-    /// The events that the log had ever accepted when the daemon started.
-    pub accepted: u64,
-    /// Which events count.
-    pub filter: FilterSettings,
-    /// Where it publishes its counts, and finds its settings.
-    pub live: Arc<LiveRisk>,
-    /// Is told of an execution that the filter split.
-    pub health: Health,
-}
 
 /// Counts the event log into the matrices.
 pub struct RiskConsumer {
@@ -46,62 +24,42 @@ pub struct RiskConsumer {
     filter: Filter,
     reader: LogReader,
     publishing: Pace,
-    shelf: Arc<DiskShelf>,
-    ledger: Ledger,
+    chunks: Arc<ChunkFiles>,
+    risk: IncrementalRisk,
     mark: Mark,
-    splits: SplitWatch,
+    /// The filter's warnings that have been logged.
+    warned: HashSet<String>,
     /// The position and chunks of the newest checkpoint, which the next one turns into the fallback.
     saved: (Position, HashSet<ChunkId>),
     /// Published histories, whose chunks other threads may still read.
     lent: Vec<Weak<History>>,
 }
 
-/// How far the ledger has got, and under which filter.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Mark {
-    position: Position,
-    /// Events read from the log, and those of them that the filter dropped.
-    read: u64,
-    filtered: u64,
-    filter: String,
-}
-
 impl RiskConsumer {
     /// Goes on from the checkpoint, and publishes what it holds.
     pub fn open(context: RiskContext) -> Result<Self> {
-        let RiskContext { mode, dir, log, live, .. } = &context;
-        let shelf = Arc::new(DiskShelf::open(dir)?);
-        let counting = live.settings().counting(&context.filter);
-        let filter = serde_json::to_string(&context.filter)?;
-        let stored = if *mode == Mode::Rebuild { None } else { load(&shelf, log)? };
-        let (mark, state) = match stored {
-            Some(stored) => stored,
-            None => (first_mark(&context, filter.clone())?, LedgerState::new(counting.clone())),
-        };
-        ensure!(
-            *state.counting() == counting && mark.filter == filter,
-            "the matrix in {} was counted with other scopes, filters, factor or resources; go back to those, or run \
-             `weir rebuild` with the new settings to count history again",
-            dir.root().display()
-        );
-        let ledger = Ledger::new(state, live.settings().limits(), shelf.clone())?;
-        live.update(|progress| progress.saved = mark.position);
+        let chunks = Arc::new(ChunkFiles::open(&context.dir)?);
+        let filter = Filter::new(&context.filter)?;
+        let Restored { mark, risk, is_migrated } = checkpoint::restore(&context, &filter, &chunks)?;
+        context.live.update(|progress| progress.saved = mark.position);
         let mut consumer = Self {
-            filter: Filter::new(&context.filter)?,
-            reader: log.read_from(mark.position),
+            reader: context.log.read_from(mark.position),
             publishing: Pace::new(Duration::from_millis(300), 4),
-            saved: (mark.position, ledger.chunk_ids().collect()),
+            saved: (mark.position, risk.chunk_ids().collect()),
             context,
-            shelf,
-            ledger,
+            filter,
+            chunks,
+            risk,
             mark,
-            splits: SplitWatch::default(),
+            warned: HashSet::new(),
             lent: Vec::new(),
         };
         consumer.publish()?;
-        if consumer.mark.read > 0 && consumer.context.mode != Mode::Rebuild {
+        if is_migrated {
+            consumer.write_checkpoint()?;
+        } else if consumer.mark.read > 0 && consumer.context.mode != Mode::Rebuild {
             // A crash may have come between the checkpoint and this, and an idle daemon saves no other.
-            consumer.shelf.show(consumer.ledger.history())?;
+            consumer.chunks.show(consumer.risk.ledger().history())?;
         }
         Ok(consumer)
     }
@@ -151,51 +109,51 @@ impl RiskConsumer {
     fn take(&mut self, entry: Entry) -> Result<()> {
         match entry {
             Entry::Events { events, .. } => {
-                let (kept, split) = self.splits.apply(&self.filter, &events);
-                match split {
-                    Some(split) if self.context.mode != Mode::Live => bail!(split),
-                    // One odd execution must not stop a daemon. Its health fails, and a rebuild mends the counts.
-                    Some(split) => self.context.health.set_problem("filter", Some(split.to_string())),
-                    None => {}
-                }
                 self.mark.read += events.len() as u64;
-                self.mark.filtered += (events.len() - kept.len()) as u64;
-                self.ledger.add(&kept)?;
+                self.risk.add(&events)?;
             }
-            Entry::Horizon(horizon) => self.ledger.forget_before(horizon)?,
+            Entry::Horizon(horizon) => self.risk.forget_before(horizon)?,
             Entry::Watermark(_) => {}
         }
         Ok(())
     }
 
     fn publish(&mut self) -> Result<()> {
-        self.ledger.settle()?;
-        let history = Arc::new(self.ledger.history().clone());
+        self.risk.settle()?;
+        for warning in self.filter.warnings() {
+            if self.warned.insert(warning.clone()) {
+                tracing::warn!("{warning}");
+            }
+        }
+        let history = Arc::new(self.risk.ledger().history().clone());
         self.lent.retain(|history| history.strong_count() > 0);
         self.lent.push(Arc::downgrade(&history));
-        let Mark { position, read, filtered, .. } = self.mark;
+        let events = self.mark.read;
         let count =
-            || Counted { events: read, matrices: self.ledger.matrices(), history, coverage: self.ledger.coverage() };
-        self.context.live.publish(read, count);
-        self.context
-            .live
-            .update(|progress| (progress.counted, progress.events, progress.filtered) = (position, read, filtered));
+            || Counted { events, matrices: self.risk.ledger().matrices(), history, coverage: self.risk.coverage() };
+        self.context.live.publish(events, count);
+        self.context.live.update(|progress| {
+            progress.counted = self.mark.position;
+            progress.events = events;
+            progress.rows = self.risk.rows();
+        });
         Ok(())
     }
 
     fn write_checkpoint(&mut self) -> Result<Position> {
-        self.shelf.checkpoint().save(&(&self.mark, self.ledger.save()?))?;
+        self.chunks.checkpoint().save(&(&self.mark, self.risk.save()?))?;
         self.publish()?;
-        self.shelf.show(self.ledger.history())?;
+        self.chunks.show(self.risk.ledger().history())?;
 
-        let newest = (self.mark.position, self.ledger.chunk_ids().collect());
+        let newest = (self.mark.position, self.risk.chunk_ids().collect());
         let (fallback, mut needed) = std::mem::replace(&mut self.saved, newest);
         needed.extend(&self.saved.1);
         self.lent.iter().filter_map(Weak::upgrade).for_each(|history| needed.extend(history.parts().map(|(_, id)| id)));
-        self.shelf.keep_only(&needed)?;
-        self.context
-            .live
-            .update(|progress| (progress.saved, progress.saved_at) = (self.mark.position, Some(clock::now())));
+        self.chunks.keep_only(&needed)?;
+        self.context.live.update(|progress| {
+            progress.saved = self.mark.position;
+            progress.saved_at = Some(clock::now());
+        });
         Ok(fallback)
     }
 }
@@ -216,38 +174,4 @@ impl Consumer for RiskConsumer {
     fn save(&mut self) -> Result<Position, Failure> {
         self.write_checkpoint().map_err(Failure::Storage)
     }
-}
-
-/// The checkpoint, or `None` where the whole history is there to be counted instead.
-fn load(shelf: &DiskShelf, log: &LogView) -> Result<Option<(Mark, LedgerState)>> {
-    let trouble = match shelf.checkpoint().load::<(Mark, LedgerState)>() {
-        Ok(Some((mark, state))) if (log.start()..=log.end()).contains(&mark.position) => {
-            return Ok(Some((mark, state)));
-        }
-        Ok(None) if log.start() == Position(0) => return Ok(None),
-        Ok(Some(_)) => "the risk checkpoint does not fit the event log".into(),
-        Ok(None) => "the risk checkpoint is missing".into(),
-        Err(damage @ StoreError::Damaged { .. }) => damage.to_string(),
-        Err(error) => return Err(error.into()),
-    };
-    if log.start() > Position(0) {
-        bail!("{trouble}; `weir rebuild` counts the history that is still kept");
-    }
-    tracing::warn!("{trouble}; counting history again");
-    Ok(None)
-}
-
-/// The start of the log. Events that it has already dropped count as read, so that the accounts still balance.
-fn first_mark(context: &RiskContext, filter: String) -> Result<Mark> {
-    let (log, mut read) = (&context.log, 0);
-    if log.start() > Position(0) {
-        read = context.accepted;
-        for stored in log.read_from(log.start()) {
-            if let Entry::Events { events, .. } = stored?.entry {
-                read = read.saturating_sub(events.len() as u64);
-            }
-        }
-        tracing::warn!("the new matrix will lack {} that history has dropped", counted(read, "event"));
-    }
-    Ok(Mark { position: log.start(), read, filtered: 0, filter })
 }

@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use weir_expr::Period;
-use weir_risk::{Coverage, History, Matrix, Scope, Window};
+use weir_pipeline::{Coverage, RowCounts, why_no_executions, why_no_overlaps};
+use weir_risk::{History, Matrix, Scope, Window};
 use weir_schemas::Time;
 use weir_store::Position;
 
-use super::{RiskSettings, why_no_executions, why_no_overlaps};
+use super::RiskSettings;
 use crate::sync::Locked;
 
 /// What is read from history is reused for this many times as long as reading it took.
@@ -40,8 +41,8 @@ pub struct RiskProgress {
     pub saved_at: Option<Time>,
     /// The events before `counted`.
     pub events: u64,
-    /// Those of them that the filter dropped.
-    pub filtered: u64,
+    /// What became of them.
+    pub rows: RowCounts,
 }
 
 /// The ledger at one moment.
@@ -139,8 +140,8 @@ impl LiveRisk {
     pub fn why_empty(&self) -> Option<String> {
         let counted = self.counted().ok()?;
         let scope = self.settings.scope();
-        let RiskProgress { events, filtered, .. } = self.progress();
-        if events > 0 && filtered == events {
+        let RiskProgress { events, rows, .. } = self.progress();
+        if events > 0 && rows.applied == 0 {
             return Some(format!("the filter drops every event ({events} in all)"));
         }
         if counted.coverage.executions == 0 {

@@ -1,45 +1,36 @@
 //! The daemon's matrices: the consumer that counts them from the event log, and what it publishes.
 
+mod checkpoint;
+mod chunks;
 mod consumer;
 mod live;
 mod settings;
-mod shelf;
 
-use weir_report::wording::counted;
-use weir_risk::{Coverage, Scope};
+use std::sync::Arc;
 
-pub use self::consumer::{RiskConsumer, RiskContext};
+use weir_pipeline::FilterSettings;
+use weir_store::{DataDir, LogView};
+
+pub use self::consumer::RiskConsumer;
 pub use self::live::{LiveRisk, RiskProgress};
 pub use self::settings::RiskSettings;
+use crate::mode::Mode;
 
-/// Why there is no execution to count.
-pub fn why_no_executions(coverage: Coverage) -> String {
-    match coverage {
-        Coverage { too_long: count @ 1.., .. } => {
-            format!("every execution ({count} in all) is longer than --max-duration")
-        }
-        Coverage { instants: count @ 1.., .. } => format!(
-            "the events have no start times ({} with no start), so nothing is known to overlap; name the two times with \
-             --start and --end, or the field that says start or complete with --lifecycle",
-            counted(count, "end")
-        ),
-        Coverage { unfinished: count @ 1.., .. } => {
-            format!("the events have {} and no end; check --end, --lifecycle and --instance", counted(count, "start"))
-        }
-        _ => "there is no event that starts or ends an execution".into(),
-    }
-}
-
-/// Why the matrix of `scope` is empty, given the overlapping pairs that wider scopes find.
-pub fn why_no_overlaps(scope: Scope, wider: impl IntoIterator<Item = (Scope, i64)>) -> String {
-    let mut why = match scope {
-        Scope::All => "no two executions overlap",
-        Scope::CrossCase => "no executions of different cases overlap",
-        Scope::SameResource => "no overlapping executions of different cases share a resource that one of them writes",
-    }
-    .to_owned();
-    for (scope, pairs) in wider.into_iter().filter(|&(_, pairs)| pairs > 0) {
-        why += &format!("; --scope {scope} finds {}", counted(pairs, "overlapping pair"));
-    }
-    why
+/// What the risk consumer uses.
+#[derive(Clone)]
+pub struct RiskContext {
+    /// How long the daemon runs.
+    pub mode: Mode,
+    /// Where its checkpoint and chunks are kept.
+    pub dir: Arc<DataDir>,
+    /// The log that it follows.
+    pub log: LogView,
+    /// The size that the log is kept to, which a rebuild's own log does not know.
+    pub history_bytes: u64,
+    /// The events that the log had ever accepted when the daemon started.
+    pub accepted: u64,
+    /// Which events count.
+    pub filter: FilterSettings,
+    /// Where it publishes its counts, and finds its settings.
+    pub live: Arc<LiveRisk>,
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_pipeline::FilterSettings;
 use weir_risk::{Counting, Limits, Scope, Weights};
 
 /// Which matrices are kept, and how overlaps are counted.
@@ -50,13 +49,12 @@ impl RiskSettings {
         self.scopes.first().copied().unwrap_or_default()
     }
 
-    /// What the counts depend on, under `filter`.
-    pub fn counting(&self, filter: &FilterSettings) -> Counting {
+    /// What the counts depend on.
+    pub fn counting(&self) -> Counting {
         let name = |name: &String| weir_expr::text::composed(name).into_owned();
         Counting {
             scopes: self.scopes.iter().copied().collect(),
             factor: self.factor,
-            max_duration: filter.max_duration.map(Period::micros),
             resources: self
                 .resources
                 .iter()

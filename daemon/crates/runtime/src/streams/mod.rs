@@ -1,14 +1,13 @@
 //! Runs rules and stream plugins over the event log in event-time order, and stores what they find.
 
-mod history;
+mod feed;
+mod filtered_log;
 mod news;
-mod one_shot;
 mod session;
-mod shelf;
-mod spill;
 mod task;
 mod timeline;
-mod verifier;
+mod volumes;
+mod watched;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,22 +16,23 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Serialize;
-use weir_expr::Period;
 use weir_findings::FindingStore;
-use weir_order::{Counts, Instance};
-use weir_pipeline::{Filter, FilterSettings};
+use weir_order::{Counts, Instance, Setup};
+use weir_pipeline::{Filter, FilterSettings, Pipeline};
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_store::{AtPath, DataDir, LogView, Position};
 
-pub use self::one_shot::{Sorted, Sorter};
+use self::feed::{Feeds, Slack};
 use self::session::Session;
 use self::task::Task;
-pub use self::verifier::StreamSpec;
+pub use self::watched::StreamSpec;
 use crate::driver::{Driver, DriverStatus, Handle, OnFailure, Policy, SaveSchedule, Stopping, Worker};
 use crate::health::Problems;
 use crate::mode::Mode;
 use crate::supervisor::Threads;
 use crate::sync::{Locked, Published};
+
+const SLACK: Slack = Slack { bytes: 32 << 20, time: Duration::from_secs(1) };
 
 /// The running streams, each on a thread of its own.
 pub struct Streams {
@@ -87,13 +87,14 @@ pub enum TimelineError {
 /// What every stream's thread uses.
 struct Context {
     log: LogView,
-    filter: Filter,
+    pipeline: Pipeline,
+    setup: Setup,
+    feeds: Arc<Feeds>,
     /// Stands for the settings that decide which events a stream sees.
     fingerprint: String,
     findings: Arc<FindingStore>,
     checkpoints: PathBuf,
     indexes: PathBuf,
-    scratch: PathBuf,
 }
 
 struct Running {
@@ -127,14 +128,17 @@ impl Streams {
             drain: Duration::ZERO,
             poll_interval: mode.poll_interval(),
         };
+        let pipeline = Pipeline::new(Filter::new(filter)?, dir.scratch()?);
+        let setup = pipeline.setup(log.limit() / 8);
         let context = Context {
+            feeds: Feeds::new(log.clone(), pipeline.filter().clone(), setup.clone(), SLACK),
             log,
-            filter: Filter::new(filter)?,
+            pipeline,
+            setup,
             fingerprint: serde_json::to_string(filter)?,
             findings,
             checkpoints: dir.folder("state/streams")?,
             indexes: dir.folder("state/indexes")?,
-            scratch: dir.scratch()?,
         };
         Ok(Self { context: context.into(), policy, threads, running: Mutex::default(), scanning: Mutex::default() })
     }
@@ -260,11 +264,5 @@ impl Running {
         // Read first, so that the progress is no older than the position.
         let driver = self.worker.handle().status();
         StreamStatus { progress: self.progress.get(), driver }
-    }
-}
-
-impl Context {
-    fn max_duration(&self) -> Option<i64> {
-        self.filter.max_duration().map(Period::micros)
     }
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use weir_findings::FindingsUpdate;
-use weir_order::{Bounds, History, Instance, RunError, Runner, RunnerState};
+use weir_order::{EventLog, Instance, RunError, Runner, RunnerState, Snapshot, Step};
 use weir_schemas::{Events, RecordBatch, Time};
-use weir_store::{Entry, Position, Stored};
+use weir_sdk::Stream;
+use weir_store::Position;
 
-use super::history::LogHistory;
-use super::spill::{FileSpill, MEMORY_BUDGET};
+use super::feed::{Ended, Item, ItemKind, Subscription};
+use super::filtered_log::FilteredLog;
 use super::task::{Place, Saved, Task};
-use super::verifier::Watched;
-use super::{Context, StreamProgress, timeline};
+use super::watched::Watched;
+use super::{StreamProgress, timeline};
 use crate::clock::now;
 use crate::driver::{Consumer, Failure};
 use crate::sync::Locked;
@@ -23,46 +24,60 @@ const MAX_UNSTORED: usize = 20_000;
 /// How long entries are read before findings are stored and requests answered.
 const TURN: Duration = Duration::from_millis(100);
 
-/// A stream, and the runner that feeds it from the log.
+/// A stream, and the runner that takes it through the items of its feed.
 pub struct Session {
     task: Arc<Task>,
     stream: Watched,
-    runner: Runner<FileSpill>,
+    subscription: Subscription,
+    runner: Runner,
     place: Place,
+    /// Whether the watermark is in the middle of a move, where a turn cannot end.
+    is_moving: bool,
     unstored: Unstored,
     is_saved: bool,
     /// The volumes of the index that the last checkpoint needs, once this session has written one.
     saved_volumes: Option<Vec<u64>>,
 }
 
+/// Findings that wait to be stored together.
 #[derive(Default)]
 struct Unstored {
-    reports: Vec<FindingsUpdate>,
+    updates: Vec<FindingsUpdate>,
     findings: usize,
 }
 
 impl Session {
     /// Restores the stream from its checkpoint, or starts it at the beginning of history.
     pub fn open(task: Arc<Task>) -> Result<Self, RunError> {
-        let Context { log, filter, scratch, .. } = &*task.context;
-        let mut stream = Watched { verifier: task.watchdog.watch(&task.spec.open)?, watchdog: task.watchdog.clone() };
-        let (place, state) = match task.load()? {
+        let context = &*task.context;
+        let mut stream = Watched::open(&task.spec, task.watchdog.clone())?;
+        let (place, snapshot, state) = match task.load()? {
             Some(saved) => {
                 let advice = |error| format!("{error}; `weir rebuild` starts it again from history").into();
-                stream.call(|verifier| verifier.restore(&saved.stream).map_err(advice))?;
-                (saved.place, saved.runner)
+                stream.restore(&saved.stream).map_err(advice).map_err(RunError::Stream)?;
+                (saved.place, saved.order, saved.runner)
             }
-            None => (task.start_from_history()?, RunnerState::default()),
+            None => {
+                let place = task.start_from_history()?;
+                (place, Snapshot::first(place.position.0)?, RunnerState::default())
+            }
         };
-        let bounds =
-            Bounds { memory: MEMORY_BUDGET, history: log.limit() / 8, max_duration: task.context.max_duration() };
-        let (mut history, spill) = (LogHistory::new(log, filter), FileSpill::new(scratch.clone()));
-        let runner = Runner::new(state, &mut stream, &mut history, (spill, Box::new(task.shelf())), bounds)?;
-        Ok(Self { task, stream, runner, place, unstored: Unstored::default(), is_saved: false, saved_volumes: None })
+        let mut log = FilteredLog::new(&context.log, context.pipeline.filter());
+        Ok(Self {
+            runner: Runner::new(state, context.setup.clone(), Box::new(task.volumes()), &mut stream, &mut log)?,
+            subscription: context.feeds.open(place.position, &snapshot)?,
+            task,
+            stream,
+            place,
+            is_moving: false,
+            unstored: Unstored::default(),
+            is_saved: false,
+            saved_volumes: None,
+        })
     }
 
     pub fn tables(&mut self) -> weir_sdk::Result<Vec<(String, RecordBatch)>> {
-        self.stream.call(|verifier| verifier.tables())
+        self.stream.tables()
     }
 
     /// The events of a case or instance, found through the stream's index.
@@ -72,37 +87,64 @@ impl Session {
     }
 
     fn read_for_a_turn(&mut self) -> Result<(), RunError> {
-        let (began, mut reader) = (Instant::now(), self.task.context.log.read_from(self.place.position));
-        while began.elapsed() < TURN {
-            let stored = reader.next().transpose().map_err(io::Error::other)?;
-            self.place.position = stored.as_ref().map_or(reader.position(), |stored| stored.at);
-            self.end_recompute_if_due()?;
-            let Some(stored) = stored else {
-                return self.task.context.log.promised_step(self.place.position).map_or(Ok(()), |step| self.take(step));
-            };
-            self.take(stored)?;
+        let began = Instant::now();
+        self.subscription.share();
+        self.end_recompute_if_due()?;
+        while self.is_moving || began.elapsed() < TURN {
+            if self.take_next()?.is_none() {
+                break;
+            }
         }
         Ok(())
     }
 
-    fn take(&mut self, Stored { at, next, entry }: Stored) -> Result<(), RunError> {
-        let Context { log, filter, .. } = &*self.task.context;
-        let (mut history, is_recomputing) = (LogHistory::new(log, filter), self.place.recompute_until.is_some());
-        match entry {
-            Entry::Events { events, backfill } => {
-                let events = filter.apply(&events);
-                self.place.news.observe(&events, backfill || is_recomputing);
-                self.runner.accept(at.0, &events, &mut self.stream, &mut history)?;
+    /// Reads on to where its feed can be saved, which may be ahead of it.
+    fn read_to_snapshot(&mut self) -> Result<Snapshot, RunError> {
+        loop {
+            self.subscription.ask_for_snapshot();
+            while let Some(item) = self.take_next()? {
+                if let ItemKind::Snapshot(snapshot) = &item.kind {
+                    return Ok(snapshot.clone());
+                }
             }
-            Entry::Watermark(watermark) => {
+        }
+    }
+
+    /// Takes the next item, if there is one. A session that was left behind starts again from its checkpoint.
+    fn take_next(&mut self) -> Result<Option<Arc<Item>>, RunError> {
+        match self.subscription.next(&mut self.runner) {
+            Ok(item) => item.map(|item| self.take(&item).map(|()| item)).transpose(),
+            Err(Ended::Failed(error)) => Err(error.into()),
+            Err(Ended::LeftBehind) => {
+                tracing::debug!("stream {} is slower than the others, and reads on by itself", self.task.spec.name);
+                self.unstored.store(&self.task)?;
+                *self = Self::open(self.task.clone())?;
+                Ok(None)
+            }
+        }
+    }
+
+    fn take(&mut self, &Item { at, next, ref kind }: &Item) -> Result<(), RunError> {
+        self.place.position = at;
+        self.end_recompute_if_due()?;
+        let context = &*self.task.context;
+        let mut log = FilteredLog::new(&context.log, context.pipeline.filter());
+        let is_recomputing = self.place.recompute_until.is_some();
+        match kind {
+            ItemKind::Events { events, backfill } => {
+                self.place.news.observe(events, *backfill || is_recomputing);
+                self.runner.accept(at.0, log.first(), events, &mut self.stream)?;
+            }
+            ItemKind::Step(step) => {
                 let news_from = (!is_recomputing).then(|| self.place.news.from());
-                let (position, history_from) = (at.0, history.first());
-                let mut report = |outcome| {
-                    self.unstored.add(FindingsUpdate { position, history_from, outcome, news_from }, &self.task)
-                };
-                self.runner.advance(watermark, &mut self.stream, &mut history, &mut report)?;
+                let history_from = log.first();
+                let update = |outcome| FindingsUpdate { position: at.0, history_from, outcome, news_from };
+                let mut report = |outcome| self.unstored.add(update(outcome), &self.task);
+                self.runner.take(step, &mut self.stream, &mut log, &mut report)?;
+                self.is_moving = !matches!(step, Step::End { .. });
             }
-            Entry::Horizon(horizon) => self.place.horizon = Some(horizon),
+            ItemKind::Horizon(horizon) => self.place.horizon = Some(*horizon),
+            ItemKind::Commits | ItemKind::Snapshot(_) => {}
         }
         self.place.position = next;
         // A promised step takes no room in the log, and is not worth a save.
@@ -114,10 +156,23 @@ impl Session {
         let Place { position, horizon, .. } = self.place;
         let Some(until) = self.place.recompute_until.filter(|&until| position >= until) else { return Ok(()) };
         self.unstored.store(&self.task)?;
-        let (findings, since) = (&self.task.context.findings, horizon.unwrap_or(Time::MIN));
-        findings.end_recompute(&self.task.spec.name, since, until.0).map_err(io::Error::other)?;
+        let since = horizon.unwrap_or(Time::MIN);
+        self.task.context.findings.end_recompute(&self.task.spec.name, since, until.0).map_err(io::Error::other)?;
         self.place.recompute_until = None;
         Ok(())
+    }
+
+    /// Stores the findings and publishes the progress that `read` has brought, and passes on its result.
+    fn after<T>(&mut self, read: Result<T, RunError>) -> Result<T, Failure> {
+        // What was found before a failure holds, and may be the last that a parked stream reports.
+        if !self.task.watchdog.is_abandoned() {
+            self.unstored.store(&self.task)?;
+        }
+        let read = read?;
+        let &RunnerState { watermark, counts, expired_starts, .. } = self.runner.state();
+        *self.task.progress.edit() =
+            StreamProgress { watermark, counts, expired_starts, correlates: self.stream.correlates() };
+        Ok(read)
     }
 }
 
@@ -134,27 +189,17 @@ impl Consumer for Session {
     /// Reads for one turn, or to the end of the log, and stores what it finds.
     fn work(&mut self) -> Result<(), Failure> {
         let read = self.read_for_a_turn();
-        // What was found before a failure holds, and may be the last that a parked stream reports.
-        if !self.task.watchdog.is_abandoned() {
-            self.unstored.store(&self.task)?;
-        }
-        read?;
-        let state = self.runner.state();
-        *self.task.progress.edit() = StreamProgress {
-            watermark: state.watermark(),
-            counts: state.counts(),
-            expired_starts: state.expired_starts(),
-            correlates: self.stream.verifier.correlates(),
-        };
-        Ok(())
+        self.after(read)
     }
 
     fn save(&mut self) -> Result<Position, Failure> {
+        let read = self.read_to_snapshot();
         let saved = Saved {
+            order: self.after(read)?,
             fingerprint: self.task.fingerprint(),
             place: self.place,
             runner: self.runner.state(),
-            stream: self.stream.call(|verifier| verifier.save()).map_err(RunError::Stream)?,
+            stream: self.stream.save().map_err(RunError::Stream)?,
         };
         self.task.checkpoint.save(&saved).map_err(io::Error::other)?;
         self.is_saved = true;
@@ -162,9 +207,9 @@ impl Consumer for Session {
         // The checkpoint before this one is kept too, and may be needed.
         let volumes = self.runner.state().volumes();
         if let Some(previous) = self.saved_volumes.replace(volumes.clone()) {
-            self.task.shelf().keep_only(&[previous, volumes].concat()).map_err(io::Error::other)?;
+            self.task.volumes().keep_only(&[previous, volumes].concat()).map_err(io::Error::other)?;
         }
-        Ok(self.place.oldest_needed(self.runner.state()))
+        Ok(saved.oldest_needed())
     }
 }
 
@@ -178,19 +223,19 @@ impl From<RunError> for Failure {
 }
 
 impl Unstored {
-    fn add(&mut self, report: FindingsUpdate, task: &Task) -> io::Result<()> {
-        let size = report.outcome.findings.len() + report.outcome.replayed.len();
+    fn add(&mut self, update: FindingsUpdate, task: &Task) -> io::Result<()> {
+        let size = update.outcome.findings.len() + update.outcome.replayed.len();
         if size > 0 {
             self.findings += size;
-            self.reports.push(report);
+            self.updates.push(update);
         }
         if self.findings >= MAX_UNSTORED { self.store(task) } else { Ok(()) }
     }
 
     fn store(&mut self, task: &Task) -> io::Result<()> {
-        if let Some(last) = self.reports.last() {
+        if let Some(last) = self.updates.last() {
             task.context.log.wait_until_written(Position(last.position)).map_err(io::Error::other)?;
-            task.context.findings.record(&task.spec.name, &self.reports, now()).map_err(io::Error::other)?;
+            task.context.findings.record(&task.spec.name, &self.updates, now()).map_err(io::Error::other)?;
             *self = Self::default();
         }
         Ok(())

@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
-use weir_order::RunnerState;
+use weir_order::{RunnerState, Snapshot};
 use weir_schemas::Time;
-use weir_store::{Checkpoint, Position, StoreError};
+use weir_store::{Checkpoint, Position, StoreError, Versioned};
 
 use super::news::News;
-use super::shelf::FileShelf;
-use super::verifier::StreamSpec;
+use super::volumes::VolumeFiles;
+use super::watched::StreamSpec;
 use super::{Context, StreamProgress};
 use crate::clock::now;
 use crate::driver::Watchdog;
@@ -35,8 +35,19 @@ pub struct Task {
 pub struct Saved<R> {
     pub fingerprint: String,
     pub place: Place,
+    /// The state of its feed at that place.
+    pub order: Snapshot,
     pub runner: R,
     pub stream: weir_sdk::State,
+}
+
+/// A stream's checkpoint in format 1.
+#[derive(Deserialize)]
+struct SavedInFormat1 {
+    fingerprint: String,
+    place: Place,
+    order: weir_order::format_1::State,
+    stream: weir_sdk::State,
 }
 
 /// How far a stream has come in the log.
@@ -64,8 +75,8 @@ impl Task {
         }
     }
 
-    pub fn shelf(&self) -> FileShelf {
-        FileShelf::new(self.context.indexes.join(&self.spec.name))
+    pub fn volumes(&self) -> VolumeFiles {
+        VolumeFiles::new(self.context.indexes.join(&self.spec.name))
     }
 
     pub fn fingerprint(&self) -> String {
@@ -76,7 +87,7 @@ impl Task {
     pub fn load(&self) -> io::Result<Option<Saved<RunnerState>>> {
         let advice = |error| io::Error::other(format!("{error}; `weir rebuild` starts it again from history"));
         let name = &self.spec.name;
-        let saved = match self.checkpoint.load::<Saved<RunnerState>>() {
+        let saved = match self.checkpoint.load_versioned() {
             Err(damage @ StoreError::Damaged { .. }) if self.context.log.start() == Position(0) => {
                 tracing::warn!("{damage}; stream {name} starts again from history");
                 self.was_lost.store(true, Ordering::Relaxed);
@@ -84,10 +95,17 @@ impl Task {
             }
             loaded => loaded.map_err(advice)?,
         };
-        let Some(saved) = saved else { return Ok(None) };
+        let saved = match saved {
+            Some(Versioned::Current(saved)) => saved,
+            Some(Versioned::Format1(SavedInFormat1 { fingerprint, place, order, stream })) => {
+                let (order, runner) = order.migrate()?;
+                Saved { fingerprint, place, order, runner, stream }
+            }
+            None => return Ok(None),
+        };
         if saved.fingerprint != self.fingerprint() {
             tracing::info!("the settings of stream {name} have changed, so it starts again from history");
-        } else if saved.place.oldest_needed(&saved.runner) < self.context.log.start() {
+        } else if saved.oldest_needed() < self.context.log.start() {
             tracing::warn!(
                 "history has dropped events that stream {name} had not verified; it starts from what is left"
             );
@@ -113,9 +131,9 @@ impl Task {
     }
 }
 
-impl Place {
+impl<R> Saved<R> {
     /// The oldest position that a restore would read.
-    pub fn oldest_needed(&self, runner: &RunnerState) -> Position {
-        runner.oldest_needed().map_or(self.position, Position).min(self.position)
+    pub fn oldest_needed(&self) -> Position {
+        self.order.oldest_needed.map_or(self.place.position, Position).min(self.place.position)
     }
 }

@@ -3,11 +3,12 @@
 use std::io;
 use std::ops::RangeInclusive;
 
-use weir_order::{History, Instance, Pairer, Reorder, Stream, Unspilled};
-use weir_schemas::{Event, Events, Time};
+use weir_order::{EventLog, Instance};
+use weir_schemas::{Event, Events};
+use weir_sdk::Stream;
 
 use super::Context;
-use super::history::LogHistory;
+use super::filtered_log::FilteredLog;
 
 /// No more events than this are given, the first to arrive.
 const LIMIT: usize = 10_000;
@@ -28,16 +29,17 @@ pub fn collect(
         }
         found
     };
-    let (mut history, mut reorder) =
-        (LogHistory::new(&context.log, &context.filter), Reorder::new(Unspilled, usize::MAX));
+    let mut log = FilteredLog::new(&context.log, context.pipeline.filter());
+    let mut found = Vec::new();
+    let mut room = LIMIT;
     for entries in entries {
-        history.scan(entries, &mut |events| {
-            let rows = events.iter().filter(|&event| belongs(event)).take(LIMIT - reorder.len());
-            let rows = rows.map(|event| event.row() as u32).collect();
-            reorder.push(events.take(rows))
+        log.scan(entries, &mut |events| {
+            let rows = events.iter().filter(|&event| belongs(event)).take(room);
+            let rows = Vec::from_iter(rows.map(|event| event.row() as u32));
+            room -= rows.len();
+            found.extend((!rows.is_empty()).then(|| events.take(rows)));
+            Ok(())
         })?;
     }
-    let mut pairer = Pairer::default();
-    let sorted = std::iter::from_fn(|| reorder.pop(Time::MAX).transpose());
-    sorted.map(|events| Ok(pairer.pair(&events?, context.max_duration()))).collect()
+    context.pipeline.pair(found)
 }

@@ -5,9 +5,7 @@
 
 use std::io::{self, Read};
 
-use arrow_buffer::{Buffer, MutableBuffer};
-use arrow_ipc::reader::StreamDecoder;
-use arrow_ipc::writer::StreamWriter;
+use arrow_buffer::MutableBuffer;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Events, Time};
 
@@ -42,9 +40,7 @@ impl Frame {
         out.resize(HEADER, 0);
         let kind = match self {
             Self::Entry(Entry::Events { events, backfill }) => {
-                let batch = events.compact_batch();
-                let mut writer = StreamWriter::try_new(&mut *out, batch.schema_ref()).map_err(io::Error::other)?;
-                writer.write(&batch).and_then(|()| writer.finish()).map_err(io::Error::other)?;
+                events.encode(out)?;
                 if *backfill { BACKFILL } else { EVENTS }
             }
             Self::Entry(Entry::Watermark(time)) => {
@@ -84,9 +80,10 @@ impl Frame {
         let frame = match kind {
             WATERMARK => Self::Entry(Entry::Watermark(time()?)),
             HORIZON => Self::Entry(Entry::Horizon(time()?)),
-            EVENTS | BACKFILL => {
-                Self::Entry(Entry::Events { events: decode_events(payload.into())?.into(), backfill: kind == BACKFILL })
-            }
+            EVENTS | BACKFILL => Self::Entry(Entry::Events {
+                events: Events::decode(payload.into())?.into(),
+                backfill: kind == BACKFILL,
+            }),
             COMMIT => Self::Commit(serde_json::from_slice(&payload)?),
             _ => return Err(invalid("a frame is of an unknown kind")),
         };
@@ -100,11 +97,6 @@ fn header(kind: u32, length: u32, payload: &[u8]) -> [[u8; 4]; 4] {
     let mut checksum = crc32fast::Hasher::new();
     [&kind, &length, payload].into_iter().for_each(|part| checksum.update(part));
     [MAGIC, kind, length, checksum.finalize().to_le_bytes()]
-}
-
-fn decode_events(mut payload: Buffer) -> io::Result<Events> {
-    let batch = StreamDecoder::new().decode(&mut payload).map_err(invalid)?;
-    Events::try_from(&batch.ok_or_else(|| invalid("a frame has no events"))?).map_err(invalid)
 }
 
 fn invalid(why: impl ToString) -> io::Error {

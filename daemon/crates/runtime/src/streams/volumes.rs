@@ -6,29 +6,31 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use weir_order::Shelf;
-use weir_store::{AtPath, StoreError, numbered_files, write_atomically};
+use weir_order::VolumeStore;
+use weir_store::{AtPath, StoreError, keep_numbered_files, write_atomically};
 use xxhash_rust::xxh3::xxh3_64;
 
 const EXTENSION: &str = "volume";
 
 /// A folder of volumes, each named by a hash of its contents.
-pub struct FileShelf {
+pub struct VolumeFiles {
     folder: PathBuf,
     /// The one that was read last.
     open: Option<(u64, File)>,
 }
 
-impl FileShelf {
+impl VolumeFiles {
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, open: None }
     }
 
     /// Deletes the volumes that are not `needed`.
     pub fn keep_only(&self, needed: &[u64]) -> Result<(), StoreError> {
-        let stored = if self.folder.exists() { numbered_files(&self.folder, EXTENSION)? } else { Vec::new() };
-        let mut unneeded = stored.into_iter().filter(|name| !needed.contains(name)).map(|name| self.path(name));
-        unneeded.try_for_each(|path| fs::remove_file(&path).at(&path))
+        if self.folder.exists() {
+            keep_numbered_files(&self.folder, EXTENSION, |name| needed.contains(&name))
+        } else {
+            Ok(())
+        }
     }
 
     fn path(&self, name: u64) -> PathBuf {
@@ -47,7 +49,7 @@ impl FileShelf {
     }
 }
 
-impl Shelf for FileShelf {
+impl VolumeStore for VolumeFiles {
     fn store(&mut self, volume: &[u64]) -> io::Result<u64> {
         let words = Vec::from_iter(volume.iter().map(|word| word.to_le_bytes()));
         let name = xxh3_64(words.as_flattened());
@@ -72,12 +74,12 @@ mod tests {
     #[test]
     fn volumes_are_read_in_parts_until_they_are_no_longer_needed() {
         let folder = tempfile::tempdir().unwrap();
-        let mut shelf = FileShelf::new(folder.path().join("rules"));
-        shelf.keep_only(&[]).unwrap();
-        let (old, new) = (shelf.store(&[1, 2, 3]).unwrap(), shelf.store(&[4, u64::MAX]).unwrap());
-        assert_eq!(shelf.load(old, 1..3).unwrap(), [2, 3]);
-        shelf.keep_only(&[new]).unwrap();
-        assert_eq!(shelf.load(new, 0..2).unwrap(), [4, u64::MAX]);
-        assert!(shelf.load(old, 0..1).unwrap_err().to_string().contains("weir rebuild"));
+        let mut volumes = VolumeFiles::new(folder.path().join("rules"));
+        volumes.keep_only(&[]).unwrap();
+        let (old, new) = (volumes.store(&[1, 2, 3]).unwrap(), volumes.store(&[4, u64::MAX]).unwrap());
+        assert_eq!(volumes.load(old, 1..3).unwrap(), [2, 3]);
+        volumes.keep_only(&[new]).unwrap();
+        assert_eq!(volumes.load(new, 0..2).unwrap(), [4, u64::MAX]);
+        assert!(volumes.load(old, 0..1).unwrap_err().to_string().contains("weir rebuild"));
     }
 }

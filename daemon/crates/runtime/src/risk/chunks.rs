@@ -1,28 +1,30 @@
 //! Risk history on disk. Chunks of executions are Parquet, and users see the same files under `executions/`.
 
 use std::collections::HashSet;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use arrow_array::{RecordBatch, StringArray};
-use weir_risk::{ChunkId, History, Pair, RiskError, Shelf};
+use weir_pairing::{RowStore, Rows};
+use weir_risk::{ChunkId, History, Shelf};
 use weir_schemas::Events;
-use weir_store::{AtPath, Checkpoint, DataDir, numbered_files, parquet};
+use weir_store::{AtPath, Checkpoint, DataDir, keep_numbered_files, numbered_files, parquet};
 
 const EXECUTIONS: &str = "executions";
+/// The starts and ends that pairing keeps.
 const PAIRS: &str = "pairs";
 
-pub struct DiskShelf {
+pub struct ChunkFiles {
     folder: PathBuf,
     shown: PathBuf,
     next: AtomicU64,
 }
 
-impl DiskShelf {
+impl ChunkFiles {
     pub fn open(dir: &DataDir) -> Result<Self> {
         let folder = dir.folder("state/risk")?;
         let last = [numbered_files(&folder, EXECUTIONS)?, numbered_files(&folder, PAIRS)?].concat().into_iter().max();
@@ -35,49 +37,54 @@ impl DiskShelf {
 
     /// Deletes every chunk but those `needed`.
     pub fn keep_only(&self, needed: &HashSet<ChunkId>) -> Result<()> {
-        [EXECUTIONS, PAIRS].into_iter().try_for_each(|kind| remove_unless(&self.folder, kind, needed))
+        let keep = |kind| keep_numbered_files(&self.folder, kind, |id| needed.contains(&id));
+        Ok([EXECUTIONS, PAIRS].into_iter().try_for_each(keep)?)
     }
 
     /// Makes `executions/` show a saved history. A part keeps its name as it changes, so no reader sees a row twice.
     pub fn show(&self, history: &History) -> Result<()> {
         let inode = |path: &Path| fs::metadata(path).map(|file| file.ino()).ok();
         for (part, id) in history.parts() {
-            let (chunk, shown) = (file(&self.folder, id, EXECUTIONS), file(&self.shown, part, "parquet"));
+            let chunk = file(&self.folder, id, EXECUTIONS);
+            let shown = file(&self.shown, part, "parquet");
             if inode(&chunk) != inode(&shown) {
                 let link = self.folder.join("link");
                 fs::remove_file(&link).ok();
                 fs::hard_link(&chunk, &link).and_then(|()| fs::rename(&link, &shown)).at(&shown)?;
             }
         }
-        remove_unless(&self.shown, "parquet", &history.parts().map(|(part, _)| part).collect())
+        let parts: HashSet<u64> = history.parts().map(|(part, _)| part).collect();
+        Ok(keep_numbered_files(&self.shown, "parquet", |part| parts.contains(&part))?)
     }
 
-    fn put(&self, kind: &str, write: impl FnOnce(PathBuf) -> Result<()>) -> Result<ChunkId, RiskError> {
+    fn write(&self, kind: &str, write: impl FnOnce(PathBuf) -> Result<()>) -> io::Result<ChunkId> {
         let id = self.next.fetch_add(1, Ordering::Relaxed);
-        write(file(&self.folder, id, kind)).map(|()| id).map_err(|error| RiskError::Shelf(error.into()))
+        write(file(&self.folder, id, kind)).map(|()| id).map_err(|error| io::Error::other(format!("{error:#}")))
     }
 
-    fn get<T>(&self, kind: &str, id: ChunkId, read: impl FnOnce(PathBuf) -> Result<T>) -> Result<T, RiskError> {
-        let advise = |error| format!("{error:#}; `weir rebuild` recomputes it from the event log");
-        read(file(&self.folder, id, kind)).map_err(|error| RiskError::Shelf(advise(error).into()))
+    fn read<T>(&self, kind: &str, id: ChunkId, read: impl FnOnce(PathBuf) -> Result<T>) -> io::Result<T> {
+        let advise = |error| io::Error::other(format!("{error:#}; `weir rebuild` recomputes it from the event log"));
+        read(file(&self.folder, id, kind)).map_err(advise)
     }
 }
 
-impl Shelf for DiskShelf {
-    fn put_executions(&self, executions: &Events) -> Result<ChunkId, RiskError> {
-        self.put(EXECUTIONS, |path| Ok(parquet::write(&path, &to_table(executions)?)?))
+impl Shelf for ChunkFiles {
+    fn put(&self, executions: &Events) -> io::Result<ChunkId> {
+        self.write(EXECUTIONS, |path| Ok(parquet::write(&path, &to_table(executions)?)?))
     }
 
-    fn executions(&self, id: ChunkId) -> Result<Events, RiskError> {
-        self.get(EXECUTIONS, id, |path| from_table(&parquet::read(&path)?))
+    fn get(&self, id: ChunkId) -> io::Result<Events> {
+        self.read(EXECUTIONS, id, |path| from_table(&parquet::read(&path)?))
+    }
+}
+
+impl RowStore for ChunkFiles {
+    fn put(&self, rows: &Rows) -> io::Result<ChunkId> {
+        self.write(PAIRS, |path| Ok(Checkpoint::new(path).save(rows)?))
     }
 
-    fn put_pairs(&self, pairs: &[Pair]) -> Result<ChunkId, RiskError> {
-        self.put(PAIRS, |path| Ok(Checkpoint::new(path).save(&pairs)?))
-    }
-
-    fn pairs(&self, id: ChunkId) -> Result<Vec<Pair>, RiskError> {
-        self.get(PAIRS, id, |path| {
+    fn get(&self, id: ChunkId) -> io::Result<Rows> {
+        self.read(PAIRS, id, |path| {
             Checkpoint::new(path.clone()).load()?.with_context(|| format!("{} is missing", path.display()))
         })
     }
@@ -112,11 +119,4 @@ fn from_table(table: &RecordBatch) -> Result<Events> {
 
 fn file(folder: &Path, number: u64, extension: &str) -> PathBuf {
     folder.join(format!("{number:08}.{extension}"))
-}
-
-fn remove_unless(folder: &Path, extension: &str, needed: &HashSet<u64>) -> Result<()> {
-    for number in numbered_files(folder, extension)?.into_iter().filter(|number| !needed.contains(number)) {
-        fs::remove_file(file(folder, number, extension)).at(folder)?;
-    }
-    Ok(())
 }

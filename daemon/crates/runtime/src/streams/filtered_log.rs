@@ -1,28 +1,28 @@
-//! The event log as verification sees it.
+//! The event log as streams read it again.
 
 use std::io;
 use std::ops::RangeInclusive;
 
-use weir_order::History;
+use weir_order::EventLog;
 use weir_pipeline::Filter;
 use weir_schemas::Events;
 use weir_store::{Entry, LogView, Position};
 
-/// Reads old entries again, through the filter.
-pub struct LogHistory<'a> {
+/// Reads old entries, through as much of the filter as applies before pairing.
+pub struct FilteredLog<'a> {
     log: &'a LogView,
     filter: &'a Filter,
     /// Fixed, so that history that is dropped during a replay is an error rather than a silent gap.
     first: u64,
 }
 
-impl<'a> LogHistory<'a> {
+impl<'a> FilteredLog<'a> {
     pub fn new(log: &'a LogView, filter: &'a Filter) -> Self {
         Self { log, filter, first: log.start().0 }
     }
 }
 
-impl History for LogHistory<'_> {
+impl EventLog for FilteredLog<'_> {
     fn first(&self) -> u64 {
         self.first
     }
@@ -32,7 +32,7 @@ impl History for LogHistory<'_> {
         while reader.position().0 <= *at.end() {
             let Some(stored) = reader.next().transpose().map_err(io::Error::other)? else { break };
             if let (Entry::Events { events, .. }, true) = (stored.entry, at.contains(&stored.at.0)) {
-                each(self.filter.apply(&events))?;
+                each(self.filter.before_pairing(&events))?;
             }
         }
         Ok(())

@@ -1,0 +1,133 @@
+//! From rows to the executions that risk counts: names, then pairing, then the rest of the filter.
+
+use std::io;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use weir_order::Filter as _;
+use weir_pairing::{Changes, Pair, Pairing, needs_pairing};
+use weir_risk::Counter;
+use weir_schemas::{Event, Events, Lifecycle};
+
+use crate::{Error, Filter};
+
+/// Pairs are merged and judged this many at a time, and this many such batches side by side.
+const BATCH_PAIRS: usize = 1 << 14;
+const BATCHES: usize = 16;
+
+/// What became of the starts and ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Coverage {
+    /// Executions in the matrix.
+    pub executions: u64,
+    /// Ends that have no start.
+    pub instants: u64,
+    /// Starts that have no end.
+    pub unfinished: u64,
+    /// Executions over the longest duration allowed.
+    pub too_long: u64,
+    /// Executions that reach back past the history kept, and so could not be counted exactly.
+    pub set_aside: u64,
+}
+
+/// What became of the rows, each term counted by itself. A start moves between terms if its end changes the verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RowCounts {
+    /// Rows that the filter keeps.
+    pub applied: u64,
+    /// Rows that it drops.
+    pub filtered: u64,
+    /// Repeated starts and ends of an instance.
+    pub repeats: u64,
+}
+
+/// The counts of one pipeline, from rows to executions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub rows: RowCounts,
+    pub instants: u64,
+    pub unfinished: u64,
+    pub too_long: u64,
+}
+
+/// Judges rows and pairs, and keeps the counts of what became of them.
+pub(crate) struct Executions {
+    filter: Filter,
+    pub counts: Counts,
+}
+
+impl Executions {
+    pub fn new(filter: Filter, counts: Counts) -> Self {
+        Self { filter, counts }
+    }
+
+    /// Counts the executions that are one row, and returns the starts and ends, which need pairing.
+    pub fn take(&mut self, events: &Events, counter: &mut dyn Counter) -> Result<Events, Error> {
+        let named = self.filter.by_name(events);
+        self.counts.rows.filtered += (events.len() - named.len()) as u64;
+        let whole = named.filter(|event| !needs_pairing(event));
+        let kept = self.filter.keeps(&whole);
+        counter.add(&self.note(&whole, &kept, |_| 1, 1))?;
+        Ok(if whole.len() == named.len() { Events::default() } else { self.strip(&named.filter(needs_pairing)) })
+    }
+
+    /// Brings `counter` up to date with what pairing did.
+    pub fn apply(&mut self, changes: &Changes, counter: &mut dyn Counter) -> Result<(), Error> {
+        self.counts.rows.repeats += changes.repeats;
+        for pairs in changes.added.chunks(BATCHES * BATCH_PAIRS) {
+            self.judge(changes, pairs, 1).iter().try_for_each(|executions| counter.add(executions))?;
+        }
+        for pairs in changes.removed.chunks(BATCHES * BATCH_PAIRS) {
+            counter.remove(&Events::concat(&self.judge(changes, pairs, -1)).map_err(io::Error::other)?)?;
+        }
+        Ok(())
+    }
+
+    /// Starts and ends without what neither risk nor the filter reads, as pairing keeps them for long.
+    pub fn strip(&self, rows: &Events) -> Events {
+        if self.filter.has_conditions() { rows.clone() } else { rows.without(&["id", "attributes"]) }
+    }
+
+    pub fn coverage(&self, executions: u64, set_aside: u64) -> Coverage {
+        let Counts { instants, unfinished, too_long, .. } = self.counts;
+        Coverage { executions, instants, unfinished, too_long, set_aside }
+    }
+
+    /// The executions among `pairs` that count. The counts move by `sign`.
+    fn judge(&mut self, changes: &Changes, pairs: &[Pair], sign: i64) -> Vec<Events> {
+        let judge = |pairs: &[Pair]| {
+            let merged = changes.merge(pairs);
+            (self.filter.keeps(&merged), merged)
+        };
+        let judged: Vec<_> = pairs.par_chunks(BATCH_PAIRS).map(judge).collect();
+        let note = |(pairs, (kept, merged)): (&[Pair], &(Vec<bool>, Events))| {
+            self.note(merged, kept, |row| pairs[row].rows().count() as i64, sign)
+        };
+        pairs.chunks(BATCH_PAIRS).zip(&judged).map(note).collect()
+    }
+
+    /// Notes what becomes of `events`, each of which stands for some `rows`, and returns the executions that count.
+    fn note(&mut self, events: &Events, kept: &[bool], rows: impl Fn(usize) -> i64, sign: i64) -> Events {
+        let counts = &mut self.counts;
+        let shift = |count: &mut u64, by: i64| *count = count.saturating_add_signed(by * sign);
+        events.filter(|event: Event<'_>| {
+            let is_kept = kept[event.row()];
+            shift(if is_kept { &mut counts.rows.applied } else { &mut counts.rows.filtered }, rows(event.row()));
+            match event.lifecycle() {
+                _ if event.verify_only() => {}
+                _ if !is_kept => shift(&mut counts.too_long, self.filter.is_too_long(event).into()),
+                Lifecycle::End if event.start().is_some() => return true,
+                Lifecycle::End => shift(&mut counts.instants, 1),
+                Lifecycle::Start => shift(&mut counts.unfinished, 1),
+                Lifecycle::Other(_) => {}
+            }
+            false
+        })
+    }
+}
+
+/// Gives `pairing` rows that need no numbers, since risk knows an execution by its content.
+pub(crate) fn add_rows(pairing: &mut Pairing, rows: Events) {
+    let numbers = vec![0; rows.len()];
+    pairing.add(rows, numbers);
+}
