@@ -79,7 +79,7 @@ impl RunnerState {
     }
 }
 
-type Report<'a> = dyn FnMut(Outcome) -> io::Result<()> + 'a;
+type OnOutcome<'a> = dyn FnMut(Outcome) -> io::Result<()> + 'a;
 
 /// Gives a stream its events, and replays the instances whose past has changed.
 ///
@@ -168,7 +168,7 @@ impl Runner {
         step: &Step,
         stream: &mut dyn Stream,
         log: &mut dyn EventLog,
-        report: &mut Report<'_>,
+        report: &mut OnOutcome<'_>,
     ) -> Result<(), RunError> {
         let mut run = Run { runner: self, stream, log, report };
         match step {
@@ -209,7 +209,7 @@ struct Run<'a, 'r> {
     runner: &'a mut Runner,
     stream: &'a mut dyn Stream,
     log: &'a mut dyn EventLog,
-    report: &'a mut Report<'r>,
+    report: &'a mut OnOutcome<'r>,
 }
 
 impl Run<'_, '_> {

@@ -51,8 +51,8 @@ impl State {
             unfinished: self.expired + open as u64,
             too_long: self.too_long.unsigned_abs(),
         };
-        let ledger = self.counts.migrate(self.set_aside);
-        let state = RiskState { counts, pairing: PairingState::default(), ledger };
+        let counter = self.counts.migrate(self.set_aside);
+        let state = RiskState { counts, pairing: PairingState::default(), counter };
         let mut risk = IncrementalRisk::new(state, filter.clone(), limits, stores)?;
         for events in history {
             add_rows(&mut risk.pairing, risk.executions.strip(&filter.by_name(&events?).filter(needs_pairing)));

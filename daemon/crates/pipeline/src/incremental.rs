@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_pairing::{Arrival, ChunkId, Pairing, PairingState, RowStore};
-use weir_risk::{Counting, Ledger, LedgerState, Limits, Shelf};
+use weir_risk::{CounterState, Counting, ExecutionStore, IncrementalCounter, Limits};
 use weir_schemas::{Events, Time};
 
 use crate::executions::{Counts, Executions, add_rows};
@@ -12,28 +12,28 @@ use crate::{Coverage, Error, Filter, RowCounts};
 
 const PAIRING: weir_pairing::Limits = weir_pairing::Limits { new: 8 << 20, kept: 32 << 20 };
 
-/// Where a [`IncrementalRisk`] keeps what is not in memory.
+/// Where an [`IncrementalRisk`] keeps what is not in memory.
 #[derive(Clone)]
 pub struct Stores {
     /// For starts and ends.
     pub rows: Arc<dyn RowStore>,
     /// For the executions that have been counted.
-    pub executions: Arc<dyn Shelf>,
+    pub executions: Arc<dyn ExecutionStore>,
 }
 
-/// What a [`IncrementalRisk`] needs, beside its stores, to go on after a restart.
+/// What an [`IncrementalRisk`] needs, beside its stores, to go on after a restart.
 #[derive(Debug, Deserialize)]
 pub struct RiskState {
     pub(crate) counts: Counts,
     pub(crate) pairing: PairingState,
-    pub(crate) ledger: LedgerState,
+    pub(crate) counter: CounterState,
 }
 
 impl RiskState {
     /// The state before any event that is still known. `earlier` rows count as applied.
     pub fn new(counting: Counting, earlier: u64) -> Self {
         let counts = Counts { rows: RowCounts { applied: earlier, ..RowCounts::default() }, ..Counts::default() };
-        Self { counts, pairing: PairingState::default(), ledger: LedgerState::new(counting) }
+        Self { counts, pairing: PairingState::default(), counter: CounterState::new(counting) }
     }
 }
 
@@ -41,7 +41,7 @@ impl RiskState {
 pub struct IncrementalRisk {
     pub(crate) executions: Executions,
     pub(crate) pairing: Pairing,
-    ledger: Ledger,
+    counter: IncrementalCounter,
 }
 
 impl IncrementalRisk {
@@ -50,39 +50,39 @@ impl IncrementalRisk {
         Ok(Self {
             executions: Executions::new(filter, state.counts),
             pairing: Pairing::new(state.pairing, Arrival::AnyOrder, PAIRING, Some(stores.rows)),
-            ledger: Ledger::new(state.ledger, limits, stores.executions)?,
+            counter: IncrementalCounter::new(state.counter, limits, stores.executions)?,
         })
     }
 
     /// Takes more events. They are counted by the next [`Self::settle`] at the latest.
     pub fn add(&mut self, events: &Events) -> Result<(), Error> {
-        add_rows(&mut self.pairing, self.executions.take(events, &mut self.ledger)?);
+        add_rows(&mut self.pairing, self.executions.take(events, &mut self.counter)?);
         if self.pairing.is_full() { self.pair() } else { Ok(()) }
     }
 
     /// Brings the counts up to date with every event given.
     pub fn settle(&mut self) -> Result<(), Error> {
         self.pair()?;
-        Ok(self.ledger.settle()?)
+        Ok(self.counter.settle()?)
     }
 
     /// Lets go of history before `horizon`. The counts stay.
     pub fn forget_before(&mut self, horizon: Time) -> Result<(), Error> {
         self.pair()?;
         self.pairing.forget_before(horizon);
-        Ok(self.ledger.forget_before(horizon)?)
+        Ok(self.counter.forget_before(horizon)?)
     }
 
     /// Settles, stores what is only in memory, and returns what deserializes as a [`RiskState`].
     pub fn save(&mut self) -> Result<impl Serialize, Error> {
         self.pair()?;
         self.pairing.flush()?;
-        Ok((self.executions.counts, self.pairing.state(), self.ledger.save()?))
+        Ok((self.executions.counts, self.pairing.state(), self.counter.save()?))
     }
 
     /// The matrices and their executions, as of the last settling.
-    pub fn ledger(&self) -> &Ledger {
-        &self.ledger
+    pub fn counter(&self) -> &IncrementalCounter {
+        &self.counter
     }
 
     /// What became of the rows, as of the last settling.
@@ -92,16 +92,16 @@ impl IncrementalRisk {
 
     /// What became of the starts and ends, as of the last settling.
     pub fn coverage(&self) -> Coverage {
-        self.executions.coverage(self.ledger.executions(), self.ledger.set_aside())
+        self.executions.coverage(self.counter.executions(), self.counter.set_aside())
     }
 
     /// Everything in either store that it still needs.
     pub fn chunk_ids(&self) -> impl Iterator<Item = ChunkId> {
-        self.ledger.history().parts().map(|(_, id)| id).chain(self.pairing.chunk_ids())
+        self.counter.history().parts().map(|(_, id)| id).chain(self.pairing.chunk_ids())
     }
 
     fn pair(&mut self) -> Result<(), Error> {
         let changes = self.pairing.settle()?;
-        self.executions.apply(&changes, &mut self.ledger)
+        self.executions.apply(&changes, &mut self.counter)
     }
 }

@@ -6,8 +6,8 @@
 //!                                                  +-> in event-time order -> a stream -> findings
 //! ```
 //!
-//! A [`Pipeline`] answers once for a finished log. A daemon runs the same stages on a log that grows: [`IncrementalRisk`] for
-//! the matrix, and a [`Sequencer`](weir_order::Sequencer) for streams. `examples/orders.rs` is a short program.
+//! A [`Pipeline`] answers once for a finished log. A daemon runs the same stages on a log that grows: [`IncrementalRisk`]
+//! for the matrix, and a [`Sequencer`](weir_order::Sequencer) for streams. `examples/orders.rs` uses it.
 
 mod error;
 mod executions;

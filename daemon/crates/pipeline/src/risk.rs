@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use weir_order::Reorder;
 use weir_pairing::{Arrival, ChunkId, Pairing, PairingState, Repeats, RowStore, Rows};
 use weir_report::wording::counted;
-use weir_risk::{Counting, Limits, Matrix, Scope, Survey, Weights};
+use weir_risk::{BatchCounter, Counting, Limits, Matrix, Scope, Weights};
 use weir_schemas::Time;
 use weir_spill::{Spill, Spilled};
 
@@ -48,8 +48,8 @@ impl Pipeline {
     pub fn risk(&self, input: impl Input, options: &RiskOptions, reading: &mut Reading) -> Result<Risk, Error> {
         let scope = options.counting.scopes.first().copied().unwrap_or_default();
         let counting = Counting { scopes: [scope].into(), ..options.counting.clone() };
-        let mut survey = Survey::new(counting, options.limits, self.setup.spill.clone());
-        let coverage = self.survey(input, &mut survey, reading)?;
+        let mut counter = BatchCounter::new(counting, options.limits, self.setup.spill.clone());
+        let coverage = self.count(input, &mut counter, reading)?;
         if reading.events == 0 && reading.skipped > 0 && coverage.too_long == 0 {
             let why = format!("every record ({} in all) was skipped by filters or the preset", reading.skipped);
             return Err(Error::Unusable(why));
@@ -57,18 +57,18 @@ impl Pipeline {
         if coverage.executions == 0 {
             return Err(Error::Unusable(why_no_executions(coverage)));
         }
-        let matrix = survey.matrix(scope, options.window)?.weighted(options.weights);
-        let why_empty = matrix.is_empty().then(|| why_empty(scope, options.window, &mut survey));
+        let matrix = counter.matrix(scope, options.window)?.weighted(options.weights);
+        let why_empty = matrix.is_empty().then(|| why_empty(scope, options.window, &mut counter));
         Ok(Risk { matrix, coverage, why_empty })
     }
 
-    /// Gives `survey` the executions of `input`.
-    fn survey(&self, input: impl Input, survey: &mut Survey, reading: &mut Reading) -> Result<Coverage, Error> {
+    /// Gives `counter` the executions of `input`.
+    fn count(&self, input: impl Input, counter: &mut BatchCounter, reading: &mut Reading) -> Result<Coverage, Error> {
         let mut executions = Executions::new(self.filter.clone(), Counts::default());
         let mut at_once = Pairing::new(PairingState::default(), Arrival::AnyOrder, AT_ONCE, None);
         let mut sorted = self.setup.reorder();
         reading.read(input, self.setup.reorder(), |events| {
-            let rows = executions.take(&events, survey)?;
+            let rows = executions.take(&events, counter)?;
             if !sorted.is_empty() {
                 return Ok(sorted.push(rows)?);
             }
@@ -78,21 +78,21 @@ impl Pipeline {
             }
             Ok(())
         })?;
-        executions.apply(&at_once.finish()?, survey)?;
-        self.pair_in_turns(sorted, &mut executions, survey)?;
+        executions.apply(&at_once.finish()?, counter)?;
+        self.pair_in_turns(sorted, &mut executions, counter)?;
 
         let rows = executions.counts.rows;
         reading.events += rows.applied;
         reading.skipped += rows.filtered;
         reading.duplicates += rows.repeats;
-        Ok(executions.coverage(survey.executions(), 0))
+        Ok(executions.coverage(counter.executions(), 0))
     }
 
     fn pair_in_turns(
         &self,
         mut sorted: Reorder,
         executions: &mut Executions,
-        survey: &mut Survey,
+        counter: &mut BatchCounter,
     ) -> Result<(), Error> {
         let store = SpilledRows { spill: self.setup.spill.clone(), chunks: Mutex::default() };
         let mut pairing = Pairing::new(PairingState::default(), Arrival::InOrder, IN_TURNS, Some(Arc::new(store)));
@@ -103,10 +103,10 @@ impl Pipeline {
             executions.counts.rows.repeats += (rows.len() - fresh.len()) as u64;
             add_rows(&mut pairing, fresh);
             if pairing.is_full() {
-                executions.apply(&pairing.settle()?, survey)?;
+                executions.apply(&pairing.settle()?, counter)?;
             }
         }
-        executions.apply(&pairing.finish()?, survey)
+        executions.apply(&pairing.finish()?, counter)
     }
 }
 
@@ -130,17 +130,17 @@ impl RowStore for SpilledRows {
     }
 }
 
-fn why_empty(scope: Scope, window: Option<i64>, survey: &mut Survey) -> String {
+fn why_empty(scope: Scope, window: Option<i64>, counter: &mut BatchCounter) -> String {
     let wider = match scope {
         Scope::SameResource => &[Scope::CrossCase, Scope::All][..],
         Scope::CrossCase => &[Scope::All],
         Scope::All => &[],
     };
     let mut why = String::new();
-    if scope == Scope::SameResource && !survey.has_resources() {
+    if scope == Scope::SameResource && !counter.has_resources() {
         why += "no execution names a resource (see --resource and risk.resources), so ";
     }
-    let overlaps = |&wider: &Scope| Some((wider, survey.matrix(wider, window).ok()?.overlapping_pairs()));
+    let overlaps = |&wider: &Scope| Some((wider, counter.matrix(wider, window).ok()?.overlapping_pairs()));
     why + &why_no_overlaps(scope, wider.iter().filter_map(overlaps))
 }
 

@@ -8,7 +8,7 @@ use weir_schemas::Time;
 use crate::count::Cells;
 use crate::spans::Activities;
 use crate::tally::Tally;
-use crate::{Counting, LedgerState, Scope, history};
+use crate::{CounterState, Counting, Scope, history};
 
 /// The first fields of its checkpoint. Those of pairing followed.
 #[derive(Deserialize)]
@@ -26,9 +26,9 @@ pub struct Counts {
 
 impl Counts {
     /// The same counts as they are saved now.
-    pub fn migrate(self, set_aside: u64) -> LedgerState {
+    pub fn migrate(self, set_aside: u64) -> CounterState {
         let Self { scopes, factor, resources, activities, executions, cells, history, horizon, .. } = self;
         let tally = Tally::with_counts(Counting { scopes, factor, resources }, activities, executions, cells);
-        LedgerState { tally, history, horizon, set_aside }
+        CounterState { tally, history, horizon, set_aside }
     }
 }

@@ -21,11 +21,11 @@ pub const CHUNK: usize = if cfg!(test) { 16 } else { 1 << 17 };
 /// Executions that are counted at a time, which bounds memory.
 pub const BATCH: usize = 4 * CHUNK;
 
-/// Names something on a [`Shelf`].
+/// Names a chunk in an [`ExecutionStore`].
 pub type ChunkId = u64;
 
 /// Where history is kept when it is not in memory. What is put there never changes.
-pub trait Shelf: Send + Sync {
+pub trait ExecutionStore: Send + Sync {
     /// Stores executions. Their ids, instances and attributes need not be kept.
     fn put(&self, executions: &Events) -> io::Result<ChunkId>;
     /// Reads executions back.
@@ -50,7 +50,7 @@ pub struct Chunk {
 /// Executions in chunks, of which the last is still growing. A clone is cheap and stays as it was.
 #[derive(Clone)]
 pub struct History {
-    shelf: Arc<dyn Shelf>,
+    store: Arc<dyn ExecutionStore>,
     /// The settings, with no counts.
     blank: Arc<Tally>,
     chunks: Vec<Chunk>,
@@ -58,7 +58,7 @@ pub struct History {
     forgotten: Option<Time>,
 }
 
-/// A [`History`] whose rows are all on the shelf.
+/// A [`History`] whose rows are all in the store.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Saved {
     chunks: Vec<Chunk>,
@@ -111,26 +111,26 @@ impl History {
         self.chunks.iter().rev().map(|chunk| self.read(chunk))
     }
 
-    /// What it has on the shelf, in order, each with a number that later versions of that chunk keep.
+    /// What it has in the store, in order, each with a number that later versions of that chunk keep.
     pub fn parts(&self) -> impl Iterator<Item = (u64, ChunkId)> {
         self.chunks.iter().filter_map(|chunk| Some((chunk.part, chunk.id?)))
     }
 
     pub(crate) fn restore(
-        shelf: Arc<dyn Shelf>,
+        store: Arc<dyn ExecutionStore>,
         tally: &Tally,
         Saved { mut chunks, forgotten }: Saved,
     ) -> Result<Self, RiskError> {
         if let Some(Chunk { id: Some(id), rows, .. }) = chunks.last_mut().filter(|last| last.len < CHUNK) {
-            *rows = Some(shelf.get(*id)?);
+            *rows = Some(store.get(*id)?);
         }
-        Ok(Self { shelf, blank: Arc::new(Tally::new(tally.counting().clone(), tally.limits())), chunks, forgotten })
+        Ok(Self { store, blank: Arc::new(Tally::new(tally.counting().clone(), tally.limits())), chunks, forgotten })
     }
 
-    /// Puts the growing chunk on the shelf too, and returns what [`Self::restore`] needs.
+    /// Puts the growing chunk in the store too, and returns what [`Self::restore`] needs.
     pub(crate) fn save(&mut self) -> Result<Saved, RiskError> {
         if let Some(Chunk { id: id @ None, rows: Some(rows), .. }) = self.chunks.last_mut() {
-            *id = Some(self.shelf.put(rows)?);
+            *id = Some(self.store.put(rows)?);
         }
         let chunks = self.chunks.iter().map(|chunk| Chunk { rows: None, ..chunk.clone() }).collect();
         Ok(Saved { chunks, forgotten: self.forgotten })
@@ -267,22 +267,22 @@ impl History {
 
     fn read(&self, chunk: &Chunk) -> Result<Events, RiskError> {
         match (&chunk.rows, chunk.id) {
-            (None, Some(id)) => Ok(self.shelf.get(id)?),
+            (None, Some(id)) => Ok(self.store.get(id)?),
             (rows, _) => Ok(rows.clone().unwrap_or_default()),
         }
     }
 
-    fn chunk(&self, part: u64, rows: Events, shelve: bool) -> Result<Chunk, RiskError> {
+    fn chunk(&self, part: u64, rows: Events, is_stored: bool) -> Result<Chunk, RiskError> {
         let (padding, ends) = (self.padding(), rows.times().iter().copied().map(Time));
         let has_failures = rows.iter().any(|row| row.status() == Status::Failed);
         Ok(Chunk {
             part,
-            id: shelve.then(|| self.shelf.put(&rows)).transpose()?,
+            id: is_stored.then(|| self.store.put(&rows)).transpose()?,
             len: rows.len(),
             reach: Reach::around(rows.iter().map(|row| padding.reach(row))),
             ends: (ends.clone().min().unwrap_or(Time::MAX), ends.max().unwrap_or(Time::MIN)),
             has_failures,
-            rows: (!shelve).then_some(rows),
+            rows: (!is_stored).then_some(rows),
         })
     }
 }

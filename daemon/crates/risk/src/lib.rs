@@ -1,32 +1,32 @@
 //! Counts overlapping executions into the hidden-concurrency matrix.
 //!
-//! A [`Survey`] takes a finished log and answers once. A [`Ledger`] follows a stream in any order of arrival, with its
-//! history on a [`Shelf`]. Both count in the same way, and neither touches a file or a clock.
+//! A [`BatchCounter`] takes a finished log and answers once. An [`IncrementalCounter`] follows a stream in any order of
+//! arrival, with its history in an [`ExecutionStore`]. Both count in the same way, and neither touches a file or a clock.
 
+mod batch;
 mod count;
 mod error;
 mod examples;
 mod extent;
 pub mod format_1;
 mod history;
-mod ledger;
+mod incremental;
 mod lift;
 mod matrix;
 mod settings;
 mod sorted_spans;
 mod span;
 mod spans;
-mod survey;
 mod tally;
 #[cfg(test)]
 mod tests;
 
+pub use batch::BatchCounter;
 pub use error::RiskError;
-pub use history::{ChunkId, History, Shelf, Window};
-pub use ledger::{Ledger, LedgerState};
+pub use history::{ChunkId, ExecutionStore, History, Window};
+pub use incremental::{CounterState, IncrementalCounter};
 pub use matrix::{Grid, MIN_EXECUTIONS, Matrix};
 pub use settings::{Counting, Limits, Scope, Weights};
-pub use survey::Survey;
 
 /// Counts executions: rows that have a start.
 pub trait Counter {

@@ -16,10 +16,10 @@ use crate::record::json;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct History<'a> {
+struct WorkflowHistory<'a> {
     #[serde(borrow)]
     events: Option<Vec<&'a RawValue>>,
-    history: Option<Box<History<'a>>>,
+    history: Option<Box<WorkflowHistory<'a>>>,
     workflow_id: Scalar<'a>,
     run_id: Scalar<'a>,
 }
@@ -74,7 +74,7 @@ pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     }
     let items: Vec<&RawValue> = parse(Preset::Temporal, text)?;
     if items.first().is_some_and(|first| json::at_path(first.get(), &["eventId".into()]).is_some()) {
-        return read_history(History { events: Some(items), ..History::default() }, sink);
+        return read_history(WorkflowHistory { events: Some(items), ..WorkflowHistory::default() }, sink);
     }
     for item in items {
         if let Err(fault) = parse(Preset::Temporal, item.get()).and_then(|history| read_history(history, sink)) {
@@ -84,7 +84,7 @@ pub(super) fn read(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     Ok(())
 }
 
-fn read_history(history: History<'_>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
+fn read_history(history: WorkflowHistory<'_>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     let missing =
         |what| RecordError::new(Reason::MissingField, format_args!("this is no whole Temporal history: {what}"));
     let events = history.events.or(history.history.and_then(|inner| inner.events));

@@ -5,8 +5,8 @@ use rand::prelude::*;
 use weir_schemas::Time;
 
 use super::oracle::{self, counts_of};
-use super::{MemoryShelf, Row, events, execution, new_survey};
-use crate::{Counter, Counting, Ledger, LedgerState, Limits, RiskError, Scope};
+use super::{MemoryStore, Row, batch_counter, events, execution};
+use crate::{Counter, CounterState, Counting, IncrementalCounter, Limits, RiskError, Scope};
 
 fn every_scope() -> Counting {
     Counting { scopes: Scope::ALL.iter().copied().collect(), ..Counting::default() }
@@ -37,55 +37,58 @@ fn random_log(rng: &mut StdRng) -> Vec<Row> {
     rows
 }
 
-fn new_ledger(shelf: &Arc<MemoryShelf>) -> Ledger {
-    Ledger::new(LedgerState::new(every_scope()), Limits::default(), shelf.clone()).expect("nothing to read")
+fn incremental_counter(store: &Arc<MemoryStore>) -> IncrementalCounter {
+    IncrementalCounter::new(CounterState::new(every_scope()), Limits::default(), store.clone())
+        .expect("nothing to read")
 }
 
-fn restarted(mut ledger: Ledger, shelf: &Arc<MemoryShelf>) -> Ledger {
-    let bytes = postcard::to_stdvec(ledger.save().expect("save")).expect("encode");
-    Ledger::new(postcard::from_bytes(&bytes).expect("decode"), Limits::default(), shelf.clone()).expect("restore")
+fn restarted(mut incremental: IncrementalCounter, store: &Arc<MemoryStore>) -> IncrementalCounter {
+    let bytes = postcard::to_stdvec(incremental.save().expect("save")).expect("encode");
+    IncrementalCounter::new(postcard::from_bytes(&bytes).expect("decode"), Limits::default(), store.clone())
+        .expect("restore")
 }
 
 #[test]
-fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
+fn both_counters_match_brute_force_in_any_order_of_arrival() {
     for seed in 0..100 {
         let mut rng = StdRng::seed_from_u64(seed);
         let rows = random_log(&mut rng);
-        let shelf = Arc::new(MemoryShelf::default());
-        let (mut ledger, mut survey) = (new_ledger(&shelf), new_survey(every_scope(), Limits::default()));
+        let store = Arc::new(MemoryStore::default());
+        let (mut incremental, mut at_once) =
+            (incremental_counter(&store), batch_counter(every_scope(), Limits::default()));
         let mut executions = Vec::new();
         for batch in rows.chunks(rng.random_range(1..90)) {
             executions.extend_from_slice(batch);
             let share = if seed % 2 == 0 { 0.0 } else { 0.1 };
             let taken_back = Vec::from_iter(executions.extract_if(.., |_| rng.random_bool(share)));
-            for counter in [&mut survey as &mut dyn Counter, &mut ledger] {
+            for counter in [&mut at_once as &mut dyn Counter, &mut incremental] {
                 counter.add(&events(batch)).unwrap();
                 counter.remove(&events(&taken_back)).unwrap();
             }
             match rng.random_range(0..4) {
-                0 => ledger = restarted(ledger, &shelf),
-                1 => ledger.settle().unwrap(),
+                0 => incremental = restarted(incremental, &store),
+                1 => incremental.settle().unwrap(),
                 _ => {}
             }
         }
-        ledger.settle().unwrap();
-        assert_eq!([ledger.executions(), survey.executions()], [executions.len() as u64; 2], "seed {seed}");
-        for (scope, matrix) in ledger.matrices() {
+        incremental.settle().unwrap();
+        assert_eq!([incremental.executions(), at_once.executions()], [executions.len() as u64; 2], "seed {seed}");
+        for (scope, matrix) in incremental.matrices() {
             let expected = oracle::count(&executions, scope);
-            assert_eq!(counts_of(&matrix), expected, "ledger, seed {seed}, {scope}");
-            assert_eq!(counts_of(&survey.matrix(scope, None).unwrap()), expected, "survey, seed {seed}, {scope}");
+            assert_eq!(counts_of(&matrix), expected, "incremental, seed {seed}, {scope}");
+            assert_eq!(counts_of(&at_once.matrix(scope, None).unwrap()), expected, "at_once, seed {seed}, {scope}");
         }
 
         let Some(edge) = executions.choose(&mut rng).map(|row| row.time) else { continue };
-        let length = ledger.history().newest().unwrap().0 - edge;
+        let length = incremental.history().newest().unwrap().0 - edge;
         executions.retain(|row| row.time > edge);
-        for (scope, matrix) in ledger.history().window(length).unwrap().matrices {
+        for (scope, matrix) in incremental.history().window(length).unwrap().matrices {
             let expected = oracle::count(&executions, scope);
-            assert_eq!(counts_of(&matrix), expected, "ledger's window, seed {seed}, {scope}");
+            assert_eq!(counts_of(&matrix), expected, "incremental's window, seed {seed}, {scope}");
             assert_eq!(
-                counts_of(&survey.matrix(scope, Some(length)).unwrap()),
+                counts_of(&at_once.matrix(scope, Some(length)).unwrap()),
                 expected,
-                "survey's window, seed {seed}, {scope}"
+                "at_once's window, seed {seed}, {scope}"
             );
         }
     }
@@ -93,50 +96,52 @@ fn survey_and_ledger_match_brute_force_in_any_order_of_arrival() {
 
 #[test]
 fn a_late_execution_among_new_ones_reads_only_the_history_that_it_touches() {
-    let shelf = Arc::<MemoryShelf>::default();
-    let mut ledger = new_ledger(&shelf);
+    let store = Arc::<MemoryStore>::default();
+    let mut incremental = incremental_counter(&store);
     let mut rows = Vec::from_iter((0..1000).map(|case| execution(case, "a", case * 100, case * 100 + 50)));
-    ledger.add(&events(&rows)).unwrap();
+    incremental.add(&events(&rows)).unwrap();
     rows.extend([execution("late", "b", 520, 530), execution("new", "b", 99_940, 100_000)]);
-    ledger.add(&events(&rows[1000..])).unwrap();
-    ledger.settle().unwrap();
-    let cell = ledger.matrices()[&Scope::All].cell("b", "a").unwrap();
-    assert_eq!((cell.complete, cell.partial, shelf.reads.load(Ordering::Relaxed)), (1, 1, 1));
+    incremental.add(&events(&rows[1000..])).unwrap();
+    incremental.settle().unwrap();
+    let cell = incremental.matrices()[&Scope::All].cell("b", "a").unwrap();
+    assert_eq!((cell.complete, cell.partial, store.reads.load(Ordering::Relaxed)), (1, 1, 1));
 }
 
 #[test]
 fn what_reaches_past_the_horizon_is_set_aside_whole() {
     let mut rng = StdRng::seed_from_u64(1);
-    let shelf = Arc::new(MemoryShelf::default());
-    let (mut ledger, mut counted) = (new_ledger(&shelf), Vec::new());
+    let store = Arc::new(MemoryStore::default());
+    let (mut incremental, mut counted) = (incremental_counter(&store), Vec::new());
     for now in (0..3000).step_by(100) {
         let horizon = now - 150;
-        ledger.forget_before(Time(horizon)).unwrap();
+        incremental.forget_before(Time(horizon)).unwrap();
         for case in 0..12 {
             let (end, length) = (now + rng.random_range(-100..100), rng.random_range(0..120));
             let row = execution(case % 5, ["a", "b"][case % 2], end - length, end);
-            ledger.add(&events(std::slice::from_ref(&row))).unwrap();
+            incremental.add(&events(std::slice::from_ref(&row))).unwrap();
             counted.extend((end - length - length / 10 >= horizon).then_some(row));
         }
     }
-    ledger.settle().unwrap();
-    assert_eq!(counts_of(&ledger.matrices()[&Scope::CrossCase]), oracle::count(&counted, Scope::CrossCase));
-    assert_eq!(ledger.set_aside(), 360 - counted.len() as u64);
-    assert!(ledger.set_aside() > 0 && ledger.history().parts().count() < 5);
-    assert!(ledger.history().window(2000).unwrap().truncated && !ledger.history().window(100).unwrap().truncated);
+    incremental.settle().unwrap();
+    assert_eq!(counts_of(&incremental.matrices()[&Scope::CrossCase]), oracle::count(&counted, Scope::CrossCase));
+    assert_eq!(incremental.set_aside(), 360 - counted.len() as u64);
+    assert!(incremental.set_aside() > 0 && incremental.history().parts().count() < 5);
+    assert!(
+        incremental.history().window(2000).unwrap().truncated && !incremental.history().window(100).unwrap().truncated
+    );
 }
 
-fn survey_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
+fn matrix_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
     let scope = *counting.scopes.first().expect("a scope");
-    let mut survey = new_survey(counting, limits);
-    survey.add(&events(rows))?;
-    survey.matrix(scope, None)
+    let mut at_once = batch_counter(counting, limits);
+    at_once.add(&events(rows))?;
+    at_once.matrix(scope, None)
 }
 
 #[test]
 fn a_pad_is_exact_where_floats_fall_short() {
     let rows = [execution(1, "a", 0, 100), execution(2, "b", 128, 128), execution(3, "c", 129, 129)];
-    let matrix = survey_of(&rows, Counting { factor: 0.29, ..Counting::default() }, Limits::default()).unwrap();
+    let matrix = matrix_of(&rows, Counting { factor: 0.29, ..Counting::default() }, Limits::default()).unwrap();
     assert_eq!(
         Vec::from_iter(matrix.cells().map(|cell| (cell.other, cell.almost))),
         [("b".into(), 1), ("a".into(), 1)]
@@ -148,7 +153,7 @@ fn a_map_of_back_ends_gives_activities_their_resources() {
     let rows = [execution(1, "a", 0, 9), execution(2, "b", 0, 9), execution(3, "c", 0, 9)];
     let resources = [("a", "db"), ("b", "db"), ("c", "mail")].map(|(k, v)| (k.into(), vec![v.into()])).into();
     let counting = Counting { scopes: [Scope::SameResource].into(), resources, ..Counting::default() };
-    let top = survey_of(&rows, counting, Limits::default()).unwrap().top_rare(5);
+    let top = matrix_of(&rows, counting, Limits::default()).unwrap().top_rare(5);
     assert_eq!(Vec::from_iter(top.iter().map(|cell| (&*cell.activity, &*cell.other))), [("a", "b")]);
 }
 
@@ -157,7 +162,7 @@ fn top_lists_give_a_pair_once_from_its_more_exposed_side() {
     let mut rows: Vec<Row> = (0..30).map(|i| execution(i, "busy", i * 100, i * 100 + 10)).collect();
     rows.extend((0..10).map(|i| execution(100 + i, "quiet", i * 100, i * 100 + 10)));
     rows.push(execution(200, "rare", 2900, 2905));
-    let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
+    let matrix = matrix_of(&rows, Counting::default(), Limits::default()).unwrap();
     let brief = |cells: Vec<weir_schemas::Cell>| Vec::from_iter(cells.into_iter().map(|c| (c.activity, c.exposure)));
     assert_eq!(brief(matrix.top(5)), [("quiet".into(), 1.0)]);
     assert_eq!(brief(matrix.top_rare(5)), [("rare".into(), 1.0)]);
@@ -173,7 +178,7 @@ fn unrelated_activities_are_as_exposed_as_chance_says() {
             rows.push(execution(rows.len(), activity, start, start + rng.random_range(0..2 * length)));
         }
     }
-    let matrix = survey_of(&rows, Counting::default(), Limits::default()).unwrap();
+    let matrix = matrix_of(&rows, Counting::default(), Limits::default()).unwrap();
     assert_eq!(matrix.len(), 9);
     for cell in matrix.cells() {
         assert!((0.85..1.15).contains(&(cell.exposure / cell.chance)), "{cell:?}");
@@ -185,15 +190,15 @@ fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
     for seed in 0..40 {
         let mut rows = random_log(&mut StdRng::seed_from_u64(seed));
         rows.truncate(15);
-        let mut ledger = new_ledger(&Arc::default());
-        ledger.add(&events(&rows)).and_then(|()| ledger.settle()).unwrap();
-        for (scope, matrix) in ledger.matrices() {
-            let examples = ledger.history().examples("a0", "a1", scope, 3).unwrap();
+        let mut incremental = incremental_counter(&Arc::default());
+        incremental.add(&events(&rows)).and_then(|()| incremental.settle()).unwrap();
+        for (scope, matrix) in incremental.matrices() {
+            let examples = incremental.history().examples("a0", "a1", scope, 3).unwrap();
             assert_eq!(examples.is_empty(), matrix.cell("a0", "a1").is_none(), "seed {seed}, {scope}");
             for example in examples {
-                let mut survey = new_survey(every_scope(), Limits::default());
-                survey.add(&example).unwrap();
-                assert!(survey.matrix(scope, None).unwrap().cell("a0", "a1").is_some(), "seed {seed}, {scope}");
+                let mut at_once = batch_counter(every_scope(), Limits::default());
+                at_once.add(&example).unwrap();
+                assert!(at_once.matrix(scope, None).unwrap().cell("a0", "a1").is_some(), "seed {seed}, {scope}");
             }
         }
     }
@@ -202,7 +207,7 @@ fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
 #[test]
 fn limits_refuse_with_their_cause() {
     let rows: Vec<Row> = (0..40).map(|i| execution(i, &format!("get /orders/{i}"), 0, 9)).collect();
-    let refusal = |activities, cells| survey_of(&rows, Counting::default(), Limits { activities, cells }).err();
+    let refusal = |activities, cells| matrix_of(&rows, Counting::default(), Limits { activities, cells }).err();
     assert!(
         matches!(refusal(39, 9999), Some(RiskError::TooManyActivities { example, .. }) if example == "get /orders/39")
     );

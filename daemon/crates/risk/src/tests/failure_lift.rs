@@ -3,8 +3,8 @@ use std::sync::Arc;
 use rand::prelude::*;
 use weir_schemas::{Cell, Status};
 
-use super::{MemoryShelf, Row, events, execution, new_survey};
-use crate::{Counter, Counting, Ledger, LedgerState, Limits, Scope};
+use super::{MemoryStore, Row, batch_counter, events, execution};
+use crate::{Counter, CounterState, Counting, IncrementalCounter, Limits, Scope};
 
 const PERIOD: i64 = 1_000_000;
 
@@ -26,9 +26,9 @@ fn fail(rows: &mut [Row], mut when: impl FnMut(&Row) -> bool) {
 }
 
 fn harmful(rows: &[Row]) -> Vec<Cell> {
-    let mut survey = new_survey(Counting::default(), Limits::default());
-    survey.add(&events(rows)).expect("few activities");
-    survey.matrix(Scope::CrossCase, None).expect("few cells").harmful(10)
+    let mut at_once = batch_counter(Counting::default(), Limits::default());
+    at_once.add(&events(rows)).expect("few activities");
+    at_once.matrix(Scope::CrossCase, None).expect("few cells").harmful(10)
 }
 
 fn planted(seed: u64) -> Vec<Row> {
@@ -54,12 +54,13 @@ fn finds_the_one_harmful_pair_among_busier_ones() {
 }
 
 #[test]
-fn a_ledger_gives_the_lift_of_a_survey() {
+fn both_counters_give_the_same_lift() {
     let rows = planted(0);
-    let state = LedgerState::new(Counting::default());
-    let mut ledger = Ledger::new(state, Limits::default(), Arc::new(MemoryShelf::default())).unwrap();
-    ledger.add(&events(&rows)).unwrap();
-    let matrix = ledger.matrices().remove(&Scope::CrossCase).unwrap().with_lift_of(&ledger.history().lift().unwrap());
+    let state = CounterState::new(Counting::default());
+    let mut incremental = IncrementalCounter::new(state, Limits::default(), Arc::new(MemoryStore::default())).unwrap();
+    incremental.add(&events(&rows)).unwrap();
+    let matrix =
+        incremental.matrices().remove(&Scope::CrossCase).unwrap().with_lift_of(&incremental.history().lift().unwrap());
     assert_eq!(matrix.harmful(10), harmful(&rows));
 }
 

@@ -1,4 +1,4 @@
-//! Holds the survey and the ledger to the definitions. Chunks, slices and bands are tiny here, so small logs cross them.
+//! Holds the counter and the counter to the definitions. Chunks, slices and bands are tiny here, so small logs cross them.
 
 mod exactness;
 mod failure_lift;
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use weir_schemas::{Events, EventsBuilder, NewEvent, Status, Time};
 
-use crate::{ChunkId, Counting, Limits, Shelf, Survey};
+use crate::{BatchCounter, ChunkId, Counting, ExecutionStore, Limits};
 
 /// An event as tests write it.
 #[derive(Clone, Debug, Default)]
@@ -44,17 +44,17 @@ fn events(rows: &[Row]) -> Events {
     builder.finish()
 }
 
-fn new_survey(counting: Counting, limits: Limits) -> Survey {
-    Survey::new(counting, limits, Arc::new(weir_spill::InMemory))
+fn batch_counter(counting: Counting, limits: Limits) -> BatchCounter {
+    BatchCounter::new(counting, limits, Arc::new(weir_spill::InMemory))
 }
 
 #[derive(Default)]
-struct MemoryShelf {
+struct MemoryStore {
     chunks: Mutex<Vec<Events>>,
     reads: AtomicUsize,
 }
 
-impl Shelf for MemoryShelf {
+impl ExecutionStore for MemoryStore {
     fn put(&self, executions: &Events) -> io::Result<ChunkId> {
         let mut chunks = self.chunks.lock().expect("no holder panics");
         chunks.push(executions.clone());

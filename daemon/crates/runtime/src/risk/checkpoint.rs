@@ -64,7 +64,7 @@ pub fn restore(context: &RiskContext, filter: &Filter, chunks: &Arc<ChunkFiles>)
         }
     };
     ensure!(
-        *risk.ledger().counting() == settings.counting() && mark.filter == fingerprint,
+        *risk.counter().counting() == settings.counting() && mark.filter == fingerprint,
         "the matrix in {} was counted with other scopes, filters, factor or resources; go back to those, or run \
          `weir rebuild` with the new settings to count history again",
         context.dir.root().display()

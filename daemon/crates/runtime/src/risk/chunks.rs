@@ -10,7 +10,7 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use arrow_array::{RecordBatch, StringArray};
 use weir_pairing::{RowStore, Rows};
-use weir_risk::{ChunkId, History, Shelf};
+use weir_risk::{ChunkId, ExecutionStore, History};
 use weir_schemas::Events;
 use weir_store::{AtPath, Checkpoint, DataDir, keep_numbered_files, numbered_files, parquet};
 
@@ -68,7 +68,7 @@ impl ChunkFiles {
     }
 }
 
-impl Shelf for ChunkFiles {
+impl ExecutionStore for ChunkFiles {
     fn put(&self, executions: &Events) -> io::Result<ChunkId> {
         self.write(EXECUTIONS, |path| Ok(parquet::write(&path, &to_table(executions)?)?))
     }

@@ -59,7 +59,7 @@ impl RiskConsumer {
             consumer.write_checkpoint()?;
         } else if consumer.mark.read > 0 && consumer.context.mode != Mode::Rebuild {
             // A crash may have come between the checkpoint and this, and an idle daemon saves no other.
-            consumer.chunks.show(consumer.risk.ledger().history())?;
+            consumer.chunks.show(consumer.risk.counter().history())?;
         }
         Ok(consumer)
     }
@@ -125,12 +125,12 @@ impl RiskConsumer {
                 tracing::warn!("{warning}");
             }
         }
-        let history = Arc::new(self.risk.ledger().history().clone());
+        let history = Arc::new(self.risk.counter().history().clone());
         self.lent.retain(|history| history.strong_count() > 0);
         self.lent.push(Arc::downgrade(&history));
         let events = self.mark.read;
         let count =
-            || Counted { events, matrices: self.risk.ledger().matrices(), history, coverage: self.risk.coverage() };
+            || Counted { events, matrices: self.risk.counter().matrices(), history, coverage: self.risk.coverage() };
         self.context.live.publish(events, count);
         self.context.live.update(|progress| {
             progress.counted = self.mark.position;
@@ -143,7 +143,7 @@ impl RiskConsumer {
     fn write_checkpoint(&mut self) -> Result<Position> {
         self.chunks.checkpoint().save(&(&self.mark, self.risk.save()?))?;
         self.publish()?;
-        self.chunks.show(self.risk.ledger().history())?;
+        self.chunks.show(self.risk.counter().history())?;
 
         let newest = (self.mark.position, self.risk.chunk_ids().collect());
         let (fallback, mut needed) = std::mem::replace(&mut self.saved, newest);

@@ -45,7 +45,7 @@ pub struct RiskProgress {
     pub rows: RowCounts,
 }
 
-/// The ledger at one moment.
+/// The counter at one moment.
 pub struct Counted {
     pub events: u64,
     pub matrices: BTreeMap<Scope, Matrix>,

@@ -124,7 +124,7 @@ impl Task {
         let position = log.start();
         // What came since a stream was added is news. One that has run since may have findings up to the very end.
         let until = self.added_at.locked().unwrap_or_else(|| log.end());
-        // History that has been cut disproves nothing until it has said how far back it is whole.
+        // After the log has been cut, no finding is withdrawn until a `Horizon` entry is read.
         let horizon = (position > Position(0)).then_some(Time::MAX);
         let news = if self.was_lost.load(Ordering::Relaxed) { News::ALL } else { News::new(now()) };
         Ok(Place { position, recompute_until: Some(until), horizon, news })

@@ -11,7 +11,7 @@ use crate::history::{self, BATCH};
 use crate::span::{Padding, Reach};
 use crate::spans::Spans;
 use crate::tally::Tally;
-use crate::{Counter, Counting, History, Limits, Matrix, RiskError, Scope, Shelf};
+use crate::{Counter, Counting, ExecutionStore, History, Limits, Matrix, RiskError, Scope};
 
 /// The most bytes of executions that gather, however few they are.
 const GATHERED_BYTES: usize = 64 << 20;
@@ -20,24 +20,24 @@ const GATHERED_BYTES: usize = 64 << 20;
 ///
 /// Executions gather until [`Self::settle`]. Settling costs in proportion to what gathered plus the history that it
 /// reaches back over, so it pays to settle less often when they are very late or long. After an error, restore it afresh.
-pub struct Ledger {
-    state: LedgerState,
+pub struct IncrementalCounter {
+    state: CounterState,
     history: History,
     gathered: Vec<Events>,
     gathered_rows: usize,
     gathered_bytes: usize,
 }
 
-/// What a [`Ledger`] needs, beside its shelf, to go on after a restart.
+/// What an [`IncrementalCounter`] needs, beside its store, to go on after a restart.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct LedgerState {
+pub struct CounterState {
     pub(crate) tally: Tally,
     pub(crate) history: history::Saved,
     pub(crate) horizon: Time,
     pub(crate) set_aside: u64,
 }
 
-impl LedgerState {
+impl CounterState {
     /// The state before any event.
     pub fn new(counting: Counting) -> Self {
         let tally = Tally::new(counting, Limits::default());
@@ -45,11 +45,11 @@ impl LedgerState {
     }
 }
 
-impl Ledger {
-    /// A ledger that goes on from `state`, whose chunks are on `shelf`.
-    pub fn new(mut state: LedgerState, limits: Limits, shelf: Arc<dyn Shelf>) -> Result<Self, RiskError> {
+impl IncrementalCounter {
+    /// A counter that goes on from `state`, whose chunks are in `store`.
+    pub fn new(mut state: CounterState, limits: Limits, store: Arc<dyn ExecutionStore>) -> Result<Self, RiskError> {
         state.tally.set_limits(limits);
-        let history = History::restore(shelf, &state.tally, take(&mut state.history))?;
+        let history = History::restore(store, &state.tally, take(&mut state.history))?;
         Ok(Self { state, history, gathered: Vec::new(), gathered_rows: 0, gathered_bytes: 0 })
     }
 
@@ -79,7 +79,7 @@ impl Ledger {
     }
 
     /// Settles, stores what is only in memory, and returns the state to save.
-    pub fn save(&mut self) -> Result<&LedgerState, RiskError> {
+    pub fn save(&mut self) -> Result<&CounterState, RiskError> {
         self.settle()?;
         self.state.history = self.history.save()?;
         Ok(&self.state)
@@ -120,7 +120,7 @@ impl Ledger {
     }
 }
 
-impl Counter for Ledger {
+impl Counter for IncrementalCounter {
     /// It settles if many have gathered.
     fn add(&mut self, executions: &Events) -> Result<(), RiskError> {
         let countable = self.within_history(&executions.without(&["id", "instance", "attributes"]));

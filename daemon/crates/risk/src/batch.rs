@@ -14,7 +14,7 @@ use crate::{Counter, Counting, Limits, Matrix, RiskError, Scope};
 /// Gathers executions in any order, at 40 bytes each, and counts any scope from them. Past four million it spills.
 ///
 /// ```
-/// use weir_risk::{Counter, Counting, Limits, Scope, Survey};
+/// use weir_risk::{BatchCounter, Counter, Counting, Limits, Scope};
 /// use weir_schemas::{NewEvent, Time};
 ///
 /// let charge = |case, start, end| NewEvent {
@@ -24,13 +24,14 @@ use crate::{Counter, Counting, Limits, Matrix, RiskError, Scope};
 ///     time: Time(end),
 ///     ..NewEvent::default()
 /// };
-/// let mut survey = Survey::new(Counting::default(), Limits::default(), std::sync::Arc::new(weir_spill::InMemory));
-/// survey.add(&[charge("a", 0, 10), charge("b", 5, 15)].into_iter().collect())?;
-/// let top = survey.matrix(Scope::CrossCase, None)?.top_rare(1);
+/// let spill = std::sync::Arc::new(weir_spill::InMemory);
+/// let mut counter = BatchCounter::new(Counting::default(), Limits::default(), spill);
+/// counter.add(&[charge("a", 0, 10), charge("b", 5, 15)].into_iter().collect())?;
+/// let top = counter.matrix(Scope::CrossCase, None)?.top_rare(1);
 /// assert_eq!((top[0].partial, top[0].exposure), (2, 0.8));
 /// # Ok::<(), weir_risk::RiskError>(())
 /// ```
-pub struct Survey {
+pub struct BatchCounter {
     tally: Tally,
     spans: SortedSpans,
     executions: u64,
@@ -38,8 +39,8 @@ pub struct Survey {
     has_failures: bool,
 }
 
-impl Survey {
-    /// An empty survey. Resources are gathered only if `counting` has the same-resource scope.
+impl BatchCounter {
+    /// An empty counter. Resources are gathered only if `counting` has the same-resource scope.
     pub fn new(counting: Counting, limits: Limits, spill: Arc<dyn Spill>) -> Self {
         let tally = Tally::new(counting, limits);
         Self { tally, spans: SortedSpans::new(spill), executions: 0, has_resources: false, has_failures: false }
@@ -91,7 +92,7 @@ impl Survey {
     }
 }
 
-impl Counter for Survey {
+impl Counter for BatchCounter {
     fn add(&mut self, executions: &Events) -> Result<(), RiskError> {
         let added = &mut self.spans.held.added;
         let before = added.len();
