@@ -194,7 +194,9 @@ impl Tracker {
 
     /// The earliest time that an event may still have without being late, if anything is known about that.
     fn earliest_expected(&mut self, now: Time) -> Option<i64> {
-        let (mut slowest, mut earliest, mut idle_lateness) = (None, i64::MAX, 0);
+        let mut slowest = None;
+        let mut earliest = i64::MAX;
+        let mut idle_lateness = 0;
         for (name, source) in &self.sources {
             let inputs = self.state.inputs.get_mut(name).filter(|_| source.known)?;
             let mut has_idle = inputs.is_empty();

@@ -61,7 +61,10 @@ fn by_the_letter(rows: &[Row]) -> Pairs {
     let mut pairs = Pairs::new();
     for rows in rows.chunk_by(|a, b| (a.activity, a.instance) == (b.activity, b.instance)) {
         let is_first = |at: usize| rows[..at].iter().all(|row| row.is_end != rows[at].is_end);
-        let (mut open, mut starts, mut ends, mut alone) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut open = Vec::new();
+        let mut starts = Vec::new();
+        let mut ends = Vec::new();
+        let mut alone = Vec::new();
         for row in (0..rows.len()).filter(|&at| rows[at].instance.is_none() || is_first(at)).map(|at| rows[at]) {
             if !row.is_end {
                 open.push(row);
@@ -127,7 +130,9 @@ fn pairs_are_those_of_the_rule_in_any_order_of_arrival_and_across_restarts() {
         let store = Arc::new(Store::default());
         let limits = Limits { new: 0, kept: rng.random_range(0..20_000) };
         let mut pairing = Pairing::new(Default::default(), Arrival::AnyOrder, limits, Some(store.clone()));
-        let (mut pairs, mut repeats, mut given) = (Pairs::new(), 0, 0);
+        let mut pairs = Pairs::new();
+        let mut repeats = 0;
+        let mut given = 0;
         while given < log.len() {
             let until = log.len().min(given + rng.random_range(1..12));
             add(&mut pairing, &log, given..until);
@@ -153,8 +158,11 @@ fn a_sorted_log_gives_the_same_pairs_and_each_end_its_start_of_that_moment() {
         let mut log = random_log(&mut StdRng::seed_from_u64(seed));
         log.sort_by_key(|row| row.time);
         let mut pairing = spilling(&Arc::default(), Arrival::InOrder);
-        let (mut repeats, mut times) = (Repeats::default(), StartTimes::default());
-        let (mut pairs, mut fresh, mut given) = (Pairs::new(), Vec::new(), 0);
+        let mut repeats = Repeats::default();
+        let mut times = StartTimes::default();
+        let mut pairs = Pairs::new();
+        let mut fresh = Vec::new();
+        let mut given = 0;
         for instant in log.chunk_by(|a, b| a.time == b.time) {
             given += instant.len();
             let filled = times.fill(&repeats.drop_from(&events(instant), |_| false));

@@ -135,7 +135,8 @@ mod tests {
             let names = Vec::from_iter(ids.map(|id| (id.to_string(), id % 7)));
             names.iter().map(|(id, time)| NewEvent { id: Some(id), time: Time(*time), ..NewEvent::default() }).collect()
         };
-        let (mut reading, mut ids) = (Reading::default(), Vec::new());
+        let mut reading = Reading::default();
+        let mut ids = Vec::new();
         let input = Batches([batch(0..8), batch(4..30), batch(0..2), batch(20..40)]);
         let keep = |events: Events| Ok(ids.extend(events.iter().filter_map(|event| event.id()?.parse::<i64>().ok())));
         reading.read(input, Reorder::new(Arc::new(InMemory), 0), keep).unwrap();

@@ -38,7 +38,8 @@ fn overlaps<'a>(
     let of = |label| -> Vec<(Event<'a>, Reach)> {
         executions.iter().filter(|row| row.label() == label).map(|row| (row, padding.reach(row))).collect()
     };
-    let (mut ours, mut theirs) = (of(activity), of(other));
+    let mut ours = of(activity);
+    let mut theirs = of(other);
     ours.sort_unstable_by_key(|(row, _)| (row.status() != Status::Failed, Reverse(row.time())));
     theirs.sort_unstable_by_key(|(_, reach)| reach.lo);
     ours.into_iter().filter_map(move |(row, reach)| {
@@ -53,7 +54,8 @@ fn overlaps<'a>(
 fn in_scope(a: Event<'_>, b: Event<'_>, scope: Scope, counting: &Counting) -> bool {
     let is_one_case = a.case().is_some() && (a.process(), a.case()) == (b.process(), b.case());
     let writes_what_other_uses = |writer: Event<'_>, user: Event<'_>| {
-        let (writer_label, user_label) = (writer.label(), user.label());
+        let writer_label = writer.label();
+        let user_label = user.label();
         let used: Vec<&str> = counting.written_by(&user_label, user).chain(user.reads()).collect();
         counting.written_by(&writer_label, writer).any(|resource| used.contains(&resource))
     };

@@ -25,7 +25,8 @@ impl Extent {
             change[first] += 1;
             change[past] -= 1;
         }
-        let (mut running, mut taken) = (0, 0);
+        let mut running = 0;
+        let mut taken = 0;
         extent.taken_before.extend(change.into_iter().map(|change| {
             running += change;
             taken += u32::from(running > 0);

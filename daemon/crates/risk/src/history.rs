@@ -139,12 +139,15 @@ impl History {
     pub(crate) fn append(&mut self, batches: &[Events]) -> Result<(), RiskError> {
         let first_part = self.chunks.last().map_or(0, |last| last.part + u64::from(last.rows.is_none()));
         let growing = self.chunks.pop_if(|last| last.rows.is_some()).and_then(|last| last.rows);
-        let (mut runs, mut run, mut room) = (Vec::new(), Vec::new(), CHUNK);
+        let mut runs = Vec::new();
+        let mut run = Vec::new();
+        let mut room = CHUNK;
         for mut batch in growing.iter().chain(batches).cloned() {
             while batch.len() >= room {
                 run.push(batch.slice(0..room));
                 runs.push(std::mem::take(&mut run));
-                (batch, room) = (batch.slice(room..batch.len()), CHUNK);
+                batch = batch.slice(room..batch.len());
+                room = CHUNK;
             }
             room -= batch.len();
             run.push(batch);
@@ -202,9 +205,11 @@ impl History {
         times: i64,
         tally: &mut Tally,
     ) -> Result<(), RiskError> {
-        let (extent, padding) = (Extent::of(&spans.executions), self.padding());
+        let extent = Extent::of(&spans.executions);
+        let padding = self.padding();
         let mut touching = chunks.iter().filter(|chunk| extent.touches(chunk.reach)).peekable();
-        let (mut old, mut counted_alone) = (Spans::default(), 0);
+        let mut old = Spans::default();
+        let mut counted_alone = 0;
         while let Some(chunk) = touching.next() {
             let rows = self.read(chunk)?;
             tally.measure(rows.iter().filter(|&row| extent.touches(padding.reach(row)) && admits(row)), &mut old)?;
@@ -242,7 +247,8 @@ impl History {
             return Ok(Arc::default());
         }
         chunks.sort_unstable_by_key(|chunk| std::cmp::Reverse(chunk.ends.1));
-        let (mut tally, mut spans) = (self.blank.emptied([]), Spans::default());
+        let mut tally = self.blank.emptied([]);
+        let mut spans = Spans::default();
         let mut cutoff = after;
         for chunk in chunks {
             if chunk.ends.1 >= cutoff {
@@ -273,7 +279,8 @@ impl History {
     }
 
     fn chunk(&self, part: u64, rows: Events, is_stored: bool) -> Result<Chunk, RiskError> {
-        let (padding, ends) = (self.padding(), rows.times().iter().copied().map(Time));
+        let padding = self.padding();
+        let ends = rows.times().iter().copied().map(Time);
         let has_failures = rows.iter().any(|row| row.status() == Status::Failed);
         Ok(Chunk {
             part,

@@ -54,7 +54,8 @@ impl Matrix {
 
         let mut counts = Vec::new();
         for (a, b, overlaps) in cells.iter() {
-            let (row, column) = (places[a as usize], places[b as usize]);
+            let row = places[a as usize];
+            let column = places[b as usize];
             if row == column {
                 let Overlaps { nested, meeting, near } = overlaps;
                 counts.push(Count {
@@ -210,8 +211,10 @@ impl Matrix {
     }
 
     fn describe(&self, count: &Count) -> Cell {
-        let (row, column) = (count.row as usize, count.column as usize);
-        let ((activity, executions), (other, _)) = (&self.activities[row], &self.activities[column]);
+        let row = count.row as usize;
+        let column = count.column as usize;
+        let (activity, executions) = &self.activities[row];
+        let (other, _) = &self.activities[column];
         let Overlaps { nested, meeting, near } = count.overlaps;
         let exposure = self.weigh(count) / *executions as f64;
         let mut cell = Cell {

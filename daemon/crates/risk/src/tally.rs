@@ -79,7 +79,8 @@ impl Tally {
 
     /// Adds the pairs within `spans` to each scope, `times` over.
     pub fn count_pairs(&mut self, spans: &mut Spans, times: i64) -> Result<(), RiskError> {
-        let (mut pairs, mut by_resource) = (Pairs::new(self.limits.cells), Pairs::new(self.limits.cells));
+        let mut pairs = Pairs::new(self.limits.cells);
+        let mut by_resource = Pairs::new(self.limits.cells);
         if self.cells.keys().any(|&scope| scope != Scope::SameResource) {
             pairs.count(&mut spans.executions, times)?;
         }

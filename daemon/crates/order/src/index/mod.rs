@@ -100,7 +100,8 @@ mod tests {
 
     /// An index of 9,000 blocks, each of one entry, and the cases in each. Case 0 is in all of them.
     fn long_index(store: &mut dyn VolumeStore) -> (Index, Vec<Vec<u32>>) {
-        let (rng, mut index) = (&mut StdRng::seed_from_u64(1), Index::default());
+        let rng = &mut StdRng::seed_from_u64(1);
+        let mut index = Index::default();
         let cases = |_| Vec::from_iter((0..20).map(|i| if i == 0 { 0 } else { rng.random_range(1..30_000) }));
         let blocks = Vec::from_iter((0..9000).map(cases));
         for (position, cases) in (0..).zip(&blocks) {

@@ -134,7 +134,8 @@ impl Postings {
         let mut postings = Vec::with_capacity(self.runs.iter().map(|run| run.postings.len()).sum());
         self.runs.drain(..).for_each(|run| postings.extend(run.postings));
         postings.sort_unstable();
-        let (name, fences) = (store.store(&postings)?, postings.iter().copied().step_by(PAGE).collect());
+        let name = store.store(&postings)?;
+        let fences = postings.iter().copied().step_by(PAGE).collect();
         self.volumes.push_back(Volume { name, oldest, last_block: self.last_block, len: postings.len(), fences });
         self.stored_through = self.last_block;
         Ok(())
@@ -144,7 +145,8 @@ impl Postings {
 impl Volume {
     /// `keys` are sorted, so those on one page share a read.
     fn find(&self, keys: &[Key], store: &mut dyn VolumeStore, found: &mut Vec<(Key, u64)>) -> io::Result<()> {
-        let (mut loaded, mut postings) = (0..0, Vec::new());
+        let mut loaded = 0..0;
+        let mut postings = Vec::new();
         for &key in keys {
             let first = self.fences.partition_point(|&fence| fence < mark(key)).saturating_sub(1);
             let pages = first..self.fences.partition_point(|&fence| fence <= mark(key) | BLOCK_BITS);

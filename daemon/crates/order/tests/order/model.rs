@@ -38,7 +38,8 @@ pub fn random_log(rng: &mut StdRng, len: usize, layout: Layout) -> Vec<Row> {
     let span = len as i64;
     let mut rows: Vec<Row> = (0..len)
         .map(|id| {
-            let (time, is_start) = (rng.random_range(0..span), rng.random_bool(0.4));
+            let time = rng.random_range(0..span);
+            let is_start = rng.random_bool(0.4);
             let near = time / 40 + rng.random_range(0..3);
             Row {
                 id: id.to_string(),
@@ -119,7 +120,9 @@ pub fn sorted_and_paired(rows: &[Row], max_duration: Option<i64>) -> Vec<Row> {
 
 /// Each end closes the newest open start, and the closed starts pair with those ends first in, first out.
 fn pairs<'a>(rows: &[&'a Row]) -> Vec<(&'a Row, &'a Row)> {
-    let (mut open, mut starts, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+    let mut open = Vec::new();
+    let mut starts = Vec::new();
+    let mut ends = Vec::new();
     for (index, &row) in rows.iter().enumerate() {
         if row.is_start {
             open.push(index);

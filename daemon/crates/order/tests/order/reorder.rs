@@ -16,7 +16,9 @@ fn any_order_comes_out_sorted_with_instants_whole() {
         let rng = &mut StdRng::seed_from_u64(seed);
         let mut rows = random_log(rng, 200, LAYOUTS[seed as usize % LAYOUTS.len()]);
         let mut reorder = Reorder::new(Arc::new(InMemory), [0, 20_000, usize::MAX][rng.random_range(0..3)]);
-        let (mut seen, mut last, mut unread) = (Vec::new(), None, &rows[..]);
+        let mut seen = Vec::new();
+        let mut last = None;
+        let mut unread = &rows[..];
         while !unread.is_empty() {
             let batch = unread.split_off(..rng.random_range(1..30).min(unread.len())).unwrap();
             reorder.push(to_events(batch)).unwrap();
@@ -42,7 +44,8 @@ fn pairing_keeps_the_order_and_a_filter_drops_both_rows_of_an_execution() {
         let max_duration = rng.random_bool(0.6).then_some(15);
         let mut sorted = setup(None).reorder();
         rows.chunks(20).for_each(|batch| sorted.push(to_events(batch)).unwrap());
-        let (mut stage, mut seen) = (PairingStage::new(setup(max_duration)), Vec::new());
+        let mut stage = PairingStage::new(setup(max_duration));
+        let mut seen = Vec::new();
         let note = |events: Events| io::Result::Ok(seen.extend(events.iter().map(to_row)));
         stage.drain(&mut sorted, Time::MAX, note).unwrap();
         assert_eq!(seen, sorted_and_paired(&rows, max_duration), "seed {seed}");
@@ -81,7 +84,8 @@ impl Spilled for CountedPage {
 fn a_shuffled_backfill_stays_within_its_budget_while_filling_and_merging() {
     const ROW_BYTES: usize = 10_000;
     const BUDGET: usize = 8 << 20;
-    let (rng, filler) = (&mut StdRng::seed_from_u64(1), "x".repeat(ROW_BYTES));
+    let rng = &mut StdRng::seed_from_u64(1);
+    let filler = "x".repeat(ROW_BYTES);
     let spilled = Counted::default();
     let mut reorder = Reorder::new(Arc::new(spilled.clone()), BUDGET);
     for _ in 0..100 {
@@ -89,7 +93,8 @@ fn a_shuffled_backfill_stays_within_its_budget_while_filling_and_merging() {
         reorder.push((0..50).map(event).collect()).unwrap();
         assert!((reorder.len() - spilled.get()) * ROW_BYTES <= BUDGET);
     }
-    let (mut times, pages) = (Vec::new(), (5000 * ROW_BYTES / BUDGET + 1) * (512 << 10));
+    let mut times = Vec::new();
+    let pages = (5000 * ROW_BYTES / BUDGET + 1) * (512 << 10);
     while let Some(events) = reorder.pop(Time::MAX).unwrap() {
         assert!((reorder.len() + events.len() - spilled.get()) * ROW_BYTES <= BUDGET + pages);
         times.extend_from_slice(events.times());

@@ -47,10 +47,12 @@ impl Witness {
         if !self.replaying.is_empty() && !self.replaying.contains(&case) {
             return None;
         }
-        let (since, forgotten) = (Time(row.time), self.forgotten.filter(|_| self.replaying.is_empty()));
+        let since = Time(row.time);
+        let forgotten = self.forgotten.filter(|_| self.replaying.is_empty());
         let doubt = forgotten.map(|forgotten| Doubt { process: None, case: case.clone(), since, forgotten });
         let seen = self.seen.entry(case.clone()).or_insert(Seen { events: 0, oldest: since, newest: since, doubt });
-        (seen.events, seen.newest) = (seen.events + 1, since);
+        seen.events = seen.events + 1;
+        seen.newest = since;
         self.doubts.extend(seen.doubt.clone());
         let place = seen.events;
         Some(Finding {
@@ -166,7 +168,8 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(mut stream: Witness, setup: Setup) -> Self {
-        let (mut log, volumes) = (Log::default(), Volumes::default());
+        let mut log = Log::default();
+        let volumes = Volumes::default();
         let runner =
             Runner::new(RunnerState::default(), setup.clone(), Box::new(volumes.clone()), &mut stream, &mut log);
         Self {

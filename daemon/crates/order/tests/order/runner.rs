@@ -13,9 +13,11 @@ fn findings_that_stand_are_those_of_the_sorted_log_however_late_its_events_come(
         let rows = random_log(rng, 150, LAYOUTS[seed as usize % LAYOUTS.len()]);
         let mut stream = Witness::new(seed % 2 == 1);
         stream.memory = rng.random_bool(0.4).then(|| rng.random_range(0..3));
-        let (history, max_duration) = (rng.random_range(0..12), rng.random_bool(0.5).then_some(15));
+        let history = rng.random_range(0..12);
+        let max_duration = rng.random_bool(0.5).then_some(15);
         let mut rig = Rig::new(stream, Setup { history, ..setup(max_duration) });
-        let (mut watermark, lateness) = (i64::MIN, rng.random_range(0..10));
+        let mut watermark = i64::MIN;
+        let lateness = rng.random_range(0..10);
         for batch in rows.chunks(rng.random_range(5..25)) {
             rig.accept(to_events(batch));
             if rng.random_bool(0.2) {
@@ -132,7 +134,8 @@ fn a_case_that_the_stream_has_forgotten_is_replayed_before_anything_is_said_of_i
 #[test]
 fn nothing_is_said_of_a_case_that_both_the_stream_and_history_have_forgotten() {
     let mut rig = three_blocks();
-    (rig.stream.memory, rig.log.first) = (Some(0), 1);
+    rig.stream.memory = Some(0);
+    rig.log.first = 1;
     rig.advance(31);
     rig.accept([event("old", 40)].into_iter().collect());
     rig.raised.clear();

@@ -38,7 +38,8 @@ impl Rows {
     /// Rows for a slice of `spans`, the most that one use of a row may add to a count.
     pub fn new(band: Band, spans: usize) -> Self {
         let safe_uses = if cfg!(test) { 7 } else { u32::MAX as usize / spans.max(1) };
-        let (narrow, totals) = (vec![0; band.rows * band.stride()], vec![0; band.rows * band.width]);
+        let narrow = vec![0; band.rows * band.stride()];
+        let totals = vec![0; band.rows * band.width];
         Self { band, narrow, totals, safe_uses, uses_left: safe_uses }
     }
 

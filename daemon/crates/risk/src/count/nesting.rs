@@ -25,13 +25,16 @@ impl<'a> Nesting<'a> {
 
     /// The nested pairs, each in the row of the outer span.
     pub fn count(&self, band: Band) -> Vec<i64> {
-        let (blocks, stride) = (self.rows.len().div_ceil(BLOCK), band.stride());
+        let blocks = self.rows.len().div_ceil(BLOCK);
+        let stride = band.stride();
         let mut counts = Rows::new(band, self.rows.len());
         let mut filed = vec![0u16; blocks];
         // Node `n` sums the blocks from `n` up to `n + lowest_bit(n)`. Nothing is filed after `last_block`.
-        let (mut tree, mut last_block) = (vec![0u32; blocks * stride], 0);
+        let mut tree = vec![0u32; blocks * stride];
+        let mut last_block = 0;
         for (&row, &rank) in self.rows.iter().zip(&self.ranks) {
-            let (block, bit) = (rank as usize / BLOCK, rank as usize % BLOCK);
+            let block = rank as usize / BLOCK;
+            let bit = rank as usize % BLOCK;
             let counts = counts.row(row);
             let mut above = filed[block] >> bit;
             while above != 0 {

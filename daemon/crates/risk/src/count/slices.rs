@@ -23,7 +23,8 @@ pub fn cut(spans: &[Span]) -> Vec<Slice> {
     let shortest = SHORTEST.max(activities * activities / 4).div_ceil(BLOCK);
 
     let mut slices = Vec::new();
-    let (mut first, mut length) = (0, shortest);
+    let mut first = 0;
+    let mut length = shortest;
     while first < blocks.len() {
         let after = (first + length).min(blocks.len());
         let reach = Reach::around(blocks[first..after].iter().copied());
@@ -37,7 +38,8 @@ pub fn cut(spans: &[Span]) -> Vec<Slice> {
             continue;
         }
         slices.push(Slice { own: first * BLOCK..(after * BLOCK).min(spans.len()), reaching_back });
-        (first, length) = (after, shortest);
+        first = after;
+        length = shortest;
     }
     slices
 }

@@ -38,11 +38,14 @@ pub fn count(spans: &[Span], times: i64, cells: &mut Cells) -> Result<(), RiskEr
 
     for first in (0..activities.len()).step_by(BAND) {
         let band = Band { first, width: BAND.min(activities.len() - first), rows: activities.len() };
-        let (nested, meeting, near) = (nesting.count(band), meeting.count(band), near.count(band));
+        let nested = nesting.count(band);
+        let meeting = meeting.count(band);
+        let near = near.count(band);
         // Which span of a pair gets the row differs between the three, so any one of them may be the non-zero one.
         for (i, ((&nested, &meeting), &near)) in nested.iter().zip(&meeting).zip(&near).enumerate() {
             if nested | meeting | near != 0 {
-                let (row, column) = (activities[i / band.width], activities[first + i % band.width]);
+                let row = activities[i / band.width];
+                let column = activities[first + i % band.width];
                 cells.add(row, column, Overlaps { nested, meeting, near }, times)?;
             }
         }
@@ -79,7 +82,8 @@ impl Sweep {
     }
 
     fn has_fewer_pairs_than(&self, limit: usize) -> bool {
-        let (mut pairs, mut closed) = (0, 0);
+        let mut pairs = 0;
+        let mut closed = 0;
         self.opens.iter().enumerate().all(|(opened, edge)| {
             closed += self.closes[closed..].iter().take_while(|close| close.at <= edge.at).count();
             pairs += opened - closed;

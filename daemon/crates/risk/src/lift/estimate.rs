@@ -66,7 +66,8 @@ impl Evidence {
     }
 
     fn closed(self) -> Self {
-        let ((failed, control), [ff, fc, cc]) = (self.in_stretch, self.products);
+        let (failed, control) = self.in_stretch;
+        let [ff, fc, cc] = self.products;
         Self {
             stretch: self.stretch,
             in_stretch: (0.0, 0.0),

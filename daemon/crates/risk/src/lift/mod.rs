@@ -66,9 +66,12 @@ impl Lifts {
     pub fn annotate(&self, cell: &mut Cell) {
         let Some(compared) = self.0.get(&cell.activity) else { return };
         let (failed_meetings, estimate) = compared.others.get(&cell.other).copied().unwrap_or_default();
-        (cell.failures, cell.failed_meetings) = (compared.failures, failed_meetings);
+        cell.failures = compared.failures;
+        cell.failed_meetings = failed_meetings;
         if let Some(Estimate { lift, low, high }) = estimate {
-            (cell.lift, cell.lift_low, cell.lift_high) = (Some(lift), Some(low), Some(high));
+            cell.lift = Some(lift);
+            cell.lift_low = Some(low);
+            cell.lift_high = Some(high);
         }
     }
 
@@ -116,7 +119,8 @@ fn compare(executions: &[&Span], timeline: &Timeline, step: usize) -> (i64, fold
             continue;
         }
         compared += 1;
-        let (stretch, duration) = (place / STRETCH, failure.end - failure.start);
+        let stretch = place / STRETCH;
+        let duration = failure.end - failure.start;
         for other in timeline.met_by(failure, failure.end) {
             others.entry(other.activity).or_default().add(stretch, 1, 0);
         }

@@ -15,15 +15,19 @@ fn every_scope() -> Counting {
 /// Coarse times make ties and zero lengths common.
 fn random_log(rng: &mut StdRng) -> Vec<Row> {
     let pick = |rng: &mut StdRng, choices: &[i64]| *choices.choose(rng).expect("not empty");
-    let (cases, activities) = (pick(rng, &[1, 4, 60]), pick(rng, &[1, 3, 11]));
-    let (period, longest, unit) = (pick(rng, &[20, 400, 4000]), pick(rng, &[3, 40, 300]), pick(rng, &[1, 1, 1 << 44]));
+    let cases = pick(rng, &[1, 4, 60]);
+    let activities = pick(rng, &[1, 3, 11]);
+    let period = pick(rng, &[20, 400, 4000]);
+    let longest = pick(rng, &[3, 40, 300]);
+    let unit = pick(rng, &[1, 1, 1 << 44]);
     let mut rows = Vec::new();
     for _ in 0..rng.random_range(0..220) {
         let start = rng.random_range(0..period) * unit;
         let length = if rng.random_bool(0.02) { period } else { longest };
         let end = start + rng.random_range(0..length) * unit;
         let mut resources = || ["db", "queue", "db"].into_iter().filter(|_| rng.random_bool(0.3)).collect();
-        let (writes, reads) = (resources(), resources());
+        let writes = resources();
+        let reads = resources();
         let activity = format!("a{}", rng.random_range(0..activities));
         let mut row = Row { writes, reads, ..execution(rng.random_range(0..cases), &activity, start, end) };
         row.case.take_if(|_| rng.random_bool(0.1));
@@ -76,7 +80,7 @@ fn both_counters_match_brute_force_in_any_order_of_arrival() {
         for (scope, matrix) in incremental.matrices() {
             let expected = oracle::count(&executions, scope);
             assert_eq!(counts_of(&matrix), expected, "incremental, seed {seed}, {scope}");
-            assert_eq!(counts_of(&at_once.matrix(scope, None).unwrap()), expected, "at_once, seed {seed}, {scope}");
+            assert_eq!(counts_of(&at_once.matrix(scope, None).unwrap()), expected, "at once, seed {seed}, {scope}");
         }
 
         let Some(edge) = executions.choose(&mut rng).map(|row| row.time) else { continue };
@@ -84,11 +88,11 @@ fn both_counters_match_brute_force_in_any_order_of_arrival() {
         executions.retain(|row| row.time > edge);
         for (scope, matrix) in incremental.history().window(length).unwrap().matrices {
             let expected = oracle::count(&executions, scope);
-            assert_eq!(counts_of(&matrix), expected, "incremental's window, seed {seed}, {scope}");
+            assert_eq!(counts_of(&matrix), expected, "incremental window, seed {seed}, {scope}");
             assert_eq!(
                 counts_of(&at_once.matrix(scope, Some(length)).unwrap()),
                 expected,
-                "at_once's window, seed {seed}, {scope}"
+                "window at once, seed {seed}, {scope}"
             );
         }
     }
@@ -111,12 +115,14 @@ fn a_late_execution_among_new_ones_reads_only_the_history_that_it_touches() {
 fn what_reaches_past_the_horizon_is_set_aside_whole() {
     let mut rng = StdRng::seed_from_u64(1);
     let store = Arc::new(MemoryStore::default());
-    let (mut incremental, mut counted) = (incremental_counter(&store), Vec::new());
+    let mut incremental = incremental_counter(&store);
+    let mut counted = Vec::new();
     for now in (0..3000).step_by(100) {
         let horizon = now - 150;
         incremental.forget_before(Time(horizon)).unwrap();
         for case in 0..12 {
-            let (end, length) = (now + rng.random_range(-100..100), rng.random_range(0..120));
+            let end = now + rng.random_range(-100..100);
+            let length = rng.random_range(0..120);
             let row = execution(case % 5, ["a", "b"][case % 2], end - length, end);
             incremental.add(&events(std::slice::from_ref(&row))).unwrap();
             counted.extend((end - length - length / 10 >= horizon).then_some(row));

@@ -14,7 +14,8 @@ fn traffic(rng: &mut StdRng) -> Vec<Row> {
     let mut rows = Vec::new();
     for (activity, count) in busy.chain([("charge".into(), 1200), ("refund".into(), 200)]) {
         for _ in 0..count {
-            let (start, length) = (rng.random_range(0..PERIOD), -400.0 * (1.0 - rng.random::<f64>()).ln());
+            let start = rng.random_range(0..PERIOD);
+            let length = -400.0 * (1.0 - rng.random::<f64>()).ln();
             rows.push(execution(rows.len(), &activity, start, start + length as i64));
         }
     }

@@ -36,7 +36,10 @@ pub fn count(executions: &[Row], scope: Scope) -> Counts {
 }
 
 fn flavour(a: &Row, b: &Row) -> Option<usize> {
-    let (s1, e1, s2, e2) = (a.start?, a.time, b.start?, b.time);
+    let s1 = a.start?;
+    let e1 = a.time;
+    let s2 = b.start?;
+    let e2 = b.time;
     let gap = (s2 - e1).max(s1 - e2);
     [(s1 <= s2 && e2 <= e1) || (s2 <= s1 && e1 <= e2), gap <= 0, gap < (e1 - s1) / 10 + (e2 - s2) / 10]
         .into_iter()

@@ -76,7 +76,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut volumes = VolumeFiles::new(folder.path().join("rules"));
         volumes.keep_only(&[]).unwrap();
-        let (old, new) = (volumes.store(&[1, 2, 3]).unwrap(), volumes.store(&[4, u64::MAX]).unwrap());
+        let old = volumes.store(&[1, 2, 3]).unwrap();
+        let new = volumes.store(&[4, u64::MAX]).unwrap();
         assert_eq!(volumes.load(old, 1..3).unwrap(), [2, 3]);
         volumes.keep_only(&[new]).unwrap();
         assert_eq!(volumes.load(new, 0..2).unwrap(), [4, u64::MAX]);
