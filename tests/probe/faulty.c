@@ -54,7 +54,10 @@ static WeirStatus job_run(const WeirHost *host, WeirBytes settings, WeirBytes jo
         return &plugin;                                 \
     }
 
-PLUGIN(faulty, .version = WEIR_VERSION, .describe = describe, .plan = plan, .job_run = job_run)
+/* Its table ends where that of version 1.0 did. */
+#define FIRST_VERSION {1, 0, offsetof(WeirPlugin, stream_earliest)}
+
+PLUGIN(faulty, .version = FIRST_VERSION, .describe = describe, .plan = plan, .job_run = job_run)
 PLUGIN(renamed, .version = WEIR_VERSION, .describe = describe)
 PLUGIN(babbling, .version = WEIR_VERSION, .describe = babble)
 PLUGIN(future, .version = {WEIR_ABI_MAJOR + 1, 0, sizeof(WeirPlugin)})

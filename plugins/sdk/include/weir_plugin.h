@@ -60,7 +60,7 @@ struct ArrowArray {
 
 /* weir loads a plugin with its own major version and a minor version no higher than its own. */
 #define WEIR_ABI_MAJOR 1
-#define WEIR_ABI_MINOR 0
+#define WEIR_ABI_MINOR 1
 
 typedef int32_t WeirStatus;
 enum { WEIR_OK = 0, WEIR_FAILED = 1 };
@@ -136,6 +136,11 @@ typedef struct {
      * table, csv, json or parquet. What it puts is written as its result. Set `exit` to 1 for findings. */
     WeirStatus (*command_run)(const WeirHost *host, WeirBytes command, WeirTexts arguments, WeirBytes format,
                               int32_t *exit);
+
+    /* Sets `time` to that of the earliest event of a case that the stream knows of, and otherwise leaves it alone. A case
+     * whose history does not reach back that far is not reset. Optional, since 1.1. */
+    WeirStatus (*stream_earliest)(const WeirHost *host, void *stream, const WeirBytes *process, WeirBytes case_id,
+                                  int64_t *time);
 } WeirPlugin;
 
 #ifdef __cplusplus

@@ -53,8 +53,8 @@ fn libraries_come_only_from_the_plugin_path_and_the_package() {
 fn each_unusable_library_is_named_and_the_daemon_goes_on() {
     let sandbox = with_probe("[plugins.probe]\ntag = 't'\n[plugins.future]\nanything = 1");
     let refusals = [
-        ("future", "built for plugin ABI 2.0, but this weir has 1.0"),
-        ("newer", "built for plugin ABI 1.1"),
+        ("future", "built for plugin ABI 2.0, but this weir has 1.1"),
+        ("newer", "built for plugin ABI 1.2"),
         ("stunted", "its function table has 16 bytes"),
         ("empty", "the function table has no `describe`"),
         ("babbling", "malformed output `manifest`"),

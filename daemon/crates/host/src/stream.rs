@@ -60,4 +60,8 @@ impl Stream for Monitored {
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
         monitored(&self.monitor, || self.stream.tables())
     }
+
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
+        monitored(&self.monitor, || self.stream.earliest_event(process, case))
+    }
 }

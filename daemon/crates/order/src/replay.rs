@@ -17,6 +17,9 @@ pub(crate) const ROUND_INSTANCES: usize = 100_000;
 /// Instances by their keys.
 pub(crate) type Instances = HashMap<Key, Instance>;
 
+/// The time of each instance's first row in the log, whether or not the filter keeps its execution.
+type FirstRows = HashMap<Key, Time>;
+
 /// One round of replays.
 pub(crate) struct Replay<'a> {
     pub setup: &'a Setup,
@@ -32,57 +35,79 @@ pub(crate) struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    /// Takes out of `instances` those that the log has lost part of, and returns them.
+    /// Resets `instances`, and gives the stream their events again. Also returns those that it set aside instead.
     ///
-    /// Part of an instance would give false findings and withdraw true ones.
-    pub fn set_aside(&mut self, instances: &mut Instances) -> io::Result<Vec<Key>> {
-        let mut incomplete = Vec::new();
-        let mentions = self.index.find(instances.keys().copied(), Time::MAX, self.volumes)?;
-        for of_one in mentions.chunk_by(|a, b| a.0 == b.0) {
-            let key = of_one[0].0;
-            let mut blocks = of_one.iter().map(|(_, block)| block);
-            let Instance { process, case } = &instances[&key];
-            let earliest = self.stream.earliest_event(process.as_deref(), case);
-            let predates_index = earliest.is_some_and(|time| blocks.clone().all(|block| time.0 < block.oldest));
-            if predates_index || blocks.any(|block| *block.entries.start() < self.log.first()) {
-                instances.remove(&key);
-                incomplete.push(key);
+    /// It sets aside those that the log has lost part of, as they would give false findings and withdraw true ones.
+    pub fn play(mut self, mut instances: Instances) -> Result<(Outcome, HashSet<Key>), RunError> {
+        let mut set_aside = self.cut_from_the_log(&instances)?;
+        instances.retain(|key, _| !set_aside.contains(key));
+        let until = if self.setup.filter.judges_executions() { self.watermark } else { self.reached };
+        let (mut rows, first_rows) = self.fetch(&instances, until)?;
+        let lost = self.older_than_the_index(&instances, &first_rows)?;
+        instances.retain(|key, _| !lost.contains(key));
+
+        let mut replayed = Vec::from_iter(instances.values().cloned());
+        replayed.sort_unstable();
+        let mut out = Output::default();
+        // With no reset before them, the stream would take old events for new ones.
+        if !replayed.is_empty() {
+            for instance in &replayed {
+                self.stream.reset(instance.process.as_deref(), &instance.case)?;
             }
+            PairingStage::new(self.setup.clone()).drain(&mut rows, until, |events| {
+                let events = events.filter(|event| {
+                    event.time() <= self.reached && (lost.is_empty() || belongs_to(&instances, event, self.stream))
+                });
+                if events.is_empty() { Ok(()) } else { self.stream.events(&events, &mut out).map_err(RunError::Stream) }
+            })?;
+            self.stream.advance(self.reached, &mut out)?;
         }
-        Ok(incomplete)
+        set_aside.extend(lost);
+        Ok((Outcome { findings: out.findings, replayed }, set_aside))
     }
 
-    /// Resets `instances`, and gives the stream their events again.
-    pub fn play(mut self, instances: Instances) -> Result<Outcome, RunError> {
-        let until = if self.setup.filter.judges_executions() { self.watermark } else { self.reached };
-        let mut rows = self.fetch(&instances, until)?;
-        let mut replayed = Vec::from_iter(instances.into_values());
-        replayed.sort_unstable();
-        for instance in &replayed {
-            self.stream.reset(instance.process.as_deref(), &instance.case)?;
+    /// The instances that the index mentions in entries which the log no longer has.
+    fn cut_from_the_log(&mut self, instances: &Instances) -> io::Result<HashSet<Key>> {
+        let mentions = self.index.find(instances.keys().copied(), Time::MAX, self.volumes)?;
+        let lost = mentions.into_iter().filter(|(_, block)| *block.entries.start() < self.log.first());
+        Ok(lost.map(|(key, _)| key).collect())
+    }
+
+    /// The instances of which the stream remembers an event from before their first row in the log.
+    fn older_than_the_index(&self, instances: &Instances, first_rows: &FirstRows) -> Result<HashSet<Key>, RunError> {
+        let mut lost = HashSet::default();
+        for (key, Instance { process, case }) in instances {
+            let earliest = self.stream.earliest_event(process.as_deref(), case)?;
+            if earliest.is_some_and(|earliest| first_rows.get(key).is_none_or(|&first| earliest < first)) {
+                lost.insert(*key);
+            }
         }
-        let mut out = Output::default();
-        PairingStage::new(self.setup.clone()).drain(&mut rows, until, |events| {
-            let events = events.filter(|event| event.time() <= self.reached);
-            if events.is_empty() { Ok(()) } else { self.stream.events(&events, &mut out).map_err(RunError::Stream) }
-        })?;
-        self.stream.advance(self.reached, &mut out)?;
-        Ok(Outcome { findings: out.findings, replayed })
+        Ok(lost)
     }
 
     /// The rows of `instances` up to `until`, and those that they may pair with.
-    fn fetch(&mut self, instances: &Instances, until: Time) -> io::Result<Reorder> {
+    fn fetch(&mut self, instances: &Instances, until: Time) -> io::Result<(Reorder, FirstRows)> {
         let cases = self.cases_for_pairing(instances)?;
         let mut rows = self.setup.reorder();
+        let mut first_rows = FirstRows::default();
+        let mut is_wanted = |event: Event<'_>| {
+            let mut is_wanted = !cases.is_empty() && cases.contains(&Key::of_case(event));
+            self.stream.instances(event, &mut |process, case| {
+                let key = Key::of_instance(process, case);
+                if instances.contains_key(&key) {
+                    let first = first_rows.entry(key).or_insert(Time::MAX);
+                    *first = event.time().min(*first);
+                    is_wanted = true;
+                }
+            });
+            is_wanted
+        };
         for entries in self.index.entries_with(instances.keys().chain(&cases).copied(), self.volumes)? {
             self.log.scan(entries, &mut |events: Events| {
-                rows.push(events.filter(|event| {
-                    let for_pairing = !cases.is_empty() && cases.contains(&Key::of_case(event));
-                    event.time() <= until && (for_pairing || belongs_to(instances, event, self.stream))
-                }))
+                rows.push(events.filter(|event| event.time() <= until && is_wanted(event)))
             })?;
         }
-        Ok(rows)
+        Ok((rows, first_rows))
     }
 
     /// The start of an instance's event may be in another instance, but is always in the same case.

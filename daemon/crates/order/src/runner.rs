@@ -294,12 +294,12 @@ impl Run<'_, '_> {
         self.replay(instances)
     }
 
-    fn replay(&mut self, mut instances: Instances) -> Result<(), RunError> {
+    fn replay(&mut self, instances: Instances) -> Result<(), RunError> {
         if instances.is_empty() {
             return Ok(());
         }
         let runner = &mut *self.runner;
-        let mut replay = Replay {
+        let replay = Replay {
             setup: &runner.setup,
             index: &runner.state.index,
             has_pairs: runner.state.has_pairs,
@@ -309,15 +309,11 @@ impl Run<'_, '_> {
             reached: runner.reached,
             watermark: runner.target,
         };
-        let incomplete = replay.set_aside(&mut instances)?;
-        runner.state.counts.set_aside += incomplete.len() as u64;
-        runner.state.counts.replayed += instances.len() as u64;
-        runner.set_aside.extend(incomplete);
-        // With no reset before them, the stream would take old events for new ones.
-        if !instances.is_empty() {
-            (self.report)(replay.play(instances)?)?;
-        }
-        Ok(())
+        let (outcome, set_aside) = replay.play(instances)?;
+        runner.state.counts.set_aside += set_aside.len() as u64;
+        runner.state.counts.replayed += outcome.replayed.len() as u64;
+        runner.set_aside.extend(set_aside);
+        Ok((self.report)(outcome)?)
     }
 }
 

@@ -19,7 +19,7 @@ pub trait Stream: Send {
     /// Every event at or before `watermark` has been delivered. It never retreats, but may be given again.
     fn advance(&mut self, watermark: Time, out: &mut Output) -> Result<()>;
 
-    /// Forgets a case, of which an event came late.
+    /// Forgets a case, of which an event came late or is now filtered otherwise.
     ///
     /// The case's whole history follows through [`events`](Self::events), with times behind the watermark, and then
     /// the watermark again. The host withdraws the case's findings that this replay does not emit again. If history
@@ -37,14 +37,17 @@ pub trait Stream: Send {
         Ok(Vec::new())
     }
 
-    /// The time of the earliest event of an instance that it still knows of. A replay must reach back that far.
+    /// The time of the earliest event of a case that it still knows of.
     ///
-    /// This and the next two are for the rule engine, and do not cross the plugin boundary.
-    fn earliest_event(&self, _process: Option<&str>, _case: &str) -> Option<Time> {
-        None
+    /// A case whose history does not reach back that far is not reset. The replay itself may begin later, if a filter
+    /// has dropped the first events since they were given.
+    fn earliest_event(&self, _process: Option<&str>, _case: &str) -> Result<Option<Time>> {
+        Ok(None)
     }
 
     /// Whether some instances are not cases. An instance is named by the `process` and `case` of its findings.
+    ///
+    /// This and the next are for the rule engine, and do not cross the plugin boundary.
     fn correlates(&self) -> bool {
         false
     }

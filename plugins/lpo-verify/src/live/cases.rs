@@ -23,9 +23,6 @@ pub(super) struct Cases {
     /// Whether events are those of a replay, which gives its cases whole.
     #[serde(skip)]
     is_replaying: bool,
-    /// How far back the replay must go for each case that it has displaced.
-    #[serde(skip)]
-    replayed_since: HashMap<Key, Time>,
     #[serde(skip)]
     by_key: HashMap<Key, usize>,
     #[serde(skip)]
@@ -54,14 +51,18 @@ impl Cases {
             Vec::from_iter(caseless.map(Entry::key)).into_iter().for_each(|key| drop(self.remove(key)));
         }
         for key in (0..models).map(|model| Key::new(model, process, name)) {
-            if let Some(entry) = self.remove(key) {
-                self.replayed_since.insert(key, entry.since);
-            }
+            self.remove(key);
         }
     }
 
     pub fn end_replay(&mut self) {
-        (self.is_replaying, self.replayed_since) = Default::default();
+        self.is_replaying = false;
+    }
+
+    /// The time at or before which a case had its first event, under any of `models`.
+    pub fn since(&self, models: usize, process: Option<&str>, name: &str) -> Option<Time> {
+        let slots = (0..models).filter_map(|model| self.find(Key::new(model, process, name)));
+        slots.filter_map(|slot| self.slots[slot].as_ref()).map(|entry| entry.since).min()
     }
 
     /// Whether a case that has no slot had one not long ago.
@@ -71,16 +72,14 @@ impl Cases {
 
     /// Opens a case that has no slot at `now`. One that is known to have begun earlier is not judged.
     pub fn begin(&mut self, model: usize, process: Option<&str>, name: &str, now: Time) -> usize {
-        let (key, mut entry) = (Key::new(model, process, name), Entry::new(model, process, name, now));
-        if self.is_replaying {
-            entry.since = self.replayed_since.get(&key).map_or(now, |&since| since.min(now));
-        } else if self.has_departed(key) {
-            (entry.since, entry.forgotten) = (now.plus(-1), Some(now));
-        } else {
-            entry.forgotten = self.forgotten;
-        }
-        if entry.since < now {
+        let key = Key::new(model, process, name);
+        let mut entry = Entry::new(model, process, name, now);
+        if self.has_departed(key) {
+            entry.since = now.plus(-1);
+            entry.forgotten = Some(now);
             entry.case = Case::without_beginning();
+        } else if !self.is_replaying {
+            entry.forgotten = self.forgotten;
         }
         self.insert(key, entry)
     }

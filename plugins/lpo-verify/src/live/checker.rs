@@ -254,6 +254,10 @@ impl Stream for Checker {
         let deviations = DeviationCount::to_batch(&count_deviations(&open));
         Ok(vec![("cases".into(), CaseReport::to_batch(&open)), ("deviations".into(), deviations)])
     }
+
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
+        Ok(self.cases.since(self.monitors.all.len(), process, case))
+    }
 }
 
 fn raise(entry: &Entry, finding: Finding, out: &mut Output) {

@@ -171,20 +171,20 @@ fn a_case_that_comes_back_has_no_verdict_until_it_is_replayed_whole() {
     assert_eq!((out.doubts.len(), out.findings), (1, vec![]));
     assert!(!format!("{:?}", out.metrics).contains("violates"), "{:?}", out.metrics);
 
-    // History has lost its first step, and cannot tell.
-    stream.reset(None, "c").unwrap();
-    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]), []);
+    assert_eq!(stream.earliest_event(None, "c").unwrap(), Some(Time(100 * SECOND - 1)));
     assert_eq!(advance(&mut *stream, 100), []);
     assert_eq!(CaseReport::from_batch(&stream.tables().unwrap()[0].1).unwrap()[0].verdict, Conformance::Unknown);
 }
 
 #[test]
-fn an_open_case_that_is_replayed_without_its_beginning_has_no_verdict() {
+fn a_case_whose_first_step_a_filter_takes_back_is_judged_on_the_rest() {
     let mut stream = stream(json!({ "model": "m.pn" }), &[("m.pn", &sequence())]);
     feed(&mut *stream, vec![instant("a", 1)]);
     advance(&mut *stream, 200);
+    assert_eq!(stream.earliest_event(None, "c").unwrap(), Some(Time(SECOND)));
+    assert_eq!(stream.earliest_event(None, "other").unwrap(), None);
     stream.reset(None, "c").unwrap();
-    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]), []);
+    assert_eq!(feed(&mut *stream, vec![instant("b", 100)]).len(), 1);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::Order;
 /// Changes when a plugin built for the version before would no longer work.
 pub const MAJOR: u32 = 1;
 /// Grows when fields are added to the end of [`Table`] or [`Host`].
-pub const MINOR: u32 = 0;
+pub const MINOR: u32 = 1;
 
 pub type Status = i32;
 pub const OK: Status = 0;
@@ -79,6 +79,7 @@ pub struct Table {
     pub job_check: Option<unsafe extern "C" fn(&Host, Bytes, Bytes, Slice<Item>) -> Status>,
     pub job_run: Option<unsafe extern "C" fn(&Host, Bytes, Bytes, i64, Slice<Item>) -> Status>,
     pub command_run: Option<unsafe extern "C" fn(&Host, Bytes, Slice<Bytes>, Bytes, &mut i32) -> Status>,
+    pub stream_earliest: Option<unsafe extern "C" fn(&Host, *mut c_void, Option<&Bytes>, Bytes, &mut i64) -> Status>,
 }
 
 /// The JSON that a command gives to [`Host::read`].

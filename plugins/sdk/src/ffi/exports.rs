@@ -34,6 +34,7 @@ impl Table {
                 job_check: Some(job_check::<P>),
                 job_run: Some(job_run::<P>),
                 command_run: Some(command_run::<P>),
+                stream_earliest: Some(stream_earliest),
             }
         }
     }
@@ -114,6 +115,24 @@ unsafe extern "C" fn stream_advance(host: &Host, stream: *mut c_void, watermark:
 unsafe extern "C" fn stream_reset(host: &Host, stream: *mut c_void, process: Option<&Bytes>, case: Bytes) -> Status {
     // SAFETY: see the module's contract.
     unsafe { serve_stream(host, stream, |_, stream| stream.reset(process.map(|p| p.text()).as_deref(), &case.text())) }
+}
+
+unsafe extern "C" fn stream_earliest(
+    host: &Host,
+    stream: *mut c_void,
+    process: Option<&Bytes>,
+    case: Bytes,
+    time: &mut i64,
+) -> Status {
+    // SAFETY: see the module's contract.
+    unsafe {
+        serve_stream(host, stream, |_, stream| {
+            if let Some(earliest) = stream.earliest_event(process.map(|p| p.text()).as_deref(), &case.text())? {
+                *time = earliest.0;
+            }
+            Ok(())
+        })
+    }
 }
 
 unsafe extern "C" fn stream_save(host: &Host, stream: *mut c_void, version: &mut u32) -> Status {

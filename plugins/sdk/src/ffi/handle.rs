@@ -1,6 +1,7 @@
 //! A plugin as the host sees it: safe calls onto its function table.
 
 use std::ffi::{OsStr, c_void};
+use std::mem::{MaybeUninit, offset_of};
 use std::os::unix::ffi::OsStrExt;
 
 use serde::de::DeserializeOwned;
@@ -51,11 +52,18 @@ impl Handle {
                 format!("built for plugin ABI {major}.{minor}, but this weir has {MAJOR}.{MINOR}: {fix}").into()
             );
         }
-        if size < size_of::<Table>() {
-            return Err(format!("its function table has {size} bytes, not {}", size_of::<Table>()).into());
+        let known = if minor == 0 { offset_of!(Table, stream_earliest) } else { size_of::<Table>() };
+        if size < known {
+            return Err(format!("its function table has {size} bytes, not {known}").into());
         }
-        // SAFETY: version and size say that this is a whole `Table`, and its library stays loaded.
-        Ok(Self(unsafe { &*table }))
+        let mut whole = MaybeUninit::<Table>::zeroed();
+        // SAFETY: version and size say that the table has `known` bytes. The functions past those stay null, or `None`.
+        let whole = unsafe {
+            std::ptr::copy_nonoverlapping(table.cast::<u8>(), whole.as_mut_ptr().cast(), known);
+            whole.assume_init()
+        };
+        // Like its library, the table stays for good.
+        Ok(Self(Box::leak(Box::new(whole))))
     }
 
     /// Its name, version, settings and commands.
@@ -171,6 +179,16 @@ impl Stream for StreamHandle {
             return Ok(Vec::new());
         }
         Ok(invoke!(self.table, None, stream_tables(self.stream))?.tables)
+    }
+
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
+        if self.table.stream_earliest.is_none() {
+            return Ok(None);
+        }
+        let process = process.map(Bytes::from);
+        let mut time = Time::MAX;
+        invoke!(self.table, None, stream_earliest(self.stream, process.as_ref(), case.into(), &mut time.0))?;
+        Ok((time < Time::MAX).then_some(time))
     }
 }
 

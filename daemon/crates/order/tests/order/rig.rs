@@ -99,8 +99,8 @@ impl Stream for Witness {
         Err("a runner restores no stream".into())
     }
 
-    fn earliest_event(&self, _: Option<&str>, case: &str) -> Option<Time> {
-        self.seen.get(case).map(|seen| seen.oldest)
+    fn earliest_event(&self, _: Option<&str>, case: &str) -> Result<Option<Time>> {
+        Ok(self.seen.get(case).map(|seen| seen.oldest))
     }
 
     fn correlates(&self) -> bool {

@@ -265,7 +265,7 @@ impl Stream for Engine {
         Ok(vec![("instances".into(), self.table()?)])
     }
 
-    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
         let places = self
             .versions
             .iter()
@@ -277,7 +277,7 @@ impl Stream for Engine {
             let has_event = |step: usize| rule.steps[step].trigger.is_some() || slots::time_of(case).is_none();
             instance.happened().filter(|&(step, _)| has_event(step)).map(|(_, time)| time).min()
         };
-        places.filter_map(earliest).min()
+        Ok(places.filter_map(earliest).min())
     }
 
     fn correlates(&self) -> bool {

@@ -89,9 +89,9 @@ fn the_opening_of_a_slot_is_no_event_that_a_replay_must_reach() {
     let mut watch = Watch::new(BACKUP);
     let slot = "2026-01-05T02:30:00+01:00";
     watch.until("2026-01-05T00:00Z").until("2026-01-05T01:45Z");
-    assert_eq!(watch.engine.earliest_event(None, slot), None);
+    assert_eq!(watch.engine.earliest_event(None, slot).unwrap(), None);
     watch.feed("2026-01-05T02:00Z - dumped");
-    assert_eq!(watch.engine.earliest_event(None, slot), Some(crate::support::time("2026-01-05T02:00Z")));
+    assert_eq!(watch.engine.earliest_event(None, slot).unwrap(), Some(crate::support::time("2026-01-05T02:00Z")));
 }
 
 #[test]

@@ -66,7 +66,7 @@ impl Stream for RulesStream {
         self.engine.tables()
     }
 
-    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
         self.engine.earliest_event(process, case)
     }
 

@@ -56,8 +56,8 @@ impl Stream for Watched {
         self.watchdog.watch(|| self.stream.tables())
     }
 
-    fn earliest_event(&self, process: Option<&str>, case: &str) -> Option<Time> {
-        self.stream.earliest_event(process, case)
+    fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
+        self.watchdog.watch(|| self.stream.earliest_event(process, case))
     }
 
     fn correlates(&self) -> bool {
