@@ -1,6 +1,7 @@
 //! Decides when sources wait for consumers, so that the log neither passes its limit nor drops what they need.
 //!
-//! A consumer stays within half of history and saves after each quarter, so what it pins lies within the limit.
+//! A consumer stays within half of history and saves after each quarter. A stream pins one more quarter, for replays.
+//! So what they pin lies within the limit.
 
 use weir_store::Position;
 

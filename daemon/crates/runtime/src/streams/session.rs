@@ -209,7 +209,9 @@ impl Consumer for Session {
         if let Some(previous) = self.saved_volumes.replace(volumes.clone()) {
             self.task.volumes().keep_only(&[previous, volumes].concat()).map_err(io::Error::other)?;
         }
-        Ok(saved.oldest_needed())
+        // After a crash the stream meets the same late events again, and must still be able to replay their instances.
+        let for_replays = Position(self.place.position.0.saturating_sub(self.task.context.log.limit() / 4));
+        Ok(saved.oldest_needed().min(for_replays))
     }
 }
 
