@@ -90,7 +90,7 @@ def main() -> None:
             for column, name in enumerate(runs):
                 shares = sorted(costs[0].seconds / costs[column].seconds for costs in rounds)
                 share = (
-                    f"{statistics.median(shares):.2f} of that rate, {shares[0]:.2f} to {shares[-1]:.2f} (target 0.5)"
+                    f"{statistics.median(shares):.2f} of that rate, {shares[0]:.2f} to {shares[-1]:.2f} (target 0.6)"
                 )
                 show(f"{layout}: {name}", typical([costs[column] for costs in rounds]), share if column else "")
 

@@ -23,25 +23,25 @@ const CASES: i64 = 12;
 /// The daemon is restarted after each piece of the log.
 const PIECES: usize = 3;
 
-const RULES: &str = r#"
-[[rules]]
-name = "shipping"
-steps.order = {}
-steps.pay = { after = ["order"], within = { order = "5s" }, warn = "2s", checks = { quick = "duration <= duration('2s')" } }
-steps.pack = { after = ["order"] }
-steps.ship = { after = ["pay", "pack"], within = { pack = "6s" }, final = true }
-
-[[rules]]
-name = "packing"
-steps.begun = { activity = "pack", lifecycle = "start" }
-steps.packed = { activity = "pack", after = ["begun"], within = { begun = "2s" }, final = true }
-
-[[rules]]
-name = "batch"
-correlate = "batch"
-steps.opened = { activity = "order" }
-steps.closed = { activity = "ship", after = ["opened"], within = { opened = "9s" }, final = true }
-"#;
+/// Each round has some of these, so that in some the instances are all cases, or no step is a start.
+const RULES: [&str; 4] = [
+    r#"name = "shipping"
+    steps.order = {}
+    steps.pay = { after = ["order"], within = { order = "5s" }, warn = "2s", checks = { quick = "duration <= duration('2s')" } }
+    steps.pack = { after = ["order"] }
+    steps.ship = { after = ["pay", "pack"], within = { pack = "6s" }, final = true }"#,
+    r#"name = "packing"
+    steps.begun = { activity = "pack", lifecycle = "start" }
+    steps.packed = { activity = "pack", after = ["begun"], within = { begun = "2s" }, final = true }"#,
+    r#"name = "batch"
+    correlate = "batch"
+    steps.opened = { activity = "order" }
+    steps.closed = { activity = "ship", after = ["opened"], within = { opened = "9s" }, final = true }"#,
+    r#"name = "slow-payment"
+    correlate = "batch"
+    steps.slow = { activity = "pay", when = "duration > duration('1s')" }
+    steps.shipped = { activity = "ship", after = ["slow"], within = { slow = "4s" }, final = true }"#,
+];
 
 /// After the order, a parcel is packed while any number of payments run, at most two at once.
 const MODEL: &str = "\
@@ -122,6 +122,7 @@ struct Round {
     selection: Option<Selection>,
     conditions: Vec<Condition>,
     scope: &'static str,
+    rules: String,
 }
 
 /// What a daemon has worked out.
@@ -157,7 +158,10 @@ impl Round {
         // `--max-duration` may be given only once.
         conditions.dedup_by(|a, b| a.0[0] == "--max-duration" && b.0[0] == "--max-duration");
         let scope = pick(&mut rng, &["cross-case", "all", "same-resource"]);
-        Self { seed, rng, has_lost_and_repeated_rows, rows, selection, conditions, scope }
+        let rule_count = rng.random_range(1..=RULES.len());
+        let rules =
+            Vec::from_iter(RULES.sample(&mut rng, rule_count).map(|rule| format!("[[rules]]\n{rule}\n"))).concat();
+        Self { seed, rng, has_lost_and_repeated_rows, rows, selection, conditions, scope, rules }
     }
 
     /// Runs everything, and describes the answers that differ, if any do.
@@ -228,7 +232,7 @@ impl Round {
             self.scope
         );
         sandbox.write("weir.toml", settings);
-        sandbox.write("rules.toml", RULES);
+        sandbox.write("rules.toml", &self.rules);
         sandbox.write("model.pn", MODEL);
         sandbox
     }

@@ -281,15 +281,19 @@ impl Stream for Engine {
     }
 
     fn correlates(&self) -> bool {
-        self.versions.iter().any(|version| version.rule.correlated || version.rule.steps.len() == 1)
+        self.routes.correlates
     }
 
     fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
+        // Every row of a case bears on it, as a start that is no step still gives its time to the end.
+        if !self.correlates() {
+            return each(event.process(), event.case().unwrap_or_default());
+        }
         let scope = EventScope::new(event);
         for (version, step) in self.routes.of(event) {
             let rule = &self.versions[version].rule;
             let Some(trigger) = &rule.steps[step].trigger else { continue };
-            if let Ok(Some(target)) = Target::of(rule, trigger, &scope) {
+            if let Ok(Some(target)) = Target::before_pairing(rule, trigger, &scope) {
                 let name = target.name(event);
                 each(name.process, name.case);
             }

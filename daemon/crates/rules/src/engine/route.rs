@@ -1,7 +1,7 @@
 //! From an event to the steps and instances that it may concern.
 
 use foldhash::HashMap;
-use weir_expr::{EvalError, EventScope, Scope, Value, value};
+use weir_expr::{EvalError, EventScope, Expr, Scope, Value, value};
 use weir_schemas::{Event, Time};
 
 use super::instance::{InstanceKey, InstanceName};
@@ -16,12 +16,15 @@ pub struct Routes {
     by_activity: HashMap<String, Vec<(usize, usize)>>,
     /// Whether some step may name its activity as `process/activity`.
     has_labels: bool,
+    /// Whether some instances are not cases.
+    pub correlates: bool,
 }
 
 impl Routes {
     pub fn new(versions: &[Version]) -> Self {
         let mut routes = Self::default();
         for (version, Version { rule, .. }) in versions.iter().enumerate() {
+            routes.correlates |= rule.correlated || rule.steps.len() == 1;
             for (step, trigger) in
                 rule.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.trigger.as_ref()?)))
             {
@@ -75,6 +78,21 @@ impl Target {
     /// The instance for which `trigger` holds, if it does. An error says why that cannot be told.
     #[inline]
     pub fn of(rule: &Rule, trigger: &Trigger, scope: &EventScope<'_>) -> Result<Option<Self>, String> {
+        Self::under(trigger.filter.as_ref(), rule, trigger, scope)
+    }
+
+    /// The same for an event that may yet be paired. Its `when` cannot be judged, as that may read the start.
+    pub fn before_pairing(rule: &Rule, trigger: &Trigger, scope: &EventScope<'_>) -> Result<Option<Self>, String> {
+        Self::under(trigger.filter.as_ref().filter(|_| scope.event().start().is_some()), rule, trigger, scope)
+    }
+
+    #[inline]
+    fn under(
+        when: Option<&Expr>,
+        rule: &Rule,
+        trigger: &Trigger,
+        scope: &EventScope<'_>,
+    ) -> Result<Option<Self>, String> {
         let event = scope.event();
         let own = || event.process().or_else(|| Some(qualified(event)?.0));
         let is_other_process = trigger.process.as_deref().is_some_and(|process| own() != Some(process));
@@ -82,8 +100,8 @@ impl Target {
             return Ok(None);
         }
         let names = (&rule.parameters(), scope);
-        if let Some(filter) = &trigger.filter
-            && !holds(filter.test(&names)).map_err(|error| format!("`{filter}`: {error}"))?
+        if let Some(when) = when
+            && !holds(when.test(&names)).map_err(|error| format!("`{when}`: {error}"))?
         {
             return Ok(None);
         }
