@@ -179,7 +179,7 @@ pub(crate) fn find_column(batch: &RecordBatch, field: &Field) -> Result<ArrayRef
             found: array.data_type().clone(),
             expected: field.data_type().clone(),
         }),
-        None if field.is_nullable() => Ok(arrow_array::new_null_array(field.data_type(), batch.num_rows())),
+        None if field.is_nullable() => Ok(crate::events::nulls(field.data_type(), batch.num_rows())),
         None => Err(TableError::Missing(field.name().clone())),
     }
 }

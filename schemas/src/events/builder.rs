@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::builder::{ArrayBuilder, BooleanBuilder, ListBuilder, StringBuilder, TimestampMicrosecondBuilder};
 use arrow_array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
 
+use super::nulls;
 use crate::table::UTC;
 use crate::{Event, Events, Lifecycle, Status, Time};
 
@@ -98,7 +99,12 @@ impl EventsBuilder {
         set_text(&mut self.case, row, event.case);
         self.activity.append_value(event.activity);
         set_text(&mut self.lifecycle, row, (event.lifecycle != Lifecycle::End).then(|| event.lifecycle.as_str()));
-        self.start.append_option(event.start.map(|start| start.0));
+        if let Some(start) = event.start {
+            if self.start.len() < row {
+                self.start.append_nulls(row - self.start.len());
+            }
+            self.start.append_value(start.0);
+        }
         self.time.push(event.time.0);
         set_text(&mut self.instance, row, event.instance);
         set_names(&mut self.resources, row, resources);
@@ -115,21 +121,15 @@ impl EventsBuilder {
     /// The batch. The builder is empty again.
     pub fn finish(&mut self) -> Events {
         let rows = self.len();
-        let text = |column: &mut StringBuilder| -> ArrayRef {
-            column.append_nulls(rows - column.len());
-            Arc::new(column.finish())
-        };
-        let names = |column: &mut ListBuilder<StringBuilder>| -> ArrayRef {
-            column.append_nulls(rows - column.len());
-            Arc::new(column.finish())
-        };
-        self.verify_only.append_nulls(rows - self.verify_only.len());
+        let text = |column: &mut StringBuilder| finish(column, rows, StringBuilder::append_nulls);
+        let names = |column: &mut ListBuilder<StringBuilder>| finish(column, rows, ListBuilder::append_nulls);
+        let mut start = std::mem::take(&mut self.start).with_timezone(UTC);
         let columns = vec![
             text(&mut self.process),
             text(&mut self.case),
             text(&mut self.activity),
             text(&mut self.lifecycle),
-            Arc::new(self.start.finish().with_timezone(UTC)),
+            finish(&mut start, rows, TimestampMicrosecondBuilder::append_nulls),
             Arc::new(TimestampMicrosecondArray::from(std::mem::take(&mut self.time)).with_timezone(UTC)),
             text(&mut self.instance),
             names(&mut self.resources),
@@ -137,7 +137,7 @@ impl EventsBuilder {
             text(&mut self.status),
             text(&mut self.id),
             text(&mut self.attributes),
-            Arc::new(self.verify_only.finish()),
+            finish(&mut self.verify_only, rows, BooleanBuilder::append_nulls),
         ];
         Events::view(RecordBatch::try_new(Events::schema(), columns).expect("one column a field, each of `rows` rows"))
     }
@@ -149,6 +149,15 @@ impl<'a> FromIterator<NewEvent<'a>> for Events {
         events.into_iter().for_each(|event| builder.push(event));
         builder.finish()
     }
+}
+
+/// The `column`, filled up to `rows` with nulls.
+fn finish<B: ArrayBuilder>(column: &mut B, rows: usize, append_nulls: fn(&mut B, usize)) -> ArrayRef {
+    if column.is_empty() {
+        return nulls(column.finish().data_type(), rows);
+    }
+    append_nulls(column, rows - column.len());
+    column.finish()
 }
 
 /// Nulls are written only once a later value, or the end of the batch, needs them.

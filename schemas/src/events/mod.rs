@@ -3,6 +3,7 @@
 mod builder;
 mod event;
 mod ipc;
+mod nulls;
 
 use std::sync::{Arc, LazyLock};
 
@@ -14,6 +15,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 pub use self::builder::{EventsBuilder, NewEvent};
 pub use self::event::{Event, Lifecycle, Status};
+pub(crate) use self::nulls::nulls;
 use crate::table::{UTC, field, find_column};
 use crate::{TableError, Time};
 
@@ -130,14 +132,14 @@ impl Events {
         Self::view(self.batch.slice(rows.start, rows.len()))
     }
 
-    /// The same events without the text columns of these `names`, such as `attributes`, which may be most of their size.
+    /// The same events without the optional columns of these `names`, such as `attributes`, which may be most of their size.
     #[must_use]
     pub fn without(&self, names: &[&str]) -> Self {
         if names.iter().all(|name| self.batch[*name].null_count() == self.len()) {
             return self.clone();
         }
-        let absent: ArrayRef = Arc::new(StringArray::new_null(self.len()));
-        let rest = names.iter().fold(self.clone(), |events, name| events.with_column(name, absent.clone()));
+        let absent = |name: &str| nulls(self.batch[name].data_type(), self.len());
+        let rest = names.iter().fold(self.clone(), |events, name| events.with_column(name, absent(name)));
         // The columns of a batch that was read back share one buffer, which only a copy lets go of.
         if rest.bytes() < self.bytes() / 2 { rest.take((0..self.len() as u32).collect()) } else { rest }
     }

@@ -11,6 +11,13 @@ pub struct RowId {
     pub(crate) row: u32,
 }
 
+impl RowId {
+    /// Its place in the order of arrival, as one number.
+    pub(crate) fn rank(self) -> u64 {
+        u64::from(self.batch) << 32 | u64::from(self.row)
+    }
+}
+
 /// An execution, a start that has no end so far, or an end that has no start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pair {

@@ -26,12 +26,12 @@ impl Key {
 
 /// Orders rows of one key, time and lifecycle, so that the order in which they came decides nothing.
 ///
-/// Attributes and ids come last, so that rows from which they have been stripped sort the same.
+/// Resources, attributes and ids come last, so that rows from which they have been stripped sort the same.
 pub(crate) fn by_content(a: Event<'_>, b: Event<'_>) -> Ordering {
     (a.status().cmp(&b.status()))
+        .then_with(|| a.verify_only().cmp(&b.verify_only()))
         .then_with(|| a.resources().cmp(b.resources()))
         .then_with(|| a.reads().cmp(b.reads()))
-        .then_with(|| a.verify_only().cmp(&b.verify_only()))
         .then_with(|| a.attributes().cmp(&b.attributes()))
         .then_with(|| a.id().cmp(&b.id()))
 }

@@ -226,7 +226,7 @@ impl Pairing {
                 self.keep(rows, &after.outcomes, has_others_open, kept);
             }
         }
-        sort(&mut changes.added);
+        sort_by_key(&mut changes.added, |pair| pair.last.rank());
         Ok(changes)
     }
 
@@ -293,15 +293,17 @@ fn extend_sorted(rows: &mut Vec<Row>, changes: &Changes, first: u32) {
             id: RowId { batch, row: event.row() as u32 },
         }));
     }
-    sort(&mut rows[sorted..]);
+    // Most keys have two rows, and keys alone are much quicker to compare.
+    sort_by_key(&mut rows[sorted..], |row| row.key);
+    rows[sorted..].chunk_by_mut(|a, b| a.key == b.key).for_each(<[Row]>::sort_unstable);
     if sorted > 0 {
         // The stable sort merges two runs in one pass.
         rows.sort();
     }
 }
 
-fn sort<T: Ord + Send>(items: &mut [T]) {
-    if items.len() < PARALLEL_ROWS { items.sort_unstable() } else { items.par_sort_unstable() }
+fn sort_by_key<T: Send, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
+    if items.len() < PARALLEL_ROWS { items.sort_unstable_by_key(key) } else { items.par_sort_unstable_by_key(key) }
 }
 
 fn note_changes(rows: &[Row], before: &[Outcome], after: &[Outcome], changes: &mut Changes) {
@@ -323,7 +325,7 @@ fn note_changes(rows: &[Row], before: &[Outcome], after: &[Outcome], changes: &m
 
 /// The `kept` rows of each of `batches`.
 fn gather(mut kept: Vec<(RowId, i64)>, batches: &[Rows]) -> Vec<Rows> {
-    sort(&mut kept);
+    sort_by_key(&mut kept, |(id, _)| id.rank());
     let of_batch = |kept: &[(RowId, i64)]| {
         let mut rows = batches[kept[0].0.batch as usize].take(kept.iter().map(|(id, _)| id.row).collect());
         rows.marks.iter_mut().zip(kept).for_each(|(mark, &(_, until))| mark.until = until);

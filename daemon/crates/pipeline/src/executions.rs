@@ -53,12 +53,19 @@ pub(crate) struct Counts {
 /// Judges rows and pairs, and keeps the counts of what became of them.
 pub(crate) struct Executions {
     filter: Filter,
+    /// The columns that neither the counter nor the filter reads.
+    unread: &'static [&'static str],
     pub counts: Counts,
 }
 
 impl Executions {
-    pub fn new(filter: Filter, counts: Counts) -> Self {
-        Self { filter, counts }
+    pub fn new(filter: Filter, counts: Counts, needs_resources: bool) -> Self {
+        let unread: &[&str] = match (filter.has_conditions(), needs_resources) {
+            (true, _) => &[],
+            (false, true) => &["id", "attributes"],
+            (false, false) => &["id", "attributes", "resources", "reads"],
+        };
+        Self { filter, unread, counts }
     }
 
     /// Counts the executions that are one row, and returns the starts and ends, which need pairing.
@@ -85,7 +92,7 @@ impl Executions {
 
     /// Starts and ends without what neither risk nor the filter reads, as pairing keeps them for long.
     pub fn strip(&self, rows: &Events) -> Events {
-        if self.filter.has_conditions() { rows.clone() } else { rows.without(&["id", "attributes"]) }
+        rows.without(self.unread)
     }
 
     pub fn coverage(&self, executions: u64, set_aside: u64) -> Coverage {

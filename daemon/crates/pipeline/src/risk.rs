@@ -49,7 +49,7 @@ impl Pipeline {
         let scope = options.counting.scopes.first().copied().unwrap_or_default();
         let counting = Counting { scopes: [scope].into(), ..options.counting.clone() };
         let mut counter = BatchCounter::new(counting, options.limits, self.setup.spill.clone());
-        let coverage = self.count(input, &mut counter, reading)?;
+        let coverage = self.count(input, scope, &mut counter, reading)?;
         if reading.events == 0 && reading.skipped > 0 && coverage.too_long == 0 {
             let why = format!("every record ({} in all) was skipped by filters or the preset", reading.skipped);
             return Err(Error::Unusable(why));
@@ -63,8 +63,14 @@ impl Pipeline {
     }
 
     /// Gives `counter` the executions of `input`.
-    fn count(&self, input: impl Input, counter: &mut BatchCounter, reading: &mut Reading) -> Result<Coverage, Error> {
-        let mut executions = Executions::new(self.filter.clone(), Counts::default());
+    fn count(
+        &self,
+        input: impl Input,
+        scope: Scope,
+        counter: &mut BatchCounter,
+        reading: &mut Reading,
+    ) -> Result<Coverage, Error> {
+        let mut executions = Executions::new(self.filter.clone(), Counts::default(), scope == Scope::SameResource);
         let mut at_once = Pairing::new(PairingState::default(), Arrival::AnyOrder, AT_ONCE, None);
         let mut sorted = self.setup.reorder();
         reading.read(input, self.setup.reorder(), |events| {

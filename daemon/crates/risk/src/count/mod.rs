@@ -115,21 +115,31 @@ fn compare(
 }
 
 /// Visits the spans of each case that has several, in their given order.
-fn for_each_case(spans: &[Span], mut visit: impl FnMut(&[Span]) -> Result<(), RiskError>) -> Result<(), RiskError> {
-    const LAST: usize = usize::MAX;
-    let mut first: HashMap<u64, usize> = HashMap::default();
-    let mut next = vec![LAST; spans.len()];
-    for (i, span) in spans.iter().enumerate().rev().filter(|(_, span)| span.case != OWN_CASE) {
-        next[i] = first.insert(span.case, i).unwrap_or(LAST);
+fn for_each_case(spans: &[Span], visit: impl FnMut(&[Span]) -> Result<(), RiskError>) -> Result<(), RiskError> {
+    // Cases are numbered as they begin, so that those which run together are gathered together.
+    let mut numbers: HashMap<u64, usize> = HashMap::default();
+    let mut sizes = Vec::new();
+    let in_cases = || spans.iter().filter(|span| span.case != OWN_CASE);
+    let number_of = |span: &Span| {
+        let number = *numbers.entry(span.case).or_insert_with(|| {
+            sizes.push(0);
+            sizes.len() - 1
+        });
+        sizes[number] += 1;
+        number
+    };
+    let cases = Vec::from_iter(in_cases().map(number_of));
+
+    let mut total = 0;
+    let mut places = sizes;
+    for place in &mut places {
+        let size = std::mem::replace(place, total);
+        total += size;
     }
-    // Cases that begin together lie together in memory.
-    let mut firsts: Vec<usize> = first.into_values().filter(|&first| next[first] != LAST).collect();
-    firsts.sort_unstable();
-    let mut case = Vec::new();
-    for first in firsts {
-        case.clear();
-        case.extend(std::iter::successors(Some(first), |&i| Some(next[i]).filter(|&i| i != LAST)).map(|i| spans[i]));
-        visit(&case)?;
+    let mut gathered = spans[..total].to_vec();
+    for (span, case) in in_cases().zip(cases) {
+        gathered[places[case]] = *span;
+        places[case] += 1;
     }
-    Ok(())
+    gathered.chunk_by(|a, b| a.case == b.case).filter(|case| case.len() > 1).try_for_each(visit)
 }
