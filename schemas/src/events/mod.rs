@@ -108,6 +108,11 @@ impl Events {
         self.lifecycle.null_count() < self.len()
     }
 
+    /// Whether each event is an execution in one row, and is work.
+    pub fn is_whole_work(&self) -> bool {
+        self.start.null_count() == 0 && !self.has_lifecycles() && self.verify_only.true_count() == 0
+    }
+
     /// About how much memory the rows take, not counting the rest of any buffer that they are a slice of.
     pub fn bytes(&self) -> usize {
         /// What a batch costs however few rows it has.

@@ -72,6 +72,12 @@ impl Executions {
     pub fn take(&mut self, events: &Events, counter: &mut dyn Counter) -> Result<Events, Error> {
         let named = self.filter.by_name(events);
         self.counts.rows.filtered += (events.len() - named.len()) as u64;
+        // Most logs are like this, and need no look at each row.
+        if named.is_whole_work() && !self.filter.judges_executions() {
+            self.counts.rows.applied += named.len() as u64;
+            counter.add(&named)?;
+            return Ok(Events::default());
+        }
         let whole = named.filter(|event| !needs_pairing(event));
         let kept = self.filter.keeps(&whole);
         counter.add(&self.note(&whole, &kept, |_| 1, 1))?;

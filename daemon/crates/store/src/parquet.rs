@@ -36,7 +36,9 @@ pub fn encode(
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_max_row_group_row_count(Some(ROW_GROUP))
-        .set_statistics_enabled(EnabledStatistics::None);
+        .set_statistics_enabled(EnabledStatistics::None)
+        // Cases are too many for a dictionary to pay, and Snappy finds their repeats.
+        .set_column_dictionary_enabled("case".into(), false);
     for time in schema.fields().iter().filter(|field| matches!(field.data_type(), DataType::Timestamp(..))) {
         let column = || time.name().as_str().into();
         properties = properties
