@@ -27,6 +27,27 @@ fn the_commands_of_getting_started_print_what_it_shows() {
 }
 
 #[test]
+fn the_example_of_the_library_gives_what_the_commands_give() {
+    let [rule, log] =
+        ["rule.toml", "orders.jsonl"].map(|name| format!("{}/tests/fixtures/format-1/{name}", repository().display()));
+    let sandbox = Sandbox::default();
+    let cells = sandbox.weir(&["risk", &log, "--format", "json"]).exits(0).json();
+    let findings = sandbox.weir(&["verify", &rule, &log, "--format", "json"]).exits(1).json();
+
+    let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+    let mut expected = String::new();
+    for cell in cells.as_array().unwrap() {
+        let exposure = cell["exposure"].as_f64().unwrap();
+        expected += &format!("{} meets {}: exposure {exposure:.2}\n", text(&cell["activity"]), text(&cell["other"]));
+    }
+    for finding in findings.as_array().unwrap() {
+        expected += &format!("{}: {}\n", text(&finding["case"]), text(&finding["message"]));
+    }
+    assert!(expected.starts_with("charge meets charge: exposure"), "{expected}");
+    assert_eq!(Outcome::of(Command::new(artifact("orders")).args([rule, log])).exits(0).stdout, expected);
+}
+
+#[test]
 fn links_lead_to_files_and_headings_that_exist() {
     let anchor = |heading: &str| -> String {
         let kept = heading.trim_start_matches(['#', ' ']).chars().filter(|&c| c.is_alphanumeric() || " -_".contains(c));

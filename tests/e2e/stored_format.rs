@@ -14,12 +14,18 @@ const MORE: &str = r#"{"id":"1","case":"o-1","activity":"charge","start":"2026-0
 
 #[test]
 fn a_data_directory_of_format_1_goes_on_as_if_it_had_just_been_written() {
+    goes_on_as_if_just_written("tests/fixtures/format-1/.");
+}
+
+#[test]
+fn a_data_directory_of_format_2_goes_on_as_if_it_had_just_been_written() {
+    goes_on_as_if_just_written("tests/fixtures/format-2/.");
+}
+
+fn goes_on_as_if_just_written(fixture: &str) {
     let [old, new] = [true, false].map(|is_old| {
         let sandbox = Sandbox::default();
-        Outcome::of(
-            Command::new("cp").arg("-R").arg(repository().join("tests/fixtures/format-1/.")).arg(sandbox.path("")),
-        )
-        .exits(0);
+        Outcome::of(Command::new("cp").arg("-R").arg(repository().join(fixture)).arg(sandbox.path(""))).exits(0);
         let once = || sandbox.weir(&["run", "--config", "weir.toml", "--once"]).exits(0);
         if !is_old {
             std::fs::remove_dir_all(sandbox.path("data")).unwrap();

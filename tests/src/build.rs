@@ -9,7 +9,7 @@ use serde_json::Value;
 static ARTIFACTS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     // Naming a test target selects the same features as `cargo test --workspace`, so no dependency is built twice.
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--lib", "--bins", "--test", "e2e"]);
+    cargo.args(["build", "--quiet", "--workspace", "--lib", "--bins", "--examples", "--test", "e2e"]);
     cargo
         .args(["--message-format", "json-render-diagnostics"])
         .args(cfg!(not(debug_assertions)).then_some("--release"));

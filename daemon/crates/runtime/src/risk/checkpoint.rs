@@ -125,3 +125,39 @@ fn events_before(log: &LogView, position: Position) -> impl Iterator<Item = io::
         Err(error) => Some(Err(io::Error::other(error))),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use weir_risk::Scope;
+    use weir_schemas::{NewEvent, Time};
+    use weir_store::DataDir;
+
+    use super::*;
+
+    #[test]
+    fn counts_and_open_starts_of_format_1_go_on_when_history_has_lost_their_rows() {
+        let folder = tempfile::tempdir().unwrap();
+        let chunks = Arc::new(ChunkFiles::open(&DataDir::open(folder.path()).unwrap()).unwrap());
+        let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../tests/fixtures/format-1/data/state/risk");
+        for file in std::fs::read_dir(fixture).unwrap().flatten() {
+            std::fs::copy(file.path(), folder.path().join("state/risk").join(file.file_name())).unwrap();
+        }
+        let stored: Option<Stored> = chunks.checkpoint().load_versioned().unwrap();
+        let Some(Versioned::Format1((_, state))) = stored else { panic!("the fixture has format 1") };
+        let stores = Stores { rows: chunks.clone(), executions: chunks };
+        let history = std::iter::empty();
+        let mut risk =
+            state.migrate(RowCounts::default(), history, Filter::default(), Default::default(), stores).unwrap();
+        assert_eq!((risk.coverage().executions, risk.coverage().unfinished), (4, 1));
+
+        let at = |time: &str| Time(time.parse::<jiff::Timestamp>().unwrap().as_microsecond());
+        let end =
+            NewEvent { case: Some("o-4"), activity: "ship", time: at("2026-01-05T09:11:00Z"), ..NewEvent::default() };
+        let beside = NewEvent { case: Some("o-1"), start: Some(at("2026-01-05T09:10:30Z")), ..end };
+        risk.add(&Events::from_iter([end, beside])).and_then(|()| risk.settle()).unwrap();
+        assert_eq!((risk.coverage().executions, risk.coverage().unfinished), (6, 0));
+        let matrix = &risk.counter().matrices()[&Scope::CrossCase];
+        assert_eq!(matrix.cell("ship", "ship").unwrap().complete, 2);
+        assert_eq!(matrix.cell("charge", "charge").unwrap().partial, 2);
+    }
+}
