@@ -60,9 +60,9 @@ impl Changes {
         self.batches[id.batch as usize].marks[id.row as usize].key
     }
 
-    /// The number that came with a row.
+    /// The number that came with a row, or zero.
     pub fn number(&self, id: RowId) -> u64 {
-        self.batches[id.batch as usize].numbers[id.row as usize]
+        self.batches[id.batch as usize].numbers.get(id.row as usize).copied().unwrap_or(0)
     }
 
     /// Each of `pairs` as one row. An execution has its end's status, and the resources and attributes of both rows.
@@ -86,6 +86,9 @@ fn push_merged(merged: &mut EventsBuilder, start: Event<'_>, end: Event<'_>, buf
         verify_only: start.verify_only() || end.verify_only(),
         ..end.into()
     };
+    if start.resources().len() + start.reads().len() == 0 {
+        return merged.push_using(execution, end.resources(), end.reads());
+    }
     merged.push_using(execution, union(end.resources(), start.resources()), union(end.reads(), start.reads()));
 }
 

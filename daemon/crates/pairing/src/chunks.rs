@@ -27,7 +27,7 @@ pub trait RowStore: Send + Sync {
 pub struct Rows {
     pub(crate) events: Events,
     pub(crate) marks: Vec<Mark>,
-    /// The caller's number for each.
+    /// The caller's number for each, unless it gives none.
     pub(crate) numbers: Vec<u64>,
 }
 
@@ -43,7 +43,7 @@ impl Rows {
     pub(crate) fn take(&self, rows: Vec<u32>) -> Self {
         Self {
             marks: rows.iter().map(|&row| self.marks[row as usize]).collect(),
-            numbers: rows.iter().map(|&row| self.numbers[row as usize]).collect(),
+            numbers: rows.iter().filter_map(|&row| self.numbers.get(row as usize).copied()).collect(),
             events: self.events.take(rows),
         }
     }
@@ -85,7 +85,7 @@ impl Chunk {
             gone: Vec::new(),
             len,
             left: len,
-            bytes: rows.events.bytes() + len * (size_of::<Mark>() + size_of::<u64>()),
+            bytes: rows.events.bytes() + size_of_val(&*rows.marks) + size_of_val(&*rows.numbers),
             newest: rows.marks.iter().map(|mark| mark.until).max().unwrap_or(i64::MIN),
             rows: Some(rows),
         }

@@ -23,6 +23,8 @@ const MAX_OLD_OPEN: usize = 500_000;
 const RECENT_ROWS: usize = 1_000_000;
 /// Fewer rows are not worth a second core.
 const PARALLEL_ROWS: usize = 1 << 15;
+/// A whole log is paired in parts of about this many rows, which fit the cache and need little memory beside it.
+const PART_ROWS: usize = if cfg!(test) { 8 } else { 1 << 17 };
 
 /// The order in which rows come.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,7 +95,7 @@ impl Pairing {
         Self { state, arrival, limits, store, new: Vec::new(), new_bytes: 0, is_reading: false }
     }
 
-    /// Takes starts and ends, each with a number by which the caller will know it.
+    /// Takes starts and ends, each with a number by which the caller will know it, or else always with none.
     pub fn add(&mut self, events: Events, numbers: Vec<u64>) {
         let keys = Vec::from_iter(events.iter().map(Key::of));
         self.add_with_keys(events, keys, numbers);
@@ -136,7 +138,26 @@ impl Pairing {
 
     /// Like [`Self::settle`] for the last rows of all, which need not be kept.
     pub fn finish(mut self) -> io::Result<Changes> {
-        self.pair(None)
+        if !self.state.open.0.is_empty() || !self.state.closed.0.is_empty() {
+            return self.pair(None);
+        }
+        let rows: usize = self.new.iter().map(|rows| rows.marks.len()).sum();
+        let parts = rows.div_ceil(PART_ROWS).next_power_of_two();
+        let mut changes = Changes { batches: self.new, ..Changes::default() };
+        let pair_part = |part: usize| {
+            let mut rows = Vec::new();
+            extend_sorted(&mut rows, &changes, 0, |key| key.0 as usize & (parts - 1) == part);
+            pair_rows(&mut rows, &changes, u32::MAX, |_, _| {})
+        };
+        let found: Vec<Changes> = (0..parts).into_par_iter().map(pair_part).collect();
+        changes.added.reserve_exact(found.iter().map(|found| found.added.len()).sum());
+        for Changes { added, repeats, .. } in found {
+            changes.added.extend(added);
+            changes.repeats += repeats;
+        }
+        // The stable sort merges the sorted parts.
+        changes.added.par_sort_by_key(|pair| pair.last.rank());
+        Ok(changes)
     }
 
     /// The rows that have gathered, which it then no longer pairs.
@@ -205,29 +226,16 @@ impl Pairing {
         let mut changes = Changes { batches: take(&mut self.new), ..Changes::default() };
         let new_batches = changes.batches.len() as u32;
         let mut rows = Vec::with_capacity(changes.batches.iter().map(|batch| batch.marks.len()).sum());
-        extend_sorted(&mut rows, &changes, 0);
+        extend_sorted(&mut rows, &changes, 0, |_| true);
         let recall = self.recall(&rows, &mut changes.batches)?;
-        extend_sorted(&mut rows, &changes, new_batches);
-
-        let mut before = Rule::default();
-        let mut after = Rule::default();
-        for rows in rows.chunk_by_mut(|a, b| a.key == b.key) {
-            for tied in rows.chunk_by_mut(|a, b| (a.time, a.is_end) == (b.time, b.is_end)).filter(|tied| tied.len() > 1)
-            {
-                // Rows that are alike keep their order from one settling to the next.
-                let by_number = |a: &Row, b: &Row| changes.number(a.id).cmp(&changes.number(b.id));
-                tied.sort_by(|a, b| by_content(changes.event(a.id), changes.event(b.id)).then_with(|| by_number(a, b)));
-            }
-            before.apply(rows, |row| row.id.batch >= new_batches);
-            after.apply(rows, |_| true);
-            note_changes(rows, &before.outcomes, &after.outcomes, &mut changes);
+        extend_sorted(&mut rows, &changes, new_batches, |_| true);
+        let found = pair_rows(&mut rows, &changes, new_batches, |rows, outcomes| {
             if let Some(kept) = &mut kept {
                 let has_others_open = recall.as_ref().is_some_and(|recall| recall.has_others_open(rows[0].key));
-                self.keep(rows, &after.outcomes, has_others_open, kept);
+                self.keep(rows, outcomes, has_others_open, kept);
             }
-        }
-        sort_by_key(&mut changes.added, |pair| pair.last.rank());
-        Ok(changes)
+        });
+        Ok(Changes { batches: changes.batches, ..found })
     }
 
     /// Adds to `batches` the earlier rows that the new `rows` may pair anew.
@@ -281,11 +289,33 @@ impl Pairing {
     }
 }
 
-/// Adds to `rows` those of the batches from `first` on, and sorts them all.
-fn extend_sorted(rows: &mut Vec<Row>, changes: &Changes, first: u32) {
+/// What becomes of the sorted `rows` of `given`, whose batches from `recalled` on were paired before.
+///
+/// It visits the rows of each key with their outcomes.
+fn pair_rows(rows: &mut [Row], given: &Changes, recalled: u32, mut visit: impl FnMut(&[Row], &[Outcome])) -> Changes {
+    let mut changes = Changes::default();
+    let mut before = Rule::default();
+    let mut after = Rule::default();
+    for rows in rows.chunk_by_mut(|a, b| a.key == b.key) {
+        for tied in rows.chunk_by_mut(|a, b| (a.time, a.is_end) == (b.time, b.is_end)).filter(|tied| tied.len() > 1) {
+            // Rows that are alike keep their order from one settling to the next.
+            let by_number = |a: &Row, b: &Row| given.number(a.id).cmp(&given.number(b.id));
+            tied.sort_by(|a, b| by_content(given.event(a.id), given.event(b.id)).then_with(|| by_number(a, b)));
+        }
+        before.apply(rows, |row| row.id.batch >= recalled);
+        after.apply(rows, |_| true);
+        note_changes(rows, &before.outcomes, &after.outcomes, &mut changes);
+        visit(rows, &after.outcomes);
+    }
+    sort_by_key(&mut changes.added, |pair| pair.last.rank());
+    changes
+}
+
+/// Adds to `rows` those of the batches from `first` on whose keys are `wanted`, and sorts them all.
+fn extend_sorted(rows: &mut Vec<Row>, changes: &Changes, first: u32, wanted: impl Fn(Key) -> bool) {
     let sorted = rows.len();
     for (batch, Rows { events, marks, .. }) in (first..).zip(&changes.batches[first as usize..]) {
-        rows.extend(events.iter().zip(marks).map(|(event, mark)| Row {
+        rows.extend(events.iter().zip(marks).filter(|(_, mark)| wanted(mark.key)).map(|(event, mark)| Row {
             key: mark.key,
             time: event.time().0,
             is_end: event.lifecycle() == Lifecycle::End,
