@@ -51,20 +51,21 @@ export class HeatMap {
   }
 
   draw() {
-    const { activities, exposure, total } = this.#grid;
+    const { activities, total } = this.#grid;
+    const { measure, cells } = this.#shown();
     this.#canvas.hidden = activities.length === 0;
     if (this.#canvas.hidden) return show("legend");
     const pen = this.#prepare();
     const { color: ink, backgroundColor: blank } = getComputedStyle(document.body);
     const palette = Number(blank.match(/\d+/)[0]) < 128 ? DARK : LIGHT;
-    const highest = exposure.reduce((most, row) => Math.max(most, ...row), Number.MIN_VALUE);
+    const highest = cells.reduce((most, row) => Math.max(most, ...row), Number.MIN_VALUE);
     const { left, top, side } = this.#layout;
     const gap = side >= SMALLEST_LABELLED ? 1 : 0;
 
     pen.fillStyle = blank;
     pen.fillRect(left, top, side * activities.length - gap, side * activities.length - gap);
     const shades = Array.from({ length: 64 }, (_, step) => shade(palette, step / 63));
-    for (const [row, values] of exposure.entries()) {
+    for (const [row, values] of cells.entries()) {
       for (const [column, value] of values.entries()) {
         if (value === 0) continue;
         // The square root keeps the quieter cells apart beside a busy one.
@@ -81,7 +82,13 @@ export class HeatMap {
     const shown =
       total > activities.length ? `, for ${activities.length} of ${plural(total, "activity", "activities")}` : "";
     const dots = this.#harmful.length > 0 && span("key", "● goes with failure");
-    show("legend", `Exposure of each row to each column${shown}: 0`, scale, ratio(highest), dots);
+    show("legend", `The ${measure} of each row to each column${shown}: 0`, scale, ratio(highest), dots);
+  }
+
+  #shown() {
+    const { exposure, over_chance } = this.#grid;
+    if (over_chance) return { measure: "exposure over chance", cells: over_chance };
+    return { measure: "exposure", cells: exposure };
   }
 
   // Sizes the canvas to its column and the screen's density.
@@ -154,10 +161,11 @@ export class HeatMap {
   }
 
   #setCursor([row, column]) {
-    const value = this.#grid.exposure[row]?.[column];
+    const { measure, cells } = this.#shown();
+    const value = cells[row]?.[column];
     if (value === undefined) return false;
     const [activity, other] = [this.#grid.activities[row], this.#grid.activities[column]];
-    show("readout", `${activity} with ${other}: exposure ${ratio(value)}`);
+    show("readout", `${activity} with ${other}: ${measure} ${ratio(value)}`);
     if (activity !== this.#cursor?.[0] || other !== this.#cursor?.[1]) {
       this.#cursor = [activity, other];
       this.draw();

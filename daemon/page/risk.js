@@ -13,11 +13,12 @@ let chosen = null;
 let whyEmpty = null;
 
 const matrix = () => ({ scope: byId("scope").value, window: byId("window").value });
+const view = () => ({ limit: byId("limit").value, colour: byId("colour").value, search: byId("search").value });
 
 export const refresh = latest(
   () =>
     Promise.all([
-      json("risk/grid", { ...matrix(), limit: byId("limit").value, search: byId("search").value }),
+      json("risk/grid", { ...matrix(), ...view() }),
       json("risk", { ...matrix(), harmful: 50 }),
       json("risk", { ...matrix(), top: TOP_PAIRS }),
     ]),
@@ -77,7 +78,7 @@ function lift(cell) {
     "",
     element("strong", { className: isHarmful ? "bad" : "" }, `Failure lift ${ratio(cell.lift)}× `),
     span("quiet", `(${evidence}). `),
-    isHarmful ? `${cell.activity} meets ${cell.other} more often when it fails.` : "No sign that this overlap hurts.",
+    isHarmful ? `${cell.activity} fails more often when it meets ${cell.other}.` : "No sign that this overlap hurts.",
   );
 }
 

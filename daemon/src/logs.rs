@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use weir_decode::{Decoded, Decoder};
-use weir_expr::Period;
-use weir_pipeline::{Coverage, Error, Filter, Input, Pipeline, Reading, RiskOptions};
+use weir_pipeline::{Budget, Coverage, Error, Filter, Input, Latest, Pipeline, Reading, Risk, RiskOptions, Stretch};
 use weir_report::escape;
 use weir_report::wording::counted;
-use weir_risk::{Counting, Matrix};
+use weir_risk::Counting;
 use weir_schemas::{Events, Time};
 
 use crate::settings::Settings;
@@ -39,19 +38,32 @@ pub fn events(
 }
 
 /// The matrix of the settings' first scope. What was left out, and why a matrix is empty, go to the log.
-pub fn matrix(patterns: &[String], settings: &Settings, window: Option<Period>) -> Result<Matrix> {
+pub fn risk(patterns: &[String], settings: &Settings, stretch: Stretch, latest: Option<Budget>) -> Result<Risk> {
     let options = RiskOptions {
         counting: Counting { scopes: [settings.risk.scope()].into(), ..settings.risk.counting() },
         limits: settings.risk.limits(),
         weights: settings.risk.weights,
-        window: window.map(Period::micros),
+        stretch,
+        latest,
     };
     let risk = read(patterns, settings, |pipeline, logs, reading| pipeline.risk(logs, &options, reading))?;
     report_coverage(risk.coverage);
-    if let Some(why) = risk.why_empty {
+    if let Some(why) = &risk.why_empty {
         tracing::warn!("the matrix is empty: {why}");
     }
-    Ok(risk.matrix)
+    Ok(risk)
+}
+
+/// The executions that risk counts, or as many of the latest as fit in memory.
+pub fn executions(patterns: &[String], settings: &Settings, stretch: Stretch) -> Result<Latest> {
+    let (latest, coverage) = read(patterns, settings, |pipeline, logs, reading| {
+        pipeline.executions(logs, stretch, Budget::GENEROUS, reading)
+    })?;
+    report_coverage(coverage);
+    if latest.is_truncated {
+        tracing::warn!("only the last {} executions fit in memory; --until chooses earlier ones", latest.rows());
+    }
+    Ok(latest)
 }
 
 fn report(reading: &Reading) {

@@ -10,6 +10,7 @@ from panels import ZERO_IS_GOOD, Steps, bars, board, heat_map, number, trend, va
 HERE = '{instance="$instance"}'
 MATRIX = '{instance="$instance", scope="$scope", window="$window"}'
 PAIR = "{{activity}} with {{other}}"
+SUSPECT = PAIR + " on one {{key}}: {{victim}} fails"
 
 
 def rate(counter: str, by: str = "") -> str:
@@ -35,6 +36,20 @@ def concurrency() -> Dashboard:
             f"count({lift}) or 0 * sum(weir_matrix_cells{MATRIX})",
             steps=ZERO_IS_GOOD,
         ).span(6),
+        bars(
+            "Suspects",
+            "Failures in or next after the collisions of two activities on one entity. /api/v1/suspects has examples.",
+            "short",
+            SUSPECT,
+            f"sort_desc(topk(10, weir_suspects_failures{HERE}))",
+        ).no_value("No collision goes with failure"),
+        bars(
+            "Since a suspect last struck",
+            "The time since its last failure. After a fix it only grows.",
+            "s",
+            SUSPECT,
+            f"sort(bottomk(10, {age('suspects_last_seen')}))",
+        ).no_value("No collision goes with failure"),
         heat_map(
             "Exposure",
             "Weighted overlaps of the row with the column, for each execution of the row. Only the top pairs are "
@@ -48,7 +63,7 @@ def concurrency() -> Dashboard:
         trend("Exposure over time", "The pairs that are now the most exposed.", "short", {PAIR: top_now}).span(24),
         bars(
             "Failure lift",
-            "How many times more often the first activity meets the second when it fails than when it succeeds.",
+            "How many times more often the first activity fails when it meets the second.",
             "suffix:×",
             PAIR,
             f"sort_desc(topk(10, {lift}))",

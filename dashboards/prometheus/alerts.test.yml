@@ -124,7 +124,26 @@ tests:
           - exp_labels: { severity: warning, instance: a, scope: cross-case, activity: charge, other: refund }
             exp_annotations:
               summary: An overlap goes with failure
-              description: "When charge fails, it meets refund at least 3.5 times as often as when it succeeds."
+              description: "charge fails at least 3.5 times as often when it meets refund."
+
+  - interval: 1m
+    input_series:
+      - series: 'weir_suspects_failures{instance="a",activity="order",other="restock",key="sku",victim="audit",verdict="fails-later"}'
+        values: 10x1560
+      - series: 'weir_suspects_last_seen_timestamp_seconds{instance="a",activity="order",other="restock",key="sku",victim="audit",verdict="fails-later"}'
+        values: 60x1560
+    alert_rule_test:
+      - alertname: WeirSuspect
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels:
+              { severity: warning, instance: a, activity: order, other: restock, key: sku, victim: audit, verdict: fails-later }
+            exp_annotations:
+              summary: Two activities race on one entity
+              description: "audit has failed 10 times in or after collisions of order and restock on one sku."
+      - alertname: WeirSuspect
+        eval_time: 25h
+        exp_alerts: []
 
   - interval: 1m
     input_series:

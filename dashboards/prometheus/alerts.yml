@@ -62,13 +62,22 @@ groups:
 
   - name: weir-analysis
     rules:
+      # It ends a day after the last failure, although the suspect stays in its window for longer.
+      - alert: WeirSuspect
+        expr: weir_suspects_failures and time() - weir_suspects_last_seen_timestamp_seconds < 24 * 3600
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Two activities race on one entity
+          description: "{{ $labels.victim }} has failed {{ $value }} times in or after collisions of {{ $labels.activity }} and {{ $labels.other }} on one {{ $labels.key }}."
+
       - alert: WeirHarmfulOverlap
         expr: max without (window) (weir_pair_failure_lift_low{scope="cross-case", window!="all"}) > 2
         for: 15m
         labels: { severity: warning }
         annotations:
           summary: An overlap goes with failure
-          description: 'When {{ $labels.activity }} fails, it meets {{ $labels.other }} at least {{ $value | printf "%.1f" }} times as often as when it succeeds.'
+          description: '{{ $labels.activity }} fails at least {{ $value | printf "%.1f" }} times as often when it meets {{ $labels.other }}.'
 
       - alert: WeirRankingStale
         expr: time() - (weir_job_last_success_timestamp_seconds{name="ranking"} > 0) > 26 * 3600

@@ -26,9 +26,9 @@ crate::table! {
         pub chance: f64,
         /// Failed executions of `activity` that could be compared with successful ones.
         pub failures: i64,
-        /// How many times those met `other`.
+        /// How many of those met `other`.
         pub failed_meetings: i64,
-        /// How many times more often `activity` meets `other` when it fails; absent with too little evidence.
+        /// How many times more often `activity` fails when it meets `other`; absent with too little evidence.
         pub lift: Option<f64>,
         /// The lower end of the lift's interval. Above 1, the overlap goes with failure.
         pub lift_low: Option<f64>,

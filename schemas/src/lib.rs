@@ -8,6 +8,7 @@ mod digest;
 mod doubt;
 mod events;
 mod finding;
+pub mod spans;
 mod table;
 mod time;
 

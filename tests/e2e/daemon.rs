@@ -153,6 +153,10 @@ fn the_demo_finds_its_planted_pair_and_keeps_moving() {
     let harmful =
         eventually("failure lift", || Some(demo.json("/api/v1/risk?harmful=5")).filter(|cells| cells[0].is_object()));
     assert_eq!((&harmful[0]["activity"], &harmful[0]["other"]), (&json!("reserve stock"), &json!("update stock")));
+    let suspect = eventually("a suspect", || {
+        Some(demo.json("/api/v1/suspects")[0].take()).filter(|row| row["victim"].is_string())
+    });
+    assert_eq!(["activity", "other", "key"].map(|name| &suspect[name]), ["reserve stock", "update stock", "product"]);
     let applied = || demo.metric(r#"weir_records_total{outcome="applied"}"#);
     let before = applied();
     eventually("live events", || (applied() > before).then_some(()));

@@ -14,8 +14,10 @@ fn the_demo_shows_every_part_in_light_and_dark() {
     let sandbox = Sandbox::default();
     let demo = Daemon::start(sandbox.command(&["demo"]));
     let Some(browser) = Browser::open(&demo.url) else { return };
-    browser
-        .wait_for("#pair", &["reserve stock with update stock", "Failure lift", "more often when it fails", "failed"]);
+    browser.wait_for(
+        "#pair",
+        &["reserve stock with update stock", "Failure lift", "fails more often when it meets", "failed"],
+    );
     assert!(browser.evaluate(COLOURS).as_u64() > Some(20));
     browser.wait_for("#finding-list", &["deadline", "model"]);
     browser.wait_for("#groups", &["covered so far"]);

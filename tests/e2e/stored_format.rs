@@ -28,7 +28,7 @@ fn goes_on_as_if_just_written(fixture: &str) {
         Outcome::of(Command::new("cp").arg("-R").arg(repository().join(fixture)).arg(sandbox.path(""))).exits(0);
         let once = || sandbox.weir(&["run", "--config", "weir.toml", "--once"]).exits(0);
         if !is_old {
-            std::fs::remove_dir_all(sandbox.path("data")).unwrap();
+            std::fs::remove_dir_all(sandbox.path("data")).expect("the fixture has data");
             once();
         }
         sandbox.append("orders.jsonl", MORE);

@@ -12,17 +12,17 @@ use anyhow::{Context, Result};
 use clap::{ArgMatches, FromArgMatches};
 use tempfile::TempDir;
 use tracing::subscriber::NoSubscriber;
-use weir_expr::Period;
+use weir_pipeline::Stretch;
 use weir_schemas::{Cell, Events, RecordBatch, Row};
 use weir_sdk::{Console, Format, Order, StandardFlags};
 
-use super::flags::{LogFlags, MatrixFlags};
+use super::flags::{LogFlags, MatrixFlags, StretchFlags};
 use crate::output::OutputFlags;
 use crate::settings::Settings;
 
 pub struct HostConsole {
     settings: Settings,
-    window: Option<Period>,
+    stretch: Stretch,
     output: OutputFlags,
     format: Format,
     /// Whether the command may want both the matrix and the events of a log, which a pipe gives only once.
@@ -40,15 +40,16 @@ impl HostConsole {
         mut settings: Settings,
         values: &[&OsStr],
     ) -> Result<Self> {
-        let mut window = None;
+        let mut stretch = Stretch::default();
         let mut output = OutputFlags::default();
         if uses.contains(&StandardFlags::Logs) {
             LogFlags::from_arg_matches(matches)?.apply(&mut settings);
         }
         if uses.contains(&StandardFlags::Matrix) {
-            let flags = MatrixFlags::from_arg_matches(matches)?;
-            flags.apply(&mut settings);
-            window = flags.one_window()?;
+            MatrixFlags::from_arg_matches(matches)?.apply_for_one(&mut settings)?;
+        }
+        if takes_stretch(uses) {
+            stretch = StretchFlags::from_arg_matches(matches)?.stretch(&settings)?;
         }
         if uses.contains(&StandardFlags::Results) {
             output = OutputFlags::from_arg_matches(matches)?;
@@ -59,7 +60,7 @@ impl HostConsole {
         let may_read_twice = uses.contains(&StandardFlags::Matrix);
         Ok(Self {
             settings,
-            window,
+            stretch,
             output,
             format,
             may_read_twice,
@@ -111,6 +112,10 @@ impl Console for HostConsole {
     ) -> weir_sdk::Result<()> {
         self.read(logs, |logs| match order {
             Order::EventTime => crate::logs::events(logs, &self.settings, each),
+            Order::Executions => {
+                let latest = crate::logs::executions(logs, &self.settings, self.stretch)?;
+                latest.batches.iter().try_for_each(each).map_err(anyhow::Error::from_boxed)
+            }
             Order::Input => {
                 crate::logs::read(logs, &self.settings, |pipeline, logs, reading| pipeline.rows(logs, reading, each))
             }
@@ -118,7 +123,7 @@ impl Console for HostConsole {
     }
 
     fn matrix(&self, logs: &[PathBuf]) -> weir_sdk::Result<RecordBatch> {
-        let matrix = self.read(logs, |logs| crate::logs::matrix(logs, &self.settings, self.window))?;
+        let matrix = self.read(logs, |logs| crate::logs::risk(logs, &self.settings, self.stretch, None))?.matrix;
         Ok(Cell::to_batch(&Vec::from_iter(matrix.cells())))
     }
 
@@ -133,4 +138,9 @@ impl Console for HostConsole {
     fn write_document(&self, bytes: &[u8]) -> weir_sdk::Result<()> {
         Ok(self.output.write_document(bytes)?)
     }
+}
+
+/// Whether a command that `uses` these flags has `--since`, `--until` and `--window`.
+pub fn takes_stretch(uses: &[StandardFlags]) -> bool {
+    uses.contains(&StandardFlags::Stretch) || uses.contains(&StandardFlags::Matrix)
 }

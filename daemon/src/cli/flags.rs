@@ -3,13 +3,16 @@
 use std::mem::take;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use jiff::Timestamp;
+use jiff::civil::DateTime;
 use serde_json::json;
 use weir_decode::Mapping;
-use weir_expr::Period;
-use weir_pipeline::FilterSettings;
+use weir_expr::{Period, Zone};
+use weir_pipeline::{FilterSettings, Stretch};
 use weir_risk::Scope;
+use weir_schemas::Time;
 use weir_sources::{FileSettings, KafkaSettings, StartAt};
 
 use crate::logging::{LogFormat, LogLevel};
@@ -63,9 +66,6 @@ pub struct MatrixFlags {
     /// Which pairs of executions count; cross-case by default. The daemon takes several
     #[arg(long, value_delimiter = ',', value_parser = scope_parser())]
     pub scope: Vec<Scope>,
-    /// Count only executions that end this close to the newest, such as `7d`. The daemon takes several
-    #[arg(long, value_name = "LENGTH", value_delimiter = ',')]
-    pub window: Vec<Period>,
     /// The share of its duration by which an execution is padded at each end; 0.1 by default
     #[arg(long, value_name = "SHARE")]
     factor: Option<f64>,
@@ -81,18 +81,39 @@ impl MatrixFlags {
     pub fn apply(&self, settings: &mut Settings) {
         let risk = &mut settings.risk;
         override_with(Some(self.scope.clone()).filter(|scopes| !scopes.is_empty()), &mut risk.scopes);
-        override_with(Some(self.window.clone()).filter(|windows| !windows.is_empty()), &mut risk.windows);
         override_with(self.factor, &mut risk.factor);
         override_with(self.max_activities, &mut risk.max_activities);
         override_with(self.max_cells, &mut risk.max_cells);
     }
 
-    /// The window of a command that gives one matrix.
-    pub fn one_window(&self) -> Result<Option<Period>> {
-        if self.scope.len() > 1 || self.window.len() > 1 {
-            bail!("this command gives one matrix, so it takes one --scope and one --window");
-        }
-        Ok(self.window.first().copied())
+    /// The same for a command that gives one matrix.
+    pub fn apply_for_one(&self, settings: &mut Settings) -> Result<()> {
+        ensure!(self.scope.len() <= 1, "this command gives one matrix, so it takes one --scope");
+        self.apply(settings);
+        Ok(())
+    }
+}
+
+// The flags of every command that takes the executions of a stretch of time.
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Choosing a stretch of time")]
+pub struct StretchFlags {
+    /// Only executions that end at or after this time, such as 2026-01-05 or 2026-01-05T18:00:00Z
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Only executions that end at or before this time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// Only executions that end this close to the newest, such as `7d`
+    #[arg(long, value_name = "LENGTH", conflicts_with_all = ["since", "until"])]
+    window: Option<Period>,
+}
+
+impl StretchFlags {
+    pub fn stretch(&self, settings: &Settings) -> Result<Stretch> {
+        let time = |flag, text: &Option<String>| text.as_deref().map(|text| time(flag, text, settings)).transpose();
+        let window = self.window.map(Period::micros);
+        Ok(Stretch { since: time("since", &self.since)?, until: time("until", &self.until)?, window })
     }
 }
 
@@ -120,6 +141,9 @@ pub struct DaemonFlags {
     /// Where history, checkpoints and snapshots are kept; weir-data by default
     #[arg(long, value_name = "DIR", value_parser = data_dir_parser())]
     data_dir: Option<PathBuf>,
+    /// The windows that metrics and snapshots have, such as `1d,7d`
+    #[arg(long, value_name = "LENGTH", value_delimiter = ',')]
+    window: Vec<Period>,
     #[command(flatten)]
     matrix: MatrixFlags,
     #[command(flatten)]
@@ -152,10 +176,21 @@ impl DaemonFlags {
             let model = serde_json::to_value(std::path::absolute(net)?)?;
             settings.plugins.entry("lpo-verify".into()).or_default().insert("model".into(), model);
         }
+        override_with(Some(self.window.clone()).filter(|windows| !windows.is_empty()), &mut settings.risk.windows);
         self.matrix.apply(settings);
         self.log.apply(settings);
         settings.validate()
     }
+}
+
+/// A time with an offset, or a date or local time in `--timezone`.
+pub fn time(flag: &str, text: &str, settings: &Settings) -> Result<Time> {
+    if let Ok(exact) = text.parse::<Timestamp>() {
+        return Ok(exact.into());
+    }
+    let zone: Zone = settings.mapping.timezone.as_deref().map(str::parse).transpose()?.unwrap_or_default();
+    let local = text.parse::<DateTime>().and_then(|local| zone.0.to_timestamp(local)).ok();
+    local.map(Time::from).with_context(|| format!("--{flag} \"{text}\" is not a time such as 2026-01-05T18:00:00Z"))
 }
 
 fn override_with<T>(flag: Option<T>, setting: &mut T) {

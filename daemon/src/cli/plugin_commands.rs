@@ -14,8 +14,8 @@ use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 use weir_host::catalogue::{Catalogue, Installed};
 use weir_sdk::{CommandSpec, Flag, StandardFlags};
 
-use super::console::HostConsole;
-use super::flags::{GlobalFlags, LogFlags, MatrixFlags};
+use super::console::{HostConsole, takes_stretch};
+use super::flags::{GlobalFlags, LogFlags, MatrixFlags, StretchFlags};
 use crate::output::OutputFlags;
 use crate::settings::Settings;
 
@@ -124,6 +124,16 @@ fn subcommand(spec: &CommandSpec) -> clap::Command {
     }
     if spec.uses.contains(&StandardFlags::Matrix) {
         command = MatrixFlags::augment_args(command);
+    }
+    if takes_stretch(&spec.uses) {
+        command = StretchFlags::augment_args(command);
+        // A command may have its own --since or --until, which it then keeps.
+        for name in ["since", "until"]
+            .into_iter()
+            .filter(|&name| spec.flags.iter().any(|flag| flag.long.as_deref() == Some(name)))
+        {
+            command = command.mut_arg(name, |arg| arg.long(format!("executions-{name}")));
+        }
     }
     if spec.uses.contains(&StandardFlags::Logs) {
         command = LogFlags::augment_args(command);

@@ -3,17 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use weir_expr::Zone;
+use anyhow::Result;
 use weir_report::escape;
 use weir_rules::{Engine, RuleStatistics};
-use weir_schemas::{Finding, Row, Time};
+use weir_schemas::{Finding, Row};
 use weir_sdk::Format;
 use weir_store::parquet;
 
-use super::flags::LogFlags;
+use super::flags::{LogFlags, time};
 use crate::output::{self, OutputFlags};
 use crate::settings::Settings;
 
@@ -39,7 +36,7 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     args.output.ensure_not_an_input(&args.logs)?;
     args.output.ensure_not_an_input(&settings.rules.files()?)?;
     let format = args.output.format()?;
-    let until = args.until.map(|text| time(&text, &settings)).transpose()?;
+    let until = args.until.map(|text| time("until", &text, &settings)).transpose()?;
 
     let mut engine = Engine::new(settings.rules.load()?, settings.rules.max_open);
     let findings = crate::logs::read(&args.logs, &settings, |pipeline, logs, reading| {
@@ -53,16 +50,6 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
         _ => args.output.write_table(Finding::schema().into(), parquet::batches(findings.into_iter())),
     };
     written.map(|()| status)
-}
-
-/// A time with an offset, or a date or local time in `--timezone`.
-fn time(text: &str, settings: &Settings) -> Result<Time> {
-    if let Ok(exact) = text.parse::<Timestamp>() {
-        return Ok(exact.into());
-    }
-    let zone: Zone = settings.mapping.timezone.as_deref().map(str::parse).transpose()?.unwrap_or_default();
-    let local = text.parse::<DateTime>().and_then(|local| zone.0.to_timestamp(local)).ok();
-    local.map(Time::from).with_context(|| format!("--until \"{text}\" is not a time such as 2026-01-05T18:00:00Z"))
 }
 
 /// Points out what would make an empty result mean nothing.

@@ -29,8 +29,10 @@ pub fn settings(folder: &Path) -> Result<Settings> {
     settings.history.max_size = bytesize::ByteSize::mib(256);
     settings.rules.paths = vec![folder.join("order.toml")];
     std::fs::write(&settings.rules.paths[0], include_str!("rules.toml"))?;
-    let ranking = serde_json::json!({ "schedule": "* * * * *", "keep": 5 });
-    settings.plugins.insert("prioritise".into(), serde_json::from_value(ranking)?);
+    for plugin in ["prioritise", "suspects"] {
+        let every_minute = serde_json::json!({ "schedule": "* * * * *", "keep": 5 });
+        settings.plugins.insert(plugin.into(), serde_json::from_value(every_minute)?);
+    }
     std::fs::write(folder.join(MODEL), include_str!("shop.bpmn"))?;
     settings.plugins.insert("lpo-verify".into(), serde_json::from_value(serde_json::json!({ "model": MODEL }))?);
     // The demo also works in a build that lacks these plugins.

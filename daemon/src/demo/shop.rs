@@ -1,6 +1,6 @@
 //! A web shop with orders, restocking and refunds, and three planted faults:
 //!
-//! - `reserve stock` often fails when it overlaps `update stock`, and is then tried again;
+//! - `reserve stock` often fails when it overlaps `update stock` of the same product, and is then tried again;
 //! - about one order in 150 waits a minute or more before it is packed;
 //! - about one order in 200 is packed and shipped without `charge card`.
 
@@ -14,13 +14,15 @@ use weir_schemas::Time;
 const SECOND: f64 = 1e6;
 /// Restocking is planned this far ahead of orders, so that an order can tell what it will run into.
 const LOOKAHEAD: i64 = 60_000_000;
+const PRODUCTS: [&str; 12] =
+    ["kettle", "lamp", "mug", "rug", "clock", "vase", "chair", "mirror", "pillow", "shelf", "stool", "tray"];
 
 pub struct Shop {
     rng: StdRng,
     next_order: Time,
     next_restock: Time,
     next_refund: Time,
-    stock_updates: VecDeque<(Time, Time)>,
+    stock_updates: VecDeque<(&'static str, (Time, Time))>,
     /// Records by their end, and a serial number to keep ties apart.
     planned: BTreeMap<(Time, u64), Value>,
     records: u64,
@@ -30,6 +32,7 @@ pub struct Shop {
 /// A case being planned, and the time that it has reached.
 struct Case {
     id: String,
+    product: &'static str,
     now: Time,
 }
 
@@ -62,7 +65,7 @@ impl Shop {
             self.refund(self.next_refund);
             self.next_refund = self.after_a_gap(self.next_refund, 4.0);
         }
-        self.stock_updates.retain(|&(_, end)| end >= now);
+        self.stock_updates.retain(|&(_, (_, end))| end >= now);
         let later = self.planned.split_off(&(now.plus(1), 0));
         std::mem::replace(&mut self.planned, later).into_values()
     }
@@ -73,8 +76,9 @@ impl Shop {
         self.step(&mut case, "check fraud", "scoring", 0.9);
         for _ in 0..5 {
             let (start, end) = self.next_interval(&mut case, 0.4);
-            let races = self.stock_updates.iter().any(|&(from, to)| from <= end && start <= to);
-            let fails = self.rng.random_bool(if races { 0.55 } else { 0.01 });
+            let mut updates = self.stock_updates.iter().filter(|&&(product, _)| product == case.product);
+            let races = updates.any(|&(_, (from, to))| from <= end && start <= to);
+            let fails = self.rng.random_bool(if races { 0.8 } else { 0.01 });
             self.record(&case, "reserve stock", "inventory", (start, end), fails);
             if !fails {
                 break;
@@ -95,7 +99,7 @@ impl Shop {
         let mut case = self.case("restock", time);
         self.step(&mut case, "count shelf", "warehouse", 1.5);
         let update = self.step(&mut case, "update stock", "inventory", 0.6);
-        self.stock_updates.push_back(update);
+        self.stock_updates.push_back((case.product, update));
     }
 
     fn refund(&mut self, time: Time) {
@@ -107,7 +111,9 @@ impl Shop {
 
     fn case(&mut self, kind: &str, now: Time) -> Case {
         self.cases += 1;
-        Case { id: format!("{kind}-{}", self.cases), now }
+        // The first products sell best.
+        let product = PRODUCTS[(self.rng.random::<f64>().powi(2) * PRODUCTS.len() as f64) as usize];
+        Case { id: format!("{kind}-{}", self.cases), product, now }
     }
 
     fn step(&mut self, case: &mut Case, activity: &str, resource: &str, seconds: f64) -> (Time, Time) {
@@ -132,6 +138,7 @@ impl Shop {
         let status = if failed { "failed" } else { "ok" };
         let record = json!({
             "case": case.id, "activity": activity, "start": start, "end": end, "resource": resource, "status": status,
+            "product": case.product,
         });
         self.records += 1;
         self.planned.insert((end, self.records), record);

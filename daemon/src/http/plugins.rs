@@ -1,4 +1,4 @@
-//! `/api/v1/plugins`, `/api/v1/jobs` and `/api/v1/ranking`.
+//! `/api/v1/plugins`, `/api/v1/jobs`, `/api/v1/ranking` and `/api/v1/suspects`.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -25,6 +25,7 @@ pub fn routes(plugins: Arc<Plugins>) -> Router {
         .route("/api/v1/jobs/{job}", get(job).post(run))
         .route("/api/v1/jobs/{job}/{output}", get(output))
         .route("/api/v1/ranking", get(ranking))
+        .route("/api/v1/suspects", get(suspects))
         .with_state(plugins)
 }
 
@@ -59,6 +60,12 @@ async fn run(State(plugins): State<Arc<Plugins>>, Path(name): Path<String>) -> R
         true => StatusCode::OK,
     };
     Ok((code, Json(describe(&job))).into_response())
+}
+
+async fn suspects(State(plugins): State<Arc<Plugins>>) -> Result<Response, ApiError> {
+    let job = find(&plugins, "suspects")?;
+    wait_for(&job, job.refresh()).await;
+    output(State(plugins), Path((job.name().into(), "suspects.json".into()))).await
 }
 
 async fn output(

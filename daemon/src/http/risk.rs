@@ -11,9 +11,9 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weir_expr::Period;
-use weir_risk::{Grid, Scope};
+use weir_risk::{Ends, Grid, Measure, Scope, Window};
 use weir_runtime::risk::LiveRisk;
-use weir_schemas::{Cell, Event};
+use weir_schemas::{Cell, Event, Time};
 
 use super::{ApiError, ApiQuery, blocking};
 
@@ -33,25 +33,30 @@ pub fn routes(risk: Arc<LiveRisk>) -> Router {
 struct Parameters {
     scope: Option<Scope>,
     window: Option<Period>,
+    since: Option<Time>,
+    until: Option<Time>,
     /// Only this many of the most exposed pairs.
     top: Option<usize>,
     /// Only this many of the pairs that go with failure.
     harmful: Option<usize>,
+    /// Only this many of the pairs that are surely above chance.
+    above_chance: Option<usize>,
 }
 
 async fn cells(
     State(risk): State<Arc<LiveRisk>>,
     ApiQuery(query): ApiQuery<Parameters>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let Parameters { scope, window, top, harmful } = query;
+    let Parameters { scope, window, since, until, top, harmful, above_chance } = query;
     blocking(move || {
-        let window = risk.window(window, false)?;
+        let (window, _) = select(&risk, window, since, until)?;
         let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
-        let body = match (top, harmful) {
-            (None, None) => json_array(matrix.cells()),
-            (Some(limit), None) => json_array(matrix.top(limit).into_iter()),
-            (None, Some(limit)) => json_array(matrix.harmful(limit).into_iter()),
-            (Some(_), Some(_)) => return Err(ApiError::bad_request("ask for top or for harmful, not both")),
+        let body = match (top, harmful, above_chance) {
+            (None, None, None) => json_array(matrix.cells()),
+            (Some(limit), None, None) => json_array(matrix.top(limit).into_iter()),
+            (None, Some(limit), None) => json_array(matrix.harmful(limit).into_iter()),
+            (None, None, Some(limit)) => json_array(matrix.above_chance(limit).into_iter()),
+            _ => return Err(ApiError::bad_request("ask for only one of top, harmful and above_chance")),
         };
         let truncated = [("weir-window-truncated", window.truncated.to_string())];
         Ok(([(header::CONTENT_TYPE, "application/json")], truncated, body))
@@ -64,7 +69,11 @@ async fn cells(
 struct GridParameters {
     scope: Option<Scope>,
     window: Option<Period>,
+    since: Option<Time>,
+    until: Option<Time>,
     limit: Option<usize>,
+    #[serde(default)]
+    colour: Measure,
     /// Only activities with this in their name, in any letter case.
     #[serde(default)]
     search: String,
@@ -75,10 +84,11 @@ async fn grid(
     ApiQuery(query): ApiQuery<GridParameters>,
 ) -> Result<Json<Grid>, ApiError> {
     blocking(move || {
-        let matrix = risk.pick(&risk.window(query.window, false)?, query.scope).map_err(ApiError::bad_request)?;
+        let (window, _) = select(&risk, query.window, query.since, query.until)?;
+        let matrix = risk.pick(&window, query.scope).map_err(ApiError::bad_request)?;
         let limit = query.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
         let search = query.search.to_lowercase();
-        Ok(Json(matrix.grid(limit, |name| name.to_lowercase().contains(&search))))
+        Ok(Json(matrix.grid(query.colour, limit, |name| name.to_lowercase().contains(&search))))
     })
     .await
 }
@@ -88,6 +98,8 @@ async fn grid(
 struct PairParameters {
     scope: Option<Scope>,
     window: Option<Period>,
+    since: Option<Time>,
+    until: Option<Time>,
     activity: String,
     other: String,
 }
@@ -97,14 +109,32 @@ async fn pair(
     ApiQuery(query): ApiQuery<PairParameters>,
 ) -> Result<Json<Value>, ApiError> {
     blocking(move || {
-        let PairParameters { scope, window, activity, other } = query;
-        let matrix = risk.pick(&risk.window(window, false)?, scope).map_err(ApiError::bad_request)?;
+        let PairParameters { scope, window, since, until, activity, other } = query;
+        let (window, ends) = select(&risk, window, since, until)?;
+        let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
         let scope = scope.unwrap_or(risk.settings().scope());
-        let examples = risk.history()?.examples(&activity, &other, scope, EXAMPLES)?;
+        let examples = risk.history()?.examples([&activity, &other], scope, &ends, EXAMPLES)?;
         let examples: Vec<Value> = examples.iter().map(|two| two.iter().map(Event::to_json).collect()).collect();
         Ok(Json(json!({ "cell": matrix.cell(&activity, &other), "examples": examples })))
     })
     .await
+}
+
+/// The matrices that a request asks for, and the ends of their executions.
+fn select(
+    risk: &LiveRisk,
+    window: Option<Period>,
+    since: Option<Time>,
+    until: Option<Time>,
+) -> Result<(Window, Ends), ApiError> {
+    if since.is_none() && until.is_none() {
+        return Ok((risk.window(window, false)?, risk.ends(window)?));
+    }
+    if window.is_some() {
+        return Err(ApiError::bad_request("ask for a window or for since and until, not both"));
+    }
+    let ends = since.unwrap_or(Time::MIN)..=until.unwrap_or(Time::MAX);
+    Ok((risk.between(&ends)?, ends))
 }
 
 /// Streams the cells, since millions of them as text would not fit in memory.

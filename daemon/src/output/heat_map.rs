@@ -2,7 +2,7 @@
 
 use weir_report::wording::{counted, shortened};
 use weir_report::{Element, svg};
-use weir_risk::{Grid, Matrix, Scope};
+use weir_risk::{Grid, Matrix, Measure, Scope};
 use weir_schemas::Cell;
 
 const SIDE: f64 = 24.0;
@@ -11,10 +11,15 @@ const HEADING: f64 = 64.0;
 const MOST_ACTIVITIES: usize = 1000;
 const LONGEST_LABEL: usize = 48;
 
-/// Exposure among the `limit` most exposed activities.
-pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
-    let Grid { activities: names, exposure, total } = matrix.grid(limit.min(MOST_ACTIVITIES), |_| true);
-    let highest = f64::from(exposure.into_iter().flatten().fold(f32::MIN_POSITIVE, f32::max));
+/// The `limit` most exposed activities, coloured by `measure`.
+pub fn heat_map(matrix: &Matrix, scope: Scope, measure: Measure, limit: usize) -> String {
+    let Grid { activities: names, exposure, over_chance, total } =
+        matrix.grid(measure, limit.min(MOST_ACTIVITIES), |_| true);
+    let (values, what) = match measure {
+        Measure::Exposure => (exposure, "Exposure"),
+        Measure::Chance => (over_chance, "Exposure over chance"),
+    };
+    let highest = f64::from(values.into_iter().flatten().fold(f32::MIN_POSITIVE, f32::max));
     let offsets = || names.iter().enumerate().map(|(place, name)| (name, place as f64 * SIDE));
 
     let label_width = names.iter().map(|name| svg::text_width(&shortened(name, LONGEST_LABEL))).fold(0.0, f64::max);
@@ -22,7 +27,7 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
     let top = HEADING + 0.72 * label_width + MARGIN;
     let grid = names.len() as f64 * SIDE;
     let shown = format!("{} of {}", names.len(), counted(total, "activity"));
-    let title = format!("Exposure of each row to each column ({scope}), {shown}");
+    let title = format!("{what} of each row to each column ({scope}), {shown}");
     let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
     let mut picture = svg::document(width, top + grid + MARGIN, &title)
         .child(svg::text((MARGIN, 24.0), &title).attr("font-weight", "bold"))
@@ -42,7 +47,8 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, limit: usize) -> String {
         let counts = format!("{complete} complete, {partial} partial, {almost} almost");
         let facts = format!("{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {counts}");
         let square = svg::rect((left + x + 0.5, top + y + 0.5), SIDE - 1.0, SIDE - 1.0);
-        picture.push(square.attr("fill", shade(exposure / highest)).child(svg::tooltip(facts)));
+        let value = if measure == Measure::Chance { exposure / chance } else { exposure };
+        picture.push(square.attr("fill", shade(value / highest)).child(svg::tooltip(facts)));
     }
     format!("{picture}\n")
 }

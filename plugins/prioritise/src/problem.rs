@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use weir_collisions::{Analysis, SuspectRow};
 use weir_report::wording::first_of;
-use weir_schemas::Cell;
+use weir_schemas::{Cell, Events};
 use weir_sdk::Result;
 
 use crate::catalogue::{Catalogue, Test};
@@ -25,7 +26,7 @@ pub struct Problem<'a> {
     pub runs: Vec<Vec<u32>>,
     /// For each activity that has any, the tests that run it.
     pub runners: Vec<Vec<usize>>,
-    /// Each overlapping pair once: those that go with failure first, then by exposure.
+    /// Each overlapping pair once: suspects first, then those that go with failure, then by exposure.
     pub pairs: Vec<Pair>,
     /// The catalogue's activities that the matrix lacks.
     pub unknown: Vec<usize>,
@@ -46,6 +47,8 @@ pub struct Pair {
     pub exposures: [f64; 2],
     /// The lower end of the failure lift, in the worse direction, if it is above 1.
     pub lift_low: Option<f64>,
+    /// The key on which they are a proven suspect, if they are.
+    pub suspect_key: Option<String>,
 }
 
 impl<'a> Problem<'a> {
@@ -79,6 +82,24 @@ impl<'a> Problem<'a> {
             problem.find_unknown_activities()?;
         }
         Ok(problem)
+    }
+
+    /// Puts first the pairs that are proven suspects among `executions`.
+    #[must_use]
+    pub fn with_suspects(mut self, executions: &[Events]) -> Self {
+        let analysis = Analysis::of(executions, &[]);
+        // The weakest is moved first, so that the strongest ends up in front.
+        for SuspectRow { activity, other, key, .. } in analysis.proven().map(|suspect| &suspect.row).rev() {
+            let is_theirs = |pair: &Pair| {
+                let names = [self.activities[pair.u], self.activities[pair.v]];
+                names == [activity, other] || names == [other, activity]
+            };
+            if let Some(place) = self.pairs.iter().position(is_theirs) {
+                self.pairs[place].suspect_key = Some(key.clone());
+                self.pairs[..=place].rotate_right(1);
+            }
+        }
+        self
     }
 
     /// How many activities some test runs. They have the lowest indices.

@@ -88,6 +88,9 @@ pub struct RiskyPair {
     /// The lower end of the failure lift, if it is above 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lift_low: Option<f64>,
+    /// The key on which they are a proven suspect, if they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspect_key: Option<String>,
     /// Those of the two that no test runs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub untested: Vec<String>,
@@ -195,13 +198,24 @@ impl RiskyPair {
         let mut names = [pair.u, pair.v].map(name);
         names.sort_unstable();
         let [activity, other] = names;
-        Self { activity, other, exposure: pair.exposure(), lift_low: pair.lift_low, untested }
+        Self {
+            activity,
+            other,
+            exposure: pair.exposure(),
+            lift_low: pair.lift_low,
+            suspect_key: pair.suspect_key.clone(),
+            untested,
+        }
     }
 }
 
 impl std::fmt::Display for RiskyPair {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} ∥ {}", self.activity, self.other)?;
-        self.lift_low.map_or(Ok(()), |low| write!(f, " (failure lift {low:.1} or more)"))
+        match (&self.suspect_key, self.lift_low) {
+            (Some(key), _) => write!(f, " (a suspect on one {key})"),
+            (None, Some(low)) => write!(f, " (failure lift {low:.1} or more)"),
+            (None, None) => Ok(()),
+        }
     }
 }

@@ -63,7 +63,7 @@ pub fn group_rows(groups: &[RankedGroup]) -> Vec<GroupRow> {
 /// One row for each of the problem's pairs, given the rank that covers each.
 pub fn pair_rows(problem: &Problem<'_>, ranks: &[Option<usize>]) -> Vec<PairRow> {
     let row = |(pair, rank): (_, &Option<usize>)| {
-        let RiskyPair { activity, other, exposure, lift_low, untested } = RiskyPair::new(problem, pair);
+        let RiskyPair { activity, other, exposure, lift_low, untested, .. } = RiskyPair::new(problem, pair);
         let (coverable, rank) = (untested.is_empty(), rank.map(|rank| rank as u64));
         PairRow { activity, other, exposure, lift_low, coverable, rank }
     };

@@ -41,6 +41,12 @@ impl Command {
         self.using(StandardFlags::Logs)
     }
 
+    /// Has the host add the log flags, and `--since`, `--until` and `--window` for [`Order::Executions`](crate::Order::Executions).
+    #[must_use]
+    pub fn reads_executions(self) -> Self {
+        self.reads_logs().using(StandardFlags::Stretch)
+    }
+
     /// Has the host add the log flags, and `--scope` and the others behind [`Console::matrix`].
     #[must_use]
     pub fn reads_matrix(self) -> Self {
@@ -108,6 +114,8 @@ pub enum StandardFlags {
     Logs,
     /// How the matrix is computed.
     Matrix,
+    /// In which stretch of time executions count. `Matrix` has these too.
+    Stretch,
     /// Where the result goes, and in which format.
     Results,
 }

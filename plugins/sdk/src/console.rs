@@ -34,6 +34,8 @@ pub enum Order {
     Input,
     /// As a [`Stream`](crate::Stream) gets them: paired and in event-time order.
     EventTime,
+    /// In no order: each execution that risk counts as one row, with the attributes of its start and its end.
+    Executions,
 }
 
 weir_schemas::words! {

@@ -88,6 +88,11 @@ pub enum Input {
         /// Only events this close to the newest; by default all.
         window_micros: Option<i64>,
     },
+    /// The executions in the daemon's matrix, as for [`Order::Executions`](crate::Order::Executions).
+    Executions {
+        /// Only those that end this close to the newest end; by default all.
+        window_micros: Option<i64>,
+    },
     /// The events of a log file, paired and in event-time order.
     Log {
         /// The file.

@@ -24,6 +24,7 @@ pub struct NewEvent<'a> {
     pub id: Option<&'a str>,
     pub attributes: Option<&'a str>,
     pub verify_only: bool,
+    pub environment: Option<&'a str>,
 }
 
 impl<'a> From<Event<'a>> for NewEvent<'a> {
@@ -40,6 +41,7 @@ impl<'a> From<Event<'a>> for NewEvent<'a> {
             id: event.id(),
             attributes: event.attributes(),
             verify_only: event.verify_only(),
+            environment: event.environment(),
         }
     }
 }
@@ -62,6 +64,7 @@ pub struct EventsBuilder {
     id: StringBuilder,
     attributes: StringBuilder,
     verify_only: BooleanBuilder,
+    environment: StringBuilder,
 }
 
 impl EventsBuilder {
@@ -112,6 +115,7 @@ impl EventsBuilder {
         set_text(&mut self.status, row, (event.status != Status::Ok).then(|| event.status.as_str()));
         set_text(&mut self.id, row, event.id);
         set_text(&mut self.attributes, row, event.attributes);
+        set_text(&mut self.environment, row, event.environment);
         if event.verify_only {
             self.verify_only.append_nulls(row - self.verify_only.len());
             self.verify_only.append_value(true);
@@ -138,6 +142,7 @@ impl EventsBuilder {
             text(&mut self.id),
             text(&mut self.attributes),
             finish(&mut self.verify_only, rows, BooleanBuilder::append_nulls),
+            text(&mut self.environment),
         ];
         Events::view(RecordBatch::try_new(Events::schema(), columns).expect("one column a field, each of `rows` rows"))
     }

@@ -15,6 +15,9 @@ pub struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
+    /// The [`Self::case_hash`] of an event that has no case, and so shares it with no other.
+    pub const OWN_CASE: u64 = 0;
+
     /// Its row in the batch.
     #[inline]
     pub fn row(self) -> usize {
@@ -31,6 +34,13 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn case(self) -> Option<&'a str> {
         self.text(&self.events.case)
+    }
+
+    /// A hash of process and case. Two that collide matter only if the cases also run at once.
+    #[inline]
+    pub fn case_hash(self) -> u64 {
+        let process = self.process().map_or(0, |process| digest(0, [process]));
+        self.case().map_or(Self::OWN_CASE, |case| (digest(process, [case]) as u64).max(Self::OWN_CASE + 1))
     }
 
     /// The activity, without its process.
@@ -119,6 +129,18 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn verify_only(self) -> bool {
         self.events.verify_only.is_valid(self.row) && self.events.verify_only.value(self.row)
+    }
+
+    /// Where it ran, such as `staging`. Executions of different environments never overlap.
+    #[inline]
+    pub fn environment(self) -> Option<&'a str> {
+        self.text(&self.events.environment)
+    }
+
+    /// A hash of that, and zero for none. It is short because a log has few environments.
+    #[inline]
+    pub fn environment_hash(self) -> u16 {
+        self.environment().map_or(0, |environment| (digest(0, [environment]) as u16).max(1))
     }
 
     /// The event as a record of weir's own JSON format.

@@ -34,6 +34,7 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         field::<Option<String>>("id"),
         field::<Option<String>>("attributes"),
         field::<Option<bool>>("verify_only"),
+        field::<Option<String>>("environment"),
     ]))
 });
 
@@ -54,6 +55,7 @@ pub struct Events {
     id: StringArray,
     attributes: StringArray,
     verify_only: BooleanArray,
+    environment: StringArray,
 }
 
 impl Events {
@@ -108,9 +110,14 @@ impl Events {
         self.lifecycle.null_count() < self.len()
     }
 
+    /// How many events are not [`Event::verify_only`].
+    pub fn work(&self) -> usize {
+        self.len() - self.verify_only.true_count()
+    }
+
     /// Whether each event is an execution in one row, and is work.
     pub fn is_whole_work(&self) -> bool {
-        self.start.null_count() == 0 && !self.has_lifecycles() && self.verify_only.true_count() == 0
+        self.start.null_count() == 0 && !self.has_lifecycles() && self.work() == self.len()
     }
 
     /// About how much memory the rows take, not counting the rest of any buffer that they are a slice of.
@@ -197,6 +204,7 @@ impl Events {
             id: text("id"),
             attributes: text("attributes"),
             verify_only: batch["verify_only"].as_boolean().clone(),
+            environment: text("environment"),
             batch,
         }
     }

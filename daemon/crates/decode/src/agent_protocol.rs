@@ -89,6 +89,8 @@ pub struct WireEvent<'a> {
     id: Option<Cow<'a, str>>,
     attributes: Option<Box<RawValue>>,
     verify_only: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    environment: Option<Cow<'a, str>>,
 }
 
 impl<'a> From<Event<'a>> for Item<'a> {
@@ -107,6 +109,7 @@ impl<'a> From<Event<'a>> for Item<'a> {
             id: event.id().map(Cow::from),
             attributes: event.attributes().and_then(|text| RawValue::from_string(text.into()).ok()),
             verify_only: event.verify_only(),
+            environment: event.environment().map(Cow::from),
         })
     }
 }
@@ -134,6 +137,7 @@ impl WireEvent<'_> {
             id: self.id.as_deref(),
             attributes,
             verify_only: self.verify_only,
+            environment: self.environment.as_deref(),
         };
         events.push_using(event, self.resources.iter().map(AsRef::as_ref), self.reads.iter().map(AsRef::as_ref));
         Ok(())
@@ -159,6 +163,7 @@ mod tests {
             id: Some("9"),
             attributes: Some(r#"{"activity":"shadow","big":123456789012345678901234567890}"#),
             verify_only: true,
+            environment: Some("staging"),
         };
         events.push_using(full, ["db", "queue"], ["cache"]);
         for lifecycle in [Lifecycle::Start, Lifecycle::Other("schedule")] {

@@ -70,6 +70,17 @@ impl Monitor {
         }
     }
 
+    /// Ends these series, so that what a job no longer reports is no longer shown.
+    pub(crate) fn remove_gauges(&self, gauges: &[Metric]) {
+        let mut metrics = self.metrics.locked();
+        for gauge in gauges {
+            if let Some(Family::Gauge(family)) = metrics.families.get(&gauge.name) {
+                _ = family.remove(&labels_of(gauge));
+                metrics.series.remove(&(gauge.name.clone(), gauge.labels.clone()));
+            }
+        }
+    }
+
     /// How many errors, panics and malformed outputs it has had.
     pub fn errors(&self) -> u64 {
         self.errors.load(Ordering::Relaxed)
@@ -106,7 +117,7 @@ impl PluginMetrics {
         if !self.families.contains_key(&metric.name) {
             self.families.insert(metric.name.clone(), Family::new(plugin, metric)?);
         }
-        let labels: HashMap<_, _> = metric.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let labels = labels_of(metric);
         match (&self.families[&metric.name], metric.kind) {
             (Family::Counter(counter), MetricKind::Counter) => {
                 ensure!(metric.value >= 0.0, "a counter cannot grow by {}", metric.value);
@@ -126,6 +137,10 @@ impl PluginMetrics {
         };
         self.families.values().flat_map(collect).collect()
     }
+}
+
+fn labels_of(metric: &Metric) -> HashMap<&str, &str> {
+    metric.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect()
 }
 
 impl Family {

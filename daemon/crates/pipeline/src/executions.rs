@@ -12,8 +12,8 @@ use weir_schemas::{Event, Events, Lifecycle};
 use crate::{Error, Filter};
 
 /// Pairs are merged and judged this many at a time, and this many such batches side by side.
-const BATCH_PAIRS: usize = 1 << 14;
-const BATCHES: usize = 16;
+const BATCH_PAIRS: usize = 1 << 13;
+const BATCHES: usize = 8;
 
 /// What became of the starts and ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -59,13 +59,9 @@ pub(crate) struct Executions {
 }
 
 impl Executions {
-    pub fn new(filter: Filter, counts: Counts, needs_resources: bool) -> Self {
-        let unread: &[&str] = match (filter.has_conditions(), needs_resources) {
-            (true, _) => &[],
-            (false, true) => &["id", "attributes"],
-            (false, false) => &["id", "attributes", "resources", "reads"],
-        };
-        Self { filter, unread, counts }
+    /// The counter has no use for the `unread` columns.
+    pub fn new(filter: Filter, counts: Counts, unread: &'static [&'static str]) -> Self {
+        Self { unread: if filter.has_conditions() { &[] } else { unread }, filter, counts }
     }
 
     /// Counts the executions that are one row, and returns the starts and ends, which need pairing.
@@ -77,6 +73,9 @@ impl Executions {
             self.counts.rows.applied += named.len() as u64;
             counter.add(&named)?;
             return Ok(Events::default());
+        }
+        if named.iter().all(needs_pairing) {
+            return Ok(self.strip(&named));
         }
         let whole = named.filter(|event| !needs_pairing(event));
         let kept = self.filter.keeps(&whole);
@@ -90,7 +89,8 @@ impl Executions {
         for pairs in changes.added.chunks(BATCHES * BATCH_PAIRS) {
             self.judge(changes, pairs, 1).iter().try_for_each(|executions| counter.add(executions))?;
         }
-        for pairs in changes.removed.chunks(BATCHES * BATCH_PAIRS) {
+        // Each removal costs a reading of history.
+        for pairs in changes.removed.chunks(4 * BATCHES * BATCH_PAIRS) {
             counter.remove(&Events::concat(&self.judge(changes, pairs, -1)).map_err(io::Error::other)?)?;
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Executions {
             let is_kept = kept[event.row()];
             shift(if is_kept { &mut counts.rows.applied } else { &mut counts.rows.filtered }, rows(event.row()));
             match event.lifecycle() {
-                _ if event.verify_only() => {}
+                _ if event.verify_only() => return is_kept && event.start().is_some(),
                 _ if !is_kept => shift(&mut counts.too_long, self.filter.is_too_long(event).into()),
                 Lifecycle::End if event.start().is_some() => return true,
                 Lifecycle::End => shift(&mut counts.instants, 1),
@@ -141,6 +141,5 @@ impl Executions {
 
 /// Gives `pairing` rows that need no numbers, since risk knows an execution by its content.
 pub(crate) fn add_rows(pairing: &mut Pairing, rows: Events) {
-    let numbers = vec![0; rows.len()];
-    pairing.add(rows, numbers);
+    pairing.add(rows, Vec::new());
 }

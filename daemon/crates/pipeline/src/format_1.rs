@@ -83,8 +83,7 @@ fn add_older_starts(risk: &mut IncrementalRisk, open: &[(u128, Vec<Row>)]) -> Re
             keys.push(key);
         }
     }
-    let numbers = vec![0; keys.len()];
-    risk.pairing.add_with_keys(starts.finish(), keys, numbers);
+    risk.pairing.add_with_keys(starts.finish(), keys, Vec::new());
     risk.pairing.settle()?;
     Ok(())
 }

@@ -48,8 +48,7 @@ impl IncrementalRisk {
     /// Goes on from `state`, which was counted under the same `filter`.
     pub fn new(state: RiskState, filter: Filter, limits: Limits, stores: Stores) -> Result<Self, Error> {
         Ok(Self {
-            // History keeps the resources, whatever the scopes.
-            executions: Executions::new(filter, state.counts, true),
+            executions: Executions::new(filter, state.counts, &["id"]),
             pairing: Pairing::new(state.pairing, Arrival::AnyOrder, PAIRING, Some(stores.rows)),
             counter: IncrementalCounter::new(state.counter, limits, stores.executions)?,
         })

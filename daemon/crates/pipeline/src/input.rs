@@ -138,7 +138,10 @@ mod tests {
         let mut reading = Reading::default();
         let mut ids = Vec::new();
         let input = Batches([batch(0..8), batch(4..30), batch(0..2), batch(20..40)]);
-        let keep = |events: Events| Ok(ids.extend(events.iter().filter_map(|event| event.id()?.parse::<i64>().ok())));
+        let keep = |events: Events| {
+            ids.extend(events.iter().filter_map(|event| event.id()?.parse::<i64>().ok()));
+            Ok(())
+        };
         reading.read(input, Reorder::new(Arc::new(InMemory), 0), keep).unwrap();
         ids.sort_unstable();
         assert_eq!((ids, reading.duplicates), (Vec::from_iter(0..40), 16));

@@ -15,6 +15,7 @@ mod filter;
 pub mod format_1;
 mod incremental;
 mod input;
+mod latest;
 mod pipeline;
 mod risk;
 
@@ -23,5 +24,6 @@ pub use executions::{Coverage, RowCounts};
 pub use filter::{Filter, FilterError, FilterSettings};
 pub use incremental::{IncrementalRisk, RiskState, Stores};
 pub use input::{Batches, Input, Logs, Reading, Rejects, ensure_mostly_read};
+pub use latest::{Budget, Latest};
 pub use pipeline::Pipeline;
-pub use risk::{Risk, RiskOptions, why_no_executions, why_no_overlaps};
+pub use risk::{Risk, RiskOptions, Stretch, why_no_executions, why_no_overlaps};

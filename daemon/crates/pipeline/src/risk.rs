@@ -6,12 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use weir_order::Reorder;
 use weir_pairing::{Arrival, ChunkId, Pairing, PairingState, Repeats, RowStore, Rows};
 use weir_report::wording::counted;
-use weir_risk::{BatchCounter, Counting, Limits, Matrix, Scope, Weights};
-use weir_schemas::Time;
+use weir_risk::{ALL_TIME, BatchCounter, Counter, Counting, Limits, Matrix, RiskError, Scope, Weights};
+use weir_schemas::{Events, Time};
 use weir_spill::{Spill, Spilled};
 
 use crate::executions::{Counts, Executions, add_rows};
-use crate::{Coverage, Error, Input, Pipeline, Reading};
+use crate::latest::Gatherer;
+use crate::{Budget, Coverage, Error, Input, Latest, Pipeline, Reading};
 
 /// Starts and ends that fit in this many bytes are paired as they came. More are sorted first, and paired in turns.
 const AT_ONCE: weir_pairing::Limits =
@@ -28,7 +29,20 @@ pub struct RiskOptions {
     pub limits: Limits,
     /// What each flavour of overlap adds to exposure.
     pub weights: Weights,
-    /// Keeps only the executions that end less than this many microseconds before the newest does.
+    /// Which executions count.
+    pub stretch: Stretch,
+    /// Whether to keep the latest of them too, and how many.
+    pub latest: Option<Budget>,
+}
+
+/// A stretch of time, in which executions end. By default, all time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stretch {
+    /// From this time on.
+    pub since: Option<Time>,
+    /// Up to and including this one.
+    pub until: Option<Time>,
+    /// Of those, only the ones that end less than this many microseconds before the newest does.
     pub window: Option<i64>,
 }
 
@@ -41,6 +55,17 @@ pub struct Risk {
     pub coverage: Coverage,
     /// Why the matrix is empty, if it is.
     pub why_empty: Option<String>,
+    /// The latest executions, if they were asked for.
+    pub latest: Latest,
+}
+
+/// Hands the executions of a stretch to some counters.
+struct Within<'a> {
+    stretch: Stretch,
+    counters: Vec<&'a mut dyn Counter>,
+    /// How many were work, and how many of those lay in the stretch.
+    work: i64,
+    inside: i64,
 }
 
 impl Pipeline {
@@ -49,32 +74,49 @@ impl Pipeline {
         let scope = options.counting.scopes.first().copied().unwrap_or_default();
         let counting = Counting { scopes: [scope].into(), ..options.counting.clone() };
         let mut counter = BatchCounter::new(counting, options.limits, self.setup.spill.clone());
-        let coverage = self.count(input, scope, &mut counter, reading)?;
-        if reading.events == 0 && reading.skipped > 0 && coverage.too_long == 0 {
-            let why = format!("every record ({} in all) was skipped by filters or the preset", reading.skipped);
-            return Err(Error::Unusable(why));
-        }
-        if coverage.executions == 0 {
-            return Err(Error::Unusable(why_no_executions(coverage)));
-        }
-        let matrix = counter.matrix(scope, options.window)?.weighted(options.weights);
-        let why_empty = matrix.is_empty().then(|| why_empty(scope, options.window, &mut counter));
-        Ok(Risk { matrix, coverage, why_empty })
+        let mut gatherer = options.latest.map(Gatherer::new);
+        let unread: &[&str] = match (&gatherer, scope) {
+            (Some(_), _) => &["id"],
+            (None, Scope::SameResource) => &["id", "attributes"],
+            (None, _) => &["id", "attributes", "resources", "reads"],
+        };
+        let mut within = Within::new(options.stretch, &mut counter);
+        within.counters.extend(gatherer.as_mut().map(|gatherer| gatherer as &mut dyn Counter));
+        let coverage = self.count(input, unread, within, reading)?;
+
+        let window = options.stretch.window;
+        let matrix = counter.matrix(scope, window)?.weighted(options.weights);
+        let why_empty = matrix.is_empty().then(|| why_empty(scope, window, &mut counter));
+        let latest = gatherer.map(|gatherer| gatherer.finish(window)).unwrap_or_default();
+        Ok(Risk { matrix, coverage, why_empty, latest })
     }
 
-    /// Gives `counter` the executions of `input`.
+    /// The executions of `input` that [`Self::risk`] counts, or the latest of them. It fails if there is none.
+    pub fn executions(
+        &self,
+        input: impl Input,
+        stretch: Stretch,
+        budget: Budget,
+        reading: &mut Reading,
+    ) -> Result<(Latest, Coverage), Error> {
+        let mut gatherer = Gatherer::new(budget);
+        let coverage = self.count(input, &["id"], Within::new(stretch, &mut gatherer), reading)?;
+        Ok((gatherer.finish(stretch.window), coverage))
+    }
+
+    /// Gives `counter` the executions of `input`. Starts and ends lose their `unread` columns.
     fn count(
         &self,
         input: impl Input,
-        scope: Scope,
-        counter: &mut BatchCounter,
+        unread: &'static [&'static str],
+        mut counter: Within<'_>,
         reading: &mut Reading,
     ) -> Result<Coverage, Error> {
-        let mut executions = Executions::new(self.filter.clone(), Counts::default(), scope == Scope::SameResource);
+        let mut executions = Executions::new(self.filter.clone(), Counts::default(), unread);
         let mut at_once = Pairing::new(PairingState::default(), Arrival::AnyOrder, AT_ONCE, None);
         let mut sorted = self.setup.reorder();
         reading.read(input, self.setup.reorder(), |events| {
-            let rows = executions.take(&events, counter)?;
+            let rows = executions.take(&events, &mut counter)?;
             if !sorted.is_empty() {
                 return Ok(sorted.push(rows)?);
             }
@@ -84,21 +126,31 @@ impl Pipeline {
             }
             Ok(())
         })?;
-        executions.apply(&at_once.finish()?, counter)?;
-        self.pair_in_turns(sorted, &mut executions, counter)?;
+        executions.apply(&at_once.finish()?, &mut counter)?;
+        self.pair_in_turns(sorted, &mut executions, &mut counter)?;
 
         let rows = executions.counts.rows;
         reading.events += rows.applied;
         reading.skipped += rows.filtered;
         reading.duplicates += rows.repeats;
-        Ok(executions.coverage(counter.executions(), 0))
+        let coverage = executions.coverage(counter.inside.unsigned_abs(), 0);
+        let why_unusable = if reading.events == 0 && reading.skipped > 0 && coverage.too_long == 0 {
+            format!("every record ({} in all) was skipped by filters or the preset", reading.skipped)
+        } else if counter.work == 0 {
+            why_no_executions(coverage)
+        } else if counter.inside == 0 {
+            format!("none of the {} ends between --since and --until", counted(counter.work, "execution"))
+        } else {
+            return Ok(coverage);
+        };
+        Err(Error::Unusable(why_unusable))
     }
 
     fn pair_in_turns(
         &self,
         mut sorted: Reorder,
         executions: &mut Executions,
-        counter: &mut BatchCounter,
+        counter: &mut dyn Counter,
     ) -> Result<(), Error> {
         let store = SpilledRows { spill: self.setup.spill.clone(), chunks: Mutex::default() };
         let mut pairing = Pairing::new(PairingState::default(), Arrival::InOrder, IN_TURNS, Some(Arc::new(store)));
@@ -113,6 +165,34 @@ impl Pipeline {
             }
         }
         executions.apply(&pairing.finish()?, counter)
+    }
+}
+
+impl<'a> Within<'a> {
+    fn new(stretch: Stretch, counter: &'a mut dyn Counter) -> Self {
+        Self { stretch, counters: vec![counter], work: 0, inside: 0 }
+    }
+
+    /// Those of `executions` that lie in the stretch. The counts move by `sign`.
+    fn select(&mut self, executions: &Events, sign: i64) -> Events {
+        let ends = self.stretch.since.unwrap_or(Time::MIN)..=self.stretch.until.unwrap_or(Time::MAX);
+        let inside =
+            if ends == ALL_TIME { executions.clone() } else { executions.filter(|row| ends.contains(&row.time())) };
+        self.work += sign * executions.work() as i64;
+        self.inside += sign * inside.work() as i64;
+        inside
+    }
+}
+
+impl Counter for Within<'_> {
+    fn add(&mut self, executions: &Events) -> Result<(), RiskError> {
+        let inside = self.select(executions, 1);
+        self.counters.iter_mut().try_for_each(|counter| counter.add(&inside))
+    }
+
+    fn remove(&mut self, executions: &Events) -> Result<(), RiskError> {
+        let inside = self.select(executions, -1);
+        self.counters.iter_mut().try_for_each(|counter| counter.remove(&inside))
     }
 }
 

@@ -45,7 +45,10 @@ fn each_filter_keeps_the_events_that_it_should() {
     ] {
         let pipeline = Pipeline::new(filter(settings.clone()).unwrap(), std::env::temp_dir());
         let mut kept = String::new();
-        let note = |events: &Events| Ok(kept.extend(events.iter().filter_map(Event::case)));
+        let note = |events: &Events| {
+            kept.extend(events.iter().filter_map(Event::case));
+            Ok(())
+        };
         pipeline.rows(Batches([events.clone()]), &mut Reading::default(), note).unwrap();
         assert_eq!(kept, cases, "{settings}");
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weir_schemas::{Events, Status, Time};
 use weir_spill::Spill;
 
-use crate::lift::{self, Lifts};
+use crate::estimates::{Estimates, keep_recent};
 use crate::sorted_spans::SortedSpans;
 use crate::spans::Spans;
 use crate::tally::Tally;
@@ -61,7 +61,7 @@ impl BatchCounter {
         let after = window.map(|window| self.newest().map(|newest| newest.plus(-window))).transpose()?;
         let mut tally = self.tally.emptied([scope]);
         let mut running = Spans::default();
-        let mut recent = Vec::new();
+        let mut recent = Spans::default();
         self.spans.for_each_slice(|slice, later_from| {
             let mut inside;
             let slice = match after {
@@ -72,14 +72,14 @@ impl BatchCounter {
                 }
                 None => slice,
             };
-            if self.has_failures {
-                recent.extend(&slice.executions);
-                lift::keep_recent(&mut recent);
+            if scope == Scope::SameResource || self.has_failures {
+                recent.extend(slice);
+                keep_recent(&mut recent);
             }
             count_slice(slice, &mut running, later_from, &mut tally)
         })?;
-        let lifts = Lifts::estimate(&recent, tally.labels());
-        Ok(tally.matrix(scope).unwrap_or_default().with_lifts(Arc::new(lifts)))
+        let estimates = Estimates::of(recent, tally.labels());
+        Ok(tally.matrix(scope).unwrap_or_default().with_estimates(Arc::new(estimates)))
     }
 
     fn newest(&mut self) -> Result<Time, RiskError> {
@@ -97,7 +97,7 @@ impl Counter for BatchCounter {
         let added = &mut self.spans.held.added;
         let before = added.len();
         self.tally.measure(executions.iter(), added)?;
-        self.executions += executions.len() as u64;
+        self.executions += executions.work() as u64;
         self.has_resources |= !added.uses.is_empty();
         self.has_failures |= added.executions[before..].iter().any(|span| span.status == Status::Failed);
         self.spans.keep_within_memory()
@@ -105,7 +105,7 @@ impl Counter for BatchCounter {
 
     fn remove(&mut self, executions: &Events) -> Result<(), RiskError> {
         self.tally.measure(executions.iter(), &mut self.spans.held.removed)?;
-        self.executions = self.executions.saturating_sub(executions.len() as u64);
+        self.executions = self.executions.saturating_sub(executions.work() as u64);
         self.spans.keep_within_memory()
     }
 }

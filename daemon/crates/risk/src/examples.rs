@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use weir_schemas::{Event, Events, Status};
 
 use crate::span::{Padding, Reach};
-use crate::{Counting, History, RiskError, Scope};
+use crate::{Counting, Ends, History, RiskError, Scope};
 
 /// How many of the newest chunks are searched.
 const CHUNKS: usize = 8;
@@ -13,12 +13,20 @@ const CHUNKS: usize = 8;
 const TRIES: usize = 64;
 
 impl History {
-    /// Up to `limit` recent overlaps in `scope`, failed executions first. Each has two rows: `activity`, then `other`.
-    pub fn examples(&self, activity: &str, other: &str, scope: Scope, limit: usize) -> Result<Vec<Events>, RiskError> {
+    /// Up to `limit` recent overlaps in `scope` with one of these `ends`, failed executions first.
+    ///
+    /// Each has two rows: `activity`, then `other`.
+    pub fn examples(
+        &self,
+        activities: [&str; 2],
+        scope: Scope,
+        ends: &Ends,
+        limit: usize,
+    ) -> Result<Vec<Events>, RiskError> {
         let mut examples = Vec::new();
-        for executions in self.newest_first().take(CHUNKS) {
+        for executions in self.latest(ends).take(CHUNKS) {
             let executions = executions?;
-            let found = overlaps(&executions, [activity, other], scope, self.counting());
+            let found = overlaps(&executions, activities, scope, self.counting());
             examples.extend(found.take(limit - examples.len()).map(|rows| executions.take(rows.into())));
             if examples.len() == limit {
                 break;
@@ -60,6 +68,7 @@ fn in_scope(a: Event<'_>, b: Event<'_>, scope: Scope, counting: &Counting) -> bo
         counting.written_by(&writer_label, writer).any(|resource| used.contains(&resource))
     };
     match scope {
+        _ if a.environment() != b.environment() => false,
         Scope::All => a.row() != b.row(),
         Scope::CrossCase => a.row() != b.row() && !is_one_case,
         Scope::SameResource => {

@@ -4,32 +4,42 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use weir_schemas::{Event, Events, Status, Time, digest};
+use weir_schemas::{Event, Events, Status, Time};
 
+use crate::estimates::{Estimates, keep_recent};
 use crate::extent::Extent;
-use crate::lift::{self, Lifts};
 use crate::span::{Padding, Reach};
 use crate::spans::Spans;
 use crate::tally::Tally;
-use crate::{Counting, Matrix, RiskError, Scope};
+use crate::{Counting, Matrix, Removal, RiskError, Scope};
 
 /// Rows in a chunk.
 pub const CHUNK: usize = if cfg!(test) { 16 } else { 1 << 17 };
+/// A chunk of rows with long attributes ends sooner.
+const CHUNK_BYTES: usize = 32 << 20;
 /// Executions that are counted at a time, which bounds memory.
 pub const BATCH: usize = 4 * CHUNK;
+
+/// A stretch of time in which executions end.
+pub type Ends = std::ops::RangeInclusive<Time>;
+/// Every end.
+pub const ALL_TIME: Ends = Time::MIN..=Time::MAX;
 
 /// Names a chunk in an [`ExecutionStore`].
 pub type ChunkId = u64;
 
 /// Where history is kept when it is not in memory. What is put there never changes.
 pub trait ExecutionStore: Send + Sync {
-    /// Stores executions. Their ids, instances and attributes need not be kept.
+    /// Stores executions. Their ids and instances need not be kept.
     fn put(&self, executions: &Events) -> io::Result<ChunkId>;
     /// Reads executions back.
     fn get(&self, id: ChunkId) -> io::Result<Events>;
+    /// The same for counting, which has no use for their attributes.
+    fn get_bare(&self, id: ChunkId) -> io::Result<Events> {
+        self.get(id)
+    }
 }
 
 /// A run of executions in order of arrival, and what can be told without reading them.
@@ -42,7 +52,9 @@ pub struct Chunk {
     #[serde(skip)]
     rows: Option<Events>,
     len: usize,
+    /// Around its work, and the ends of the rest.
     reach: Reach,
+    /// The oldest and the newest end of its work.
     ends: (Time, Time),
     has_failures: bool,
 }
@@ -75,30 +87,35 @@ pub struct Window {
 }
 
 impl History {
-    /// The matrices of the executions that end less than `micros` before the newest does, with failure lift.
-    pub fn window(&self, micros: i64) -> Result<Window, RiskError> {
-        let after = self.window_start(micros);
-        let inside = |execution: Event<'_>| execution.time() > after;
-        let chunks: Vec<&Chunk> = self.chunks.iter().filter(|chunk| chunk.ends.1 > after).collect();
+    /// The ends of a window: those less than `micros` before the newest.
+    pub fn window(&self, micros: i64) -> Ends {
+        self.newest().unwrap_or(Time::MIN).plus(-micros).plus(1)..=Time::MAX
+    }
+
+    /// The matrices of the executions that have one of these `ends`, with failure lift.
+    pub fn matrices(&self, ends: &Ends) -> Result<Window, RiskError> {
+        let inside = |execution: Event<'_>| ends.contains(&execution.time());
+        let chunks: Vec<&Chunk> = self.chunks.iter().filter(|chunk| chunk.has_any(ends)).collect();
         let mut tally = Tally::clone(&self.blank);
         for (index, batch) in chunks.chunks(BATCH / CHUNK).enumerate() {
             let mut spans = self.measure(batch, inside, &mut tally)?;
             self.count_against(&chunks[..index * (BATCH / CHUNK)], inside, &mut spans, 1, &mut tally)?;
         }
-        let lifts = self.lifts_after(after)?;
-        let matrices = tally.matrices().into_iter().map(|(scope, matrix)| (scope, matrix.with_lifts(lifts.clone())));
-        Ok(Window { matrices: matrices.collect(), truncated: self.forgotten > Some(after) })
+        let estimates = self.estimate(ends)?;
+        let matrices =
+            tally.matrices().into_iter().map(|(scope, matrix)| (scope, matrix.with_estimates(estimates.clone())));
+        Ok(Window { matrices: matrices.collect(), truncated: self.forgotten >= Some(*ends.start()) })
     }
 
-    /// Whether that window holds every execution ever counted, and so has the matrices of the whole.
+    /// Whether a window holds every execution ever counted, and so has the matrices of the whole.
     pub fn fits_in(&self, micros: i64) -> bool {
-        let after = self.window_start(micros);
-        self.forgotten.is_none() && self.chunks.iter().all(|chunk| chunk.ends.0 > after)
+        let ends = self.window(micros);
+        self.forgotten.is_none() && self.chunks.iter().all(|chunk| ends.contains(&chunk.ends.0))
     }
 
-    /// A matrix with no counts that carries the failure lift of recent history, for [`Matrix::with_lift_of`].
-    pub fn lift(&self) -> Result<Matrix, RiskError> {
-        Ok(Matrix::default().with_lifts(self.lifts_after(Time::MIN)?))
+    /// A matrix with no counts that carries what recent history shows, for [`Matrix::with_estimates_of`].
+    pub fn estimates(&self) -> Result<Matrix, RiskError> {
+        Ok(Matrix::default().with_estimates(self.estimate(&ALL_TIME)?))
     }
 
     /// The newest end.
@@ -106,9 +123,10 @@ impl History {
         self.chunks.iter().map(|chunk| chunk.ends.1).max()
     }
 
-    /// The executions, a chunk at a time, starting with those that arrived last.
-    pub(crate) fn newest_first(&self) -> impl Iterator<Item = Result<Events, RiskError>> {
-        self.chunks.iter().rev().map(|chunk| self.read(chunk))
+    /// The work that has one of these `ends`. It comes a chunk at a time, the newest first.
+    pub fn latest<'a>(&'a self, ends: &'a Ends) -> impl Iterator<Item = Result<Events, RiskError>> {
+        let is_inside = |row: Event<'_>| ends.contains(&row.time()) && !row.verify_only();
+        self.newest_first(ends).into_iter().map(move |chunk| Ok(self.read_whole(chunk)?.filter(is_inside)))
     }
 
     /// What it has in the store, in order, each with a number that later versions of that chunk keep.
@@ -139,23 +157,10 @@ impl History {
     pub(crate) fn append(&mut self, batches: &[Events]) -> Result<(), RiskError> {
         let first_part = self.chunks.last().map_or(0, |last| last.part + u64::from(last.rows.is_none()));
         let growing = self.chunks.pop_if(|last| last.rows.is_some()).and_then(|last| last.rows);
-        let mut runs = Vec::new();
-        let mut run = Vec::new();
-        let mut room = CHUNK;
-        for mut batch in growing.iter().chain(batches).cloned() {
-            while batch.len() >= room {
-                run.push(batch.slice(0..room));
-                runs.push(std::mem::take(&mut run));
-                batch = batch.slice(room..batch.len());
-                room = CHUNK;
-            }
-            room -= batch.len();
-            run.push(batch);
-        }
-        runs.push(run);
+        let runs = cut_into_chunks(growing.iter().chain(batches).cloned());
         let join = |(index, run): (usize, &Vec<Events>)| {
             let rows = Events::concat(run).map_err(io::Error::other)?;
-            self.chunk(first_part + index as u64, rows.clone(), rows.len() == CHUNK)
+            self.chunk(first_part + index as u64, rows, index + 1 < runs.len())
         };
         let chunks: Vec<Chunk> = runs.par_iter().enumerate().map(join).collect::<Result<_, _>>()?;
         self.chunks.extend(chunks.into_iter().filter(|chunk| chunk.len > 0));
@@ -164,26 +169,23 @@ impl History {
 
     /// Takes one row out for each of `executions`, and returns those that were found.
     pub(crate) fn remove(&mut self, executions: &Events) -> Result<Events, RiskError> {
-        let mut wanted: HashMap<u128, usize> = HashMap::default();
-        executions.iter().for_each(|execution| *wanted.entry(identity(execution)).or_default() += 1);
-        let take_one = |wanted: &mut HashMap<u128, usize>, row: Event<'_>| {
-            wanted.get_mut(&identity(row)).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
-        };
+        let mut removal = Removal::default();
+        removal.add(executions);
         let mut ends = executions.times().to_vec();
         ends.sort_unstable();
         for index in 0..self.chunks.len() {
             let chunk = &self.chunks[index];
-            let (Time(oldest), Time(newest)) = chunk.ends;
+            let (Time(oldest), Time(newest)) = chunk.reach.times();
             if ends.get(ends.partition_point(|&end| end < oldest)).is_some_and(|&end| end <= newest) {
                 let is_wanted = |row: Event<'_>| ends.binary_search(&row.time().0).is_ok();
-                let kept = self.read(chunk)?.filter(|row| !(is_wanted(row) && take_one(&mut wanted, row)));
+                let kept = self.read_whole(chunk)?.filter(|row| !(is_wanted(row) && removal.takes(row)));
                 if kept.len() < chunk.len {
                     self.chunks[index] = self.chunk(chunk.part, kept, chunk.rows.is_none())?;
                 }
             }
         }
         self.chunks.retain(|chunk| chunk.len > 0);
-        Ok(executions.filter(|execution| !take_one(&mut wanted, execution)))
+        Ok(executions.filter(|execution| !removal.takes(execution)))
     }
 
     /// Drops the chunks that nothing from `horizon` on can touch.
@@ -241,26 +243,28 @@ impl History {
         Ok(spans)
     }
 
-    fn lifts_after(&self, after: Time) -> Result<Arc<Lifts>, RiskError> {
-        let mut chunks: Vec<&Chunk> = self.chunks.iter().filter(|chunk| chunk.ends.1 > after).collect();
-        if !chunks.iter().any(|chunk| chunk.has_failures) {
+    fn estimate(&self, ends: &Ends) -> Result<Arc<Estimates>, RiskError> {
+        let chunks = self.newest_first(ends);
+        let by_resource = self.counting().scopes.get(&Scope::SameResource).copied();
+        if by_resource.is_none() && !chunks.iter().any(|chunk| chunk.has_failures) {
             return Ok(Arc::default());
         }
-        chunks.sort_unstable_by_key(|chunk| std::cmp::Reverse(chunk.ends.1));
-        let mut tally = self.blank.emptied([]);
+        let mut tally = self.blank.emptied(by_resource);
         let mut spans = Spans::default();
-        let mut cutoff = after;
+        let mut cutoff = Time::MIN;
         for chunk in chunks {
             if chunk.ends.1 >= cutoff {
-                spans.extend(&self.measure(&[chunk], |row| row.time() > after, &mut tally)?);
-                cutoff = lift::keep_recent(&mut spans.executions).unwrap_or(cutoff);
+                spans.extend(&self.measure(&[chunk], |row| ends.contains(&row.time()), &mut tally)?);
+                cutoff = keep_recent(&mut spans).unwrap_or(cutoff);
             }
         }
-        Ok(Arc::new(Lifts::estimate(&spans.executions, tally.labels())))
+        Ok(Arc::new(Estimates::of(spans, tally.labels())))
     }
 
-    fn window_start(&self, micros: i64) -> Time {
-        self.newest().unwrap_or(Time::MIN).plus(-micros)
+    fn newest_first(&self, ends: &Ends) -> Vec<&Chunk> {
+        let mut chunks = Vec::from_iter(self.chunks.iter().filter(|chunk| chunk.has_any(ends)));
+        chunks.sort_unstable_by_key(|chunk| std::cmp::Reverse((chunk.ends.1, chunk.part)));
+        chunks
     }
 
     pub(crate) fn counting(&self) -> &Counting {
@@ -272,35 +276,67 @@ impl History {
     }
 
     fn read(&self, chunk: &Chunk) -> Result<Events, RiskError> {
-        match (&chunk.rows, chunk.id) {
-            (None, Some(id)) => Ok(self.store.get(id)?),
-            (rows, _) => Ok(rows.clone().unwrap_or_default()),
-        }
+        chunk.rows_or(|id| self.store.get_bare(id))
+    }
+
+    fn read_whole(&self, chunk: &Chunk) -> Result<Events, RiskError> {
+        chunk.rows_or(|id| self.store.get(id))
     }
 
     fn chunk(&self, part: u64, rows: Events, is_stored: bool) -> Result<Chunk, RiskError> {
         let padding = self.padding();
-        let ends = rows.times().iter().copied().map(Time);
-        let has_failures = rows.iter().any(|row| row.status() == Status::Failed);
+        let reach = |row: Event<'_>| if row.verify_only() { Reach::at(row.time()) } else { padding.reach(row) };
+        let work = rows.iter().filter(|row| !row.verify_only());
+        let ends = work.clone().map(Event::time);
         Ok(Chunk {
             part,
             id: is_stored.then(|| self.store.put(&rows)).transpose()?,
             len: rows.len(),
-            reach: Reach::around(rows.iter().map(|row| padding.reach(row))),
+            reach: Reach::around(rows.iter().map(reach)),
             ends: (ends.clone().min().unwrap_or(Time::MAX), ends.max().unwrap_or(Time::MIN)),
-            has_failures,
-            rows: (!is_stored).then_some(rows),
+            has_failures: work.clone().any(|row| row.status() == Status::Failed),
+            rows: (!is_stored).then(|| rows.clone()),
         })
     }
 }
 
-/// Equal for rows that count alike.
-fn identity(execution: Event<'_>) -> u128 {
-    let names = [execution.process(), execution.case(), Some(execution.activity()), Some(execution.status().as_str())];
-    let numbers = [execution.start().unwrap_or_default().0, execution.time().0, execution.resources().len() as i64];
-    let named = digest(
-        0,
-        names.map(Option::unwrap_or_default).into_iter().chain(execution.resources()).chain(execution.reads()),
-    );
-    digest(named, numbers.map(i64::to_le_bytes))
+impl Chunk {
+    /// Whether it may have work with one of these `ends`.
+    fn has_any(&self, ends: &Ends) -> bool {
+        self.ends.0 <= self.ends.1 && self.ends.0 <= *ends.end() && *ends.start() <= self.ends.1
+    }
+
+    fn rows_or(&self, read: impl FnOnce(ChunkId) -> io::Result<Events>) -> Result<Events, RiskError> {
+        match (&self.rows, self.id) {
+            (None, Some(id)) => Ok(read(id)?),
+            (rows, _) => Ok(rows.clone().unwrap_or_default()),
+        }
+    }
+}
+
+/// The rows of each chunk. All but the last are full.
+fn cut_into_chunks(batches: impl Iterator<Item = Events>) -> Vec<Vec<Events>> {
+    let mut chunks = Vec::new();
+    let mut chunk = Vec::new();
+    let mut rows = 0;
+    let mut bytes = 0;
+    for mut batch in batches {
+        let row_bytes = batch.bytes().div_ceil(batch.len().max(1));
+        loop {
+            let room = (CHUNK - rows).min((CHUNK_BYTES - bytes).div_ceil(row_bytes));
+            if batch.len() < room {
+                break;
+            }
+            chunk.push(batch.slice(0..room));
+            chunks.push(std::mem::take(&mut chunk));
+            batch = batch.slice(room..batch.len());
+            rows = 0;
+            bytes = 0;
+        }
+        rows += batch.len();
+        bytes += batch.len() * row_bytes;
+        chunk.push(batch);
+    }
+    chunks.push(chunk);
+    chunks
 }

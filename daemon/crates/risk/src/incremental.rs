@@ -123,8 +123,8 @@ impl IncrementalCounter {
 impl Counter for IncrementalCounter {
     /// It settles if many have gathered.
     fn add(&mut self, executions: &Events) -> Result<(), RiskError> {
-        let countable = self.within_history(&executions.without(&["id", "instance", "attributes"]));
-        self.state.set_aside += (executions.len() - countable.len()) as u64;
+        let countable = self.within_history(&executions.without(&["id", "instance"]));
+        self.state.set_aside += (executions.work() - countable.work()) as u64;
         if !countable.is_empty() {
             self.gathered_rows += countable.len();
             self.gathered_bytes += countable.bytes();

@@ -6,6 +6,7 @@
 mod batch;
 mod count;
 mod error;
+mod estimates;
 mod examples;
 mod extent;
 pub mod format_1;
@@ -13,7 +14,9 @@ mod history;
 mod incremental;
 mod lift;
 mod matrix;
+mod removal;
 mod settings;
+mod sharing;
 mod sorted_spans;
 mod span;
 mod spans;
@@ -23,12 +26,13 @@ mod tests;
 
 pub use batch::BatchCounter;
 pub use error::RiskError;
-pub use history::{ChunkId, ExecutionStore, History, Window};
+pub use history::{ALL_TIME, ChunkId, Ends, ExecutionStore, History, Window};
 pub use incremental::{CounterState, IncrementalCounter};
-pub use matrix::{Grid, MIN_EXECUTIONS, Matrix};
+pub use matrix::{Grid, MIN_EXECUTIONS, Matrix, Measure};
+pub use removal::Removal;
 pub use settings::{Counting, Limits, Scope, Weights};
 
-/// Counts executions: rows that have a start.
+/// Counts executions: rows that have a start. Those that are not work are in no matrix.
 pub trait Counter {
     /// Takes more of them.
     fn add(&mut self, executions: &weir_schemas::Events) -> Result<(), RiskError>;

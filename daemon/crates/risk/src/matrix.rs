@@ -3,18 +3,36 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use weir_schemas::Cell;
 
-use crate::Weights;
 use crate::count::{Cells, Overlaps};
-use crate::lift::Lifts;
+use crate::estimates::Estimates;
+use crate::{Scope, Weights};
 
 /// An activity with fewer executions has an exposure too unsteady for a top list.
 pub const MIN_EXECUTIONS: i64 = 10;
+/// `chance` is right only to within this factor.
+const CHANCE_ERROR: f64 = 1.25;
+/// How often a matrix of unrelated activities may have a pair that is surely above chance.
+const FALSE_ALARM: f64 = 0.025;
+
+weir_schemas::words! {
+    /// What cells are ordered or coloured by.
+    #[derive(Default)]
+    pub enum Measure {
+        /// Their exposure.
+        #[default]
+        Exposure = "exposure",
+        /// How many times their chance that is.
+        Chance = "chance",
+    }
+}
 
 /// Counts over ordered pairs of executions, by activity. Clones are cheap.
 #[derive(Clone, Debug, Default)]
 pub struct Matrix {
+    scope: Scope,
     /// In order of name, with their numbers of executions.
     activities: Arc<[(String, i64)]>,
     /// In order of row and column.
@@ -24,7 +42,9 @@ pub struct Matrix {
     total_executions: f64,
     /// The weighted overlaps of an average execution.
     mean_exposure: f64,
-    lifts: Arc<Lifts>,
+    estimates: Arc<Estimates>,
+    /// In the same-resource scope, the share of all weighted overlaps that chance gives each cell, where that is known.
+    chance_shares: Arc<HashMap<(u32, u32), f64>>,
 }
 
 /// A corner of a [`Matrix`] with every cell present, for a heat map.
@@ -34,6 +54,9 @@ pub struct Grid {
     pub activities: Vec<String>,
     /// By row, then column.
     pub exposure: Vec<Vec<f32>>,
+    /// Likewise, exposure over chance, if that was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub over_chance: Vec<Vec<f32>>,
     /// The number of activities in the whole matrix.
     pub total: usize,
 }
@@ -46,7 +69,7 @@ struct Count {
 }
 
 impl Matrix {
-    pub(crate) fn new(labels: &[String], executions: &[i64], cells: &Cells) -> Self {
+    pub(crate) fn new(scope: Scope, labels: &[String], executions: &[i64], cells: &Cells) -> Self {
         let mut by_name: Vec<usize> = (0..executions.len()).filter(|&number| executions[number] > 0).collect();
         by_name.sort_unstable_by_key(|&number| &labels[number]);
         let mut places = vec![0; labels.len()];
@@ -69,7 +92,7 @@ impl Matrix {
         }
         counts.sort_unstable_by_key(|count| (count.row, count.column));
         let activities = by_name.into_iter().map(|number| (labels[number].clone(), executions[number])).collect();
-        Self { activities, counts: counts.into(), ..Self::default() }.weighted(Weights::default())
+        Self { scope, activities, counts: counts.into(), ..Self::default() }.weighted(Weights::default())
     }
 
     /// The same counts under other weights.
@@ -83,14 +106,25 @@ impl Matrix {
         Self { row_weights: row_weights.into(), total_executions, mean_exposure, ..self }
     }
 
-    /// The same counts with the failure lift that `other` has.
+    /// The same counts with the failure lift that `other` has, and what it knows of shared resources.
     #[must_use]
-    pub fn with_lift_of(self, other: &Self) -> Self {
-        self.with_lifts(other.lifts.clone())
+    pub fn with_estimates_of(self, other: &Self) -> Self {
+        self.with_estimates(other.estimates.clone())
     }
 
-    pub(crate) fn with_lifts(self, lifts: Arc<Lifts>) -> Self {
-        Self { lifts, ..self }
+    pub(crate) fn with_estimates(self, estimates: Arc<Estimates>) -> Self {
+        let mut shares = HashMap::default();
+        if self.scope == Scope::SameResource {
+            let weight = |(activity, other, length): (&str, &str, f64)| {
+                let cell = (self.place(activity)?, self.place(other)?);
+                Some((cell, length * self.executions_of(cell.0) * self.executions_of(cell.1)))
+            };
+            let mut weights = Vec::from_iter(estimates.sharing.iter().filter_map(weight));
+            weights.sort_unstable_by_key(|&(cell, _)| cell);
+            let total: f64 = weights.iter().map(|(_, weight)| weight).sum();
+            shares.extend(weights.into_iter().map(|(cell, weight)| (cell, weight / total)));
+        }
+        Self { estimates, chance_shares: Arc::new(shares), ..self }
     }
 
     /// Each activity and its number of executions, in order of name.
@@ -136,22 +170,44 @@ impl Matrix {
         self.most_exposed(limit, true)
     }
 
+    /// The `limit` pairs that are furthest above chance, of those that surely are above it. Each is there once.
+    pub fn above_chance(&self, limit: usize) -> Vec<Cell> {
+        let threshold = (self.activities.len().pow(2) as f64 / 2.0 / FALSE_ALARM).ln();
+        let is_sure = |count: &&Count| {
+            let [rows, columns] = [count.row, count.column].map(|place| self.executions_of(place));
+            // A pair within one activity counts twice.
+            let once = if count.row == count.column { 0.5 } else { 1.0 };
+            let found = once * self.weigh(count);
+            // A few long executions sway the count, and the more so the fewer there are.
+            let sway = (2.0 * (1.0 / rows + 1.0 / columns).sqrt()).exp();
+            let expected = once * self.chance(count) * rows * CHANCE_ERROR * sway;
+            // Chernoff's bound on the tail of a Poisson count.
+            rows >= MIN_EXECUTIONS as f64
+                && found > expected
+                && found * (found / expected).ln() - found + expected > threshold
+        };
+        self.highest(self.pairs().filter(is_sure).collect(), Measure::Chance, limit)
+    }
+
+    /// Every non-zero cell, the highest by `measure` first.
+    pub fn cells_by(&self, measure: Measure) -> Vec<Cell> {
+        self.highest(self.counts.iter().collect(), measure, usize::MAX)
+    }
+
     /// The `limit` cells whose overlap most surely goes with failure: those with a `lift_low` above 1.
     pub fn harmful(&self, limit: usize) -> Vec<Cell> {
-        self.lifts.harmful().filter_map(|(activity, other)| self.cell(activity, other)).take(limit).collect()
+        self.estimates.lifts.harmful().filter_map(|(activity, other)| self.cell(activity, other)).take(limit).collect()
     }
 
     /// One cell, unless it is zero.
     pub fn cell(&self, activity: &str, other: &str) -> Option<Cell> {
-        let place =
-            |name| self.activities.binary_search_by_key(&name, |(name, _)| name.as_str()).ok().map(|i| i as u32);
-        let cell = (place(activity)?, place(other)?);
+        let cell = (self.place(activity)?, self.place(other)?);
         let index = self.counts.binary_search_by_key(&cell, |count| (count.row, count.column)).ok()?;
         Some(self.describe(&self.counts[index]))
     }
 
     /// Exposure among the `limit` most exposed of the activities that are `wanted`, those too rare to judge last.
-    pub fn grid(&self, limit: usize, wanted: impl Fn(&str) -> bool) -> Grid {
+    pub fn grid(&self, measure: Measure, limit: usize, wanted: impl Fn(&str) -> bool) -> Grid {
         let mut shown: Vec<usize> = (0..self.activities.len()).filter(|&i| wanted(&self.activities[i].0)).collect();
         shown.sort_by_key(|&i| {
             let executions = self.activities[i].1;
@@ -161,36 +217,59 @@ impl Matrix {
         let mut places = vec![None; self.activities.len()];
         shown.iter().enumerate().for_each(|(place, &i)| places[i] = Some(place));
 
-        let mut exposure = vec![vec![0.0; shown.len()]; shown.len()];
-        for count in self.counts.iter() {
-            if let Some((row, column)) = places[count.row as usize].zip(places[count.column as usize]) {
-                exposure[row][column] = (self.weigh(count) / self.activities[count.row as usize].1 as f64) as f32;
+        let values = |measure| {
+            let mut values = vec![vec![0.0; shown.len()]; shown.len()];
+            for count in self.counts.iter() {
+                if let Some((row, column)) = places[count.row as usize].zip(places[count.column as usize]) {
+                    values[row][column] = self.measure(count, measure) as f32;
+                }
             }
+            values
+        };
+        Grid {
+            activities: shown.iter().map(|&i| self.activities[i].0.clone()).collect(),
+            exposure: values(Measure::Exposure),
+            over_chance: if measure == Measure::Chance { values(measure) } else { Vec::new() },
+            total: self.activities.len(),
         }
-        let activities = shown.into_iter().map(|i| self.activities[i].0.clone()).collect();
-        Grid { activities, exposure, total: self.activities.len() }
+    }
+
+    fn place(&self, activity: &str) -> Option<u32> {
+        self.activities.binary_search_by_key(&activity, |(name, _)| name.as_str()).ok().map(|place| place as u32)
+    }
+
+    fn executions_of(&self, place: u32) -> f64 {
+        self.activities[place as usize].1 as f64
+    }
+
+    /// Each pair once, from its rarer and so more exposed side.
+    fn pairs(&self) -> impl Iterator<Item = &Count> {
+        let rarity = |place: u32| (self.activities[place as usize].1, place);
+        self.counts.iter().filter(move |count| rarity(count.row) <= rarity(count.column))
     }
 
     fn most_exposed(&self, limit: usize, rare: bool) -> Vec<Cell> {
-        let executions = |place: u32| self.activities[place as usize].1;
-        let rarer_side =
-            |count: &&Count| (executions(count.row), count.row) <= (executions(count.column), count.column);
-        let mut pairs: Vec<&Count> = self
-            .counts
-            .iter()
-            .filter(rarer_side)
-            .filter(|count| (executions(count.row) < MIN_EXECUTIONS) == rare)
-            .collect();
+        let pairs = self.pairs().filter(|count| (self.activities[count.row as usize].1 < MIN_EXECUTIONS) == rare);
+        self.highest(pairs.collect(), Measure::Exposure, limit)
+    }
+
+    fn highest(&self, mut counts: Vec<&Count>, measure: Measure, limit: usize) -> Vec<Cell> {
         // Floats that are not negative sort as their bits do.
-        let rank = |count: &&Count| {
-            (Reverse((self.weigh(count) / executions(count.row) as f64).to_bits()), count.row, count.column)
-        };
-        if pairs.len() > limit {
-            pairs.select_nth_unstable_by_key(limit, rank);
-            pairs.truncate(limit);
+        let rank = |count: &&Count| (Reverse(self.measure(count, measure).to_bits()), count.row, count.column);
+        if counts.len() > limit {
+            counts.select_nth_unstable_by_key(limit, rank);
+            counts.truncate(limit);
         }
-        pairs.sort_unstable_by_key(rank);
-        pairs.into_iter().map(|count| self.describe(count)).collect()
+        counts.sort_by_cached_key(rank);
+        counts.into_iter().map(|count| self.describe(count)).collect()
+    }
+
+    fn measure(&self, count: &Count, measure: Measure) -> f64 {
+        let exposure = self.weigh(count) / self.executions_of(count.row);
+        match measure {
+            Measure::Exposure => exposure,
+            Measure::Chance => exposure / self.chance(count).max(f64::MIN_POSITIVE),
+        }
     }
 
     fn weigh(&self, count: &Count) -> f64 {
@@ -202,7 +281,12 @@ impl Matrix {
 
     /// Two executions at unrelated times overlap in proportion to the sum of their lengths, and an activity's total
     /// exposure gives away its length. Unlike measured lengths, that also allows for busy and quiet hours.
-    fn chance(&self, row: usize, column: usize) -> f64 {
+    fn chance(&self, count: &Count) -> f64 {
+        if let Some(share) = self.chance_shares.get(&(count.row, count.column)) {
+            return share * self.mean_exposure * self.total_executions / self.executions_of(count.row);
+        }
+        let row = count.row as usize;
+        let column = count.column as usize;
         let executions = |place: usize| self.activities[place].1 as f64;
         let [a, b] = [row, column].map(|place| self.row_weights[place] / executions(place) / self.mean_exposure);
         // The sum can fall to nothing for activities that run in quiet hours.
@@ -226,10 +310,10 @@ impl Matrix {
             executions: *executions,
             exposure,
             risk: exposure.min(1.0),
-            chance: self.chance(row, column),
+            chance: self.chance(count),
             ..Cell::default()
         };
-        self.lifts.annotate(&mut cell);
+        self.estimates.lifts.annotate(&mut cell);
         cell
     }
 }

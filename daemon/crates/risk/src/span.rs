@@ -3,17 +3,14 @@
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, Status, Time};
 
-/// The case of an execution that has none, and so shares it with no other.
-pub const OWN_CASE: u64 = 0;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Span {
     pub start: i64,
     pub end: i64,
     pub pad: i64,
-    /// A hash of process and case. A collision matters only between cases that also run at once.
     pub case: u64,
     pub activity: u32,
+    pub environment: u16,
     pub status: Status,
 }
 
@@ -25,7 +22,7 @@ impl Span {
 
     #[inline]
     pub fn shares_case(&self, other: &Self) -> bool {
-        self.case == other.case && self.case != OWN_CASE
+        self.case == other.case && self.case != Event::OWN_CASE
     }
 }
 
@@ -51,6 +48,17 @@ impl Reach {
     /// The smallest reach that covers all of `reaches`.
     pub fn around(reaches: impl IntoIterator<Item = Self>) -> Self {
         reaches.into_iter().fold(Self::NONE, |a, b| Self { lo: a.lo.min(b.lo), hi: a.hi.max(b.hi) })
+    }
+
+    /// An instant.
+    pub fn at(time: Time) -> Self {
+        let time = time.0.clamp(-Padding::FARTHEST, Padding::FARTHEST);
+        Self::padded(time, time, 0)
+    }
+
+    /// The first and the last instant that it covers.
+    pub fn times(self) -> (Time, Time) {
+        (Time(self.lo.div_euclid(2)), Time(self.hi.div_euclid(2)))
     }
 
     /// All time before `horizon`.

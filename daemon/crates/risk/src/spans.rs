@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, digest};
 
-use crate::span::{OWN_CASE, Padding, Span};
+use crate::span::{Padding, Span};
 use crate::{Counting, RiskError, Scope};
 
 /// Executions, ready to be counted.
@@ -85,7 +85,7 @@ impl From<Activities> for Vec<String> {
     }
 }
 
-/// Appends a span for each of `executions` to `spans`, numbering activities as they come.
+/// Appends a span for each of `executions` that is work to `spans`, numbering activities as they come.
 pub fn measure<'a>(
     executions: impl Iterator<Item = Event<'a>>,
     counting: &Counting,
@@ -96,7 +96,7 @@ pub fn measure<'a>(
     let padding = Padding::new(counting.factor);
     let with_resources = counting.scopes.contains(&Scope::SameResource);
     let mut joined = String::new();
-    for execution in executions {
+    for execution in executions.filter(|execution| !execution.verify_only()) {
         let label = match execution.process() {
             None => execution.activity(),
             Some(process) => {
@@ -107,7 +107,15 @@ pub fn measure<'a>(
         };
         let (start, end, pad) = padding.measure(execution);
         let activity = activities.number(label, max_activities)?;
-        let span = Span { start, end, pad, case: case_of(execution), activity, status: execution.status() };
+        let span = Span {
+            start,
+            end,
+            pad,
+            case: execution.case_hash(),
+            activity,
+            environment: execution.environment_hash(),
+            status: execution.status(),
+        };
         spans.executions.push(span);
         if with_resources {
             let written = counting.written_by(label, execution);
@@ -116,12 +124,6 @@ pub fn measure<'a>(
         }
     }
     Ok(())
-}
-
-#[inline]
-fn case_of(execution: Event<'_>) -> u64 {
-    let process = execution.process().map_or(0, |process| digest(0, [process]));
-    execution.case().map_or(OWN_CASE, |case| (digest(process, [case]) as u64).max(OWN_CASE + 1))
 }
 
 /// A resource named twice is used once, and one that is both read and written counts as written.

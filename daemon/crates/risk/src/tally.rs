@@ -98,7 +98,7 @@ impl Tally {
     }
 
     pub fn matrix(&self, scope: Scope) -> Option<Matrix> {
-        Some(Matrix::new(self.labels(), &self.executions, self.cells.get(&scope)?))
+        Some(Matrix::new(scope, self.labels(), &self.executions, self.cells.get(&scope)?))
     }
 
     pub fn matrices(&self) -> BTreeMap<Scope, Matrix> {

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef};
-use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, Encoding};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -37,8 +37,9 @@ pub fn encode(
         .set_compression(Compression::SNAPPY)
         .set_max_row_group_row_count(Some(ROW_GROUP))
         .set_statistics_enabled(EnabledStatistics::None)
-        // Cases are too many for a dictionary to pay, and Snappy finds their repeats.
-        .set_column_dictionary_enabled("case".into(), false);
+        // These are too many for a dictionary to pay, and Snappy finds their repeats.
+        .set_column_dictionary_enabled("case".into(), false)
+        .set_column_dictionary_enabled("attributes".into(), false);
     for time in schema.fields().iter().filter(|field| matches!(field.data_type(), DataType::Timestamp(..))) {
         let column = || time.name().as_str().into();
         properties = properties
@@ -66,11 +67,26 @@ pub fn write(path: &Path, table: &RecordBatch) -> Result<(), StoreError> {
 
 /// Reads a whole file that weir wrote.
 pub fn read(path: &Path) -> Result<RecordBatch, StoreError> {
+    read_without(path, &[])
+}
+
+/// The same without the columns to `skip`.
+pub fn read_without(path: &Path, skip: &[&str]) -> Result<RecordBatch, StoreError> {
     let decode = |file| -> Result<RecordBatch, ParquetError> {
         let builder = ParquetRecordBatchReaderBuilder::try_new(file)?;
-        let empty = RecordBatch::new_empty(builder.schema().clone());
+        let fields = builder.schema().fields();
+        let wanted =
+            Vec::from_iter((0..fields.len()).filter(|&column| !skip.contains(&fields[column].name().as_str())));
+        let empty = RecordBatch::new_empty(builder.schema().project(&wanted)?.into());
+        let projection = ProjectionMask::roots(builder.parquet_schema(), wanted);
         let rows = usize::try_from(builder.metadata().file_metadata().num_rows()).unwrap_or(0);
-        Ok(builder.with_batch_size(rows.max(1)).build()?.next().transpose()?.unwrap_or(empty))
+        Ok(builder
+            .with_projection(projection)
+            .with_batch_size(rows.max(1))
+            .build()?
+            .next()
+            .transpose()?
+            .unwrap_or(empty))
     };
     decode(File::open(path).at(path)?).map_err(|error| StoreError::damaged(path, error))
 }

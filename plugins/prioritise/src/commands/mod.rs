@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use weir_expr::Period;
 use weir_report::escape;
-use weir_schemas::{Cell, Row, Time};
+use weir_schemas::{Cell, Events, Row, Time};
 use weir_sdk::{Command, Console, File, Order, Result, say};
 
 use crate::catalogue::{Catalogue, TEST_ATTRIBUTE, TestRun, Times, Variants};
@@ -73,6 +73,18 @@ impl Sources {
         }
         let catalogue = given.map_or_else(|| self.variants(console), Ok)?;
         Ok((matrix, catalogue))
+    }
+
+    /// What suspects are sought among. With no failure in the `matrix` there are none, and the logs are not read again.
+    fn executions(&self, matrix: &[Cell], console: &dyn Console) -> Result<Vec<Events>> {
+        let mut batches = Vec::new();
+        if matrix.iter().any(|cell| cell.failures > 0) {
+            console.events(&self.logs, Order::Executions, &mut |executions| {
+                batches.push(executions.clone());
+                Ok(())
+            })?;
+        }
+        Ok(batches)
     }
 
     fn given_catalogue(&self, console: &dyn Console) -> Result<Option<Catalogue>> {

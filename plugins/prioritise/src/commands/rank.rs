@@ -38,7 +38,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     let options = args.grouping.options(args.strategy)?;
     let (matrix, catalogue) = args.sources.load(console)?;
-    let problem = Problem::new(&matrix, &catalogue)?;
+    let problem = Problem::new(&matrix, &catalogue)?.with_suspects(&args.sources.executions(&matrix, console)?);
     let (mut ranking, _) = Ranking::new(&problem, &options, options.groups(&problem)?);
     ranking.created = Some(time_of(SystemTime::now()));
 

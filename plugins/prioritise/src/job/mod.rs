@@ -68,6 +68,7 @@ pub fn plan(settings: &Settings) -> Result<Job> {
     let job = Job::new("ranking")
         .schedule(NIGHTLY)
         .input("matrix", Input::Matrix { scope: settings.scope.clone(), window_micros })
+        .input("executions", Input::Executions { window_micros })
         .input("previous", Input::Previous { output: "ranking.json".into() })
         .input("previous_pairs", Input::Previous { output: "pairs".into() });
     let job = match (settings.tests.clone(), settings.test_log.clone()) {
@@ -123,7 +124,7 @@ fn rank(settings: &Settings, inputs: &Inputs) -> Result<(Ranking, Vec<PairRow>)>
         return Ok((Ranking { strategy: settings.strategy, notes, ..Ranking::default() }, Vec::new()));
     }
     let (catalogue, options) = (catalogue(settings, inputs)?, settings.options());
-    let problem = Problem::new(&matrix, &catalogue)?;
+    let problem = Problem::new(&matrix, &catalogue)?.with_suspects(&inputs.events("executions")?);
     let (ranking, ranks) = Ranking::new(&problem, &options, options.groups(&problem)?);
     Ok((ranking, pair_rows(&problem, &ranks)))
 }

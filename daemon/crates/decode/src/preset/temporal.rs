@@ -117,6 +117,7 @@ fn read_history(history: WorkflowHistory<'_>, sink: &mut Sink<'_>) -> Result<(),
                 ("attempt", step.started.map_or("", |started| &started.details.attempt)),
             ])),
             verify_only: step.task_queue.is_none(),
+            environment: None,
             process: None,
         };
         sink.push(event, step.task_queue.filter(|queue| !queue.is_empty()).as_slice(), &[]);

@@ -71,6 +71,7 @@ impl EventWriter {
             id: fields.text(Role::Id),
             attributes: fields.attributes(keeps_status, &mut self.attributes),
             verify_only: false,
+            environment: None,
         };
         event.attributes.map_or(Ok(()), check_depth)?;
         if let Some(columns) = &plan.history {

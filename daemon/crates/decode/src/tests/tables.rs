@@ -252,7 +252,7 @@ fn wide_rows_make_small_batches_whether_or_not_a_dictionary_hides_their_size() {
         let parquet = parquet_of(columns.iter().map(|column| (column.name, column.build().0)).collect(), properties);
         let mut batches = Vec::new();
         let keep = |batch: Decoded| {
-            assert!(batch.events.batch().get_array_memory_size() < 3 << 20, "{} rows", batch.events.len());
+            assert!(batch.events.compact_batch().get_array_memory_size() < 3 << 20, "{} rows", batch.events.len());
             batches.push(batch);
             Ok::<_, DecodeError>(())
         };

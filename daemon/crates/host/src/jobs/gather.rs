@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use weir_expr::Period;
-use weir_pipeline::Pipeline;
+use weir_pipeline::{Budget, Latest, Pipeline};
 use weir_risk::Scope;
 use weir_runtime::readiness::Readiness;
 use weir_runtime::risk::LiveRisk;
@@ -28,7 +28,7 @@ pub type ReadLog = Box<dyn Fn(&Path, &mut dyn FnMut(&Events)) -> Result<()> + Se
 
 /// Where the inputs of jobs come from.
 pub struct JobInputs {
-    /// For [`Input::Matrix`].
+    /// For [`Input::Matrix`] and [`Input::Executions`].
     pub risk: Arc<LiveRisk>,
     /// For [`Input::History`].
     pub log: LogView,
@@ -53,6 +53,7 @@ pub fn inputs(from: &JobInputs, job: &Job, setup: &Setup, outputs: &Outputs) -> 
             }
             Input::Matrix { scope, window_micros } => matrix(from, scope.as_deref(), *window_micros),
             Input::History { window_micros } => history(from, *window_micros),
+            Input::Executions { window_micros } => executions(from, *window_micros),
             Input::Log { path } => log(from, &setup.base.join(path)),
             Input::StreamTable { table } => stream_table(from, setup.name(), table),
         };
@@ -66,6 +67,12 @@ pub fn inputs(from: &JobInputs, job: &Job, setup: &Setup, outputs: &Outputs) -> 
 fn matrix(from: &JobInputs, scope: Option<&str>, window: Option<i64>) -> Result<Vec<RecordBatch>> {
     let matrix = from.risk.matrix(scope.and_then(Scope::from_word), window.map(Period::from_micros))?;
     Ok(parquet::batches(matrix.cells()).collect())
+}
+
+fn executions(from: &JobInputs, window: Option<i64>) -> Result<Vec<RecordBatch>> {
+    let ends = from.risk.ends(window.map(Period::from_micros))?;
+    let latest = Latest::of(from.risk.history()?.latest(&ends), Budget::MODEST)?;
+    Ok(latest.batches.iter().map(|executions| executions.batch().clone()).collect())
 }
 
 fn history(from: &JobInputs, window: Option<i64>) -> Result<Vec<RecordBatch>> {

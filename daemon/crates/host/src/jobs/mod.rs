@@ -13,7 +13,7 @@ use weir_runtime::clock;
 use weir_runtime::supervisor::Threads;
 use weir_runtime::sync::Locked;
 use weir_schemas::Time;
-use weir_sdk::{Input, Inputs};
+use weir_sdk::{Input, Inputs, Metric, MetricKind};
 use weir_store::DataDir;
 
 pub use self::gather::{JobInputs, ReadLog};
@@ -38,6 +38,8 @@ pub struct Job {
     status: Mutex<JobStatus>,
     /// Held while storing, so that nothing is stored once another has taken this job's place.
     is_retired: Mutex<bool>,
+    /// The gauges that the last run set.
+    gauges: Mutex<Vec<Metric>>,
 }
 
 /// How a job is doing.
@@ -57,6 +59,9 @@ pub struct JobStatus {
     pub runs: u64,
     #[serde(skip)]
     is_requested: bool,
+    /// How many events risk had counted when the last successful run of this process began.
+    #[serde(skip)]
+    events_seen: Option<u64>,
 }
 
 impl Job {
@@ -69,7 +74,16 @@ impl Job {
     ) -> Result<Arc<Self>> {
         let outputs = Outputs::open(dir, &plan.name, setup.keep)?;
         let status = Mutex::new(JobStatus { last_success: outputs.last_run(), ..JobStatus::default() });
-        Ok(Arc::new(Self { plan, setup, monitor, inputs, outputs, status, is_retired: Mutex::new(false) }))
+        Ok(Arc::new(Self {
+            plan,
+            setup,
+            monitor,
+            inputs,
+            outputs,
+            status,
+            is_retired: Mutex::new(false),
+            gauges: Mutex::default(),
+        }))
     }
 
     /// Its name, which no other job has.
@@ -108,6 +122,18 @@ impl Job {
         status.is_requested |= status.runs == 0 && status.running_since.is_none();
     }
 
+    /// Asks for a run if executions have come since the last, unless that would take over a tenth of the time.
+    ///
+    /// Gives what [`JobStatus::runs`] will be when the output is fresh.
+    pub fn refresh(&self) -> u64 {
+        const REST_PER_RUN: f64 = 10.0;
+        let status = self.status();
+        let has_rested = |run: &Run| clock::now().seconds() - run.time.seconds() > REST_PER_RUN * run.seconds;
+        let may_run =
+            self.has_caught_up() && status.error.is_none() && status.last_success.as_ref().is_none_or(has_rested);
+        if may_run && !self.is_current() { self.request() } else { status.runs }
+    }
+
     /// Runs it on its schedule and on request, until it is retired. A shutdown does not wait for it.
     pub(crate) fn start(self: &Arc<Self>, threads: &Threads) -> Result<()> {
         let job = self.clone();
@@ -130,6 +156,7 @@ impl Job {
             status.running_since = Some(began);
             status.is_requested = false;
         });
+        let events = self.inputs.risk.progress().events;
         let inputs = gather::inputs(&self.inputs, &self.plan, &self.setup, &self.outputs);
         let lacks_data = inputs.as_ref().is_ok_and(|inputs| self.has_empty_matrix(inputs));
         let run = inputs.and_then(|inputs| self.run_on(&inputs, began));
@@ -140,6 +167,7 @@ impl Job {
             status.running_since = None;
             status.runs += 1;
             status.lacks_data = lacks_data;
+            status.events_seen = run.is_ok().then_some(events);
             status.error = run.as_ref().err().map(|error| format!("{error:#}"));
             status.last_success = run.as_ref().ok().cloned().or(status.last_success.take());
         });
@@ -156,7 +184,9 @@ impl Job {
             let is_due = timetable.due().is_some_and(|due| due <= clock::now());
             let is_wanted =
                 self.status.locked().is_requested || awaits_matrix && self.inputs.risk.why_empty().is_none();
-            if (is_due || is_wanted) && (self.has_caught_up() || started.elapsed() > LONGEST_WAIT) {
+            if is_due && !is_wanted && self.is_current() {
+                timetable.succeeded(clock::now());
+            } else if (is_due || is_wanted) && (self.has_caught_up() || started.elapsed() > LONGEST_WAIT) {
                 let was_empty = self.inputs.risk.why_empty().is_some();
                 match self.run() {
                     Ok(began) => timetable.succeeded(began),
@@ -175,6 +205,14 @@ impl Job {
         let unasked = (last.is_none() && self.setup.section.is_none()).then_some(now);
         let last = last.filter(|run| run.settings == self.fingerprint()).map(|run| run.time);
         Timetable::new(self.setup.schedules.get(self.name()).cloned(), last.or(unasked), now)
+    }
+
+    /// Whether it reads only executions, and none has come since its last run.
+    fn is_current(&self) -> bool {
+        let is_executions = |input: &Input| matches!(input, Input::Executions { .. });
+        let mut inputs = self.plan.inputs.values().filter(|input| !matches!(input, Input::Previous { .. })).peekable();
+        let reads_only_executions = inputs.peek().is_some() && inputs.all(is_executions);
+        reads_only_executions && self.status.locked().events_seen == Some(self.inputs.risk.progress().events)
     }
 
     fn has_caught_up(&self) -> bool {
@@ -206,6 +244,10 @@ impl Job {
         anyhow::ensure!(!*is_retired, "its settings changed while it ran");
         let folder = self.outputs.publish(&run, &out)?;
         tracing::info!("job {} took {:.1} s and wrote {}", self.name(), run.seconds, folder.display());
+        let gauges = Vec::from_iter(out.metrics.iter().filter(|metric| metric.kind == MetricKind::Gauge).cloned());
+        let mut earlier = std::mem::replace(&mut *self.gauges.locked(), gauges.clone());
+        earlier.retain(|old| !gauges.iter().any(|new| (&new.name, &new.labels) == (&old.name, &old.labels)));
+        self.monitor.remove_gauges(&earlier);
         self.monitor.take_logs_and_metrics(&mut out);
         Ok(run)
     }

@@ -46,7 +46,10 @@ fn pairing_keeps_the_order_and_a_filter_drops_both_rows_of_an_execution() {
         rows.chunks(20).for_each(|batch| sorted.push(to_events(batch)).unwrap());
         let mut stage = PairingStage::new(setup(max_duration));
         let mut seen = Vec::new();
-        let note = |events: Events| io::Result::Ok(seen.extend(events.iter().map(to_row)));
+        let note = |events: Events| {
+            seen.extend(events.iter().map(to_row));
+            io::Result::Ok(())
+        };
         stage.drain(&mut sorted, Time::MAX, note).unwrap();
         assert_eq!(seen, sorted_and_paired(&rows, max_duration), "seed {seed}");
         assert_eq!(seen.len() as u64 + stage.dropped().repeats + stage.dropped().filtered, 200, "seed {seed}");

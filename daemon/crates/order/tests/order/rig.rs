@@ -51,7 +51,7 @@ impl Witness {
         let forgotten = self.forgotten.filter(|_| self.replaying.is_empty());
         let doubt = forgotten.map(|forgotten| Doubt { process: None, case: case.clone(), since, forgotten });
         let seen = self.seen.entry(case.clone()).or_insert(Seen { events: 0, oldest: since, newest: since, doubt });
-        seen.events = seen.events + 1;
+        seen.events += 1;
         seen.newest = since;
         self.doubts.extend(seen.doubt.clone());
         let place = seen.events;

@@ -12,10 +12,11 @@ mod sweep;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
+use weir_schemas::Event;
 
 pub use self::cells::{Cells, Overlaps};
 use crate::RiskError;
-use crate::span::{OWN_CASE, Span};
+use crate::span::Span;
 use crate::spans::Use;
 
 /// Up to this many spans are quicker to compare than to sweep.
@@ -33,8 +34,18 @@ impl Pairs {
         Self { all: Cells::new(max_cells), same_case: Cells::new(max_cells) }
     }
 
-    /// Adds the pairs of `spans`, `times` over.
+    /// Adds the pairs of `spans` within each environment, `times` over.
     pub fn count(&mut self, spans: &mut [Span], times: i64) -> Result<(), RiskError> {
+        if spans.iter().all(|span| span.environment == spans[0].environment) {
+            return self.count_together(spans, times);
+        }
+        spans.par_sort_by_key(|span| span.environment);
+        spans
+            .chunk_by_mut(|a, b| a.environment == b.environment)
+            .try_for_each(|spans| self.count_together(spans, times))
+    }
+
+    fn count_together(&mut self, spans: &mut [Span], times: i64) -> Result<(), RiskError> {
         order::sort_by_end(spans);
         if spans.len() <= slices::SHORTEST {
             return self.count_slice(spans, times);
@@ -119,7 +130,7 @@ fn for_each_case(spans: &[Span], visit: impl FnMut(&[Span]) -> Result<(), RiskEr
     // Cases are numbered as they begin, so that those which run together are gathered together.
     let mut numbers: HashMap<u64, usize> = HashMap::default();
     let mut sizes = Vec::new();
-    let in_cases = || spans.iter().filter(|span| span.case != OWN_CASE);
+    let in_cases = || spans.iter().filter(|span| span.case != Event::OWN_CASE);
     let number_of = |span: &Span| {
         let number = *numbers.entry(span.case).or_insert_with(|| {
             sizes.push(0);

@@ -41,6 +41,10 @@ fn random_log(rng: &mut StdRng) -> Vec<Row> {
     rows
 }
 
+fn window(counter: &IncrementalCounter, micros: i64) -> crate::Window {
+    counter.history().matrices(&counter.history().window(micros)).expect("few cells")
+}
+
 fn incremental_counter(store: &Arc<MemoryStore>) -> IncrementalCounter {
     IncrementalCounter::new(CounterState::new(every_scope()), Limits::default(), store.clone())
         .expect("nothing to read")
@@ -86,7 +90,7 @@ fn both_counters_match_brute_force_in_any_order_of_arrival() {
         let Some(edge) = executions.choose(&mut rng).map(|row| row.time) else { continue };
         let length = incremental.history().newest().unwrap().0 - edge;
         executions.retain(|row| row.time > edge);
-        for (scope, matrix) in incremental.history().window(length).unwrap().matrices {
+        for (scope, matrix) in window(&incremental, length).matrices {
             let expected = oracle::count(&executions, scope);
             assert_eq!(counts_of(&matrix), expected, "incremental window, seed {seed}, {scope}");
             assert_eq!(
@@ -132,9 +136,7 @@ fn what_reaches_past_the_horizon_is_set_aside_whole() {
     assert_eq!(counts_of(&incremental.matrices()[&Scope::CrossCase]), oracle::count(&counted, Scope::CrossCase));
     assert_eq!(incremental.set_aside(), 360 - counted.len() as u64);
     assert!(incremental.set_aside() > 0 && incremental.history().parts().count() < 5);
-    assert!(
-        incremental.history().window(2000).unwrap().truncated && !incremental.history().window(100).unwrap().truncated
-    );
+    assert!(window(&incremental, 2000).truncated && !window(&incremental, 100).truncated);
 }
 
 fn matrix_of(rows: &[Row], counting: Counting, limits: Limits) -> Result<crate::Matrix, RiskError> {
@@ -199,7 +201,7 @@ fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
         let mut incremental = incremental_counter(&Arc::default());
         incremental.add(&events(&rows)).and_then(|()| incremental.settle()).unwrap();
         for (scope, matrix) in incremental.matrices() {
-            let examples = incremental.history().examples("a0", "a1", scope, 3).unwrap();
+            let examples = incremental.history().examples(["a0", "a1"], scope, &crate::ALL_TIME, 3).unwrap();
             assert_eq!(examples.is_empty(), matrix.cell("a0", "a1").is_none(), "seed {seed}, {scope}");
             for example in examples {
                 let mut at_once = batch_counter(every_scope(), Limits::default());

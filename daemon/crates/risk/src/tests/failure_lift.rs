@@ -60,8 +60,11 @@ fn both_counters_give_the_same_lift() {
     let state = CounterState::new(Counting::default());
     let mut incremental = IncrementalCounter::new(state, Limits::default(), Arc::new(MemoryStore::default())).unwrap();
     incremental.add(&events(&rows)).unwrap();
-    let matrix =
-        incremental.matrices().remove(&Scope::CrossCase).unwrap().with_lift_of(&incremental.history().lift().unwrap());
+    let matrix = incremental
+        .matrices()
+        .remove(&Scope::CrossCase)
+        .unwrap()
+        .with_estimates_of(&incremental.history().estimates().unwrap());
     assert_eq!(matrix.harmful(10), harmful(&rows));
 }
 

@@ -1,5 +1,6 @@
 //! Holds the counter and the counter to the definitions. Chunks, slices and bands are tiny here, so small logs cross them.
 
+mod chance;
 mod exactness;
 mod failure_lift;
 mod oracle;

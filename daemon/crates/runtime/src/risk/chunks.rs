@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use arrow_array::{RecordBatch, StringArray};
+use arrow_array::{BooleanArray, RecordBatch, StringArray};
 use weir_pairing::{RowStore, Rows};
 use weir_risk::{ChunkId, ExecutionStore, History};
-use weir_schemas::Events;
+use weir_schemas::{Event, Events};
 use weir_store::{AtPath, Checkpoint, DataDir, keep_numbered_files, numbered_files, parquet};
 
 const EXECUTIONS: &str = "executions";
@@ -76,6 +76,10 @@ impl ExecutionStore for ChunkFiles {
     fn get(&self, id: ChunkId) -> io::Result<Events> {
         self.read(EXECUTIONS, id, |path| from_table(&parquet::read(&path)?))
     }
+
+    fn get_bare(&self, id: ChunkId) -> io::Result<Events> {
+        self.read(EXECUTIONS, id, |path| from_table(&parquet::read_without(&path, &["attributes"])?))
+    }
 }
 
 impl RowStore for ChunkFiles {
@@ -91,7 +95,7 @@ impl RowStore for ChunkFiles {
 }
 
 /// The columns of the executions table, and the column of events that each holds.
-const COLUMNS: [(&str, &str); 8] = [
+const COLUMNS: [(&str, &str); 11] = [
     ("process", "process"),
     ("case", "case"),
     ("activity", "activity"),
@@ -100,12 +104,18 @@ const COLUMNS: [(&str, &str); 8] = [
     ("status", "status"),
     ("resources", "resources"),
     ("reads", "reads"),
+    ("attributes", "attributes"),
+    ("environment", "environment"),
+    ("verify_only", "verify_only"),
 ];
 
 fn to_table(executions: &Events) -> Result<RecordBatch> {
     let column = |(name, source): (&'static str, &str)| match name {
         "status" => {
             (name, Arc::new(StringArray::from_iter_values(executions.iter().map(|e| e.status().as_str()))) as _, true)
+        }
+        "verify_only" => {
+            (name, Arc::new(BooleanArray::from(Vec::from_iter(executions.iter().map(Event::verify_only)))) as _, true)
         }
         _ => (name, executions.batch()[source].clone(), true),
     };

@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use weir_expr::Period;
 use weir_pipeline::{Coverage, RowCounts, why_no_executions, why_no_overlaps};
-use weir_risk::{History, Matrix, Scope, Window};
+use weir_risk::{ALL_TIME, Ends, History, Matrix, Scope, Window};
 use weir_schemas::Time;
 use weir_store::Position;
 
@@ -22,7 +22,7 @@ pub struct LiveRisk {
     settings: RiskSettings,
     progress: Mutex<RiskProgress>,
     counted: Mutex<Option<Arc<Counted>>>,
-    /// By window. `None` is the whole, of which only failure lift comes from history.
+    /// By window. `None` is the whole, of which only estimates come from history.
     cache: Mutex<BTreeMap<Option<Period>, CachedWindow>>,
     /// Held while history is read. One window is read at a time, which bounds the memory.
     reading_history: Mutex<()>,
@@ -128,6 +128,20 @@ impl LiveRisk {
         }
     }
 
+    /// Every scope for the executions that have one of these `ends`. It is read from history each time.
+    pub fn between(&self, ends: &Ends) -> Result<Window> {
+        let _alone = self.reading_history.locked();
+        let mut found = self.counted()?.history.matrices(ends)?;
+        self.weigh(&mut found.matrices);
+        Ok(found)
+    }
+
+    /// The ends of the executions in `window`, by default all time.
+    pub fn ends(&self, window: Option<Period>) -> Result<Ends> {
+        let history = self.history()?;
+        Ok(window.map_or(ALL_TIME, |window| history.window(window.micros())))
+    }
+
     /// Like [`Self::window`], but at once, from what has been read before.
     pub fn known_window(&self, window: Option<Period>) -> Option<Window> {
         let counted = self.counted().ok()?;
@@ -159,9 +173,13 @@ impl LiveRisk {
     pub(super) fn publish(&self, events: u64, counted: impl FnOnce() -> Counted) {
         if !self.counted().is_ok_and(|last| last.events == events) {
             let mut counted = counted();
-            counted.matrices.values_mut().for_each(|matrix| *matrix = matrix.clone().weighted(self.settings.weights));
+            self.weigh(&mut counted.matrices);
             *self.counted.locked() = Some(Arc::new(counted));
         }
+    }
+
+    fn weigh(&self, matrices: &mut BTreeMap<Scope, Matrix>) {
+        matrices.values_mut().for_each(|matrix| *matrix = matrix.clone().weighted(self.settings.weights));
     }
 
     fn counted(&self) -> Result<Arc<Counted>> {
@@ -171,10 +189,12 @@ impl LiveRisk {
     fn read_window(&self, counted: &Counted, window: Option<Period>) -> Result<CachedWindow> {
         let began = Instant::now();
         let mut found = match window {
-            Some(window) => counted.history.window(window.micros())?,
-            None => Window { matrices: [(self.settings.scope(), counted.history.lift()?)].into(), truncated: false },
+            Some(window) => counted.history.matrices(&counted.history.window(window.micros()))?,
+            None => {
+                Window { matrices: [(self.settings.scope(), counted.history.estimates()?)].into(), truncated: false }
+            }
         };
-        found.matrices.values_mut().for_each(|matrix| *matrix = matrix.clone().weighted(self.settings.weights));
+        self.weigh(&mut found.matrices);
         let rest = began.elapsed() * REUSE_FACTOR;
         let cached = CachedWindow { events: counted.events, reuse_until: Instant::now() + rest, window: found };
         if window.is_none_or(|window| self.settings.windows.contains(&window)) {
@@ -183,13 +203,14 @@ impl LiveRisk {
         Ok(cached)
     }
 
-    /// The matrices of `window`, given what was `read` from history. Over all time, that is only the failure lift.
+    /// The matrices of `window`, given what was `read` from history. Over all time, that is only the estimates.
     fn complete(&self, counted: &Counted, window: Option<Period>, read: &Window) -> Window {
         if window.is_some() {
             return read.clone();
         }
-        let lift = read.matrices.get(&self.settings.scope()).cloned().unwrap_or_default();
-        let matrices = counted.matrices.iter().map(|(&scope, matrix)| (scope, matrix.clone().with_lift_of(&lift)));
+        let estimates = read.matrices.get(&self.settings.scope()).cloned().unwrap_or_default();
+        let matrices =
+            counted.matrices.iter().map(|(&scope, matrix)| (scope, matrix.clone().with_estimates_of(&estimates)));
         Window { matrices: matrices.collect(), truncated: false }
     }
 }

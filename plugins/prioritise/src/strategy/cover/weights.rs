@@ -6,6 +6,8 @@ use super::Aim;
 use crate::coverage::presence_of;
 use crate::problem::{Pair, Problem};
 
+/// A proven suspect weighs this many times as much as all pairs together, so it comes first even if its tests are slow.
+const SUSPECT_WEIGHT: f64 = 1000.0;
 /// The table is dense, and takes 100 MB at this size.
 const MAX_ACTIVITIES: usize = 5_000;
 /// The heaviest pair's weight. Weights are integers, so that a member can be taken out of a sum exactly.
@@ -113,7 +115,8 @@ impl<'a> Model<'a> {
         let all_harm = self.pairs.iter().copied().map(harm).sum::<f64>().max(1.0);
         let mass: f64 = self.pairs.iter().map(|pair| pair.mass()).sum();
         let extra = |pair: &Pair| exposure * pair.mass() / mass + (1.0 + exposure) * harm(pair) / all_harm;
-        self.pairs.iter().map(|&pair| (pair, plain(pair) + total * extra(pair))).collect()
+        let suspicion = |pair: &Pair| if pair.suspect_key.is_some() { SUSPECT_WEIGHT } else { 0.0 };
+        self.pairs.iter().map(|&pair| (pair, plain(pair) + total * (extra(pair) + suspicion(pair)))).collect()
     }
 
     /// How much of their worth the unseen pairs get. As in Good-Turing estimation, rare pairs show that there are more
