@@ -79,7 +79,7 @@ fn rules_name_zeebe_elements_with_their_process_or_without() {
 fn init_finds_the_preset_of_a_topic_and_the_daemon_then_reads_it() {
     let Some(broker) = broker() else { return };
     let zeebe = ZEEBE.lines().map(str::as_bytes).collect();
-    for (preset, messages, result) in [("zeebe", zeebe, "6 executions"), ("otlp", vec![SPANS; 2], "2 executions")] {
+    for (preset, messages, result) in [("zeebe", zeebe, "6 executions"), ("otlp", vec![SPANS; 2], " 1 execution")] {
         let (sandbox, topic) = (Sandbox::default(), &format!("engine-{preset}"));
         broker.create_topic(topic, 1);
         broker.produce(topic, messages.into_iter().map(|message| (0, message)));
@@ -105,11 +105,7 @@ fn spans_from_the_python_sdk_are_durable_once_acknowledged() {
 
     let daemon = sandbox.daemon(&[]);
     assert_eq!(daemon.settled(60)["applied"], 60);
-    let expected = [
-        "shop/POST /orders/{id}, shop/POST /orders/{id}: 0 38 0 of 20",
-        "shop/POST /orders/{id}, shop/UPDATE stock: 19 0 0 of 20",
-        "shop/UPDATE stock, shop/POST /orders/{id}: 19 0 0 of 20",
-    ];
+    let expected = ["shop/POST /orders/{id}, shop/POST /orders/{id}: 0 38 0 of 20"];
     assert_eq!(cells(&daemon.json("/api/v1/risk")), expected);
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use weir_decode::Decoder;
 use weir_host::jobs::{JobInputs, ReadLog};
 use weir_host::plugins::Plugins;
 use weir_pipeline::{Filter, Pipeline, ensure_mostly_read};
@@ -146,7 +147,7 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
             http::status::routes(status),
             http::metrics::routes(metrics),
             http::events::routes(receivers),
-            http::traces::routes(settings.otlp_mapping(), inbox),
+            http::traces::routes(Decoder::new(&settings.otlp_mapping())?, inbox),
             http::risk::routes(risk.clone()),
             http::findings::routes(findings.clone()),
             http::streams::routes(streams.clone()),

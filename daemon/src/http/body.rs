@@ -44,7 +44,7 @@ pub async fn process<T: Send + 'static>(
     .await
 }
 
-fn inflate(body: &[u8]) -> Result<Vec<u8>, ApiError> {
+pub fn inflate(body: &[u8]) -> Result<Vec<u8>, ApiError> {
     let mut plain = Vec::new();
     let read = MultiGzDecoder::new(body).take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut plain);
     read.map_err(|error| ApiError::bad_request(format_args!("the body is not gzip: {error}")))?;

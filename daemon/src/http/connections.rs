@@ -1,14 +1,14 @@
 //! Accepts connections, within limits that keep slow or idle clients from using up memory and file handles.
 
 use std::io::Write;
-use std::pin::pin;
-use std::sync::Arc;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use axum::Router;
 use axum::serve::Listener;
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::server::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
@@ -21,6 +21,11 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// After this long a connection takes no new request. After as long again it is closed, read or not.
 const LIFETIME: Duration = Duration::from_secs(300);
+/// How many requests a connection of HTTP/2 may have under way, and how much of each body may be on its way.
+const STREAMS: u32 = 8;
+const STREAM_BYTES: u32 = 128 << 10;
+const HTTP2_PREFACE: [u8; 3] = *b"PRI";
+const TLS_HANDSHAKE: u8 = 0x16;
 
 pub async fn serve(mut listener: TcpListener, app: Router) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
@@ -38,15 +43,41 @@ pub async fn serve(mut listener: TcpListener, app: Router) {
     }
 }
 
-/// What goes wrong here is the client's affair, so none of it is logged.
+/// What goes wrong here is the client's affair, so it is not logged.
 async fn serve_connection(stream: TcpStream, app: Router) {
-    let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
-    let mut connection = pin!(server.serve_connection(TokioIo::new(stream), TowerToHyperService::new(app)));
+    let mut opening = [0; 3];
+    let Ok(Ok(_)) = timeout(HEAD_TIMEOUT, stream.peek(&mut opening)).await else { return };
+    let stream = TokioIo::new(stream);
+    let app = TowerToHyperService::new(app);
+    match opening {
+        [TLS_HANDSHAKE, ..] => warn_of_tls(),
+        HTTP2_PREFACE => {
+            let mut server = http2::Builder::new(TokioExecutor::new());
+            server.timer(TokioTimer::new()).max_header_list_size(MAX_HEAD_BYTES as u32).max_concurrent_streams(STREAMS);
+            // Each stream has room of its own, so one whose body waits to be read holds up no other.
+            server.initial_stream_window_size(STREAM_BYTES).initial_connection_window_size(STREAMS * STREAM_BYTES);
+            live_out(server.serve_connection(stream, app), |connection| connection.graceful_shutdown()).await;
+        }
+        _ => {
+            let mut server = http1::Builder::new();
+            server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
+            live_out(server.serve_connection(stream, app), |connection| connection.graceful_shutdown()).await;
+        }
+    }
+}
+
+async fn live_out<C: Future>(connection: C, wind_down: impl FnOnce(Pin<&mut C>)) {
+    let mut connection = pin!(connection);
     if timeout(LIFETIME, connection.as_mut()).await.is_err() {
-        connection.as_mut().graceful_shutdown();
+        wind_down(connection.as_mut());
         _ = timeout(LIFETIME, connection).await;
     }
+}
+
+/// gRPC exporters use TLS unless they are told not to, and say little when it fails.
+fn warn_of_tls() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| tracing::warn!("a client tried TLS, which weir does not speak; give it an address with http://"));
 }
 
 /// The reply fits in a new socket's buffer, so this does not wait.

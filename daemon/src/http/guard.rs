@@ -47,11 +47,12 @@ impl Guard {
             return if holds || is_open { Ok(Trusted(holds)) } else { Err(refusal) };
         }
         // A site can point its own name at 127.0.0.1, and its pages are then same-origin with this server.
-        if !text("host").is_none_or(names_loopback) {
+        let host = text("host").or(request.uri().authority().map(Authority::as_str));
+        if !host.is_none_or(names_loopback) {
             let why = "without a token, weir answers only to localhost and loopback addresses; set WEIR_API_TOKEN";
             return Err(ApiError(StatusCode::FORBIDDEN, why.into()));
         }
-        let is_foreign = text("origin").is_some_and(|origin| origin.strip_prefix("http://") != text("host"))
+        let is_foreign = text("origin").is_some_and(|origin| origin.strip_prefix("http://") != host)
             || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site));
         // A link from elsewhere may open the page, which the linking site cannot read.
         let is_link = is_open && text("sec-fetch-mode") == Some("navigate");

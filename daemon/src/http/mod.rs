@@ -5,6 +5,7 @@ mod body;
 mod connections;
 pub mod events;
 pub mod findings;
+mod grpc;
 mod guard;
 pub mod metrics;
 mod page;

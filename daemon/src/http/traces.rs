@@ -1,4 +1,4 @@
-//! `POST /v1/traces`: OTLP over HTTP, answered once the spans are durable.
+//! OTLP over HTTP and over gRPC, answered once the spans are durable.
 
 use std::sync::Arc;
 
@@ -9,23 +9,31 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use prost::Message;
 use serde::Serialize;
-use weir_decode::{Decoder, Mapping};
+use weir_decode::Decoder;
 use weir_runtime::intake::Inbox;
 use weir_sources::Delivery;
 
-use super::{ApiError, body};
+use super::{ApiError, body, grpc};
 use crate::settings::OtlpSettings;
 
 const PROTOBUF: &str = "application/x-protobuf";
 const JSON: &str = "application/json";
 
 struct TraceReceiver {
-    mapping: Mapping,
+    /// One for all requests, as a span may come in a later one than its children.
+    decoder: Decoder,
     inbox: Inbox,
 }
 
-pub fn routes(mapping: Mapping, inbox: Inbox) -> Router {
-    Router::new().route("/v1/traces", post(export)).with_state(Arc::new(TraceReceiver { mapping, inbox }))
+pub fn routes(decoder: Decoder, inbox: Inbox) -> Router {
+    Router::new()
+        .route("/v1/traces", post(export))
+        .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", post(export_over_grpc))
+        .with_state(Arc::new(TraceReceiver { decoder, inbox }))
+}
+
+async fn export_over_grpc(State(receiver): State<Arc<TraceReceiver>>, request: Request) -> Response {
+    grpc::unary(request, move |message| Ok(ExportResponse { partial_success: accept(&receiver, message)? })).await
 }
 
 async fn export(State(receiver): State<Arc<TraceReceiver>>, request: Request) -> Response {
@@ -37,6 +45,10 @@ async fn export(State(receiver): State<Arc<TraceReceiver>>, request: Request) ->
     };
     match body::process(request, move |body| accept(&receiver, body)).await {
         Ok(partial_success) => reply(StatusCode::OK, encoding, &ExportResponse { partial_success }),
+        // Exporters never send again after a 408.
+        Err(ApiError(StatusCode::REQUEST_TIMEOUT, message)) => {
+            reply(StatusCode::SERVICE_UNAVAILABLE, encoding, &Failure { message })
+        }
         Err(ApiError(status, message)) => reply(status, encoding, &Failure { message }),
     }
 }
@@ -46,7 +58,7 @@ fn accept(receiver: &TraceReceiver, body: &[u8]) -> Result<Option<PartialSuccess
     if matches!(body.trim_ascii(), b"" | b"{}") {
         return Ok(None);
     }
-    let mut batch = Decoder::new(&receiver.mapping)?.messages();
+    let mut batch = receiver.decoder.messages();
     // Parsing takes far more memory than the body. On the pool, a few threads reuse it for request after request.
     let decoded = rayon::scope(|_| {
         batch.push(Some(body), || "POST /v1/traces".into());

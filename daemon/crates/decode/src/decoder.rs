@@ -1,11 +1,11 @@
 //! The entry to decoding.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use weir_schemas::Events;
 
 use crate::mapping::Role;
-use crate::preset::ZeebeState;
+use crate::preset::Memory;
 use crate::record::path_steps;
 use crate::time::TimeSettings;
 use crate::{DecodeError, Mapping, Preset};
@@ -26,7 +26,7 @@ struct Settings {
     times: TimeSettings,
     /// For a preset that reads records itself, the paths into its attributes that the user named.
     overrides: Vec<(Role, Vec<String>)>,
-    memory: Mutex<ZeebeState>,
+    memory: Memory,
 }
 
 impl Decoder {
@@ -45,7 +45,7 @@ impl Decoder {
             }
         }
         let times = TimeSettings::new(mapping)?;
-        Ok(Self(Arc::new(Settings { mapping: mapping.clone(), times, overrides, memory: Mutex::default() })))
+        Ok(Self(Arc::new(Settings { mapping: mapping.clone(), times, overrides, memory: Memory::default() })))
     }
 
     /// The settings that it was made from.
@@ -53,22 +53,25 @@ impl Decoder {
         &self.0.mapping
     }
 
-    /// Whether what it makes of a record depends on earlier ones, as with Zeebe.
-    ///
-    /// Such a decoder and its clones must get records in order, and after a restart must [recall](Self::recall).
+    /// Whether what it makes of a record depends on earlier ones. Such a decoder and its clones must get them in order.
     pub fn remembers(&self) -> bool {
+        matches!(self.mapping().preset, Some(Preset::Zeebe | Preset::Otlp))
+    }
+
+    /// Whether those may be from long before, so that after a restart it must [recall](Self::recall) them.
+    pub fn recalls(&self) -> bool {
         self.mapping().preset == Some(Preset::Zeebe)
     }
 
     /// Learns again from events that were decoded before a restart, oldest first.
     pub fn recall(&self, events: &Events) {
-        if self.remembers() {
-            let mut memory = self.memory().lock().unwrap_or_else(PoisonError::into_inner);
+        if self.recalls() {
+            let mut memory = self.memory().zeebe.lock().unwrap_or_else(PoisonError::into_inner);
             events.iter().filter(|event| event.instance().is_some()).for_each(|event| memory.recall(event.into()));
         }
     }
 
-    pub(crate) fn memory(&self) -> &Mutex<ZeebeState> {
+    pub(crate) fn memory(&self) -> &Memory {
         &self.0.memory
     }
 
@@ -82,7 +85,7 @@ impl Decoder {
         let mapping = mapping.clone();
         let times = times.clone();
         let overrides = overrides.clone();
-        Self(Arc::new(Settings { mapping, times, overrides, memory: Mutex::default() }))
+        Self(Arc::new(Settings { mapping, times, overrides, memory: Memory::default() }))
     }
 
     pub(crate) fn time_settings(&self) -> &TimeSettings {

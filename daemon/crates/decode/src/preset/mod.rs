@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use weir_expr::Period;
 
 pub(crate) use self::sink::Sink;
-pub(crate) use self::zeebe::ZeebeState;
+use self::zeebe::ZeebeState;
 use crate::error::RecordError;
 
 weir_schemas::words! {
@@ -34,6 +34,13 @@ weir_schemas::words! {
         /// Temporal workflow histories
         Temporal = "temporal",
     }
+}
+
+/// What the presets keep from one record to the next.
+#[derive(Debug, Default)]
+pub(crate) struct Memory {
+    pub zeebe: Mutex<ZeebeState>,
+    pub spans: Mutex<otlp::Waiting>,
 }
 
 impl Preset {
@@ -76,10 +83,10 @@ impl Preset {
 
     /// Reads a JSON record that is no plain row.
     #[inline(never)]
-    pub(crate) fn read(self, record: &str, memory: &Mutex<ZeebeState>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
+    pub(crate) fn read(self, record: &str, memory: &Memory, sink: &mut Sink<'_>) -> Result<(), RecordError> {
         match self {
-            Self::Zeebe => zeebe::read(record, &mut memory.lock().unwrap_or_else(PoisonError::into_inner), sink),
-            Self::Otlp => otlp::read_json(record, sink),
+            Self::Zeebe => zeebe::read(record, &mut memory.zeebe.lock().unwrap_or_else(PoisonError::into_inner), sink),
+            Self::Otlp => otlp::read_json(record, &memory.spans, sink),
             Self::Openlineage => openlineage::read(record, sink),
             Self::Temporal => temporal::read(record, sink),
             Self::Camunda7 | Self::Flowable => unreachable!("plain rows are read by a plan"),

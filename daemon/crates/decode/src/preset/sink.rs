@@ -49,9 +49,18 @@ impl Sink<'_> {
             ..event
         };
         match resource.as_deref() {
+            Some(resource) if resources.is_empty() && !reads.is_empty() => {
+                self.output.events.push_using(event, [], [resource])
+            }
             Some(resource) => self.output.events.push_using(event, [resource], []),
             None => self.output.events.push_using(event, resources.iter().copied(), reads.iter().copied()),
         }
+    }
+
+    /// Whether the user has named an attribute as the resource, and `event` lacks it.
+    pub fn lacks_chosen_resource(&mut self, event: NewEvent<'_>) -> bool {
+        self.overrides.iter().any(|(role, _)| *role == Role::Resource)
+            && self.chosen(Role::Resource, event.attributes).is_none()
     }
 
     /// Fails once the record's events take too much memory. A reader of many events asks after each.

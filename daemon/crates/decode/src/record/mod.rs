@@ -70,7 +70,10 @@ impl RecordDecoder {
     /// Adds a record of JSON or OTLP protobuf that has not been checked for size or encoding.
     pub fn push_bytes(&mut self, record: &[u8], position: Position<'_>) {
         let pushed = if self.engine == Some(Preset::Otlp) && !otlp::is_json(record) {
-            check_size(record).and_then(|()| otlp::read_protobuf(record, &mut self.sink(position).0))
+            check_size(record).and_then(|()| {
+                let (mut sink, decoder) = self.sink(position);
+                otlp::read_protobuf(record, &decoder.memory().spans, &mut sink)
+            })
         } else {
             as_text(record).map(|text| self.push_json(text, position))
         };

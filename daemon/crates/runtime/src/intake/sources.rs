@@ -33,7 +33,7 @@ pub fn start(
 
 /// Gives a decoder back what it had learnt before the restart.
 pub fn recall(log: &LogView, decoder: &Decoder) -> Result<()> {
-    if !decoder.remembers() {
+    if !decoder.recalls() {
         return Ok(());
     }
     let _kept = log.pin(log.start());

@@ -1,15 +1,23 @@
-//! OpenTelemetry spans. Each is an event; those that serve a request, consume a message or query a database are work.
+//! OpenTelemetry spans. Each is an event; the work is the request or message, with the tables of its queries.
 
+mod accesses;
+mod database;
 mod semantics;
+mod sql;
 pub mod wire;
 
+use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::{Mutex, PoisonError};
 
 use prost::Message;
+use weir_schemas::spans::{OWN_ATTRIBUTES, PARAMETER_PREFIX, READ_THEN_WRITE};
 use weir_schemas::{NewEvent, Status, Time};
 
+pub(crate) use self::accesses::Waiting;
+use self::accesses::{Access, Node};
 use self::semantics::SpanSemantics;
-use self::wire::{AnyValue, ExportTraceServiceRequest, KINDS, KeyValue, STATUS_ERROR, Span};
+use self::wire::{AnyValue, ExportTraceServiceRequest, KINDS, KeyValue, ResourceSpans, STATUS_ERROR, Span};
 use super::Preset;
 use super::sink::{Sink, parse};
 use crate::Reason;
@@ -21,6 +29,8 @@ use crate::record::json;
 const MAX_PARTS: usize = 2_000_000;
 /// The tags of fields 1, 2 and 9, which are all that repeat.
 const REPEATED_TAGS: [u8; 3] = [0x0a, 0x12, 0x4a];
+/// Attributes of a resource that are not kept, as they often hold a password.
+const COMMAND_LINES: [&str; 2] = ["process.command_line", "process.command_args"];
 
 /// Whether `bytes` begin like a request in protobuf, whose first tag is also a line break.
 pub(crate) fn is_protobuf(bytes: &[u8]) -> bool {
@@ -32,15 +42,15 @@ pub(crate) fn is_json(bytes: &[u8]) -> bool {
     matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..]) && !is_protobuf(bytes)
 }
 
-pub(super) fn read_json(text: &str, sink: &mut Sink<'_>) -> Result<(), RecordError> {
+pub(super) fn read_json(text: &str, waiting: &Mutex<Waiting>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     check_parts(text.as_bytes(), b"{[")?;
-    read(&parse(Preset::Otlp, text)?, sink)
+    read(&parse(Preset::Otlp, text)?, waiting, sink)
 }
 
-pub(crate) fn read_protobuf(bytes: &[u8], sink: &mut Sink<'_>) -> Result<(), RecordError> {
+pub(crate) fn read_protobuf(bytes: &[u8], waiting: &Mutex<Waiting>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
     check_parts(bytes, &REPEATED_TAGS)?;
     let request = ExportTraceServiceRequest::decode(bytes);
-    read(&request.map_err(|error| RecordError::malformed(format_args!("not OTLP traces: {error}")))?, sink)
+    read(&request.map_err(|error| RecordError::malformed(format_args!("not OTLP traces: {error}")))?, waiting, sink)
 }
 
 /// Refuses a request before it is parsed if too many of its bytes could each open a part of it.
@@ -55,21 +65,52 @@ fn check_parts(bytes: &[u8], openers: &[u8]) -> Result<(), RecordError> {
     Ok(())
 }
 
-fn read(request: &ExportTraceServiceRequest, sink: &mut Sink<'_>) -> Result<(), RecordError> {
-    check_count(
-        request.resource_spans.iter().flat_map(|group| &group.scope_spans).map(|scope| scope.spans.len()).sum(),
-    )?;
+fn read(request: &ExportTraceServiceRequest, waiting: &Mutex<Waiting>, sink: &mut Sink<'_>) -> Result<(), RecordError> {
+    let spans = || request.resource_spans.iter().flat_map(ResourceSpans::spans);
+    check_count(spans().count())?;
+    let semantics = Vec::from_iter(spans().map(SpanSemantics::of));
+    let mut nodes = Vec::from_iter(spans().zip(&semantics).map(|(span, semantics)| Node {
+        span,
+        is_unit: semantics.is_request() || span.parent_span_id.is_empty(),
+        accesses: semantics.query.as_ref().map(|query| query.accesses(span)).unwrap_or_default(),
+    }));
+    waiting.lock().unwrap_or_else(PoisonError::into_inner).settle(&mut nodes);
+
     let mut text = SpanText::default();
+    let mut in_order = nodes.iter().zip(&semantics);
     for group in &request.resource_spans {
-        let name =
-            group.resource.iter().flat_map(|resource| &resource.attributes).find(|pair| pair.key == "service.name");
-        let service = name.and_then(KeyValue::text).unwrap_or("unknown_service");
-        for span in group.scope_spans.iter().flat_map(|scope| &scope.spans) {
-            text.push(service, span, sink);
+        let origin = Origin::of(group);
+        for (node, semantics) in in_order.by_ref().take(group.spans().count()) {
+            text.push(&origin, node, semantics, sink);
             sink.check_room()?;
         }
     }
     Ok(())
+}
+
+/// What the spans of one resource share.
+struct Origin<'a> {
+    service: &'a str,
+    environment: Option<&'a str>,
+    /// Members of a JSON object, each after a comma.
+    attributes: String,
+}
+
+impl<'a> Origin<'a> {
+    fn of(group: &'a ResourceSpans) -> Self {
+        let pairs = group.resource.as_ref().map_or(&[][..], |resource| &resource.attributes);
+        let text = |key: &str| pairs.iter().find(|pair| pair.key == key).and_then(KeyValue::text);
+        let mut attributes = String::new();
+        for pair in pairs.iter().filter(|pair| !COMMAND_LINES.contains(&pair.key.as_str())) {
+            attributes.push(',');
+            write_pair(&mut attributes, pair);
+        }
+        Self {
+            service: text("service.name").unwrap_or("unknown_service"),
+            environment: text("deployment.environment.name").or_else(|| text("deployment.environment")),
+            attributes,
+        }
+    }
 }
 
 /// Buffers that serve one span after another.
@@ -78,25 +119,28 @@ struct SpanText {
     trace: String,
     span: String,
     activity: String,
-    resource: String,
     attributes: String,
 }
 
 impl SpanText {
-    fn push(&mut self, service: &str, span: &Span, sink: &mut Sink<'_>) {
-        for text in [&mut self.trace, &mut self.span, &mut self.activity, &mut self.resource, &mut self.attributes] {
+    fn push<'a>(&mut self, origin: &Origin<'a>, node: &Node<'_>, semantics: &SpanSemantics<'a>, sink: &mut Sink<'_>) {
+        let Node { span, is_unit, accesses } = node;
+        for text in [&mut self.trace, &mut self.span, &mut self.activity, &mut self.attributes] {
             text.clear();
         }
         write_hex(&mut self.trace, &span.trace_id);
         write_hex(&mut self.span, &span.span_id);
-        let semantics = SpanSemantics::of(span);
-        semantics.write_activity(service, &mut self.activity);
-        semantics.write_resource(service, &mut self.resource);
-        write_attributes(&mut self.attributes, service, span);
+        semantics.write_activity(origin.service, &mut self.activity);
+        write_attributes(&mut self.attributes, origin, span);
+        write_parameters(&mut self.attributes, &semantics.parameters(&self.activity[origin.service.len()..]), span);
+        write_gaps(&mut self.attributes, accesses);
 
         let time = |nanos: u64| Time((nanos / 1000).cast_signed());
         let span_id = Some(self.span.as_str()).filter(|id| !id.is_empty());
         let has_failed = span.status.as_ref().is_some_and(|status| status.code == STATUS_ERROR);
+        let own_resource = semantics.own_resource(origin.service);
+        // A job or a query that no request encloses is work by itself. A stream is not.
+        let is_job = *is_unit && own_resource.is_none() && !accesses.is_empty();
         let event = NewEvent {
             case: Some(self.trace.as_str()).filter(|id| !id.is_empty()),
             activity: &self.activity,
@@ -106,20 +150,35 @@ impl SpanText {
             status: if has_failed { Status::Failed } else { Status::Ok },
             id: span_id,
             attributes: json::close_object(&mut self.attributes),
-            verify_only: !semantics.is_work(),
+            verify_only: !(semantics.is_request() || is_job),
+            environment: origin.environment,
             ..NewEvent::default()
         };
-        let resource = Some(self.resource.as_str()).filter(|name| !name.is_empty());
         if span.start_time_unix_nano == 0 || span.end_time_unix_nano == 0 {
-            sink.reject(
-                RecordError::new(Reason::MissingField, "the span has no start or no end in whole nanoseconds"),
-                event,
-            );
-        } else if semantics.only_reads() {
-            sink.push(event, &[], resource.as_slice());
-        } else {
-            sink.push(event, resource.as_slice(), &[]);
+            let fault = RecordError::new(Reason::MissingField, "the span has no start or no end in whole nanoseconds");
+            return sink.reject(fault, event);
         }
+        if sink.lacks_chosen_resource(event) {
+            return sink.push(event, &[], &[]);
+        }
+        let resources = |is_written: bool| {
+            let accesses = accesses.iter().filter(|access| access.written.is_some() == is_written);
+            Vec::from_iter(accesses.map(|access| access.resource.as_str()))
+        };
+        let mut written = resources(true);
+        let mut read = resources(false);
+        if written.is_empty() && !semantics.is_safe() {
+            written.extend(own_resource.as_deref());
+        } else if accesses.is_empty() {
+            read.extend(own_resource.as_deref());
+        }
+        sink.push(event, &written, &read);
+    }
+}
+
+impl ResourceSpans {
+    fn spans(&self) -> impl Iterator<Item = &Span> {
+        self.scope_spans.iter().flat_map(|scope| &scope.spans)
     }
 }
 
@@ -129,17 +188,40 @@ impl KeyValue {
     }
 }
 
-fn write_attributes(out: &mut String, service: &str, span: &Span) {
+fn write_attributes(out: &mut String, origin: &Origin<'_>, span: &Span) {
     out.push_str("{\"service\":");
-    json::write_string(out, service);
+    json::write_string(out, origin.service);
     out.push_str(",\"name\":");
     json::write_string(out, &span.name);
     out.extend([",\"kind\":\"", KINDS.get(span.kind as usize).unwrap_or(&KINDS[0]), "\",\"parent\":\""]);
     write_hex(out, &span.parent_span_id);
-    out.push('"');
+    out.extend(["\"", &origin.attributes]);
     for pair in &span.attributes {
         out.push(',');
         write_pair(out, pair);
+    }
+}
+
+/// An attribute that the span sets itself wins, and of several parameters of one name the first.
+fn write_parameters(out: &mut String, parameters: &[(&str, Cow<'_, str>)], span: &Span) {
+    for (place, (name, value)) in parameters.iter().enumerate() {
+        let earlier = parameters[..place].iter().map(|&(name, _)| name);
+        if !earlier.chain(span.attributes.iter().map(|pair| pair.key.as_str())).any(|taken| taken == *name) {
+            let prefix = if OWN_ATTRIBUTES.contains(name) { PARAMETER_PREFIX } else { "" };
+            json::write_key(out, &[prefix, name].concat());
+            json::write_string(out, value);
+        }
+    }
+}
+
+fn write_gaps(out: &mut String, accesses: &[Access]) {
+    let gaps = Vec::from_iter(accesses.iter().filter_map(|access| Some((&access.table, access.gap_seconds()?))));
+    if !gaps.is_empty() {
+        json::write_key(out, READ_THEN_WRITE);
+        write_list(out, ['{', '}'], &gaps, |out, (table, seconds)| {
+            json::write_string(out, table);
+            _ = write!(out, ":{seconds:.6}");
+        });
     }
 }
 

@@ -1,5 +1,11 @@
 //! What a span is, by OpenTelemetry's semantic conventions, old and new.
 
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+use weir_schemas::spans::route_parameter;
+
+use super::database::Query;
 use super::wire::Span;
 
 const SERVER: i32 = 2;
@@ -11,22 +17,7 @@ const SWITCHING_PROTOCOLS: i64 = 101;
 const NOT_FOUND: i64 = 404;
 /// How much of a path names an activity when there is no route.
 const PATH_SEGMENTS: usize = 4;
-const READS: [&str; 14] = [
-    "select",
-    "get",
-    "mget",
-    "hget",
-    "hmget",
-    "hgetall",
-    "exists",
-    "scan",
-    "find",
-    "count",
-    "search",
-    "query",
-    "getitem",
-    "batchgetitem",
-];
+const SAFE_METHODS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 
 /// Attributes that a span lacks are empty.
 #[derive(Default)]
@@ -39,11 +30,8 @@ pub(super) struct SpanSemantics<'a> {
     url: &'a str,
     response: i64,
     is_rpc: bool,
-    database: &'a str,
-    namespace: &'a str,
-    collection: &'a str,
-    operation: &'a str,
-    query: &'a str,
+    /// If it is a database span.
+    pub query: Option<Query<'a>>,
     broker: &'a str,
     destination: &'a str,
 }
@@ -52,6 +40,7 @@ impl<'a> SpanSemantics<'a> {
     pub fn of(span: &'a Span) -> Self {
         let nanos = span.end_time_unix_nano.saturating_sub(span.start_time_unix_nano);
         let mut semantics = Self { name: &span.name, kind: span.kind, nanos, ..Self::default() };
+        let mut query = Query { name: &span.name, ..Query::default() };
         for pair in &span.attributes {
             let text = pair.text().unwrap_or("");
             match pair.key.as_str() {
@@ -64,34 +53,35 @@ impl<'a> SpanSemantics<'a> {
                     semantics.response = number.or(text.parse().ok()).unwrap_or(0);
                 }
                 "rpc.system" | "rpc.system.name" | "rpc.method" => semantics.is_rpc = true,
-                "db.system.name" | "db.system" => semantics.database = text,
-                "db.namespace" | "db.name" => semantics.namespace = text,
-                "db.collection.name" | "db.sql.table" | "db.mongodb.collection" => semantics.collection = text,
-                "db.operation.name" | "db.operation" => semantics.operation = text,
-                "db.query.text" | "db.statement" => semantics.query = text,
+                "db.system.name" | "db.system" => query.system = text,
+                "db.namespace" | "db.name" => query.namespace = text,
+                "db.collection.name" | "db.sql.table" | "db.mongodb.collection" => query.collection = text,
+                "db.operation.name" | "db.operation" => query.operation = text,
+                "db.query.text" | "db.statement" => query.text = text,
                 "messaging.system" => semantics.broker = text,
                 "messaging.destination.name" | "messaging.destination" => semantics.destination = text,
                 _ => {}
             }
         }
+        semantics.query = (!query.system.is_empty()).then(|| query.parsed());
         semantics
     }
 
-    pub fn is_work(&self) -> bool {
-        !self.database.is_empty() || ([SERVER, CONSUMER].contains(&self.kind) && !self.is_stream())
+    /// Whether it serves a request or consumes a message.
+    pub fn is_request(&self) -> bool {
+        [SERVER, CONSUMER].contains(&self.kind) && !self.is_stream()
     }
 
-    pub fn only_reads(&self) -> bool {
-        !self.database.is_empty()
-            && READS.iter().any(|read| self.operation().eq_ignore_ascii_case(read))
-            && !["FOR UPDATE", "for update"].iter().any(|lock| self.query.contains(lock))
+    /// Whether its method promises to change nothing.
+    pub fn is_safe(&self) -> bool {
+        self.kind == SERVER && !self.is_rpc && SAFE_METHODS.contains(&self.method())
     }
 
     /// `service/GET /orders/{id}`, `service/SELECT orders`, or the service and the span's own name.
     pub fn write_activity(&self, service: &str, out: &mut String) {
         out.extend([service, "/"]);
         let is_request = self.kind == SERVER && !self.is_rpc;
-        let method = if self.method.is_empty() { self.name.split(' ').next().unwrap_or("") } else { self.method };
+        let method = self.method();
         if is_request && !self.route.is_empty() {
             out.extend([if method.starts_with('/') { "HTTP" } else { method }, " ", self.route]);
         } else if is_request && !self.url.is_empty() && self.has_bare_name() {
@@ -100,24 +90,44 @@ impl<'a> SpanSemantics<'a> {
             if self.response != NOT_FOUND {
                 write_path(out, self.path());
             }
-        } else if !self.collection.is_empty() && !self.operation().is_empty() {
-            out.extend([self.operation(), " ", self.collection]);
+        } else if let Some([operation, table]) = self.query.as_ref().and_then(Query::subject) {
+            out.extend([operation, " ", table]);
         } else {
             out.push_str(if self.name.is_empty() { "span" } else { self.name.trim_start_matches('/') });
         }
     }
 
-    /// The table or database, the queue, or the service whose memory its requests share.
-    pub fn write_resource(&self, service: &str, out: &mut String) {
-        let parts = match self.kind {
-            _ if !self.database.is_empty() => [self.database, self.namespace, self.collection],
-            CONSUMER if !self.destination.is_empty() => [self.broker, self.destination, ""],
-            SERVER | CONSUMER => [service, "", ""],
-            _ => return,
-        };
-        for part in parts.into_iter().filter(|part| !part.is_empty()) {
-            out.extend([if out.is_empty() { "" } else { "/" }, part]);
+    /// The queue that it consumes, or the service whose memory its requests share.
+    pub fn own_resource(&self, service: &'a str) -> Option<Cow<'a, str>> {
+        match (self.kind, self.broker, self.destination) {
+            (SERVER, ..) | (CONSUMER, _, "") => Some(service.into()),
+            (CONSUMER, "", destination) => Some(destination.into()),
+            (CONSUMER, broker, destination) => Some(format!("{broker}/{destination}").into()),
+            _ => None,
         }
+    }
+
+    /// The parameters of the route in its `activity`, which is without the service, and their values in its path.
+    pub fn parameters<'r>(&self, activity: &'r str) -> Vec<(&'r str, Cow<'a, str>)> {
+        let route = activity.split_once(' ').map_or("", |(_, route)| route);
+        if self.kind != SERVER || !route.contains(['{', '<', ':', '[']) {
+            return Vec::new();
+        }
+        let route = Vec::from_iter(segments(route));
+        let path = Vec::from_iter(segments(self.path()));
+        let fits = |path: &&[&str]| {
+            route.iter().zip(*path).all(|(part, segment)| part == segment || route_parameter(part).is_some())
+        };
+        // A route may leave out the prefix under which its application is mounted.
+        let Some(path) = path.windows(route.len()).find(fits) else { return Vec::new() };
+        let value = |(part, segment): (&&'r str, &&'a str)| {
+            Some((route_parameter(part)?, percent_decode_str(segment).decode_utf8_lossy()))
+        };
+        route.iter().zip(path).filter_map(value).collect()
+    }
+
+    fn method(&self) -> &'a str {
+        if self.method.is_empty() { self.name.split(' ').next().unwrap_or("") } else { self.method }
     }
 
     fn is_stream(&self) -> bool {
@@ -138,11 +148,10 @@ impl<'a> SpanSemantics<'a> {
         let url = self.url.split(['?', '#']).next().unwrap_or("");
         url.split_once("://").map_or(url, |(_, rest)| rest.find('/').map_or("", |path| &rest[path..]))
     }
+}
 
-    fn operation(&self) -> &'a str {
-        let texts = [self.operation, self.query, self.name];
-        texts.into_iter().find_map(|text| text.split_ascii_whitespace().next()).unwrap_or("")
-    }
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|segment| !segment.is_empty())
 }
 
 /// The first segments of `path`, with `{id}` for those that look like one.
@@ -154,7 +163,7 @@ fn write_path(out: &mut String, path: &str) {
             && text.bytes().any(|byte| byte.is_ascii_lowercase())
     };
     out.push_str(" /");
-    for (place, segment) in path.split('/').filter(|segment| !segment.is_empty()).take(PATH_SEGMENTS).enumerate() {
+    for (place, segment) in segments(path).take(PATH_SEGMENTS).enumerate() {
         out.extend([
             if place == 0 { "" } else { "/" },
             if is_word(segment) || is_version(segment) { segment } else { "{id}" },

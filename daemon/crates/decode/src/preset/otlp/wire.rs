@@ -12,7 +12,7 @@ use crate::preset::sink::Scalar;
 #[serde(rename_all = "camelCase")]
 pub struct ExportTraceServiceRequest {
     #[prost(message, repeated, tag = "1")]
-    #[serde(alias = "resource_spans", alias = "batches")]
+    #[serde(alias = "resource_spans", alias = "batches", deserialize_with = "or_default")]
     pub resource_spans: Vec<ResourceSpans>,
 }
 
@@ -22,7 +22,7 @@ pub struct ResourceSpans {
     #[prost(message, optional, tag = "1")]
     pub resource: Option<Resource>,
     #[prost(message, repeated, tag = "2")]
-    #[serde(alias = "scope_spans", alias = "instrumentationLibrarySpans")]
+    #[serde(alias = "scope_spans", alias = "instrumentationLibrarySpans", deserialize_with = "or_default")]
     pub scope_spans: Vec<ScopeSpans>,
 }
 
@@ -30,6 +30,7 @@ pub struct ResourceSpans {
 #[serde(default)]
 pub struct Resource {
     #[prost(message, repeated, tag = "1")]
+    #[serde(deserialize_with = "or_default")]
     pub attributes: Vec<KeyValue>,
 }
 
@@ -37,6 +38,7 @@ pub struct Resource {
 #[serde(default)]
 pub struct ScopeSpans {
     #[prost(message, repeated, tag = "2")]
+    #[serde(deserialize_with = "or_default")]
     pub spans: Vec<Span>,
 }
 
@@ -53,6 +55,7 @@ pub struct Span {
     #[serde(alias = "parent_span_id", deserialize_with = "id")]
     pub parent_span_id: Vec<u8>,
     #[prost(string, tag = "5")]
+    #[serde(deserialize_with = "or_default")]
     pub name: String,
     #[prost(int32, tag = "6")]
     #[serde(deserialize_with = "kind")]
@@ -64,6 +67,7 @@ pub struct Span {
     #[serde(alias = "end_time_unix_nano", deserialize_with = "number")]
     pub end_time_unix_nano: u64,
     #[prost(message, repeated, tag = "9")]
+    #[serde(deserialize_with = "or_default")]
     pub attributes: Vec<KeyValue>,
     #[prost(message, optional, tag = "15")]
     pub status: Option<SpanStatus>,
@@ -81,6 +85,7 @@ pub struct SpanStatus {
 #[serde(default)]
 pub struct KeyValue {
     #[prost(string, tag = "1")]
+    #[serde(deserialize_with = "or_default")]
     pub key: String,
     #[prost(message, optional, tag = "2")]
     pub value: Option<AnyValue>,
@@ -114,6 +119,7 @@ pub struct AnyValue {
 #[serde(default)]
 pub struct ArrayValue {
     #[prost(message, repeated, tag = "1")]
+    #[serde(deserialize_with = "or_default")]
     pub values: Vec<AnyValue>,
 }
 
@@ -121,6 +127,7 @@ pub struct ArrayValue {
 #[serde(default)]
 pub struct KeyValueList {
     #[prost(message, repeated, tag = "1")]
+    #[serde(deserialize_with = "or_default")]
     pub values: Vec<KeyValue>,
 }
 
@@ -133,6 +140,11 @@ fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
     let text = Scalar::deserialize(deserializer)?;
     let byte = |at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
     Ok((0..text.len()).step_by(2).map(byte).collect::<Option<_>>().unwrap_or_else(|| text.as_bytes().to_vec()))
+}
+
+/// In the JSON of protobuf, any field may be null.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
