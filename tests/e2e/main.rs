@@ -30,5 +30,6 @@ mod secrets;
 mod settings;
 mod stored_format;
 mod structure;
+mod suspects;
 mod tail;
 mod terminal;
