@@ -47,7 +47,7 @@ pub struct Settings {
     pub sources: BTreeMap<String, SourceSettings>,
     /// How records become events, for one-shot commands and wherever a source does not say.
     pub mapping: Mapping,
-    /// The spans that are received over HTTP.
+    /// The spans that are received over gRPC and HTTP.
     pub otlp: OtlpSettings,
     /// Which events count.
     pub filter: FilterSettings,

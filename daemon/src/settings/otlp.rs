@@ -7,7 +7,7 @@ use weir_expr::Period;
 
 use super::Settings;
 
-/// The spans that are received at `POST /v1/traces`.
+/// The spans that are received over gRPC and at `POST /v1/traces`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OtlpSettings {
