@@ -92,14 +92,14 @@ fn init_finds_the_preset_of_a_topic_and_the_daemon_then_reads_it() {
 
 #[test]
 fn spans_from_the_python_sdk_are_durable_once_acknowledged() {
-    let has_sdk = Command::new("python3").args(["-c", "import opentelemetry.exporter.otlp.proto.http"]).output();
+    let has_sdk = Command::new("python3").args(["-c", "import grpc, opentelemetry.exporter.otlp.proto.http"]).output();
     if !has_sdk.is_ok_and(|output| output.status.success()) {
-        return weir_tests::skip("the Python packages opentelemetry-sdk and opentelemetry-exporter-otlp-proto-http");
+        return weir_tests::skip("the Python packages of tests/requirements.txt");
     }
     let sandbox = Sandbox::default();
     let daemon = sandbox.daemon(&[]);
     let mut client = Command::new("python3");
-    client.arg(repository().join("tests/e2e/otel_client.py")).arg(format!("{}/v1/traces", daemon.url));
+    client.arg(repository().join("tests/e2e/otel_client.py")).arg(&daemon.url);
     Outcome::of(client.env("no_proxy", "127.0.0.1")).exits(0);
     drop(daemon);
 

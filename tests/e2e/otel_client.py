@@ -1,11 +1,13 @@
-"""Sends traces with the OpenTelemetry SDK: otel_client.py ENDPOINT. Exits 1 unless both batches are acknowledged.
+"""Sends traces with the OpenTelemetry SDK: otel_client.py URL. Exits 1 unless every batch is acknowledged.
 
 Twenty orders, a second apart. Each order's request lasts 1.5 s and so overlaps the next, and holds one query.
 """
 
 import sys
 
+import grpc
 from opentelemetry import trace
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter as GrpcExporter
 from opentelemetry.exporter.otlp.proto.http import Compression
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
@@ -33,6 +35,12 @@ for order in range(20):
     request.end(start + 3 * SECOND // 2)
 
 spans = finished.get_finished_spans()
-for batch, compression in [(spans[:30], Compression.Gzip), (spans[30:], Compression.NoCompression)]:
-    if OTLPSpanExporter(endpoint=sys.argv[1], compression=compression).export(batch) != SpanExportResult.SUCCESS:
+exporters = [
+    OTLPSpanExporter(endpoint=f"{sys.argv[1]}/v1/traces", compression=Compression.Gzip),
+    OTLPSpanExporter(endpoint=f"{sys.argv[1]}/v1/traces", compression=Compression.NoCompression),
+    GrpcExporter(endpoint=sys.argv[1], compression=grpc.Compression.Gzip),
+    GrpcExporter(endpoint=sys.argv[1], compression=grpc.Compression.NoCompression),
+]
+for place, exporter in enumerate(exporters):
+    if exporter.export(spans[15 * place : 15 * (place + 1)]) != SpanExportResult.SUCCESS:
         sys.exit(1)

@@ -4,7 +4,7 @@ use weir_collisions::Analysis;
 use weir_pipeline::Latest;
 use weir_report::escape;
 use weir_risk::{MIN_EXECUTIONS, Matrix, Measure, Scope};
-use weir_schemas::{Cell, Status};
+use weir_schemas::Cell;
 
 use super::tables::aligned;
 
@@ -46,10 +46,7 @@ pub fn top_pairs(matrix: &Matrix, latest: &Latest, scope: Scope, sort: Measure, 
 }
 
 fn suspects(latest: &Latest, limit: usize) -> String {
-    if !latest.batches.iter().flat_map(|batch| batch.iter()).any(|execution| execution.status() == Status::Failed) {
-        return String::new();
-    }
-    let analysis = Analysis::of(&latest.batches, &[]);
+    let Some(analysis) = Analysis::of_failures(&latest.batches) else { return String::new() };
     let mut lines = vec![String::new(), format!("{} `weir suspects` tells more.", analysis.summary())];
     lines.extend(
         (1..).zip(analysis.proven().take(limit)).map(|(rank, suspect)| format!("{rank}. {}", suspect.sentence())),

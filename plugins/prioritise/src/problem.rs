@@ -87,7 +87,7 @@ impl<'a> Problem<'a> {
     /// Puts first the pairs that are proven suspects among `executions`.
     #[must_use]
     pub fn with_suspects(mut self, executions: &[Events]) -> Self {
-        let analysis = Analysis::of(executions, &[]);
+        let analysis = Analysis::of_failures(executions).unwrap_or_default();
         // The weakest is moved first, so that the strongest ends up in front.
         for SuspectRow { activity, other, key, .. } in analysis.proven().map(|suspect| &suspect.row).rev() {
             let is_theirs = |pair: &Pair| {

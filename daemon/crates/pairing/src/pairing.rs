@@ -23,8 +23,8 @@ const MAX_OLD_OPEN: usize = 500_000;
 const RECENT_ROWS: usize = 1_000_000;
 /// Fewer rows are not worth a second core.
 const PARALLEL_ROWS: usize = 1 << 15;
-/// A whole log is paired in parts of about this many rows, which fit the cache and need little memory beside it.
-const PART_ROWS: usize = if cfg!(test) { 8 } else { 1 << 17 };
+/// A whole log is paired in parts of about this many rows, which need little memory beside it. Each reads every key.
+const PART_ROWS: usize = if cfg!(test) { 8 } else { 1 << 19 };
 
 /// The order in which rows come.
 #[derive(Clone, Copy, Debug, PartialEq)]

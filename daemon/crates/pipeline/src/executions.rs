@@ -58,6 +58,13 @@ pub(crate) struct Executions {
     pub counts: Counts,
 }
 
+/// Some pairs, each as one row, and whether the filter keeps it.
+struct Judged<'a> {
+    pairs: &'a [Pair],
+    merged: Events,
+    kept: Vec<bool>,
+}
+
 impl Executions {
     /// The counter has no use for the `unread` columns.
     pub fn new(filter: Filter, counts: Counts, unread: &'static [&'static str]) -> Self {
@@ -86,12 +93,22 @@ impl Executions {
     /// Brings `counter` up to date with what pairing did.
     pub fn apply(&mut self, changes: &Changes, counter: &mut dyn Counter) -> Result<(), Error> {
         self.counts.rows.repeats += changes.repeats;
-        for pairs in changes.added.chunks(BATCHES * BATCH_PAIRS) {
-            self.judge(changes, pairs, 1).iter().try_for_each(|executions| counter.add(executions))?;
+        let filter = self.filter.clone();
+        let mut judged = Vec::new();
+        // Each run is merged on the pool while this thread counts the one before, so an empty run follows the last.
+        for pairs in changes.added.chunks(BATCHES * BATCH_PAIRS).chain([&[][..]]) {
+            let earlier = std::mem::take(&mut judged);
+            rayon::in_place_scope(|scope| {
+                if !pairs.is_empty() {
+                    scope.spawn(|_| judged = judge(&filter, changes, pairs));
+                }
+                earlier.iter().try_for_each(|batch| counter.add(&self.note_pairs(batch, 1)))
+            })?;
         }
         // Each removal costs a reading of history.
         for pairs in changes.removed.chunks(4 * BATCHES * BATCH_PAIRS) {
-            counter.remove(&Events::concat(&self.judge(changes, pairs, -1)).map_err(io::Error::other)?)?;
+            let batches = Vec::from_iter(judge(&filter, changes, pairs).iter().map(|batch| self.note_pairs(batch, -1)));
+            counter.remove(&Events::concat(&batches).map_err(io::Error::other)?)?;
         }
         Ok(())
     }
@@ -106,20 +123,13 @@ impl Executions {
         Coverage { executions, instants, unfinished, too_long, set_aside }
     }
 
-    /// The executions among `pairs` that count. The counts move by `sign`.
-    fn judge(&mut self, changes: &Changes, pairs: &[Pair], sign: i64) -> Vec<Events> {
-        let judge = |pairs: &[Pair]| {
-            let merged = changes.merge(pairs);
-            (self.filter.keeps(&merged), merged)
-        };
-        let judged: Vec<_> = pairs.par_chunks(BATCH_PAIRS).map(judge).collect();
-        let note = |(pairs, (kept, merged)): (&[Pair], &(Vec<bool>, Events))| {
-            self.note(merged, kept, |row| pairs[row].rows().count() as i64, sign)
-        };
-        pairs.chunks(BATCH_PAIRS).zip(&judged).map(note).collect()
+    fn note_pairs(&mut self, Judged { pairs, merged, kept }: &Judged<'_>, sign: i64) -> Events {
+        self.note(merged, kept, |row| pairs[row].rows().count() as i64, sign)
     }
 
-    /// Notes what becomes of `events`, each of which stands for some `rows`, and returns the executions that count.
+    /// Notes what becomes of `events`, each of which stands for some `rows`, and returns the executions that pass.
+    ///
+    /// The counts move by `sign`.
     fn note(&mut self, events: &Events, kept: &[bool], rows: impl Fn(usize) -> i64, sign: i64) -> Events {
         let counts = &mut self.counts;
         let shift = |count: &mut u64, by: i64| *count = count.saturating_add_signed(by * sign);
@@ -137,6 +147,14 @@ impl Executions {
             false
         })
     }
+}
+
+fn judge<'a>(filter: &Filter, changes: &Changes, pairs: &'a [Pair]) -> Vec<Judged<'a>> {
+    let judge = |pairs| {
+        let merged = changes.merge(pairs);
+        Judged { pairs, kept: filter.keeps(&merged), merged }
+    };
+    pairs.par_chunks(BATCH_PAIRS).map(judge).collect()
 }
 
 /// Gives `pairing` rows that need no numbers, since risk knows an execution by its content.

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use weir_schemas::{Event, Events, Status};
 
-use crate::span::{Padding, Reach};
 use crate::{Counting, Ends, History, RiskError, Scope};
 
 /// How many of the newest chunks are searched.
@@ -15,7 +14,7 @@ const TRIES: usize = 64;
 impl History {
     /// Up to `limit` recent overlaps in `scope` with one of these `ends`, failed executions first.
     ///
-    /// Each has two rows: `activity`, then `other`.
+    /// Each has two rows that share an instant: `activity`, then `other`.
     pub fn examples(
         &self,
         activities: [&str; 2],
@@ -42,19 +41,16 @@ fn overlaps<'a>(
     scope: Scope,
     counting: &'a Counting,
 ) -> impl Iterator<Item = [u32; 2]> + use<'a> {
-    let padding = Padding::new(counting.factor);
-    let of = |label| -> Vec<(Event<'a>, Reach)> {
-        executions.iter().filter(|row| row.label() == label).map(|row| (row, padding.reach(row))).collect()
-    };
+    let of = |label| Vec::from_iter(executions.iter().filter(|row| row.label() == label));
     let mut ours = of(activity);
     let mut theirs = of(other);
-    ours.sort_unstable_by_key(|(row, _)| (row.status() != Status::Failed, Reverse(row.time())));
-    theirs.sort_unstable_by_key(|(_, reach)| reach.lo);
-    ours.into_iter().filter_map(move |(row, reach)| {
-        let begun = &theirs[..theirs.partition_point(|(_, other)| other.lo < reach.hi)];
+    ours.sort_unstable_by_key(|row| (row.status() != Status::Failed, Reverse(row.time())));
+    theirs.sort_unstable_by_key(|row| row.start());
+    ours.into_iter().filter_map(move |row| {
+        let begun = &theirs[..theirs.partition_point(|other| other.start() <= Some(row.time()))];
         let counts =
-            |(partner, other): &&(Event<'_>, Reach)| other.touches(reach) && in_scope(row, *partner, scope, counting);
-        let (partner, _) = begun.iter().rev().take(TRIES).find(counts)?;
+            |partner: &&Event<'_>| Some(partner.time()) >= row.start() && in_scope(row, **partner, scope, counting);
+        let partner = begun.iter().rev().take(TRIES).find(counts)?;
         Some([row.row() as u32, partner.row() as u32])
     })
 }

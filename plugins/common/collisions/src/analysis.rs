@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use weir_schemas::{Events, Time};
+use weir_schemas::{Events, Status, Time};
 
 use crate::collisions::{self, Collision, Collisions, Pair};
 use crate::controls::{Effort, compare, failures_of};
@@ -96,6 +96,12 @@ impl Analysis {
             executions: log.executions.len(),
             failures: log.executions.iter().filter(|execution| execution.has_failed()).count(),
         }
+    }
+
+    /// The same with no key asked for, or `None` if nothing failed and so no suspect could be proven.
+    pub fn of_failures(batches: &[Events]) -> Option<Self> {
+        let has_failure = batches.iter().flat_map(Events::iter).any(|event| event.status() == Status::Failed);
+        has_failure.then(|| Self::of(batches, &[]))
     }
 
     /// The suspects that a failure is tied to.

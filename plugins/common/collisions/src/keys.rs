@@ -25,9 +25,9 @@ const MAX_VALUES: usize = 64;
 const MIN_VALUES: usize = 10;
 
 /// A whole number is an amount if its name ends in one of these words.
-const AMOUNTS: [&str; 22] = [
+const AMOUNTS: [&str; 23] = [
     "amount", "attempt", "attempts", "balance", "bytes", "cents", "cost", "count", "duration", "latency", "length",
-    "millis", "ms", "port", "price", "qty", "quantity", "retries", "seconds", "size", "total", "weight",
+    "millis", "ms", "offset", "port", "price", "qty", "quantity", "retries", "seconds", "size", "total", "weight",
 ];
 /// The namespaces in which OpenTelemetry describes the call and where it ran, and weir's own.
 const PLUMBING: [&str; 25] = [
@@ -102,8 +102,9 @@ pub(crate) struct Key {
 #[derive(Default)]
 struct Profile {
     count: usize,
-    /// Up to [`MIN_VALUES`].
-    values: HashSet<String>,
+    /// By activity, its values, until one has [`MIN_VALUES`].
+    values: HashMap<u32, HashSet<String>>,
+    has_many_values: bool,
     integers: usize,
     fractions: usize,
     is_route_parameter: bool,
@@ -141,22 +142,28 @@ fn profiles(log: &Log<'_>) -> BTreeMap<String, Profile> {
     let step = log.executions.len().div_ceil(SAMPLE).max(1);
     // A fixed stride could fall in step with a log that repeats itself.
     let is_sampled = |&number: &u32| (u64::from(number).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) % step as u64 == 0;
-    for event in (0..log.executions.len() as u32).filter(is_sampled).map(|number| log.event(number)) {
+    for number in (0..log.executions.len() as u32).filter(is_sampled) {
+        let event = log.event(number);
+        let activity = log.executions[number as usize].activity;
         for_each_value(event, |name, text, _, _| {
             if !profiles.contains_key(name) && profiles.len() < MAX_NAMES {
                 profiles.insert(name.into(), Profile::default());
             }
-            profiles.get_mut(name).into_iter().for_each(|profile| profile.add(name, text, event));
+            profiles.get_mut(name).into_iter().for_each(|profile| profile.add(name, text, event, activity));
         });
     }
     profiles.into_iter().collect()
 }
 
 impl Profile {
-    fn add(&mut self, name: &str, text: &str, event: Event<'_>) {
+    fn add(&mut self, name: &str, text: &str, event: Event<'_>, activity: u32) {
         self.count += 1;
-        if self.values.len() < MIN_VALUES && !self.values.contains(text) {
-            self.values.insert(text.into());
+        if !self.has_many_values {
+            let values = self.values.entry(activity).or_default();
+            if !values.contains(text) {
+                values.insert(text.into());
+            }
+            self.has_many_values = values.len() >= MIN_VALUES;
         }
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let unsigned = text.trim_start_matches('-');
@@ -178,8 +185,15 @@ impl Profile {
         } else if is_number && (self.fractions > 0 || AMOUNTS.contains(&last_word(name).as_str())) {
             Some(Reason::Amount)
         } else {
-            (self.values.len() < MIN_VALUES).then_some(Reason::FewValues)
+            self.has_few_values().then_some(Reason::FewValues)
         }
+    }
+
+    /// In all, or in each activity, as with the name of a span or of a table. A short log cannot show the latter.
+    fn has_few_values(&self) -> bool {
+        let in_all = HashSet::from_iter(self.values.values().flatten()).len();
+        let by_activity: usize = self.values.values().map(HashSet::len).sum();
+        !self.has_many_values && (in_all < MIN_VALUES || self.count >= 2 * by_activity)
     }
 }
 

@@ -55,6 +55,7 @@ fn traffic(rng: &mut StdRng, count: usize) -> Vec<Request> {
             "sku": format!("p{}", (rng.random::<f64>().powi(3) * 200.0) as u32),
             "customerId": rng.random_range(0..400),
             "region": rng.random_range(0..3),
+            "handler": format!("{activity}-v{}", rng.random_range(1..4)),
             "paid": f64::from(rng.random_range(0..500)) / 4.0,
             "itemCount": rng.random_range(0..40),
             "trace": format!("t{case}"),
@@ -250,6 +251,7 @@ fn keys_are_found_among_the_attributes_unless_some_are_asked_for() {
     let keys = analyse(&requests).keys;
     assert_eq!(keys.tried, ["customerId", "resource", "sku"]);
     let reasons = [
+        ("handler", Reason::FewValues),
         ("itemCount", Reason::Amount),
         ("paid", Reason::Amount),
         ("region", Reason::FewValues),

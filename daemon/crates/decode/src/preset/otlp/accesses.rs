@@ -8,10 +8,10 @@ use weir_schemas::digest;
 
 use super::wire::Span;
 
-/// At least this many of the latest unfinished spans are remembered, and at most twice as many.
+/// At least this many of the latest accesses that wait are remembered, and about twice as many at most.
 const REMEMBERED: usize = 100_000;
 /// A request's further tables are left out.
-const MAX_TABLES: usize = 64;
+pub(super) const MAX_TABLES: usize = 64;
 /// Parents are followed this far. Bad ids may form a circle.
 const MAX_DEPTH: usize = 100;
 
@@ -36,6 +36,8 @@ pub(super) struct Access {
 pub(crate) struct Waiting {
     newer: HashMap<SpanKey, Vec<Access>>,
     older: HashMap<SpanKey, Vec<Access>>,
+    /// How many accesses have gone into `newer`.
+    added: usize,
 }
 
 /// A span of one batch.
@@ -67,13 +69,15 @@ impl Waiting {
             let Some(top) = ancestors.take(MAX_DEPTH).last() else { continue };
             for access in self.take(node.key()).into_iter().chain(node.accesses.iter().cloned()) {
                 merge(self.newer.entry(top).or_default(), access);
+                self.added += 1;
             }
         }
         for node in nodes.iter_mut().filter(|node| node.is_unit) {
             self.take(node.key()).into_iter().for_each(|access| merge(&mut node.accesses, access));
             node.accesses.sort_unstable_by(|a, b| a.resource.cmp(&b.resource));
         }
-        if self.newer.len() >= REMEMBERED {
+        if self.added >= REMEMBERED {
+            self.added = 0;
             self.older = std::mem::take(&mut self.newer);
         }
     }

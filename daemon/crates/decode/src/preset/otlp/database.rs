@@ -15,6 +15,8 @@ const READS: &str = "\
 const HOUSEKEEPING: &str = "connect begin start commit rollback savepoint release ping auth hello show client pragma";
 /// Elsewhere `SET` changes a setting of the session.
 const KEY_VALUE_STORES: [&str; 3] = ["redis", "valkey", "memcached"];
+/// No real table has a longer name, with that of its database.
+const MAX_NAME_BYTES: usize = 512;
 
 /// Attributes that the span lacks are empty.
 #[derive(Default)]
@@ -49,7 +51,8 @@ impl<'a> Query<'a> {
 
     pub fn accesses(&self, span: &Span) -> Vec<Access> {
         let mut accesses = Vec::new();
-        for Table { name, is_written } in &self.tables {
+        let fits = |table: &&Table| self.system.len() + self.namespace.len() + table.name.len() <= MAX_NAME_BYTES;
+        for Table { name, is_written } in self.tables.iter().filter(fits) {
             let parts = [self.system, self.namespace, name].into_iter().filter(|part| !part.is_empty());
             let access = Access {
                 resource: Vec::from_iter(parts).join("/"),

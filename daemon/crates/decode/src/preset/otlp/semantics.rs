@@ -17,6 +17,8 @@ const SWITCHING_PROTOCOLS: i64 = 101;
 const NOT_FOUND: i64 = 404;
 /// How much of a path names an activity when there is no route.
 const PATH_SEGMENTS: usize = 4;
+/// More of a path or a route is not looked at.
+const MAX_SEGMENTS: usize = 64;
 const SAFE_METHODS: [&str; 3] = ["GET", "HEAD", "OPTIONS"];
 
 /// Attributes that a span lacks are empty.
@@ -151,7 +153,7 @@ impl<'a> SpanSemantics<'a> {
 }
 
 fn segments(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|segment| !segment.is_empty())
+    path.split('/').filter(|segment| !segment.is_empty()).take(MAX_SEGMENTS)
 }
 
 /// The first segments of `path`, with `{id}` for those that look like one.

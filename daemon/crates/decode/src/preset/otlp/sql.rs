@@ -1,5 +1,7 @@
 //! The tables of an SQL statement. Drivers' placeholders and cut-off text rule out a real parser, so this goes by keywords.
 
+use super::accesses::MAX_TABLES;
+
 /// The words with which a statement on tables begins.
 const VERBS: [&str; 8] = ["select", "insert", "update", "delete", "with", "merge", "replace", "truncate"];
 /// Functions in whose arguments `FROM` is followed by no table.
@@ -32,16 +34,20 @@ pub(super) fn tables(statement: &str) -> Vec<Table> {
     }
     let mut tables = Vec::new();
     let mut in_function = Vec::new();
+    let mut subqueries = Vec::new();
     let mut locks = false;
     for (place, &token) in tokens.iter().enumerate() {
+        if tables.len() >= MAX_TABLES {
+            break;
+        }
         let follows = |words: &[&str]| place > 0 && tokens[place - 1].is_any(words);
         let rest = &tokens[place + 1..];
         match token {
             Token::Sign('(') => in_function.push(follows(&FUNCTIONS)),
             Token::Sign(')') => _ = in_function.pop(),
-            _ if token.is("update") && follows(&["for", "key", "do", "then"]) => {
-                locks |= tokens[..place].iter().any(|token| token.is("for"))
-            }
+            _ if token.is("for") => locks |= rest.first().is_some_and(|next| next.is_any(&["update", "no"])),
+            _ if token.is("update") && follows(&["for", "key", "do", "then"]) => {}
+            _ if matches!(rest, [word, Token::Sign('('), ..] if word.is("as")) => subqueries.push(token),
             _ if token.is_any(&["update", "into", "truncate"]) => {
                 tables.extend(table(rest, true).map(|(table, _)| table))
             }
@@ -50,10 +56,8 @@ pub(super) fn tables(statement: &str) -> Vec<Table> {
             _ => {}
         }
     }
-    let is_subquery = |table: &Table| {
-        tokens.windows(3).any(|three| three[0].is(&table.name) && three[1].is("as") && three[2] == Token::Sign('('))
-    };
-    tables.retain(|table| !is_subquery(table));
+    tables.truncate(MAX_TABLES);
+    tables.retain(|table| !subqueries.iter().any(|name| name.is(&table.name) || *name == Token::Quoted(&table.name)));
     tables.iter_mut().for_each(|table| table.is_written |= locks);
     tables.sort_by_key(|table| !table.is_written);
     tables
