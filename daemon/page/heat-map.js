@@ -52,13 +52,13 @@ export class HeatMap {
 
   draw() {
     const { activities, total } = this.#grid;
-    const { measure, cells } = this.#shown();
+    const { measure, cells, lowest, leastHighest } = this.#shown();
     this.#canvas.hidden = activities.length === 0;
     if (this.#canvas.hidden) return show("legend");
     const pen = this.#prepare();
     const { color: ink, backgroundColor: blank } = getComputedStyle(document.body);
     const palette = Number(blank.match(/\d+/)[0]) < 128 ? DARK : LIGHT;
-    const highest = cells.reduce((most, row) => Math.max(most, ...row), Number.MIN_VALUE);
+    const highest = cells.reduce((most, row) => Math.max(most, ...row), leastHighest);
     const { left, top, side } = this.#layout;
     const gap = side >= SMALLEST_LABELLED ? 1 : 0;
 
@@ -69,7 +69,7 @@ export class HeatMap {
       for (const [column, value] of values.entries()) {
         if (value === 0) continue;
         // The square root keeps the quieter cells apart beside a busy one.
-        pen.fillStyle = shades[Math.round(63 * Math.sqrt(value / highest))];
+        pen.fillStyle = shades[Math.round(63 * Math.sqrt(Math.max(0, value - lowest) / (highest - lowest)))];
         pen.fillRect(left + column * side, top + row * side, side - gap, side - gap);
       }
     }
@@ -82,13 +82,14 @@ export class HeatMap {
     const shown =
       total > activities.length ? `, for ${activities.length} of ${plural(total, "activity", "activities")}` : "";
     const dots = this.#harmful.length > 0 && span("key", "● goes with failure");
-    show("legend", `The ${measure} of each row to each column${shown}: 0`, scale, ratio(highest), dots);
+    show("legend", `${measure} of each row to each column${shown}: ${lowest}`, scale, ratio(highest), dots);
   }
 
+  // What is at or below its chance stays pale, and so does a matrix that is only a little above it.
   #shown() {
     const { exposure, over_chance } = this.#grid;
-    if (over_chance) return { measure: "exposure over chance", cells: over_chance };
-    return { measure: "exposure", cells: exposure };
+    if (over_chance) return { measure: "Exposure over chance", cells: over_chance, lowest: 1, leastHighest: 3 };
+    return { measure: "Exposure", cells: exposure, lowest: 0, leastHighest: Number.MIN_VALUE };
   }
 
   // Sizes the canvas to its column and the screen's density.
@@ -165,7 +166,7 @@ export class HeatMap {
     const value = cells[row]?.[column];
     if (value === undefined) return false;
     const [activity, other] = [this.#grid.activities[row], this.#grid.activities[column]];
-    show("readout", `${activity} with ${other}: ${measure} ${ratio(value)}`);
+    show("readout", `${activity} with ${other}: ${measure.toLowerCase()} ${ratio(value)}`);
     if (activity !== this.#cursor?.[0] || other !== this.#cursor?.[1]) {
       this.#cursor = [activity, other];
       this.draw();

@@ -140,7 +140,10 @@ fn a_real_service_under_stock_instrumentation_shows_its_two_races_and_once_fixed
         ]);
         shop.envs([("OTEL_METRICS_EXPORTER", "none"), ("OTEL_LOGS_EXPORTER", "none")]);
         Outcome::of(&mut shop).exits(0);
-        last_suspects(&daemon)
+        let suspects = last_suspects(&daemon);
+        daemon.stop();
+        assert_eq!(sandbox.weir(&["suspects", "weir-data/executions/*.parquet", "--format", "json"]).json(), suspects);
+        suspects
     };
 
     let suspects = suspects_of(&[]);

@@ -3,10 +3,8 @@
 use std::mem::take;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
-use jiff::Timestamp;
-use jiff::civil::DateTime;
 use serde_json::json;
 use weir_decode::Mapping;
 use weir_expr::{Period, Zone};
@@ -185,12 +183,8 @@ impl DaemonFlags {
 
 /// A time with an offset, or a date or local time in `--timezone`.
 pub fn time(flag: &str, text: &str, settings: &Settings) -> Result<Time> {
-    if let Ok(exact) = text.parse::<Timestamp>() {
-        return Ok(exact.into());
-    }
     let zone: Zone = settings.mapping.timezone.as_deref().map(str::parse).transpose()?.unwrap_or_default();
-    let local = text.parse::<DateTime>().and_then(|local| zone.0.to_timestamp(local)).ok();
-    local.map(Time::from).with_context(|| format!("--{flag} \"{text}\" is not a time such as 2026-01-05T18:00:00Z"))
+    zone.time(text).map_err(|why| anyhow!("--{flag} {why}"))
 }
 
 fn override_with<T>(flag: Option<T>, setting: &mut T) {

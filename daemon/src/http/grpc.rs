@@ -33,14 +33,17 @@ pub async fn unary<M: Message + 'static>(
         Some(_) => Err(ApiError(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the message plain or as gzip".into())),
         None => Err(no_message()),
     };
-    match body::process(request, unframe).await {
-        Ok(reply) => success(&reply),
-        Err(ApiError(status, why)) => {
-            let failure =
-                [(STATUS, code_of(status).to_string()), (MESSAGE, utf8_percent_encode(&why, ESCAPED).to_string())];
-            ([CONTENT_TYPE], failure).into_response()
-        }
-    }
+    body::process(request, unframe).await.map_or_else(failure, |reply| success(&reply))
+}
+
+/// Whether `request` expects an answer of gRPC.
+pub fn is_call(request: &Request) -> bool {
+    request.headers().get(CONTENT_TYPE.0).is_some_and(|found| found.as_bytes().starts_with(CONTENT_TYPE.1.as_bytes()))
+}
+
+pub fn failure(ApiError(status, why): ApiError) -> Response {
+    let status = [(STATUS, code_of(status).to_string()), (MESSAGE, utf8_percent_encode(&why, ESCAPED).to_string())];
+    ([CONTENT_TYPE], status).into_response()
 }
 
 fn no_message() -> ApiError {
@@ -57,11 +60,15 @@ fn success(reply: &impl Message) -> Response {
 
 fn code_of(status: StatusCode) -> u8 {
     const INVALID_ARGUMENT: u8 = 3;
+    const PERMISSION_DENIED: u8 = 7;
     const RESOURCE_EXHAUSTED: u8 = 8;
     const UNIMPLEMENTED: u8 = 12;
     const INTERNAL: u8 = 13;
     const UNAVAILABLE: u8 = 14;
+    const UNAUTHENTICATED: u8 = 16;
     match status {
+        StatusCode::UNAUTHORIZED => UNAUTHENTICATED,
+        StatusCode::FORBIDDEN => PERMISSION_DENIED,
         StatusCode::BAD_REQUEST => INVALID_ARGUMENT,
         StatusCode::PAYLOAD_TOO_LARGE => RESOURCE_EXHAUSTED,
         StatusCode::UNSUPPORTED_MEDIA_TYPE => UNIMPLEMENTED,

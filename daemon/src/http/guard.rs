@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use super::ApiError;
+use super::{ApiError, grpc};
 
 /// Paths that, like the page's own files, need no token. They give nothing away without one.
 const OPEN: [&str; 3] = ["/", "/healthz", "/readyz"];
@@ -69,6 +69,7 @@ pub async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: 
             request.extensions_mut().insert(trusted);
             next.run(request).await
         }
+        Err(refusal) if grpc::is_call(&request) => grpc::failure(refusal),
         Err(refusal) => refusal.into_response(),
     };
     if response.status() == StatusCode::UNAUTHORIZED {

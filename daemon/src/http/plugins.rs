@@ -8,11 +8,12 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use weir_host::jobs::Job;
 use weir_host::plugins::Plugins;
 
-use super::{ApiError, blocking};
+use super::{ApiError, ApiQuery, blocking};
 
 /// How long a request waits for a run.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -62,7 +63,12 @@ async fn run(State(plugins): State<Arc<Plugins>>, Path(name): Path<String>) -> R
     Ok((code, Json(describe(&job))).into_response())
 }
 
-async fn suspects(State(plugins): State<Arc<Plugins>>) -> Result<Response, ApiError> {
+/// The window of suspects is a setting, so a request that asks for another is refused.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoParameters {}
+
+async fn suspects(State(plugins): State<Arc<Plugins>>, _: ApiQuery<NoParameters>) -> Result<Response, ApiError> {
     let job = find(&plugins, "suspects")?;
     wait_for(&job, job.refresh()).await;
     output(State(plugins), Path((job.name().into(), "suspects.json".into()))).await

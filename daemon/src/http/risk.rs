@@ -10,7 +10,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use weir_expr::Period;
+use weir_expr::{Period, Zone};
 use weir_risk::{Ends, Grid, Measure, Scope, Window};
 use weir_runtime::risk::LiveRisk;
 use weir_schemas::{Cell, Event, Time};
@@ -33,8 +33,8 @@ pub fn routes(risk: Arc<LiveRisk>) -> Router {
 struct Parameters {
     scope: Option<Scope>,
     window: Option<Period>,
-    since: Option<Time>,
-    until: Option<Time>,
+    since: Option<String>,
+    until: Option<String>,
     /// Only this many of the most exposed pairs.
     top: Option<usize>,
     /// Only this many of the pairs that go with failure.
@@ -69,8 +69,8 @@ async fn cells(
 struct GridParameters {
     scope: Option<Scope>,
     window: Option<Period>,
-    since: Option<Time>,
-    until: Option<Time>,
+    since: Option<String>,
+    until: Option<String>,
     limit: Option<usize>,
     #[serde(default)]
     colour: Measure,
@@ -98,8 +98,8 @@ async fn grid(
 struct PairParameters {
     scope: Option<Scope>,
     window: Option<Period>,
-    since: Option<Time>,
-    until: Option<Time>,
+    since: Option<String>,
+    until: Option<String>,
     activity: String,
     other: String,
 }
@@ -124,8 +124,8 @@ async fn pair(
 fn select(
     risk: &LiveRisk,
     window: Option<Period>,
-    since: Option<Time>,
-    until: Option<Time>,
+    since: Option<String>,
+    until: Option<String>,
 ) -> Result<(Window, Ends), ApiError> {
     if since.is_none() && until.is_none() {
         return Ok((risk.window(window, false)?, risk.ends(window)?));
@@ -133,7 +133,11 @@ fn select(
     if window.is_some() {
         return Err(ApiError::bad_request("ask for a window or for since and until, not both"));
     }
-    let ends = since.unwrap_or(Time::MIN)..=until.unwrap_or(Time::MAX);
+    let time = |text: String| Zone::default().time(&text).map_err(ApiError::bad_request);
+    let ends = since.map_or(Ok(Time::MIN), time)?..=until.map_or(Ok(Time::MAX), time)?;
+    if ends.is_empty() {
+        return Err(ApiError::bad_request("since is later than until"));
+    }
     Ok((risk.between(&ends)?, ends))
 }
 

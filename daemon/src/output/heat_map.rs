@@ -15,11 +15,12 @@ const LONGEST_LABEL: usize = 48;
 pub fn heat_map(matrix: &Matrix, scope: Scope, measure: Measure, limit: usize) -> String {
     let Grid { activities: names, exposure, over_chance, total } =
         matrix.grid(measure, limit.min(MOST_ACTIVITIES), |_| true);
-    let (values, what) = match measure {
-        Measure::Exposure => (exposure, "Exposure"),
-        Measure::Chance => (over_chance, "Exposure over chance"),
+    // What is at or below its chance stays pale, and so does a matrix that is only a little above it.
+    let (values, what, lowest, least_highest) = match measure {
+        Measure::Exposure => (exposure, "Exposure", 0.0, f32::MIN_POSITIVE),
+        Measure::Chance => (over_chance, "Exposure over chance", 1.0, 3.0),
     };
-    let highest = f64::from(values.into_iter().flatten().fold(f32::MIN_POSITIVE, f32::max));
+    let highest = f64::from(values.into_iter().flatten().fold(least_highest, f32::max));
     let offsets = || names.iter().enumerate().map(|(place, name)| (name, place as f64 * SIDE));
 
     let label_width = names.iter().map(|name| svg::text_width(&shortened(name, LONGEST_LABEL))).fold(0.0, f64::max);
@@ -31,7 +32,7 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, measure: Measure, limit: usize) -
     let width = (left + grid + 0.72 * label_width).max(MARGIN + svg::text_width(&title)) + MARGIN;
     let mut picture = svg::document(width, top + grid + MARGIN, &title)
         .child(svg::text((MARGIN, 24.0), &title).attr("font-weight", "bold"))
-        .children(legend(highest))
+        .children(legend(lowest, highest))
         .child(svg::rect((left, top), grid, grid).attr("fill", "#f6f7f9"));
     for (name, offset) in offsets() {
         let middle = offset + SIDE / 2.0;
@@ -48,18 +49,20 @@ pub fn heat_map(matrix: &Matrix, scope: Scope, measure: Measure, limit: usize) -
         let facts = format!("{activity} with {other}: exposure {exposure:.3} (chance {chance:.3}); {counts}");
         let square = svg::rect((left + x + 0.5, top + y + 0.5), SIDE - 1.0, SIDE - 1.0);
         let value = if measure == Measure::Chance { exposure / chance } else { exposure };
-        picture.push(square.attr("fill", shade(value / highest)).child(svg::tooltip(facts)));
+        picture.push(
+            square.attr("fill", shade((value - lowest).max(0.0) / (highest - lowest))).child(svg::tooltip(facts)),
+        );
     }
     format!("{picture}\n")
 }
 
-fn legend(highest: f64) -> impl Iterator<Item = Element> {
+fn legend(lowest: f64, highest: f64) -> impl Iterator<Item = Element> {
     (1..=5).flat_map(move |step| {
         let share = (f64::from(step) / 5.0).powi(2);
         let x = MARGIN + f64::from(step - 1) * 76.0;
         [
             svg::rect((x, 36.0), 14.0, 14.0).attr("fill", shade(share)),
-            svg::text((x + 19.0, 47.0), format!("{:.2}", share * highest)),
+            svg::text((x + 19.0, 47.0), format!("{:.2}", lowest + share * (highest - lowest))),
         ]
     })
 }

@@ -2,6 +2,7 @@
 
 mod builder;
 mod event;
+mod executions;
 mod ipc;
 mod nulls;
 
@@ -15,6 +16,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 pub use self::builder::{EventsBuilder, NewEvent};
 pub use self::event::{Event, Lifecycle, Status};
+pub use self::executions::EXECUTION_COLUMNS;
 pub(crate) use self::nulls::nulls;
 use crate::table::{UTC, field, find_column};
 use crate::{TableError, Time};

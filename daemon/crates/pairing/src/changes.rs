@@ -1,5 +1,7 @@
 //! What pairing some more rows did.
 
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
 use weir_schemas::{Event, Events, EventsBuilder, NewEvent};
 
 use crate::{Key, Rows};
@@ -92,21 +94,16 @@ fn push_merged(merged: &mut EventsBuilder, start: Event<'_>, end: Event<'_>, buf
     merged.push_using(execution, union(end.resources(), start.resources()), union(end.reads(), start.reads()));
 }
 
-/// Where both JSON objects have a key, the second one's comes later, and so counts.
+/// The members of both JSON objects, with the second one's value where both have a name.
 fn join_objects<'a>(first: Option<&'a str>, second: Option<&'a str>, buffer: &'a mut String) -> Option<&'a str> {
-    let members = |object: Option<&'a str>| {
-        let members = object?.trim().strip_prefix('{')?.strip_suffix('}')?.trim();
-        (!members.is_empty()).then_some(members)
+    let (Some(first), Some(second)) = (first.filter(|&first| Some(first) != second), second) else {
+        return second.or(first);
     };
-    match (members(first), members(second)) {
-        (Some(first), Some(second)) => {
-            buffer.clear();
-            buffer.extend(["{", first, ",", second, "}"]);
-            Some(buffer)
-        }
-        (Some(_), None) => first,
-        (None, _) => second,
-    }
+    let members = |object| serde_json::from_str::<IndexMap<String, &RawValue>>(object).unwrap_or_default();
+    let mut joined = members(first);
+    joined.extend(members(second));
+    *buffer = serde_json::to_string(&joined).ok()?;
+    Some(buffer)
 }
 
 /// `first`, then what `second` adds to it.
@@ -121,4 +118,14 @@ fn union<'a>(
         Some(set) => !set.contains(name),
         None => first.clone().all(|other| other != *name),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_attribute_of_both_rows_is_there_once_with_the_value_of_the_end() {
+        let mut buffer = String::new();
+        let joined = super::join_objects(Some(r#"{"worker":"a","big":1.10}"#), Some(r#"{"worker":"b"}"#), &mut buffer);
+        assert_eq!(joined, Some(r#"{"worker":"b","big":1.10}"#));
+    }
 }

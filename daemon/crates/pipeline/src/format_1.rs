@@ -62,6 +62,7 @@ impl State {
         }
         risk.pairing.settle()?;
         add_older_starts(&mut risk, &self.open)?;
+        risk.counter.mark_unsaved();
         Ok(risk)
     }
 }

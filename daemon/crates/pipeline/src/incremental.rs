@@ -41,7 +41,7 @@ impl RiskState {
 pub struct IncrementalRisk {
     pub(crate) executions: Executions,
     pub(crate) pairing: Pairing,
-    counter: IncrementalCounter,
+    pub(crate) counter: IncrementalCounter,
 }
 
 impl IncrementalRisk {

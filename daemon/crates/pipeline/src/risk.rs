@@ -139,7 +139,10 @@ impl Pipeline {
         } else if counter.work == 0 {
             why_no_executions(coverage)
         } else if counter.inside == 0 {
-            format!("none of the {} ends between --since and --until", counted(counter.work, "execution"))
+            format!(
+                "none of the {} ends in that stretch of time; a date alone in --since or --until is the midnight at its start",
+                counted(counter.work, "execution")
+            )
         } else {
             return Ok(coverage);
         };

@@ -145,6 +145,13 @@ impl History {
         Ok(Self { store, blank: Arc::new(Tally::new(tally.counting().clone(), tally.limits())), chunks, forgotten })
     }
 
+    /// Has the next save store the growing chunk again.
+    pub(crate) fn mark_unsaved(&mut self) {
+        if let Some(Chunk { id, rows: Some(_), .. }) = self.chunks.last_mut() {
+            *id = None;
+        }
+    }
+
     /// Puts the growing chunk in the store too, and returns what [`Self::restore`] needs.
     pub(crate) fn save(&mut self) -> Result<Saved, RiskError> {
         if let Some(Chunk { id: id @ None, rows: Some(rows), .. }) = self.chunks.last_mut() {

@@ -85,6 +85,11 @@ impl IncrementalCounter {
         Ok(&self.state)
     }
 
+    /// Has the next save store the newest executions again, so that one chunk has all of today's columns.
+    pub fn mark_unsaved(&mut self) {
+        self.history.mark_unsaved();
+    }
+
     /// The matrix of each scope as of the last settling, without failure lift.
     pub fn matrices(&self) -> BTreeMap<Scope, Matrix> {
         self.state.tally.matrices()

@@ -70,7 +70,10 @@ impl DataDir {
         match if_present(fs::read_to_string(&path)).at(&path)? {
             Some(found) if found.trim() == FORMAT_VERSION.to_string() => Ok(()),
             // Each part migrates its own files as it reads them. From here on an older weir must not try to.
-            Some(found) if found.trim() == "1" => mark(),
+            Some(found) if found.trim() == "1" => {
+                tracing::info!("moving {} from format 1 to format {FORMAT_VERSION}", self.root.display());
+                mark()
+            }
             Some(found) => Err(StoreError::Format { path: self.root.clone(), found: found.trim().into() }),
             None => match MANAGED.iter().map(|name| self.root.join(name)).find(|folder| folder.exists()) {
                 Some(folder) => Err(StoreError::Foreign(folder)),

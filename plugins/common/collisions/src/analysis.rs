@@ -262,7 +262,7 @@ impl Trial {
     ) -> Suspect {
         let entries = &self.timeline.entries;
         let event = |entry: usize| log.event(entries[entry].number);
-        let mut suspect = Suspect { row, examples: Vec::new(), read_then_write: Vec::new() };
+        let mut suspect = Suspect { row, examples: Vec::new(), read_then_write: Vec::new(), both_failed: 0 };
         for (mut collision, failure) in examples {
             collision.sort_by_key(|&entry| (entries[entry].execution.activity != first, Some(entry) != failure));
             let [activity, other] = collision.map(|entry| Party::of(event(entry)));
@@ -344,6 +344,11 @@ impl Hypothesis<'_> {
             ..self.trial.row(self.activities, collisions, log)
         };
         let examples = strikes.iter().rev().take(EXAMPLES).map(|strike| (strike.collision, Some(strike.failure)));
-        self.trial.suspect(row, self.activities[0], examples, log)
+        let have_failed = |strike: &&Strike| {
+            strike.collision.iter().all(|&entry| self.trial.timeline.entries[entry].execution.has_failed())
+        };
+        let both_failed =
+            if self.verdict == Verdict::FailsDuring { strikes.iter().filter(have_failed).count() } else { 0 };
+        Suspect { both_failed, ..self.trial.suspect(row, self.activities[0], examples, log) }
     }
 }

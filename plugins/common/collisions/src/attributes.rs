@@ -16,14 +16,8 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 struct Members<F>(F);
 
 /// Visits each name and text in `attributes`. What is nested has a dotted name, and a list gives each of its items.
-///
-/// The third argument tells apart members of one name, of which only the last counts.
-pub(crate) fn for_each(attributes: &str, mut visit: impl FnMut(&str, &str, usize)) {
-    let mut member = 0;
-    for_each_member(attributes, |name, json| {
-        member += 1;
-        flatten(name, json, 1, &mut |name, text| visit(name, text, member));
-    });
+pub(crate) fn for_each(attributes: &str, mut visit: impl FnMut(&str, &str)) {
+    for_each_member(attributes, |name, json| flatten(name, json, 1, &mut visit));
 }
 
 fn flatten(name: &str, json: &str, depth: usize, visit: &mut dyn FnMut(&str, &str)) {
@@ -67,7 +61,7 @@ mod tests {
     fn numbers_and_text_read_alike_and_nesting_is_flattened() {
         let mut found = Vec::new();
         let text = r#"{"a": 7, "b": "7", "c": null, "d": "", "e": {"f": ["x", "\u0079"]}, "g": [{"sku": 1}]}"#;
-        super::for_each(text, |name, text, _| found.push(format!("{name}={text}")));
+        super::for_each(text, |name, text| found.push(format!("{name}={text}")));
         assert_eq!(found, ["a=7", "b=7", "e.f=x", "e.f=y", "g.sku=1"]);
     }
 }

@@ -145,7 +145,7 @@ fn profiles(log: &Log<'_>) -> BTreeMap<String, Profile> {
     for number in (0..log.executions.len() as u32).filter(is_sampled) {
         let event = log.event(number);
         let activity = log.executions[number as usize].activity;
-        for_each_value(event, |name, text, _, _| {
+        for_each_value(event, |name, text, _| {
             if !profiles.contains_key(name) && profiles.len() < MAX_NAMES {
                 profiles.insert(name.into(), Profile::default());
             }
@@ -204,16 +204,16 @@ fn last_word(name: &str) -> String {
     last[capital.unwrap_or(0)..].to_lowercase()
 }
 
-/// Visits each name and text of an event, the member that it came from, and whether the event only reads it.
-fn for_each_value(event: Event<'_>, mut visit: impl FnMut(&str, &str, usize, bool)) {
+/// Visits each name and text of an event, and whether the event only reads it.
+fn for_each_value(event: Event<'_>, mut visit: impl FnMut(&str, &str, bool)) {
     let only_reads = only_reads(event);
-    attributes::for_each(event.attributes().unwrap_or_default(), |name, text, member| {
+    attributes::for_each(event.attributes().unwrap_or_default(), |name, text| {
         if name != RESOURCE {
-            visit(name, text, member, only_reads);
+            visit(name, text, only_reads);
         }
     });
-    event.resources().for_each(|resource| visit(RESOURCE, resource, 0, false));
-    event.reads().for_each(|resource| visit(RESOURCE, resource, 0, true));
+    event.resources().for_each(|resource| visit(RESOURCE, resource, false));
+    event.reads().for_each(|resource| visit(RESOURCE, resource, true));
 }
 
 /// An execution that names no resource may write.
@@ -229,7 +229,7 @@ fn hash(event: Event<'_>, text: &str) -> u64 {
 /// The text of the event's value of `key` that has this `value` as its hash.
 pub(crate) fn text_of(event: Event<'_>, key: &str, value: u64) -> String {
     let mut found = String::new();
-    for_each_value(event, |name, text, _, _| {
+    for_each_value(event, |name, text, _| {
         if name == key && hash(event, text) == value {
             text.clone_into(&mut found);
         }
@@ -244,22 +244,17 @@ pub(crate) fn uses(log: &Log<'_>, keys: &[Key]) -> Vec<Vec<Use>> {
         let mut uses = vec![Vec::new(); keys.len()];
         let mut found = Vec::new();
         for (execution, event) in log.of_batch(batch) {
-            for_each_value(event, |name, text, member, only_reads| {
-                found.extend(places.get(name).map(|&key| (key, Reverse(member), hash(event, text), only_reads)));
+            for_each_value(event, |name, text, only_reads| {
+                found.extend(places.get(name).map(|&key| (key, hash(event, text), only_reads)));
             });
             found.sort_unstable();
             // A value that is both read and written counts as written, which sorts first.
-            found.dedup_by_key(|&mut (key, member, value, _)| (key, member, value));
+            found.dedup_by_key(|&mut (key, value, _)| (key, value));
             for of_key in found.chunk_by(|a, b| a.0 == b.0) {
-                let (key, last_member, ..) = of_key[0];
-                let values = of_key.iter().take_while(|found| found.1 == last_member).take(MAX_VALUES);
-                let siblings = values.clone().count() as u16;
-                uses[key].extend(values.map(|&(_, _, value, only_reads)| Use {
-                    value,
-                    execution,
-                    only_reads,
-                    siblings,
-                }));
+                let siblings = of_key.len().min(MAX_VALUES) as u16;
+                for &(key, value, only_reads) in of_key.iter().take(MAX_VALUES) {
+                    uses[key].push(Use { value, execution, only_reads, siblings });
+                }
             }
             found.clear();
         }

@@ -56,6 +56,8 @@ pub struct Suspect {
     pub examples: Vec<Example>,
     /// The tables that either activity read and then wrote in those.
     pub read_then_write: Vec<ReadThenWrite>,
+    /// For `fails-during`, the failures in whose collision the other failed too. Many point to a cause that both share.
+    pub both_failed: usize,
 }
 
 /// One real collision.
@@ -115,7 +117,7 @@ impl ReadThenWrite {
     /// Those that the OTLP preset has noted on `event`.
     pub(crate) fn of(event: Event<'_>) -> Vec<Self> {
         let mut found = Vec::new();
-        crate::attributes::for_each(event.attributes().unwrap_or_default(), |name, text, _| {
+        crate::attributes::for_each(event.attributes().unwrap_or_default(), |name, text| {
             let table = name.strip_prefix(weir_schemas::spans::READ_THEN_WRITE).and_then(|rest| rest.strip_prefix('.'));
             if let Some((table, gap_seconds)) = table.zip(text.parse().ok()) {
                 found.push(Self { activity: event.label().into(), table: table.into(), gap_seconds });

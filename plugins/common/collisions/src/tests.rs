@@ -289,3 +289,17 @@ fn a_race_is_named_on_the_finest_key_that_shows_it() {
     }
     assert_eq!(proven(&requests), proven(&with_races(1)));
 }
+
+#[test]
+fn the_report_doubts_a_suspect_whose_two_sides_fail_together() {
+    let mut requests = with_races(0);
+    assert!(analyse(&requests).proven().all(|suspect| !suspect.sentence().contains("both failed")));
+    for (a, b) in collisions(&requests, "refund", "refund", "sku") {
+        requests[a].has_failed = true;
+        requests[b].has_failed = true;
+    }
+    let analysis = analyse(&requests);
+    let refunds = analysis.proven().find(|suspect| suspect.row.activity == "refund").unwrap();
+    assert_eq!(refunds.both_failed as i64, refunds.row.failures);
+    assert!(refunds.sentence().ends_with("both failed, so the two may only share a cause."));
+}

@@ -72,7 +72,11 @@ impl Suspect {
             _ if *failures > self.row.collisions => format!("In those {victim} failed {failures} times"),
             _ => format!("In {failures} of those {victim} failed"),
         };
-        format!("{collided} {failed}; {expected} were expected.")
+        let doubt = match self.both_failed as i64 {
+            both if 2 * both > *failures => format!(" In {both} both failed, so the two may only share a cause."),
+            _ => String::new(),
+        };
+        format!("{collided} {failed}; {expected} were expected.{doubt}")
     }
 
     fn remarks(&self) -> impl Iterator<Item = String> {

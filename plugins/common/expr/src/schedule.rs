@@ -89,6 +89,13 @@ impl fmt::Display for Schedule {
 written_as_text!(Schedule, "30 2 * * mon-fri");
 
 impl Zone {
+    /// The instant of a time with an offset, or of a date or local time in this zone.
+    pub fn time(&self, text: &str) -> Result<Time, String> {
+        let local = || text.parse::<jiff::civil::DateTime>().and_then(|local| self.0.to_timestamp(local));
+        let time = text.parse::<jiff::Timestamp>().or_else(|_| local());
+        time.map(Time::from).map_err(|_| format!("\"{text}\" is not a time such as 2026-01-05T18:00:00Z"))
+    }
+
     /// What the zone's clocks show at `time`.
     pub fn at(&self, time: Time) -> jiff::ZonedDateTime {
         time.timestamp().to_zoned_datetime(self.0.clone())

@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use arrow_array::{BooleanArray, RecordBatch, StringArray};
 use weir_pairing::{RowStore, Rows};
 use weir_risk::{ChunkId, ExecutionStore, History};
-use weir_schemas::{Event, Events};
+use weir_schemas::Events;
 use weir_store::{AtPath, Checkpoint, DataDir, keep_numbered_files, numbered_files, parquet};
 
 const EXECUTIONS: &str = "executions";
@@ -70,15 +68,17 @@ impl ChunkFiles {
 
 impl ExecutionStore for ChunkFiles {
     fn put(&self, executions: &Events) -> io::Result<ChunkId> {
-        self.write(EXECUTIONS, |path| Ok(parquet::write(&path, &to_table(executions)?)?))
+        self.write(EXECUTIONS, |path| Ok(parquet::write(&path, &executions.to_executions_table())?))
     }
 
     fn get(&self, id: ChunkId) -> io::Result<Events> {
-        self.read(EXECUTIONS, id, |path| from_table(&parquet::read(&path)?))
+        self.read(EXECUTIONS, id, |path| Ok(Events::from_executions_table(&parquet::read(&path)?)?))
     }
 
     fn get_bare(&self, id: ChunkId) -> io::Result<Events> {
-        self.read(EXECUTIONS, id, |path| from_table(&parquet::read_without(&path, &["attributes"])?))
+        self.read(EXECUTIONS, id, |path| {
+            Ok(Events::from_executions_table(&parquet::read_without(&path, &["attributes"])?)?)
+        })
     }
 }
 
@@ -92,39 +92,6 @@ impl RowStore for ChunkFiles {
             Checkpoint::new(path.clone()).load()?.with_context(|| format!("{} is missing", path.display()))
         })
     }
-}
-
-/// The columns of the executions table, and the column of events that each holds.
-const COLUMNS: [(&str, &str); 11] = [
-    ("process", "process"),
-    ("case", "case"),
-    ("activity", "activity"),
-    ("start", "start"),
-    ("end", "time"),
-    ("status", "status"),
-    ("resources", "resources"),
-    ("reads", "reads"),
-    ("attributes", "attributes"),
-    ("environment", "environment"),
-    ("verify_only", "verify_only"),
-];
-
-fn to_table(executions: &Events) -> Result<RecordBatch> {
-    let column = |(name, source): (&'static str, &str)| match name {
-        "status" => {
-            (name, Arc::new(StringArray::from_iter_values(executions.iter().map(|e| e.status().as_str()))) as _, true)
-        }
-        "verify_only" => {
-            (name, Arc::new(BooleanArray::from(Vec::from_iter(executions.iter().map(Event::verify_only)))) as _, true)
-        }
-        _ => (name, executions.batch()[source].clone(), true),
-    };
-    Ok(RecordBatch::try_from_iter_with_nullable(COLUMNS.map(column))?)
-}
-
-fn from_table(table: &RecordBatch) -> Result<Events> {
-    let columns = COLUMNS.into_iter().filter_map(|(name, source)| Some((source, table.column_by_name(name)?.clone())));
-    Ok(Events::try_from(&RecordBatch::try_from_iter(columns)?)?)
 }
 
 fn file(folder: &Path, number: u64, extension: &str) -> PathBuf {

@@ -95,9 +95,19 @@ impl Task {
             }
             loaded => loaded.map_err(advice)?,
         };
+        let was_filtered_by_rows = self.context.setup.filter.judges_executions();
         let saved = match saved {
             Some(Versioned::Current(saved)) => saved,
+            Some(Versioned::Format1(_)) if was_filtered_by_rows && self.context.log.start() == Position(0) => {
+                tracing::info!("filters now judge whole executions, so stream {name} starts again from history");
+                return Ok(None);
+            }
             Some(Versioned::Format1(SavedInFormat1 { fingerprint, place, order, stream })) => {
+                if was_filtered_by_rows {
+                    tracing::warn!(
+                        "filters now judge whole executions; `weir rebuild` applies that to the past of stream {name}"
+                    );
+                }
                 let (order, runner) = order.migrate()?;
                 Saved { fingerprint, place, order, runner, stream }
             }

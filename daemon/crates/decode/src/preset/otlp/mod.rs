@@ -29,6 +29,8 @@ use crate::record::json;
 const MAX_PARTS: usize = 2_000_000;
 /// The tags of fields 1, 2 and 9, which are all that repeat.
 const REPEATED_TAGS: [u8; 3] = [0x0a, 0x12, 0x4a];
+/// Every span repeats them, so further ones are left out.
+const MAX_RESOURCE_ATTRIBUTES: usize = 128;
 /// Attributes of a resource that are not kept, as they often hold a password.
 const COMMAND_LINES: [&str; 2] = ["process.command_line", "process.command_args"];
 
@@ -92,19 +94,22 @@ fn read(request: &ExportTraceServiceRequest, waiting: &Mutex<Waiting>, sink: &mu
 struct Origin<'a> {
     service: &'a str,
     environment: Option<&'a str>,
-    /// Members of a JSON object, each after a comma.
-    attributes: String,
+    /// Each name, and its member of a JSON object.
+    attributes: Vec<(&'a str, String)>,
 }
 
 impl<'a> Origin<'a> {
     fn of(group: &'a ResourceSpans) -> Self {
         let pairs = group.resource.as_ref().map_or(&[][..], |resource| &resource.attributes);
         let text = |key: &str| pairs.iter().find(|pair| pair.key == key).and_then(KeyValue::text);
-        let mut attributes = String::new();
-        for pair in pairs.iter().filter(|pair| !COMMAND_LINES.contains(&pair.key.as_str())) {
-            attributes.push(',');
-            write_pair(&mut attributes, pair);
-        }
+        let member = |pair: &'a KeyValue| {
+            let mut member = String::from(",");
+            write_pair(&mut member, pair);
+            (pair.key.as_str(), member)
+        };
+        let kept =
+            pairs.iter().filter(|pair| !COMMAND_LINES.contains(&pair.key.as_str())).take(MAX_RESOURCE_ATTRIBUTES);
+        let attributes = kept.map(member).collect();
         Self {
             service: text("service.name").unwrap_or("unknown_service"),
             environment: text("deployment.environment.name").or_else(|| text("deployment.environment")),
@@ -195,7 +200,9 @@ fn write_attributes(out: &mut String, origin: &Origin<'_>, span: &Span) {
     json::write_string(out, &span.name);
     out.extend([",\"kind\":\"", KINDS.get(span.kind as usize).unwrap_or(&KINDS[0]), "\",\"parent\":\""]);
     write_hex(out, &span.parent_span_id);
-    out.extend(["\"", &origin.attributes]);
+    out.push('"');
+    let inherited = origin.attributes.iter().filter(|(name, _)| span.attributes.iter().all(|pair| pair.key != *name));
+    out.extend(inherited.map(|(_, member)| member.as_str()));
     for pair in &span.attributes {
         out.push(',');
         write_pair(out, pair);

@@ -14,7 +14,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, StructArray, TimestampMicrosecondArray};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{ArrowError, DataType};
-use weir_schemas::{Events, Lifecycle, Status};
+use weir_schemas::{EXECUTION_COLUMNS, Event, Events, Lifecycle, Status};
 
 pub(crate) use self::as_json::{Writer, row_writer};
 use self::as_json::{used_items, writer};
@@ -22,7 +22,7 @@ use self::columns::{TimeColumn, resource_lists, texts};
 use super::event::{Timing, place_in_time, read_status};
 use super::{DefaultNames, Plan, RecordDecoder, compose_names, json};
 use crate::Decoded;
-use crate::limits::MAX_FIELDS;
+use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
 use crate::mapping::Role;
 
 /// The [`size`] of a table that makes one batch. No row of such a table can be over the limit on a record.
@@ -42,7 +42,7 @@ impl RecordDecoder {
         table: &RecordBatch,
         position: impl Fn(usize) -> String,
     ) -> Result<Decoded, ArrowError> {
-        if let Some(events) = self.map_columns(table) {
+        if let Some(events) = self.own_executions(table).or_else(|| self.map_columns(table)) {
             return Ok(Decoded { events: compose_names(events), ..Decoded::default() });
         }
         let write_row = row_writer(table)?;
@@ -53,6 +53,28 @@ impl RecordDecoder {
             self.push_bytes(record.as_bytes(), &|| position(row));
         }
         Ok(self.output.finish())
+    }
+
+    /// The events of one of a daemon's `executions/*.parquet`, which says more of them than a log can.
+    fn own_executions(&self, table: &RecordBatch) -> Option<Events> {
+        let names = table.schema_ref().fields().iter().map(|field| field.name());
+        let is_mapped = self.engine.is_some() || self.decoder.mapping().named().next().is_some();
+        if is_mapped || !names.eq(EXECUTION_COLUMNS) || size(table) > MAX_RECORD_BYTES {
+            return None;
+        }
+        let schema = Events::schema();
+        let typed = |name| {
+            let field = schema.field_with_name(Events::column_of_executions(name)).ok()?;
+            Some((name, arrow_cast::cast(&table[name], field.data_type()).ok()?))
+        };
+        let columns: Vec<_> = EXECUTION_COLUMNS.into_iter().map(typed).collect::<Option<_>>()?;
+        let events = Events::from_executions_table(&RecordBatch::try_from_iter(columns).ok()?).ok()?;
+        let is_object = |text: &str| text.starts_with('{') && serde_json::from_str::<serde_json::Value>(text).is_ok();
+        let is_sound = |event: Event<'_>| {
+            event.start().is_some_and(|start| start <= event.time()) && event.attributes().is_none_or(is_object)
+        };
+        let is_sound = events.iter().all(is_sound);
+        is_sound.then_some(events)
     }
 
     /// The events, if every row plainly is one.
