@@ -128,6 +128,8 @@ pub(super) struct ConnectionConfig {
 impl ConnectionConfig {
     pub(super) fn new(settings: &KafkaSettings) -> Result<Self, SettingsError> {
         check_names(settings)?;
+        // This keeps OpenSSL from freeing its state at exit, under a client that is still closing on another thread.
+        openssl::init();
         let mut connection =
             Self { config: ClientConfig::new(), brokers: settings.brokers.clone(), secrets: Vec::new() };
         for (name, value) in TUNED.into_iter().chain(FIXED) {

@@ -13,6 +13,7 @@ use crate::testing::{Received, Running, decoder, line};
 type Cluster = MockCluster<'static, DefaultProducerContext>;
 
 fn cluster(topics: &[&str]) -> (Cluster, KafkaSource) {
+    openssl::init();
     let cluster = MockCluster::new(1).expect("a mock cluster");
     topics.iter().for_each(|topic| cluster.create_topic(topic, 2, 1).expect("a mock topic"));
     let settings = KafkaSettings::new(cluster.bootstrap_servers(), topics.iter().map(|&topic| topic.into()).collect());
