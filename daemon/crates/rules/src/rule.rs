@@ -17,6 +17,8 @@ pub struct Rule {
     pub(crate) name: String,
     pub(crate) file: Arc<RuleFile>,
     pub(crate) line: usize,
+    /// Where in the file it is written. The rules of one `for_each` share this.
+    pub(crate) table: usize,
     pub(crate) opening: Opening,
     pub(crate) steps: Vec<Step>,
     pub(crate) flow: Flow,

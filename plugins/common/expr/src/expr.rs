@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr as Node, IdedEntryExpr};
+use cel::common::ast::{EntryExpr, Expr as Node, IdedEntryExpr, operators};
 use cel::extractors::Arguments;
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value};
 
@@ -132,7 +132,7 @@ impl Expr {
         for node in self.nodes() {
             match &node.expr {
                 Node::Select(select) if is_map(&select.operand) => keys.push(select.field.as_str()),
-                Node::Call(call) if call.func_name == cel::common::ast::operators::INDEX => {
+                Node::Call(call) if call.func_name == operators::INDEX => {
                     if let [map, key] = &call.args[..]
                         && is_map(map)
                     {
@@ -160,6 +160,34 @@ impl Expr {
         calls.collect()
     }
 
+    /// A name that must have one of some values for it to hold, as in `bank == params.bank && amount > 9`. The values
+    /// are those that can be worked out from `known` alone.
+    pub fn required_values(&self, known: &impl Scope) -> Option<(&str, Vec<Value>)> {
+        let value_of = |node| self.resolve(node, known, &[]).ok();
+        let mut conditions = vec![&self.0.tree];
+        while let Some(condition) = conditions.pop() {
+            let Node::Call(call) = &condition.expr else { continue };
+            let [left, right] = &call.args[..] else { continue };
+            let required = match (call.func_name.as_str(), &left.expr, &right.expr) {
+                (operators::LOGICAL_AND, ..) => {
+                    conditions.extend([right, left]);
+                    None
+                }
+                (operators::EQUALS, Node::Ident(name), _) => value_of(right).map(|value| (name, vec![value])),
+                (operators::EQUALS, _, Node::Ident(name)) => value_of(left).map(|value| (name, vec![value])),
+                (operators::IN, Node::Ident(name), _) => match value_of(right) {
+                    Some(Value::List(values)) => Some((name, values.to_vec())),
+                    _ => None,
+                },
+                _ => None,
+            };
+            if let Some((name, values)) = required.filter(|(name, _)| known.lookup(name).is_none()) {
+                return Some((name, values));
+            }
+        }
+        None
+    }
+
     fn nodes(&self) -> impl Iterator<Item = &IdedExpr> {
         let mut pending = vec![&self.0.tree];
         std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(children(node))))
@@ -177,6 +205,10 @@ impl Expr {
 
     /// Its value, given the functions named to [`Self::compile`].
     pub fn eval_with(&self, scope: &impl Scope, functions: &[Function]) -> Result<Value, EvalError> {
+        self.resolve(&self.0.tree, scope, functions)
+    }
+
+    fn resolve(&self, node: &IdedExpr, scope: &impl Scope, functions: &[Function]) -> Result<Value, EvalError> {
         let mut context = Context::with_env(ENV.clone());
         for name in self.names() {
             if let Some(value) = scope.lookup(name) {
@@ -189,7 +221,7 @@ impl Expr {
             };
             context.add_function(name, call).map_err(|error| EvalError::Failed(error.to_string()))?;
         }
-        Ok(context.resolve(&self.0.tree)?)
+        Ok(context.resolve(node)?)
     }
 
     /// Whether it holds, given the functions named to [`Self::compile`].

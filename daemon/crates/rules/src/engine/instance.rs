@@ -22,7 +22,7 @@ pub struct InstanceName<'a> {
 }
 
 /// A 96-bit hash of a rule's name and an instance's, so that finding an instance compares no text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct InstanceKey([u32; 3]);
 
 impl InstanceName<'_> {

@@ -10,6 +10,7 @@ use weir_expr::EventScope;
 use weir_schemas::{Event, Events, Time};
 
 use super::Engine;
+use super::family::Role;
 use super::instance::{Instance, Phase};
 use super::route::{StepMatch, Target};
 use crate::Rule;
@@ -33,6 +34,7 @@ impl Engine {
         for row in rows {
             self.collect_matches(events.get(row), now, &mut matches);
         }
+        self.spread_over_families(&mut matches, events, now);
         matches.sort_unstable_by(|a, b| {
             let place = |matched: &StepMatch| (matched.depth, matched.key, matched.version, matched.rank);
             place(a).cmp(&place(b)).then_with(|| by_content(events.get(a.row), events.get(b.row)))
@@ -55,17 +57,19 @@ impl Engine {
     #[inline]
     fn collect_matches(&mut self, event: Event<'_>, now: Time, matches: &mut Vec<StepMatch>) {
         let scope = EventScope::new(event);
-        for (index, step) in self.routes.of(event) {
+        for (index, step) in self.routes.of(&scope) {
             let version = &mut self.versions[index];
             let rule = &*version.rule;
-            let in_use = version.instances > 0 || version.is_in_force_at(now);
+            // The members of a family may be in use when its common instances are not.
+            let in_use = version.is_in_use_at(now) || matches!(version.role, Role::Common { .. });
             let Some(trigger) = rule.steps[step].trigger.as_ref().filter(|_| in_use) else { continue };
             match Target::of(rule, trigger, &scope) {
                 Ok(Some(target)) => {
-                    let key = target.name(event).key(version.seed);
+                    let name = target.name(event);
+                    let key = name.key(version.seed);
                     if self.replaying.is_empty() {
                         version.statistics.matches[step].1 += 1;
-                    } else if !self.replaying.contains(&key) {
+                    } else if !self.replaying.contains(&name.key(0)) {
                         continue;
                     }
                     let depth = version.depth;
@@ -149,7 +153,8 @@ impl Engine {
         now: Time,
     ) -> bool {
         // A late event outside a replay opens no run, as that run's later steps may have gone by already.
-        if opens && now < self.now && self.replaying.is_empty() {
+        let has_later_steps = self.versions[matched.version].rule.steps.len() > 1;
+        if opens && now < self.now && self.replaying.is_empty() && has_later_steps {
             return false;
         }
         let name = matched.target.name(event);

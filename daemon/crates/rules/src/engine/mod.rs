@@ -2,8 +2,9 @@
 //!
 //! `route` finds the instances that an event concerns, `instant` orders the events of one time, and `run` moves
 //! one instance on and makes its findings. Which instance an event belongs to depends on the event alone, so any
-//! instance can be replayed by itself.
+//! instance can be replayed by itself. `family` keeps the many rules of a `for_each` from costing as many times more.
 
+mod family;
 mod instance;
 mod instant;
 mod route;
@@ -24,6 +25,7 @@ use weir_expr::EventScope;
 use weir_schemas::{Event, Events, Finding, FindingKind, RecordBatch, Time};
 use weir_stream::{Output, Result, State, Stream};
 
+use self::family::Families;
 use self::instance::{Instance, InstanceKey, InstanceName, Phase, Variable};
 use self::route::{Routes, StepMatch, Target};
 use self::run::Runner;
@@ -43,13 +45,14 @@ pub struct Engine {
     max_open: usize,
     versions: Vec<Version>,
     routes: Routes,
+    families: Families,
     store: InstanceStore,
     slots: BinaryHeap<Reverse<Slot>>,
     /// The first time that it was given.
     began: Option<Time>,
     /// The latest.
     now: Time,
-    /// The instances that were reset. While there are any, events are for them alone.
+    /// The names of the instances that were reset. While there are any, events are for them alone.
     replaying: HashSet<InstanceKey>,
     /// Made in the current call.
     findings: Vec<Finding>,
@@ -86,6 +89,7 @@ impl Engine {
         self.now = self.now.max(time);
         self.open_slots(time);
         self.fire_timers(time);
+        self.rejoin_families();
     }
 
     fn rule_of(&self, instance: &Instance) -> &Rule {
@@ -117,6 +121,17 @@ impl Engine {
         self.store[place].renew(name, version, self.versions[version].rule.steps.len());
         self.versions[version].instances += 1;
         place
+    }
+
+    /// Takes in an instance that was saved or copied.
+    fn insert(&mut self, key: InstanceKey, mut instance: Instance) {
+        let version = &mut self.versions[instance.version as usize];
+        version.instances += 1;
+        version.statistics.open += u64::from(instance.phase == Phase::Running);
+        instance.wake = Time::MAX;
+        let place = self.store.insert(key);
+        self.store[place] = instance;
+        self.schedule_or_remove(key, place);
     }
 
     /// Opens an instance whose first step has no event, unless one of that name is running.
@@ -207,6 +222,7 @@ impl Engine {
         let version = &mut self.versions[instance.version as usize];
         version.instances -= 1;
         version.statistics.open -= u64::from(instance.phase == Phase::Running);
+        self.families.note_removal(version, instance.name());
         self.store.remove(key);
     }
 
@@ -239,14 +255,14 @@ impl Stream for Engine {
     }
 
     fn reset(&mut self, process: Option<&str>, case: &str) -> Result<()> {
-        let mut is_new = false;
-        for version in 0..self.versions.len() {
-            let key = InstanceName { process, case }.key(self.versions[version].seed);
-            is_new |= self.replaying.insert(key);
+        let name = InstanceName { process, case };
+        for key in Vec::from_iter(self.families.keys_of(name)) {
             if let Some(place) = self.store.find(key) {
                 self.forget(key, place);
             }
         }
+        self.rejoin_families();
+        let is_new = self.replaying.insert(name.key(0));
         if is_new && process.is_none() {
             self.replan_slot(case);
         }
@@ -266,10 +282,7 @@ impl Stream for Engine {
     }
 
     fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
-        let places = self
-            .versions
-            .iter()
-            .filter_map(|version| self.store.find(InstanceName { process, case }.key(version.seed)));
+        let places = self.families.keys_of(InstanceName { process, case }).filter_map(|key| self.store.find(key));
         let earliest = |place: usize| {
             let instance = &self.store[place];
             let rule = self.rule_of(&self.store[place]);
@@ -284,13 +297,17 @@ impl Stream for Engine {
         self.routes.correlates
     }
 
+    fn isolates_caseless_events(&self) -> bool {
+        true
+    }
+
     fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
         // Every row of a case bears on it, as a start that is no step still gives its time to the end.
         if !self.correlates() {
-            return each(event.process(), event.case().unwrap_or_default());
+            return event.case().into_iter().for_each(|case| each(event.process(), case));
         }
         let scope = EventScope::new(event);
-        for (version, step) in self.routes.of(event) {
+        for (version, step) in self.routes.of(&scope) {
             let rule = &self.versions[version].rule;
             let Some(trigger) = &rule.steps[step].trigger else { continue };
             if let Ok(Some(target)) = Target::before_pairing(rule, trigger, &scope) {

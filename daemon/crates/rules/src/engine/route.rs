@@ -1,50 +1,127 @@
 //! From an event to the steps and instances that it may concern.
 
 use foldhash::HashMap;
+use indexmap::IndexMap;
 use weir_expr::{EvalError, EventScope, Expr, Scope, Value, value};
 use weir_schemas::{Event, Time};
+use xxhash_rust::xxh3::xxh3_64;
 
+use super::family::Role;
 use super::instance::{InstanceKey, InstanceName};
 use super::slots;
 use super::versions::Version;
 use crate::Rule;
+use crate::bits::Bits;
 use crate::rule::Trigger;
 
-/// The steps that each activity can make happen, as version and step.
+/// Fewer steps than this are as quick to try one by one.
+const LEAST_INDEXED: usize = 4;
+
+/// A version, and one of its steps.
+type Route = (usize, usize);
+
+/// The steps that each activity can make happen.
 #[derive(Default)]
 pub struct Routes {
-    by_activity: HashMap<String, Vec<(usize, usize)>>,
+    by_activity: HashMap<String, ActivityRoutes>,
     /// Whether some step may name its activity as `process/activity`.
     has_labels: bool,
     /// Whether some instances are not cases.
     pub correlates: bool,
 }
 
+/// The steps of one activity.
+#[derive(Default)]
+struct ActivityRoutes {
+    always: Vec<Route>,
+    /// Those whose `when` needs a field or attribute to have a certain value: by its name, then by that value.
+    by_value: Vec<(String, HashMap<u64, Vec<Route>>)>,
+}
+
 impl Routes {
     pub fn new(versions: &[Version]) -> Self {
         let mut routes = Self::default();
-        for (version, Version { rule, .. }) in versions.iter().enumerate() {
+        let common_steps = |version: &Version| match version.role {
+            Role::Common { family, steps } => Some((family, steps)),
+            _ => None,
+        };
+        let common: HashMap<u64, Bits> = versions.iter().filter_map(common_steps).collect();
+        let mut by_name: IndexMap<(&str, Option<&str>), Vec<(Route, Vec<u64>)>> = IndexMap::new();
+        for (version, Version { rule, role, .. }) in versions.iter().enumerate() {
             routes.correlates |= rule.correlated || rule.steps.len() == 1;
-            for (step, trigger) in
-                rule.steps.iter().enumerate().filter_map(|(i, step)| Some((i, step.trigger.as_ref()?)))
-            {
+            let is_own = |&step: &usize| match role {
+                Role::Single => true,
+                Role::Member { family } => !common.get(family).is_some_and(|common| common.has(step)),
+                Role::Common { steps, .. } => steps.has(step),
+            };
+            for step in (0..rule.steps.len()).filter(is_own) {
+                let Some(trigger) = &rule.steps[step].trigger else { continue };
                 routes.has_labels |= trigger.activity.contains('/');
-                routes.by_activity.entry(trigger.activity.clone()).or_default().push((version, step));
+                let (name, values) = required_values(rule, trigger).unzip();
+                by_name
+                    .entry((&trigger.activity, name))
+                    .or_default()
+                    .push(((version, step), values.unwrap_or_default()));
             }
+        }
+        for ((activity, name), steps) in by_name {
+            routes.by_activity.entry(activity.into()).or_default().add(name, steps);
         }
         routes
     }
 
+    /// The steps that the event in `scope` may make happen.
     #[inline]
-    pub fn of(&self, event: Event<'_>) -> impl Iterator<Item = (usize, usize)> {
-        let steps = |activity: &str| self.by_activity.get(activity).map_or(&[][..], Vec::as_slice);
+    pub fn of<'a>(&'a self, scope: &'a EventScope<'_>) -> impl Iterator<Item = Route> + 'a {
+        let event = scope.event();
         let by_other_name = match event.process() {
-            Some(_) if self.has_labels => steps(&event.label()),
-            Some(_) => &[],
-            None => qualified(event).map_or(&[][..], |(_, activity)| steps(activity)),
+            Some(_) if self.has_labels => self.by_activity.get(&*event.label()),
+            Some(_) => None,
+            None => qualified(event).and_then(|(_, activity)| self.by_activity.get(activity)),
         };
-        steps(event.activity()).iter().chain(by_other_name).copied()
+        self.by_activity.get(event.activity()).into_iter().chain(by_other_name).flat_map(|routes| routes.of(scope))
     }
+}
+
+impl ActivityRoutes {
+    /// Adds steps, each with the values that it needs `name` to have, if there is such a name.
+    fn add(&mut self, name: Option<&str>, steps: Vec<(Route, Vec<u64>)>) {
+        let Some(name) = name.filter(|_| steps.len() >= LEAST_INDEXED) else {
+            return self.always.extend(steps.into_iter().map(|(route, _)| route));
+        };
+        let mut by_value: HashMap<u64, Vec<Route>> = HashMap::default();
+        for (route, values) in steps {
+            values.into_iter().for_each(|value| by_value.entry(value).or_default().push(route));
+        }
+        by_value.values_mut().for_each(Vec::dedup);
+        self.by_value.push((name.into(), by_value));
+    }
+
+    #[inline]
+    fn of<'a>(&'a self, scope: &'a EventScope<'_>) -> impl Iterator<Item = Route> + 'a {
+        let picked = self.by_value.iter().filter_map(|(name, steps)| steps.get(&hash_of(&scope.lookup(name)?)?));
+        self.always.iter().chain(picked.flatten()).copied()
+    }
+}
+
+/// A name, and the values of which it must have one for `trigger` to hold, before or after pairing.
+fn required_values<'a>(rule: &Rule, trigger: &'a Trigger) -> Option<(&'a str, Vec<u64>)> {
+    let (name, values) = trigger.filter.as_ref()?.required_values(&rule.parameters())?;
+    let hashes = values.iter().map(hash_of).collect::<Option<_>>()?;
+    (!["start", "duration"].contains(&name)).then_some((name, hashes))
+}
+
+/// The same for any two texts or numbers that are equal in CEL.
+fn hash_of(value: &Value) -> Option<u64> {
+    let number = match *value {
+        Value::String(ref text) => return Some(xxh3_64(text.as_bytes())),
+        Value::Int(number) => number as f64,
+        Value::UInt(number) => number as f64,
+        Value::Float(number) => number,
+        _ => return None,
+    };
+    // Adding zero makes the negative zero positive.
+    Some((number + 0.0).to_bits())
 }
 
 /// `yes / no` is one name.
@@ -54,6 +131,7 @@ fn qualified(event: Event<'_>) -> Option<(&str, &str)> {
 }
 
 /// An event that matches a step.
+#[derive(Clone)]
 pub struct StepMatch {
     pub depth: usize,
     pub key: InstanceKey,
@@ -65,6 +143,7 @@ pub struct StepMatch {
 }
 
 /// Which instance an event belongs to.
+#[derive(Clone)]
 pub enum Target {
     /// That of its process and case.
     Case,

@@ -1,4 +1,4 @@
-//! The engine's state as bytes: a header with the text of the rules, then each instance.
+//! The engine's state as bytes: a header with the text of the rules, then the families, then each instance.
 
 use std::sync::Arc;
 
@@ -7,11 +7,14 @@ use weir_schemas::Time;
 use weir_stream::{Result, State};
 
 use super::Engine;
-use super::instance::{Instance, Phase};
+use super::family::Role;
+use super::instance::Instance;
 use super::versions::Version;
 use crate::{Rule, RuleFile};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
+/// The same without families.
+const FORMAT_1: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -43,7 +46,8 @@ impl Engine {
             });
             header.versions.push(SavedVersion { file, rule: rule.name.clone(), after, until });
         }
-        let mut bytes = postcard::to_stdvec(&header)?;
+        let roles = Vec::from_iter(self.versions.iter().map(|version| version.role));
+        let mut bytes = postcard::to_stdvec(&(header, roles, &self.families.apart))?;
         // Measured first, as a buffer that grows by doubling would take three times the room.
         let sizes = self.store.iter().map(|(_, instance)| postcard::experimental::serialized_size(instance));
         bytes.reserve_exact(sizes.sum::<postcard::Result<usize>>()?);
@@ -55,10 +59,15 @@ impl Engine {
 
     /// Takes over a saved state. Where its rules differ from this engine's, that counts as a reload.
     pub(super) fn decode(&mut self, state: &State) -> Result<()> {
-        let (header, mut rest): (Header, _) = postcard::take_from_bytes(state.bytes_of_version(FORMAT)?)?;
+        let format = if state.version == FORMAT_1 { FORMAT_1 } else { FORMAT };
+        let (header, mut rest): (Header, _) = postcard::take_from_bytes(state.bytes_of_version(format)?)?;
         let mut restored = Self::new(crate::Rules::default(), self.max_open);
         restored.now = header.now;
         restored.began = header.began;
+        let mut roles: Vec<Role> = Vec::new();
+        if format == FORMAT {
+            ((roles, restored.families.apart), rest) = postcard::take_from_bytes(rest)?;
+        }
         let mut compiled: Vec<Vec<Arc<Rule>>> = Vec::new();
         for file in &header.files {
             compiled.push(file.compile()?.into_iter().map(Arc::new).collect());
@@ -66,7 +75,8 @@ impl Engine {
         for SavedVersion { file, rule, after, until } in header.versions {
             let found = compiled.get(file).and_then(|rules| rules.iter().find(|candidate| candidate.name == rule));
             let rule = found.ok_or_else(|| format!("the saved state lacks the rule `{rule}`"))?;
-            restored.versions.push(Version::new(rule.clone(), after, until));
+            let role = roles.get(restored.versions.len()).copied().unwrap_or_default();
+            restored.versions.push(Version::new(rule.clone(), after, until).with_role(role));
         }
         for _ in 0..header.instances {
             let (instance, after) = postcard::take_from_bytes(rest)?;
@@ -78,17 +88,11 @@ impl Engine {
         Ok(())
     }
 
-    fn adopt(&mut self, mut instance: Instance) -> Result<()> {
-        let version = self.versions.get_mut(instance.version as usize);
+    fn adopt(&mut self, instance: Instance) -> Result<()> {
+        let version = self.versions.get(instance.version as usize);
         let version = version.filter(|version| version.rule.steps.len() == instance.times.len());
         let version = version.ok_or("the saved state holds an instance that fits none of its rules")?;
-        version.instances += 1;
-        version.statistics.open += u64::from(instance.phase == Phase::Running);
-        instance.wake = Time::MAX;
-        let key = instance.name().key(version.seed);
-        let place = self.store.insert(key);
-        self.store[place] = instance;
-        self.schedule_or_remove(key, place);
+        self.insert(instance.name().key(version.seed), instance);
         Ok(())
     }
 }

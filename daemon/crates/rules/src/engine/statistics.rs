@@ -97,14 +97,7 @@ impl RuleStatistics {
         self.started += other.started;
         self.finished += other.finished;
         self.expired += other.expired;
-        self.errors += other.errors;
-        self.last_error = other.last_error.clone().or(self.last_error.take());
-        for (_, (step, count)) in rule.steps.iter().zip(&other.matches).filter(|(step, _)| step.trigger.is_some()) {
-            match self.matches.iter_mut().find(|(name, _)| name == step) {
-                Some((_, total)) => *total += count,
-                None => self.matches.push((step.clone(), *count)),
-            }
-        }
+        self.add_matches(rule, other);
         for latency in &other.latencies {
             match self.latencies.iter_mut().find(|total| total.from == latency.from && total.to == latency.to) {
                 Some(total) => {
@@ -112,6 +105,18 @@ impl RuleStatistics {
                     total.seconds += latency.seconds;
                 }
                 None => self.latencies.push(latency.clone()),
+            }
+        }
+    }
+
+    /// Adds only the events that matched its steps, or could not be used.
+    pub(super) fn add_matches(&mut self, rule: &Rule, other: &Self) {
+        self.errors += other.errors;
+        self.last_error = other.last_error.clone().or(self.last_error.take());
+        for (_, (step, count)) in rule.steps.iter().zip(&other.matches).filter(|(step, _)| step.trigger.is_some()) {
+            match self.matches.iter_mut().find(|(name, _)| name == step) {
+                Some((_, total)) => *total += count,
+                None => self.matches.push((step.clone(), *count)),
             }
         }
     }

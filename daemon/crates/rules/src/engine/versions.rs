@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use weir_schemas::Time;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::family::Role;
 use super::statistics::RuleStatistics;
 use super::{Engine, route};
 use crate::rule::Opening;
@@ -22,6 +24,7 @@ pub struct Version {
     pub until: Time,
     /// Shared by all versions of a rule, so that one case never has an instance in two.
     pub seed: u64,
+    pub role: Role,
     /// The length of its chain of `started_by` rules.
     pub depth: usize,
     /// Its instances, in any phase.
@@ -35,7 +38,17 @@ impl Version {
     pub fn new(rule: Arc<Rule>, after: Time, until: Time) -> Self {
         let seed = xxh3_64(rule.name.as_bytes());
         let statistics = RuleStatistics::new(&rule);
-        Self { rule, after, until, seed, depth: 0, instances: 0, children: Vec::new(), statistics }
+        Self { rule, after, until, seed, role: Role::Single, depth: 0, instances: 0, children: Vec::new(), statistics }
+    }
+
+    pub fn with_role(self, role: Role) -> Self {
+        let seed = if let Role::Common { family, .. } = role { family } else { self.seed };
+        Self { role, seed, ..self }
+    }
+
+    /// Whether an event at `time` may concern it.
+    pub fn is_in_use_at(&self, time: Time) -> bool {
+        self.instances > 0 || self.is_in_force_at(time)
     }
 
     /// Whether an instance that opens at `time` follows this version.
@@ -63,7 +76,9 @@ impl Engine {
             }
         }
         self.drop_old_versions();
+        self.form_families();
         self.link_versions(&rules);
+        self.link_families();
         self.routes = route::Routes::new(&self.versions);
         self.rules = rules;
         self.plan_slots(self.now);
@@ -72,9 +87,22 @@ impl Engine {
     /// The figures of each rule, over all its versions.
     pub fn statistics(&self) -> Vec<RuleStatistics> {
         let mut totals = indexmap::IndexMap::new();
-        for Version { rule, statistics, .. } in &self.versions {
+        let mut common = HashMap::default();
+        for version in &self.versions {
+            if let Role::Common { family, .. } = version.role {
+                common.insert(family, &version.statistics);
+            }
+        }
+        for Version { rule, statistics, role, .. } in &self.versions {
             let empty = || RuleStatistics { rule: rule.name.clone(), ..RuleStatistics::default() };
-            totals.entry(&rule.name).or_insert_with(empty).add(rule, statistics);
+            let of_family = match role {
+                Role::Single => None,
+                Role::Member { family } => common.get(family),
+                Role::Common { .. } => continue,
+            };
+            let total = totals.entry(&rule.name).or_insert_with(empty);
+            total.add(rule, statistics);
+            of_family.into_iter().for_each(|common| total.add_matches(rule, common));
         }
         totals.into_values().collect()
     }
@@ -85,7 +113,16 @@ impl Engine {
         let is_kept = |(index, version): (usize, &Version)| {
             version.instances > 0 || (version.after < version.until && newer(index) < KEPT_VERSIONS)
         };
-        let kept: Vec<bool> = versions.iter().enumerate().map(is_kept).collect();
+        let mut kept: Vec<bool> = versions.iter().enumerate().map(is_kept).collect();
+        let mut families = HashSet::default();
+        for (version, kept) in versions.iter().zip(&mut kept) {
+            match version.role {
+                Role::Member { family } if *kept => _ = families.insert(family),
+                // It comes after its members.
+                Role::Common { family, .. } => *kept = version.instances > 0 || families.contains(&family),
+                _ => {}
+            }
+        }
         let mut renumbered = Vec::new();
         for (version, kept) in versions.into_iter().zip(kept) {
             renumbered.push(self.versions.len() as u32);

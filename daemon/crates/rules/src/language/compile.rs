@@ -35,6 +35,7 @@ impl RuleReader<'_> {
             name: self.text(name)?,
             file: file.clone(),
             line: self.line(name),
+            table: name.span().start,
             correlated: correlates || matches!(opening, Opening::Schedule(_)),
             opening,
             steps,

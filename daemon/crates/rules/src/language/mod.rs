@@ -8,6 +8,7 @@ mod reader;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use weir_expr::text::{self, TextError, composed, line_at, unknown};
 
@@ -63,6 +64,7 @@ impl RuleFile {
 
         let mut rules = Vec::new();
         let mut errors = Vec::new();
+        let mut expressions = HashMap::default();
         let unchanged = [toml::Table::new()];
         for (offset, document) in documents {
             let Some(name) = document.name.as_ref().filter(|name| !name.get_ref().trim().is_empty()) else {
@@ -73,7 +75,7 @@ impl RuleFile {
                 if errors.len() >= MAX_ERRORS {
                     break;
                 }
-                let mut reader = RuleReader::new(self, document, changes);
+                let mut reader = RuleReader::new(self, document, changes, &mut expressions);
                 rules.extend(reader.rule(self, name));
                 errors.append(&mut reader.errors);
             }

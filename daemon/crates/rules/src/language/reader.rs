@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use foldhash::HashMap;
 use jiff::civil;
 use serde_json::{Map, Value as Json};
 use weir_expr::Expr;
@@ -23,13 +24,20 @@ pub struct RuleReader<'a> {
     /// Variables that are read but not set, with their lines.
     pub inherits: Vec<(String, usize)>,
     filled_bytes: usize,
+    /// The file's expressions by their text, as `for_each` would have each compiled many times.
+    compiled: &'a mut HashMap<String, Expr>,
 }
 
 impl<'a> RuleReader<'a> {
     /// A reader under the rule's `params`, as changed by one of its `for_each` tables.
-    pub fn new(file: &'a RuleFile, document: &'a RuleDocument, changes: &toml::Table) -> Self {
+    pub fn new(
+        file: &'a RuleFile,
+        document: &'a RuleDocument,
+        changes: &toml::Table,
+        compiled: &'a mut HashMap<String, Expr>,
+    ) -> Self {
         let params = document.params.iter().chain(changes).map(|(name, value)| (name.clone(), json(value))).collect();
-        Self { file, document, params, errors: Vec::new(), inherits: Vec::new(), filled_bytes: 0 }
+        Self { file, document, params, errors: Vec::new(), inherits: Vec::new(), filled_bytes: 0, compiled }
     }
 
     pub fn line<T>(&self, at: &toml::Spanned<T>) -> usize {
@@ -107,7 +115,10 @@ impl<'a> RuleReader<'a> {
             self.error(text, "in an expression, write a parameter as `params.name` and not as `${name}`");
             return None;
         }
-        let expr: Expr = text.get_ref().parse().map_err(|error| self.error(text, error)).ok()?;
+        let source = text.get_ref();
+        let expr = self.compiled.get(source).cloned().map_or_else(|| source.parse(), Ok);
+        let expr = expr.map_err(|error| self.error(text, error)).ok()?;
+        self.compiled.insert(source.clone(), expr.clone());
         for name in expr.keys_of("params") {
             if !self.params.contains_key(name) {
                 self.unknown_parameter(text, name);

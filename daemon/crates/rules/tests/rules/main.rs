@@ -1,6 +1,7 @@
 //! The rule engine, through its public interface.
 
 mod clocks;
+mod families;
 mod faults;
 mod flows;
 mod lifetimes;
