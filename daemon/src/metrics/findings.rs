@@ -48,6 +48,8 @@ fn pushes(pushers: &[Pusher], scrape: &mut Scrape) {
     let help = "Changes of findings that the target has accepted.";
     scrape.counters("push_findings_total", help, ["target"], series(|status| status.sent));
     scrape.counters("push_failures_total", "Requests that failed.", ["target"], series(|status| status.failures));
+    let help = "Changes of findings that the target has refused for good.";
+    scrape.counters("push_set_aside_total", help, ["target"], series(|status| status.set_aside));
     let pending = targets.iter().map(|(name, status)| (name.clone(), status.pending as f64));
     scrape.gauges("push_pending_findings", "Findings that wait because requests failed.", ["target"], pending);
 }

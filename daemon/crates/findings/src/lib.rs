@@ -7,4 +7,4 @@ mod push;
 mod store;
 
 pub use push::{Protocol, PushStatus, Pusher, Target, TargetError};
-pub use store::{FindingCounts, FindingStore, FindingStoreError, FindingsUpdate, Query, Reader};
+pub use store::{FindingCounts, FindingStore, FindingStoreError, FindingsUpdate, Query, Reader, Reported};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 use ureq::Agent;
-use ureq::http::{HeaderValue, Uri};
+use ureq::http::{HeaderValue, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 use weir_schemas::{Finding, FindingStatus, Time};
 
@@ -30,6 +30,20 @@ pub enum TargetError {
     /// The token cannot go in a header.
     #[error("the token holds a line break or another character that a header cannot")]
     Token,
+}
+
+/// Why a request was not accepted.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum SendError {
+    /// The receiver takes no body of this size.
+    #[error("it answered {}", StatusCode::PAYLOAD_TOO_LARGE)]
+    TooLarge,
+    /// It objects to the body, either to one finding or to any.
+    #[error("it answered {0}")]
+    Invalid(StatusCode),
+    /// Anything that is no fault of the findings.
+    #[error("{0}")]
+    Unavailable(String),
 }
 
 /// Where findings are pushed.
@@ -65,8 +79,8 @@ impl Target {
         })
     }
 
-    /// Sends `findings` in one request. An error says why they were not accepted.
-    pub(super) fn send(&self, findings: &[Finding], now: Time) -> Result<(), String> {
+    /// Sends `findings` in one request.
+    pub(super) fn send(&self, findings: &[Finding], now: Time) -> Result<(), SendError> {
         let body = match self.protocol {
             Protocol::Webhook => json!({ "findings": findings }),
             Protocol::Alertmanager(_) => findings.iter().map(|finding| alert(finding, now)).collect(),
@@ -75,11 +89,15 @@ impl Target {
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        match request.send(body.to_string()) {
-            Ok(response) if response.status().is_success() => Ok(()),
-            Ok(response) => Err(format!("it answered {}", response.status())),
-            Err(ureq::Error::BadUri(_)) => Err(TargetError::Url.to_string()),
-            Err(error) => Err(error.to_string()),
+        match request.send(body.to_string()).map(|response| response.status()) {
+            Ok(status) if status.is_success() => Ok(()),
+            Ok(StatusCode::PAYLOAD_TOO_LARGE) => Err(SendError::TooLarge),
+            Ok(status @ (StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY)) => {
+                Err(SendError::Invalid(status))
+            }
+            Ok(status) => Err(SendError::Unavailable(format!("it answered {status}"))),
+            Err(ureq::Error::BadUri(_)) => Err(SendError::Unavailable(TargetError::Url.to_string())),
+            Err(error) => Err(SendError::Unavailable(error.to_string())),
         }
     }
 }

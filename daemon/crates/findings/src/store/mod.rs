@@ -10,7 +10,10 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use read::{Query, Reader};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use weir_order::Instance;
 use weir_schemas::{FindingKind, FindingStatus, Time};
 pub use write::FindingsUpdate;
 use write::Writer;
@@ -39,6 +42,15 @@ pub struct FindingCounts {
     pub last_change: i64,
     /// Grows whenever anything is written.
     pub revision: u64,
+}
+
+/// How far a stream has come. It outlasts the stream's checkpoints.
+#[derive(Clone, Copy, Debug)]
+pub struct Reported<N> {
+    /// The findings of the entries of the event log before this one have been stored.
+    pub position: u64,
+    /// What tells the stream which findings of later entries are news.
+    pub news: N,
 }
 
 /// A durable, bounded store of findings. Past its limit it drops those that changed longest ago.
@@ -79,6 +91,44 @@ impl FindingStore {
         self.write(|writer| updates.iter().try_for_each(|update| writer.record(stream, update, now)))
     }
 
+    /// How far `stream` has come, if it has ever run.
+    pub fn reported<N: DeserializeOwned>(&self, stream: &str) -> Result<Option<Reported<N>>, FindingStoreError> {
+        let sql = "SELECT position, news FROM streams WHERE name = ?";
+        let row = lock(&self.connection).query_row(sql, [stream], |row| <(i64, String)>::try_from(row));
+        let Some((position, news)) = row.optional().at(&self.path)? else { return Ok(None) };
+        Ok(Some(Reported { position: position.cast_unsigned(), news: serde_json::from_str(&news).at(&self.path)? }))
+    }
+
+    /// Notes how far `stream` has come, unless it has been further.
+    pub fn set_reported(&self, stream: &str, reported: &Reported<impl Serialize>) -> Result<(), FindingStoreError> {
+        let sql = "INSERT INTO streams VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET position = ?2, news = ?3 WHERE position < ?2";
+        let news = serde_json::to_string(&reported.news).at(&self.path)?;
+        lock(&self.connection)
+            .execute(sql, params![stream, reported.position.cast_signed(), news])
+            .map(drop)
+            .at(&self.path)
+    }
+
+    /// The instances that have a standing finding of `stream`.
+    pub fn instances(&self, stream: &str) -> Result<Vec<Instance>, FindingStoreError> {
+        let sql = r#"SELECT DISTINCT process, "case" FROM findings WHERE stream = ? AND status != 'withdrawn'"#;
+        let connection = lock(&self.connection);
+        let mut select = connection.prepare(sql).at(&self.path)?;
+        let rows = select.query_map([stream], |row| Ok(Instance { process: row.get(0)?, case: row.get(1)? }));
+        rows.and_then(Iterator::collect).at(&self.path)
+    }
+
+    /// Has no recomputation withdraw the findings up to `until` of `instances`, whose first events history has dropped.
+    pub fn exempt_from_recompute(
+        &self,
+        stream: &str,
+        instances: &[Instance],
+        until: Time,
+    ) -> Result<(), FindingStoreError> {
+        self.write(|writer| instances.iter().try_for_each(|instance| writer.exempt(stream, instance, until)))
+    }
+
     /// Prepares for a stream that starts again from the beginning of history. Until [`Self::end_recompute`], what it
     /// finds again is not pushed again.
     pub fn begin_recompute(&self, stream: &str) -> Result<(), FindingStoreError> {
@@ -86,8 +136,12 @@ impl FindingStore {
     }
 
     /// Withdraws the stream's findings from `since` on that the recomputation, now at `position`, did not find again.
+    /// Those whose status it has changed are pushed.
     pub fn end_recompute(&self, stream: &str, since: Time, position: u64) -> Result<(), FindingStoreError> {
-        self.write(|writer| writer.withdraw_unconfirmed(stream, since, position))
+        self.write(|writer| {
+            writer.withdraw_unconfirmed(stream, since, position)?;
+            writer.announce_recomputed(stream)
+        })
     }
 
     /// The last change that `target` has accepted. A new target starts with the next change.
@@ -151,6 +205,9 @@ fn create(path: &Path) -> rusqlite::Result<(Connection, u32)> {
         connection.execute_batch(&format!("BEGIN; {} COMMIT", include_str!("schema.sql")))?;
     }
     let version = version()?;
+    if version == FORMAT_VERSION {
+        connection.execute_batch(include_str!("streams.sql"))?;
+    }
     Ok((connection, version))
 }
 

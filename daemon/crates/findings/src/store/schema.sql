@@ -12,7 +12,8 @@ CREATE TABLE findings (
     message TEXT NOT NULL,
     process TEXT,
     stream TEXT NOT NULL,
-    -- The entry of the event log that last wrote it, or -1 while its stream is being recomputed.
+    -- The entry of the event log that last wrote it, -1 while its stream is being recomputed, or -2 if it
+    -- cannot be recomputed.
     position INTEGER NOT NULL,
     -- The wall-clock time at which it last opened as news. Null for a finding that is not pushed.
     announced INTEGER

@@ -11,6 +11,8 @@ use super::row::FindingRow;
 
 /// The position of a finding that a recomputation has not found again yet.
 const UNCONFIRMED: i64 = -1;
+/// That of one which no recomputation could find again.
+const EXEMPT: i64 = -2;
 
 /// What a stream concluded from one entry of the event log.
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ pub struct FindingsUpdate {
     pub history_from: u64,
     /// The findings, and the instances that were replayed.
     pub outcome: Outcome,
-    /// Only findings from this time on are news, to be pushed. `None` in a recomputation, where no change is news.
+    /// Only findings from this time on are news, to be pushed. `None` where a recomputation goes over old ground.
     pub news_from: Option<Time>,
 }
 
@@ -48,9 +50,35 @@ impl Writer<'_> {
         latest.try_for_each(|(_, finding)| self.upsert(stream, finding, update, now))
     }
 
+    pub fn exempt(&mut self, stream: &str, instance: &Instance, until: Time) -> rusqlite::Result<()> {
+        let sql = r#"UPDATE findings SET position = ? WHERE "case" = ? AND process IS ? AND stream = ? AND time <= ?"#;
+        let values = params![EXEMPT, instance.case, instance.process, stream, until.0];
+        self.connection.prepare_cached(sql)?.execute(values).map(drop)
+    }
+
     pub fn mark_unconfirmed(&mut self, stream: &str) -> rusqlite::Result<()> {
-        let sql = "UPDATE findings SET position = ? WHERE stream = ?";
-        self.connection.execute(sql, params![UNCONFIRMED, stream]).map(drop)
+        let reported = "UPDATE streams SET position = max(position, ifnull(
+                        (SELECT max(position) FROM findings WHERE stream = ?1), 0)) WHERE name = ?1";
+        self.connection.execute(reported, [stream])?;
+        let remember = "INSERT OR IGNORE INTO announced_before
+                        SELECT stream, id, change, iif(change > (SELECT min(delivered) FROM targets), NULL, status)
+                        FROM findings WHERE stream = ? AND announced IS NOT NULL";
+        self.connection.execute(remember, [stream])?;
+        let sql = "UPDATE findings SET position = ? WHERE stream = ? AND position != ?";
+        self.connection.execute(sql, params![UNCONFIRMED, stream, EXEMPT]).map(drop)
+    }
+
+    /// Makes news of the findings whose status a recomputation has changed in silence.
+    pub fn announce_recomputed(&mut self, stream: &str) -> rusqlite::Result<()> {
+        let changed = "SELECT change FROM announced_before AS before JOIN findings USING (stream, id, change)
+                       WHERE stream = ? AND before.status IS NOT findings.status ORDER BY change";
+        let mut select = self.connection.prepare(changed)?;
+        let changes: Vec<i64> = select.query_map([stream], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let mut renumber = self.connection.prepare("UPDATE findings SET change = ? WHERE change = ?")?;
+        for change in changes {
+            renumber.execute([self.next_change(), change])?;
+        }
+        self.connection.execute("DELETE FROM announced_before WHERE stream = ?", [stream]).map(drop)
     }
 
     pub fn withdraw_unconfirmed(&mut self, stream: &str, since: Time, position: u64) -> rusqlite::Result<()> {
