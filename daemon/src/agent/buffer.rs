@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use weir_decode::agent_protocol::{Chunk, Item};
-use weir_decode::{Decoded, Reason, Reject};
+use weir_decode::{Decoded, Reason, Reject, Rereading};
 use weir_sources::Positions;
 
 const FORMAT_VERSION: i64 = 1;
@@ -24,6 +24,8 @@ pub struct Buffer {
     chunks_made: u64,
     open: Vec<Box<RawValue>>,
     open_bytes: usize,
+    /// That of the open chunk.
+    rereading: Option<Rereading>,
     bytes: u64,
 }
 
@@ -49,7 +51,15 @@ impl Buffer {
         let bytes: i64 =
             database
                 .query_row("select coalesce(sum(length(cast(json as blob))), 0) from parcels", [], |row| row.get(0))?;
-        Ok(Self { database, run, chunks_made: 0, open: Vec::new(), open_bytes: 0, bytes: bytes.unsigned_abs() })
+        Ok(Self {
+            database,
+            run,
+            chunks_made: 0,
+            open: Vec::new(),
+            open_bytes: 0,
+            rereading: None,
+            bytes: bytes.unsigned_abs(),
+        })
     }
 
     /// The size of the chunks.
@@ -76,6 +86,15 @@ impl Buffer {
                 .prepare_cached("delete from positions where source = ?1 and key = ?2")?
                 .execute([source, key])?,
         };
+        Ok(())
+    }
+
+    /// Says whether the records that follow may have been added before.
+    pub fn set_rereading(&mut self, rereading: Option<Rereading>) -> Result<()> {
+        if rereading != self.rereading {
+            self.close_chunk()?;
+            self.rereading = rereading;
+        }
         Ok(())
     }
 
@@ -142,7 +161,8 @@ impl Buffer {
         }
         self.chunks_made += 1;
         self.open_bytes = 0;
-        let chunk = Chunk { run: self.run.clone(), number: self.chunks_made, items: std::mem::take(&mut self.open) };
+        let items = std::mem::take(&mut self.open);
+        let chunk = Chunk { run: self.run.clone(), number: self.chunks_made, items, rereading: self.rereading.clone() };
         let json = serde_json::to_string(&chunk)?;
         self.bytes += json.len() as u64;
         self.database.prepare_cached("insert into parcels (json) values (?1)")?.execute([json])?;

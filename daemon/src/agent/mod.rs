@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use weir_decode::Rereading;
 use weir_decode::agent_protocol::Item;
 use weir_runtime::clock;
 use weir_runtime::sync::Locked;
@@ -137,8 +138,10 @@ impl State {
                 // The source has logged it. One that left no copy is followed by a gap.
                 SourceReport::Truncation => {}
                 SourceReport::Delivery(delivery) => {
-                    let Delivery { input, decoded, positions, on_commit, .. } = *delivery;
+                    let Delivery { input, decoded, positions, rereading, on_commit, .. } = *delivery;
                     self.sources.set_state(&source, &input, InputState::Reading, now);
+                    let of_source = |own: Rereading| Rereading { key: format!("{source} {}", own.key), ..own };
+                    self.buffer.set_rereading(rereading.map(of_source))?;
                     self.buffer.add_records(&input, decoded)?;
                     positions
                         .into_iter()

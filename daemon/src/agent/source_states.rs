@@ -75,7 +75,7 @@ fn known_at_end(state: &InputState, now: Time) -> Option<Time> {
     match state {
         InputState::AtEnd => Some(now),
         InputState::WasAtEnd(then) => Some(*then),
-        InputState::Reading | InputState::Unreachable(_) => None,
+        InputState::Reading | InputState::Withheld | InputState::Unreachable(_) => None,
     }
 }
 

@@ -46,8 +46,10 @@ impl AgentReceiver {
         let arrived = Instant::now();
         let as_of = clock::now().plus(-i64::from(age_micros));
         let mut contact = self.contact.locked();
-        let (mut delivery, gaps) = unpack(chunks, &contact.taken).map_err(ApiError::bad_request)?;
-        if !delivery.positions.is_empty() {
+        let mut chunks: Vec<Chunk<Item<'_>>> = chunks;
+        chunks.retain(|chunk| contact.taken.get(&chunk.run).and_then(Value::as_u64) < Some(chunk.number));
+        let deliveries = chunks.chunk_by_mut(|a, b| a.rereading == b.rereading).map(unpack);
+        for (mut delivery, gaps) in deliveries.collect::<anyhow::Result<Vec<_>>>().map_err(ApiError::bad_request)? {
             self.report(inbox, &mut contact, InputState::Reading, backlog).map_err(ApiError::stopping)?;
             let mut taken = contact.taken.clone();
             taken.extend(delivery.positions.iter().filter_map(|(run, number)| Some((run.clone(), number.clone()?))));
@@ -100,16 +102,16 @@ impl AgentReceiver {
     }
 }
 
-/// The chunks that have not been `taken` as one delivery, and the gaps that they tell of.
-fn unpack(chunks: Vec<Chunk<Item<'_>>>, taken: &Positions) -> anyhow::Result<(Delivery, Vec<String>)> {
+/// Chunks of one reading as one delivery, and the gaps that they tell of.
+fn unpack(chunks: &mut [Chunk<Item<'_>>]) -> anyhow::Result<(Delivery, Vec<String>)> {
+    let rereading = chunks.first().and_then(|chunk| chunk.rereading.clone());
     let mut events = EventsBuilder::default();
     let mut decoded = Decoded::default();
     let mut positions = Vec::new();
     let mut gaps = Vec::new();
-    let is_new = |chunk: &Chunk<_>| taken.get(&chunk.run).and_then(Value::as_u64) < Some(chunk.number);
-    for Chunk { run, number, items } in chunks.into_iter().filter(is_new) {
-        positions.push((run, Some(number.into())));
-        for item in items {
+    for Chunk { run, number, items, .. } in chunks {
+        positions.push((run.clone(), Some((*number).into())));
+        for item in items.drain(..) {
             match item {
                 Item::Event(event) => event.add_to(&mut events).map_err(anyhow::Error::msg)?,
                 Item::Reject { position, reason, message, record } => {
@@ -121,5 +123,5 @@ fn unpack(chunks: Vec<Chunk<Item<'_>>>, taken: &Positions) -> anyhow::Result<(De
         }
     }
     decoded.events = events.finish();
-    Ok((Delivery { input: INPUT.into(), decoded, positions, ..Delivery::default() }, gaps))
+    Ok((Delivery { input: INPUT.into(), decoded, positions, rereading, ..Delivery::default() }, gaps))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use weir_schemas::{Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
 
-use crate::{Reason, Reject};
+use crate::{Reason, Reject, Rereading};
 
 /// The body of a request. With no chunks it is a heartbeat.
 #[derive(Serialize, Deserialize)]
@@ -48,6 +48,9 @@ pub struct Chunk<I> {
     pub number: u64,
     /// What it holds.
     pub items: Vec<I>,
+    /// Set if its events may have been sent before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rereading: Option<Rereading>,
 }
 
 /// What became of some records.

@@ -45,3 +45,12 @@ weir_schemas::words! {
         Future = "future",
     }
 }
+
+/// One reading of a file that replaces or copies another, and so may repeat its events.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Rereading {
+    /// Tells it from any other reading of the same source.
+    pub key: String,
+    /// The newest event that it may repeat.
+    pub until: weir_schemas::Time,
+}

@@ -80,7 +80,7 @@ impl Decoder {
     }
 
     /// A decoder with the same settings and a memory of its own, for looking ahead.
-    pub(crate) fn detached(&self) -> Self {
+    pub fn detached(&self) -> Self {
         let Settings { mapping, times, overrides, .. } = &*self.0;
         let mapping = mapping.clone();
         let times = times.clone();

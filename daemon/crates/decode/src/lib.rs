@@ -17,7 +17,7 @@ mod scan;
 mod tests;
 mod time;
 
-pub use decoded::{Decoded, Reason, Reject};
+pub use decoded::{Decoded, Reason, Reject, Rereading};
 pub use decoder::Decoder;
 pub use error::{DecodeError, quoted};
 pub use format::{Cursor, DocumentFormat, HEAD_BYTES, Layout, LineLayout, Sample, is_plain, plain};

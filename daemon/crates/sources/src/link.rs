@@ -11,7 +11,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, TryRecvError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use weir_decode::{Decoded, Decoder};
+use weir_decode::{Decoded, Decoder, Rereading};
 use weir_schemas::Time;
 
 use super::StartAt;
@@ -111,6 +111,8 @@ pub struct Delivery {
     pub positions: Vec<(String, Option<serde_json::Value>)>,
     /// Whether these were already stored when the input was first seen, and so may be in any order.
     pub backfill: bool,
+    /// Set if some of the events may have been delivered before.
+    pub rereading: Option<Rereading>,
     /// Called once the records are durable, and dropped uncalled if they never become so.
     pub on_commit: Option<Box<dyn FnOnce() + Send>>,
 }
@@ -125,6 +127,8 @@ pub enum InputState {
     /// It was at its end when it was last polled, at this time. An outage since then would not have been noticed
     /// yet, so it counts as idle only up to that time.
     WasAtEnd(Time),
+    /// It has records that may not be read yet, as behind an open transaction. This is not silence either.
+    Withheld,
     /// It cannot be reached, for the given reason. This is never taken for silence.
     Unreachable(String),
 }

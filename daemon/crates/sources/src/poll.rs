@@ -47,7 +47,7 @@ pub(super) fn run(poller: impl Poll, input: &str, every: Duration, link: &Link) 
                 if !positions.is_empty() || !decoded.events.is_empty() || !decoded.rejects.is_empty() {
                     let input = input.into();
                     let backfill = !caught_up;
-                    link.deliver(Delivery { input, decoded, positions, backfill, on_commit: None })?;
+                    link.deliver(Delivery { input, decoded, positions, backfill, ..Delivery::default() })?;
                 }
                 if more {
                     continue;

@@ -1,5 +1,6 @@
 //! The database source: a query that is polled, with a cursor among the positions.
 
+mod connection_string;
 mod postgresql;
 mod sqlite;
 #[cfg(test)]
@@ -34,7 +35,7 @@ const PAUSE: Duration = Duration::from_millis(250);
 pub struct DatabaseSettings {
     /// A SQLite file, which is opened read-only.
     pub sqlite: Option<PathBuf>,
-    /// A PostgreSQL server, such as `"host=db user=weir dbname=payments sslmode=require"` or a `postgresql://` URL.
+    /// A PostgreSQL server, such as `"host=db user=weir dbname=payments sslmode=verify-full"` or a `postgresql://` URL.
     pub postgres: Option<Hidden>,
     /// The password for `postgres`.
     pub password: Option<Secret>,
@@ -54,6 +55,9 @@ pub struct DatabaseSettings {
     /// How long after a row another with a lower cursor may still begin to be written.
     #[serde(default = "default_settle")]
     pub settle: Period,
+    /// What the certificates that `postgres` names are relative to.
+    #[serde(skip)]
+    pub folder: PathBuf,
 }
 
 fn default_start() -> Value {
@@ -113,7 +117,9 @@ fn open(settings: &DatabaseSettings) -> Result<Box<dyn Database>, SettingsError>
     };
     match (&settings.sqlite, &settings.postgres) {
         (Some(path), None) => Ok(Box::new(Sqlite::new(path.clone(), query))),
-        (None, Some(server)) => Ok(Box::new(Postgres::new(&server.0, settings.password.as_ref(), query)?)),
+        (None, Some(server)) => {
+            Ok(Box::new(Postgres::new(&server.0, &settings.folder, settings.password.as_ref(), query)?))
+        }
         _ => Err(SettingsError("give one of `sqlite` and `postgres`".into())),
     }
 }

@@ -1,22 +1,21 @@
 //! Queries to a PostgreSQL server.
 
 use std::error::Error;
+use std::path::Path;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
-use postgres::config::SslMode;
 use postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use postgres::{Client, Config};
 use postgres_openssl::MakeTlsConnector;
 use serde_json::Value;
 
 use super::window::Writers;
-use super::{Database, Query, Row, Selection};
+use super::{Database, Query, Row, Selection, connection_string};
 use crate::{Secret, SettingsError};
 
-const SESSION: &str =
-    "set default_transaction_read_only = on; set statement_timeout = '60s'; set extra_float_digits = 3";
+/// A pooler may hand the connection to the application next, so nothing that is set may outlast the transaction.
+const BEGIN: &str = "begin read only; set local statement_timeout = '60s'; set local extra_float_digits = 3";
 /// Every transaction that has written holds a lock on its own id, and any user may see those.
 const WRITERS: &str = "select transactionid::text from pg_locks where locktype = 'transactionid' and granted";
 
@@ -28,14 +27,13 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) fn new(server: &str, password: Option<&Secret>, query: Query) -> Result<Self, SettingsError> {
-        // The parser's own message could quote part of a password.
-        let mut config: Config = server.parse().map_err(|_| {
-            SettingsError(
-                "postgres: this is no connection string such as \"host=db user=weir dbname=payments sslmode=require\""
-                    .into(),
-            )
-        })?;
+    pub(super) fn new(
+        server: &str,
+        folder: &Path,
+        password: Option<&Secret>,
+        query: Query,
+    ) -> Result<Self, SettingsError> {
+        let (mut config, tls) = connection_string::parse(server, folder)?;
         if let Some(password) = password {
             config.password(password.reveal("password")?);
         }
@@ -43,30 +41,22 @@ impl Postgres {
             config.connect_timeout(Duration::from_secs(10));
         }
         config.keepalives_idle(Duration::from_secs(30)).application_name("weir");
-        // `prefer` would fall back to plain text anyway, so checking the certificate would only keep out honest servers.
-        let mut tls =
-            SslConnector::builder(SslMethod::tls()).map_err(|error| SettingsError(format!("postgres: {error}")))?;
-        if config.get_ssl_mode() == SslMode::Prefer {
-            tls.set_verify(SslVerifyMode::NONE);
-        }
-        let tls = MakeTlsConnector::new(tls.build());
         Ok(Self { config, tls, query, client: None })
     }
 
-    fn ask(&mut self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<postgres::Row>, String> {
+    /// Runs an unnamed statement in a transaction of its own.
+    fn ask(&mut self, sql: &str, parameters: &[Literal]) -> Result<Vec<postgres::Row>, postgres::Error> {
         let mut client = match self.client.take() {
             Some(client) => client,
-            None => self.connect().map_err(|error| explain(&error))?,
+            None => self.config.connect(self.tls.clone())?,
         };
-        let rows = client.query(sql, parameters).map_err(|error| explain(&error))?;
+        let parameters = Vec::from_iter(parameters.iter().map(|text| (text as &(dyn ToSql + Sync), Type::UNKNOWN)));
+        let rows = client.batch_execute(BEGIN).and_then(|()| client.query_typed(sql, &parameters));
+        let ended = client.batch_execute("rollback");
+        let rows = rows?;
+        ended?;
         self.client = Some(client);
         Ok(rows)
-    }
-
-    fn connect(&self) -> Result<Client, postgres::Error> {
-        let mut client = self.config.connect(self.tls.clone())?;
-        client.batch_execute(SESSION)?;
-        Ok(client)
     }
 }
 
@@ -76,12 +66,12 @@ impl Database for Postgres {
         let (sql, values) = self.query.sql(&columns, selection);
         let literal = |value: &Value| Literal(value.as_str().map_or_else(|| value.to_string(), String::from));
         let literals = Vec::from_iter(values.into_iter().map(literal));
-        let rows = self.ask(&sql, &Vec::from_iter(literals.iter().map(|literal| literal as &(dyn ToSql + Sync))))?;
+        let rows = self.ask(&sql, &literals).map_err(|error| explain(&error))?;
         Ok(rows.iter().map(|row| Row { cursor: row.get::<_, Option<String>>(0).into(), json: row.get(1) }).collect())
     }
 
     fn writers(&mut self) -> Result<Writers, String> {
-        Ok(self.ask(WRITERS, &[])?.iter().map(|row| row.get(0)).collect())
+        Ok(self.ask(WRITERS, &[]).map_err(|error| explain(&error))?.iter().map(|row| row.get(0)).collect())
     }
 }
 

@@ -1,13 +1,16 @@
 //! Queries to a SQLite file.
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::types::{Value as Sql, ValueRef};
-use rusqlite::{Connection, OpenFlags, params_from_iter};
+use rusqlite::{Connection, ErrorCode, OpenFlags, params_from_iter};
 use serde_json::{Map, Value};
 
 use super::window::Writers;
 use super::{Database, Query, Row, Selection};
+use crate::files::Stamp;
 
 pub(super) struct Sqlite {
     path: PathBuf,
@@ -20,8 +23,32 @@ impl Sqlite {
     }
 
     /// Opens the file each time, which is cheap, so that it is not missed when the file is replaced.
-    fn query(&self, selection: Selection<'_>) -> rusqlite::Result<Vec<Row>> {
-        let connection = Connection::open_with_flags(&self.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    fn open_and_query(&self, selection: Selection<'_>) -> rusqlite::Result<Vec<Row>> {
+        let open =
+            |name| Connection::open_with_flags(name, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI);
+        let path = std::path::absolute(&self.path).unwrap_or_default();
+        let uri = format!("file:{}", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+        let ask = || open(uri.clone()).and_then(|connection| self.query(&connection, selection));
+        match ask() {
+            Err(error) if matches!(error.sqlite_error_code(), Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)) => {
+                // A file in WAL mode needs its log beside it, which a reader cannot make in a read-only folder. With no
+                // log it is whole by itself, and can be read without locks as long as no writer turns up meanwhile.
+                let Some(before) = self.stamp_if_closed() else { return ask() };
+                let rows = open(format!("{uri}?immutable=1")).and_then(|connection| self.query(&connection, selection));
+                if self.stamp_if_closed() == Some(before) { rows } else { ask() }
+            }
+            answer => answer,
+        }
+    }
+
+    /// The state of the file, if no writer has a log or a journal beside it.
+    fn stamp_if_closed(&self) -> Option<Stamp> {
+        let file = self.path.canonicalize().ok()?;
+        let exists_with = |suffix| PathBuf::from(OsString::from_iter([file.as_os_str(), OsStr::new(suffix)])).exists();
+        Stamp::at(&file).filter(|_| !exists_with("-wal") && !exists_with("-journal"))
+    }
+
+    fn query(&self, connection: &Connection, selection: Selection<'_>) -> rusqlite::Result<Vec<Row>> {
         let (sql, values) = self.query.sql(&format!("{}, q.*", self.query.cursor), selection);
         let mut statement = connection.prepare(&sql)?;
         let columns: Vec<String> = statement.column_names().map(String::from).collect();
@@ -37,7 +64,7 @@ impl Sqlite {
 
 impl Database for Sqlite {
     fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String> {
-        self.query(selection).map_err(|error| match error {
+        self.open_and_query(selection).map_err(|error| match error {
             // Its own text would quote the statement with what was put around it.
             rusqlite::Error::SqlInputError { msg, .. } => format!("{}: {msg}", self.path.display()),
             error => format!("{}: {error}", self.path.display()),

@@ -1,16 +1,19 @@
 //! One librdkafka consumer, and the requests that are made through it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{ClientContext, Message, Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
+use weir_schemas::Time;
 
-use super::position::{RecordHash, TopicMetadata, TopicPosition};
+use super::position::{RecordHash, Reread, TopicMetadata, TopicPosition};
 use super::settings::ConnectionConfig;
 use crate::{SourceError, StartAt, Stopped, now};
 
@@ -64,18 +67,33 @@ pub(super) enum Polled<'a> {
 
 pub(super) struct Client {
     pub(super) consumer: BaseConsumer<Listener>,
+    /// It reads nothing. Unlike the consumer, it is told where a partition ends with its open transactions.
+    observer: Option<Box<Self>>,
 }
 
 impl Client {
-    pub(super) fn connect(connection: &Arc<ConnectionConfig>) -> Result<Self, TopicError> {
+    /// One that can read a topic.
+    pub(super) fn for_reading(connection: &Arc<ConnectionConfig>) -> Result<Self, TopicError> {
+        let mut config = connection.config.clone();
+        config.set("isolation.level", "read_uncommitted").remove("group.id");
+        let observer = Self::with(&config, connection)?;
         let mut config = connection.config.clone();
         let debug = config.get("debug").map_or("topic".into(), |wanted| format!("{wanted},topic"));
         config.set("debug", debug).set_log_level(RDKafkaLogLevel::Debug);
-        let listener =
-            Listener { connection: connection.clone(), last_error: Mutex::default(), new_topic_id: false.into() };
-        let consumer =
-            config.create_with_context(listener).map_err(|error| TopicError::Transient(connection.explain(&error)))?;
-        Ok(Self { consumer })
+        Ok(Self { observer: Some(observer.into()), ..Self::with(&config, connection)? })
+    }
+
+    /// One that can commit offsets.
+    pub(super) fn for_group(connection: &Arc<ConnectionConfig>) -> Result<Self, TopicError> {
+        Self::with(&connection.config, connection)
+    }
+
+    fn with(config: &ClientConfig, connection: &Arc<ConnectionConfig>) -> Result<Self, TopicError> {
+        let consumer = config.create_with_context(Listener::new(connection));
+        Ok(Self {
+            consumer: consumer.map_err(|error| TopicError::Transient(connection.explain(&error)))?,
+            observer: None,
+        })
     }
 
     /// Closes on another thread, as that can take long while the broker is down.
@@ -87,9 +105,28 @@ impl Client {
         let asked = now();
         let count = self.partitions(topic, TIMEOUT)?;
         let starts = self.offsets(topic, count, StartAt::Earliest)?;
+        let high_watermarks = self.high_watermarks(topic, count, TIMEOUT)?;
         let ends = self.offsets(topic, count, StartAt::Latest)?;
         let ranges = starts.into_iter().zip(ends).map(|(start, end)| start..end).collect();
-        Ok(TopicMetadata { asked, cluster: self.consumer.client().fetch_cluster_id(TIMEOUT), ranges })
+        Ok(TopicMetadata { asked, cluster: self.consumer.client().fetch_cluster_id(TIMEOUT), ranges, high_watermarks })
+    }
+
+    /// Where each of the first `count` partitions ends, open transactions included.
+    pub(super) fn high_watermarks(&self, topic: &str, count: usize, wait: Duration) -> Result<Vec<i64>, TopicError> {
+        let observer = self.observer.as_deref().unwrap_or(self);
+        // This only keeps its queue of events from growing.
+        self.observer.iter().for_each(|observer| while observer.consumer.poll(Duration::ZERO).is_some() {});
+        observer.look_up(topic, count, Offset::End, wait)
+    }
+
+    /// Whether the topic is compacted, if the broker will say.
+    pub(super) fn is_compacted(&self, topic: &str) -> Option<bool> {
+        let connection = &self.consumer.context().connection;
+        let admin: AdminClient<Listener> = connection.config.create_with_context(Listener::new(connection)).ok()?;
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
+        let answer = futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options));
+        std::thread::spawn(move || drop(admin));
+        Some(answer.ok()?.pop()?.ok()?.get("cleanup.policy")?.value.as_ref()?.contains("compact"))
     }
 
     pub(super) fn partitions(&self, topic: &str, timeout: Duration) -> Result<usize, TopicError> {
@@ -152,13 +189,15 @@ impl Client {
 
     #[inline]
     pub(super) fn poll(&self, wait: Duration) -> Result<Polled<'_>, TopicError> {
-        use RDKafkaErrorCode::{AutoOffsetReset, BrokerTransportFailure, Resolve};
+        use RDKafkaErrorCode::{AutoOffsetReset, BrokerTransportFailure, GroupAuthorizationFailed, Resolve};
         match self.consumer.poll(wait) {
             None => Ok(Polled::Nothing),
             Some(Ok(message)) => Ok(Polled::Record(message)),
             Some(Err(KafkaError::PartitionEOF(partition))) => Ok(Polled::End(partition as usize)),
             Some(Err(KafkaError::MessageConsumption(BrokerTransportFailure | Resolve))) => Ok(Polled::Disconnected),
             Some(Err(KafkaError::MessageConsumption(AutoOffsetReset))) => Err(TopicError::Changed),
+            // The group serves only lag monitors, but librdkafka asks for it all the same.
+            Some(Err(KafkaError::MessageConsumption(GroupAuthorizationFailed))) => Ok(Polled::Nothing),
             // librdkafka would go on past records that it cannot unpack, so every other error ends the session.
             Some(Err(error)) => Err(TopicError::Transient(self.reason(&error))),
         }
@@ -169,38 +208,63 @@ impl Client {
         self.consumer.context().new_topic_id.load(Ordering::Relaxed)
     }
 
-    /// Reads each partition's last record again, and says so if another stands in its place.
-    pub(super) fn reread(
+    /// Checks the positions against the records that the broker has, and rewinds the partitions that have lost some.
+    /// Gives a line for each of those.
+    pub(super) fn reconcile(
         &self,
-        topic_position: &TopicPosition,
+        topic_position: &mut TopicPosition,
         metadata: &TopicMetadata,
-    ) -> Result<Option<String>, TopicError> {
-        let mut open: Vec<_> = (topic_position.partitions.iter().zip(&metadata.ranges).enumerate())
-            .filter_map(|(partition, (position, range))| Some((partition, position.last_record_in(range)?.offset)))
-            .collect();
-        let topic = &topic_position.topic;
-        self.assign(topic, open.iter().copied())?;
+    ) -> Result<Vec<String>, TopicError> {
+        let topic = &topic_position.topic.clone();
+        let positions = &topic_position.partitions;
+        let mut reread = vec![Reread::default(); positions.len()];
+        self.reread(topic, positions.iter().map(|position| position.last), metadata, &mut reread)?;
+        let unconfirmed =
+            positions.iter().zip(&reread).map(|(position, last)| position.first.filter(|_| !last.is_confirmed));
+        self.reread(topic, Vec::from_iter(unconfirmed).into_iter(), metadata, &mut reread)?;
+        if let Some(evidence) = topic_position.replacement(metadata, &reread) {
+            return Err(TopicError::Replaced(evidence));
+        }
+        topic_position.rewind(metadata, &reread, |partition, written| {
+            let after = StartAt::Time(Time(written.saturating_add(1).saturating_mul(1000)));
+            Ok(self.offsets(topic, metadata.ranges.len(), after)?[partition])
+        })
+    }
+
+    /// Reads a record of each partition again. Compaction may have removed it, but never changes it.
+    fn reread(
+        &self,
+        topic: &str,
+        records: impl Iterator<Item = Option<RecordHash>>,
+        metadata: &TopicMetadata,
+        found: &mut [Reread],
+    ) -> Result<(), TopicError> {
+        let kept =
+            records.zip(&metadata.ranges).map(|(record, range)| record.filter(|record| range.contains(&record.offset)));
+        let mut open: BTreeMap<usize, RecordHash> =
+            kept.enumerate().filter_map(|(partition, record)| Some((partition, record?))).collect();
+        if open.is_empty() {
+            return Ok(());
+        }
+        self.assign(topic, open.iter().map(|(&partition, record)| (partition, record.offset)))?;
         let mut deadline = Instant::now() + TIMEOUT;
         while !open.is_empty() {
-            let partition = match self.poll(Duration::from_millis(100))? {
+            match self.poll(Duration::from_millis(100))? {
                 Polled::Record(message) => {
                     let partition = message.partition() as usize;
-                    if topic_position.partitions[partition].contradicts(RecordHash::of(&message)) {
-                        let offset = message.offset();
-                        return Ok(Some(format!(
-                            "offset {offset} of partition {partition} holds another record than before"
-                        )));
+                    match open.remove(&partition).filter(|record| record.offset == message.offset()) {
+                        Some(record) if record == RecordHash::of(&message) => found[partition].is_confirmed = true,
+                        Some(record) => found[partition].replaced_at = Some(record.offset),
+                        None => {}
                     }
-                    partition
                 }
-                Polled::End(partition) => partition,
+                Polled::End(partition) => drop(open.remove(&partition)),
                 _ if Instant::now() < deadline => continue,
                 _ => return Err(TopicError::Transient("the broker sends no records".into())),
-            };
-            open.retain(|&(other, _)| other != partition);
+            }
             deadline = Instant::now() + TIMEOUT;
         }
-        Ok(None)
+        Ok(())
     }
 
     fn transient_error(&self, error: &KafkaError) -> TopicError {
@@ -235,6 +299,12 @@ pub(super) struct Listener {
     new_topic_id: AtomicBool,
 }
 
+impl Listener {
+    fn new(connection: &Arc<ConnectionConfig>) -> Self {
+        Self { connection: connection.clone(), last_error: Mutex::default(), new_topic_id: false.into() }
+    }
+}
+
 impl ClientContext for Listener {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         // librdkafka follows a re-created topic at the old offsets, and this line is the only sign that it gives.
@@ -245,8 +315,8 @@ impl ClientContext for Listener {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
-        use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
-        if !matches!(error.rdkafka_error_code(), Some(PartitionEOF | AllBrokersDown)) {
+        use RDKafkaErrorCode::{AllBrokersDown, GroupAuthorizationFailed, PartitionEOF};
+        if !matches!(error.rdkafka_error_code(), Some(PartitionEOF | AllBrokersDown | GroupAuthorizationFailed)) {
             *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) =
                 Some(self.connection.hide_secrets(reason));
         }

@@ -34,7 +34,7 @@ impl Group {
         let (running, closed) = crossbeam_channel::bounded(0);
         let group = Self { unsent: unsent.clone(), open: Some(open), closed };
         std::thread::spawn(move || {
-            let Ok(client) = Client::connect(&connection) else { return };
+            let Ok(client) = Client::for_group(&connection) else { return };
             keep_up(&client, &connection, &unsent, &closing);
             drop(running);
         });

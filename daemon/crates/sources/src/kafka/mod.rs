@@ -46,16 +46,15 @@ impl KafkaSource {
 
     fn reset_topic(&self, topic: &str, to: StartAt, reset: &mut Reset) -> Result<(), TopicError> {
         let mut topic_position = TopicPosition::restore(topic, &reset.positions)?;
-        let client = Client::connect(&self.connection)?;
+        let client = Client::for_reading(&self.connection)?;
         let metadata = client.metadata(topic)?;
         let targets = client.offsets(topic, metadata.ranges.len(), to)?;
-        let replaced = match topic_position.replacement(&metadata) {
-            Some(evidence) => Some(evidence),
-            None => client.reread(&topic_position, &metadata)?,
-        };
-        if let Some(evidence) = replaced {
-            reset.gaps.push(format!("{topic} was re-created ({evidence}); what it held unread is lost"));
-            topic_position.forget(&mut reset.positions);
+        match client.reconcile(&mut topic_position, &metadata) {
+            Err(TopicError::Replaced(evidence)) => {
+                reset.gaps.push(format!("{topic} was re-created ({evidence}); what it held unread is lost"));
+                topic_position.forget(&mut reset.positions);
+            }
+            losses => reset.gaps.extend(losses?),
         }
         reset.gaps.extend(topic_position.move_on(&metadata, &targets));
         reset.positions.extend(topic_position.positions());

@@ -17,6 +17,17 @@ pub(super) struct TopicMetadata {
     pub(super) cluster: Option<String>,
     /// The offsets that each partition holds, up to its first open transaction.
     pub(super) ranges: Vec<Range<i64>>,
+    /// Where each ends, open transactions included.
+    pub(super) high_watermarks: Vec<i64>,
+}
+
+/// What became of a partition's first and last record that were read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reread {
+    /// One of them is still there.
+    pub(super) is_confirmed: bool,
+    /// The offset of one, if another record stands there.
+    pub(super) replaced_at: Option<i64>,
 }
 
 /// The position in one partition.
@@ -26,6 +37,12 @@ pub(super) struct PartitionPosition {
     pub(super) next: i64,
     /// The last record read. Finding it unchanged shows that the topic was not replaced.
     pub(super) last: Option<RecordHash>,
+    /// The oldest record read that the broker was still known to have. It shows the same once the last one is lost.
+    #[serde(default)]
+    pub(super) first: Option<RecordHash>,
+    /// The newest timestamp of a record read, in milliseconds. What replaces lost records is newer.
+    #[serde(default)]
+    pub(super) written: Option<i64>,
     cluster: Option<String>,
 }
 
@@ -44,14 +61,18 @@ impl RecordHash {
 }
 
 impl PartitionPosition {
-    /// The last record read, if the partition that holds `range` should still have it.
-    pub(super) fn last_record_in(&self, range: &Range<i64>) -> Option<RecordHash> {
-        self.last.filter(|last| range.contains(&last.offset))
+    fn new(next: i64, metadata: &TopicMetadata) -> Self {
+        Self { next, last: None, first: None, written: None, cluster: metadata.cluster.clone() }
     }
 
-    /// Whether another record stands where the last one read stood. Compaction may remove it, but never changes it.
-    pub(super) fn contradicts(&self, record: RecordHash) -> bool {
-        self.last.is_some_and(|last| last.offset == record.offset && last != record)
+    /// Moves past a record.
+    #[inline]
+    pub(super) fn pass(&mut self, message: &impl Message) {
+        let record = RecordHash::of(message);
+        self.next = record.offset + 1;
+        self.last = Some(record);
+        self.first.get_or_insert(record);
+        self.written = self.written.max(message.timestamp().to_millis());
     }
 }
 
@@ -87,19 +108,59 @@ impl TopicPosition {
         self.partitions.iter().enumerate().map(|(partition, position)| (self.input(partition), store(position)))
     }
 
-    /// What shows, without reading a record, that this is no longer the same topic.
-    pub(super) fn replacement(&self, metadata: &TopicMetadata) -> Option<String> {
+    /// What shows that this is no longer the same topic. A topic that has only lost its newest records still is.
+    pub(super) fn replacement(&self, metadata: &TopicMetadata, reread: &[Reread]) -> Option<String> {
         if metadata.ranges.len() < self.partitions.len() {
             return Some(format!("it had {} partitions and has {}", self.partitions.len(), metadata.ranges.len()));
         }
-        self.partitions.iter().zip(&metadata.ranges).enumerate().find_map(|(partition, (position, range))| {
-            match (&position.cluster, &metadata.cluster) {
-                (Some(was), Some(is)) if was != is => Some(format!("it was in cluster {was} and is in {is}")),
-                _ => (range.end < position.next).then(|| {
-                    format!("partition {partition} was read up to offset {} and ends at {}", position.next, range.end)
-                }),
+        let was = self.partitions.iter().find_map(|position| position.cluster.as_ref());
+        if let Some((was, is)) = was.zip(metadata.cluster.as_ref()).filter(|(was, is)| was != is) {
+            return Some(format!("it was in cluster {was} and is in {is}"));
+        }
+        // A new topic has no record that was read, and none that retention has removed.
+        let is_old =
+            reread.iter().any(|found| found.is_confirmed) || metadata.ranges.iter().any(|range| range.start > 0);
+        (0..self.partitions.len()).find_map(|partition| self.loss(partition, metadata, reread)).filter(|_| !is_old)
+    }
+
+    /// Moves each partition that has lost records which were read back to where it goes on, and says so.
+    ///
+    /// `first_after` gives a partition's first offset that was written after a time in milliseconds.
+    pub(super) fn rewind<E>(
+        &mut self,
+        metadata: &TopicMetadata,
+        reread: &[Reread],
+        first_after: impl Fn(usize, i64) -> Result<i64, E>,
+    ) -> Result<Vec<String>, E> {
+        let mut losses = Vec::new();
+        for (partition, range) in metadata.ranges.iter().enumerate().take(self.partitions.len()) {
+            let loss = self.loss(partition, metadata, reread);
+            let input = self.input(partition);
+            let position = &mut self.partitions[partition];
+            if let Some(loss) = loss {
+                let replacements = position.written.map(|written| first_after(partition, written)).transpose()?;
+                let ends = [replacements, reread[partition].replaced_at, Some(metadata.high_watermarks[partition])];
+                position.next = ends.into_iter().flatten().fold(position.next, i64::min);
+                position.last = None;
+                losses.push(format!(
+                    "{input} has lost its newest records ({loss}), and goes on from offset {}",
+                    position.next
+                ));
             }
-        })
+            position.first.take_if(|first| !(range.start..position.next).contains(&first.offset));
+        }
+        Ok(losses)
+    }
+
+    /// What shows that a partition no longer has records that were read.
+    fn loss(&self, partition: usize, metadata: &TopicMetadata, reread: &[Reread]) -> Option<String> {
+        let next = self.partitions[partition].next;
+        let end = metadata.high_watermarks[partition];
+        if end < next {
+            return Some(format!("partition {partition} was read up to offset {next} and ends at {end}"));
+        }
+        let offset = reread[partition].replaced_at?;
+        Some(format!("offset {offset} of partition {partition} holds another record than before"))
     }
 
     /// The first range of offsets that retention removed before it was read.
@@ -112,11 +173,7 @@ impl TopicPosition {
     /// Starts the partitions that have no position yet at their `offsets`.
     pub(super) fn extend(&mut self, metadata: &TopicMetadata, offsets: impl Iterator<Item = i64>) {
         let fresh = offsets.skip(self.partitions.len());
-        self.partitions.extend(fresh.map(|next| PartitionPosition {
-            next,
-            last: None,
-            cluster: metadata.cluster.clone(),
-        }));
+        self.partitions.extend(fresh.map(|next| PartitionPosition::new(next, metadata)));
     }
 
     /// Moves each partition on to its target, unless it is further already, and lists what is passed over.
@@ -127,8 +184,7 @@ impl TopicPosition {
             let next = self.partitions[partition].next;
             if next < target {
                 gaps.push(format!("{} are passed over", self.describe_offsets(partition, next..target)));
-                self.partitions[partition] =
-                    PartitionPosition { next: target, last: None, cluster: metadata.cluster.clone() };
+                self.partitions[partition] = PartitionPosition::new(target, metadata);
             }
         }
         gaps
@@ -151,7 +207,8 @@ mod tests {
     use super::*;
 
     fn metadata(cluster: &str, ranges: &[Range<i64>]) -> TopicMetadata {
-        TopicMetadata { asked: Time(0), cluster: Some(cluster.into()), ranges: ranges.to_vec() }
+        let high_watermarks = ranges.iter().map(|range| range.end).collect();
+        TopicMetadata { asked: Time(0), cluster: Some(cluster.into()), ranges: ranges.to_vec(), high_watermarks }
     }
 
     fn read_up_to(offsets: [i64; 2]) -> TopicPosition {
@@ -163,10 +220,14 @@ mod tests {
     #[test]
     fn another_cluster_fewer_partitions_or_an_earlier_end_mean_another_topic() {
         let topic_position = read_up_to([5, 9]);
-        assert_eq!(topic_position.replacement(&metadata("one", &[0..5, 9..9, 0..0])), None);
-        assert!(topic_position.replacement(&metadata("two", &[0..5, 0..9])).unwrap().contains("cluster one"));
-        assert!(topic_position.replacement(&metadata("one", &[])).unwrap().contains("had 2 partitions"));
-        assert!(topic_position.replacement(&metadata("one", &[0..5, 0..8])).unwrap().contains("ends at 8"));
+        let replacement = |cluster, ranges: &[Range<i64>]| {
+            topic_position.replacement(&metadata(cluster, ranges), &[Reread::default(); 2])
+        };
+        assert_eq!(replacement("one", &[0..5, 0..9, 0..0]), None);
+        assert!(replacement("two", &[0..5, 0..9]).unwrap().contains("cluster one"));
+        assert!(replacement("one", &[]).unwrap().contains("had 2 partitions"));
+        assert!(replacement("one", &[0..5, 0..8]).unwrap().contains("ends at 8"));
+        assert_eq!(replacement("one", &[2..5, 0..8]), None, "retention has been at work on it");
     }
 
     #[test]

@@ -30,6 +30,8 @@ pub(super) struct TopicState {
     /// Where each partition ended when this run first reached the topic.
     pub(super) backlog: Vec<i64>,
     pub(super) caught_up: bool,
+    /// `None` if the broker does not say.
+    pub(super) is_compacted: Option<bool>,
     /// When reading last went well.
     pub(super) healthy_at: Instant,
 }
@@ -42,8 +44,13 @@ impl Source for TopicReader {
         for (partition, position) in topic_position.partitions.iter().enumerate() {
             self.group.record(self.topic.clone(), partition, position.next);
         }
-        let mut topic_state =
-            TopicState { topic_position, backlog: Vec::new(), caught_up: false, healthy_at: Instant::now() };
+        let mut topic_state = TopicState {
+            topic_position,
+            backlog: Vec::new(),
+            caught_up: false,
+            is_compacted: None,
+            healthy_at: Instant::now(),
+        };
         loop {
             match self.connect_and_read(&mut topic_state, link) {
                 Ok(()) => return Ok(()),
@@ -63,7 +70,7 @@ impl Source for TopicReader {
 
 impl TopicReader {
     fn connect_and_read(&self, topic_state: &mut TopicState, link: &Link) -> Result<(), TopicError> {
-        let client = Client::connect(&self.connection)?;
+        let client = Client::for_reading(&self.connection)?;
         let outcome = client.metadata(&self.topic).and_then(|metadata| {
             self.check_position(&client, &metadata, topic_state, link)?;
             Session::open(self, &client, &metadata, topic_state, link)?.read()
@@ -81,16 +88,26 @@ impl TopicReader {
         link: &Link,
     ) -> Result<(), TopicError> {
         let topic_position = &mut topic_state.topic_position;
-        if let Some(evidence) = topic_position.replacement(metadata) {
-            return Err(TopicError::Replaced(evidence));
-        }
+        let losses = client.reconcile(topic_position, metadata)?;
+        let is_rewound = !losses.is_empty();
+        losses.into_iter().try_for_each(|loss| link.send(SourceReport::Gap(loss)))?;
         if let Some(gap) = topic_position.gap(metadata) {
             return Err(stop_for(link, &format!("{gap} were deleted before they were read")).into());
         }
         if topic_state.backlog.is_empty() {
             topic_state.backlog = metadata.ranges.iter().map(|range| range.end).collect();
+            topic_state.is_compacted = client.is_compacted(&self.topic);
+            if topic_state.is_compacted == Some(true) {
+                let advice = "Kafka may remove events before they are read; prefer cleanup.policy=delete";
+                tracing::warn!(source = &*link.name, "topic {} is compacted, so {advice}", self.topic);
+            }
         }
-        if topic_position.partitions.len() == metadata.ranges.len() {
+        topic_state
+            .backlog
+            .iter_mut()
+            .zip(&metadata.high_watermarks)
+            .for_each(|(backlog, &end)| *backlog = end.min(*backlog));
+        if topic_position.partitions.len() == metadata.ranges.len() && !is_rewound {
             return Ok(());
         }
         // All that a partition added later holds is new, whatever `from` says.

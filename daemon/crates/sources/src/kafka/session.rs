@@ -9,10 +9,10 @@ use weir_decode::Messages;
 use weir_schemas::Time;
 
 use super::client::{Client, Polled, TIMEOUT, TopicError};
-use super::position::{PartitionPosition, RecordHash, TopicMetadata};
+use super::position::{PartitionPosition, TopicMetadata};
 use super::reader::{TopicReader, TopicState};
 use crate::link::store;
-use crate::{BATCH_BYTES, Delivery, InputState, Link, SourceReport, now};
+use crate::{BATCH_BYTES, Delivery, InputState, Link, SourceReport, Stopped, now};
 
 /// How long a batch waits for more records.
 const LINGER: Duration = Duration::from_millis(50);
@@ -35,13 +35,26 @@ struct Partition {
     /// Includes the records in `batch`, which the one in [`TopicState`] does not.
     position: PartitionPosition,
     batch: Messages,
-    /// The end offset at the last probe.
+    /// The end offset at the last probe, up to the first open transaction.
     end: i64,
+    /// The offsets from that transaction on.
+    withheld: i64,
     at_end: bool,
+    /// The offsets before this one waited for a while to be read, as they must have for compaction to remove them.
+    waited_until: i64,
+    /// The first of those that turned out to hold no record, since the partition was last at its end.
+    hole: Hole,
     /// When the broker was last asked and had nothing beyond what has been read.
     confirmed: Time,
     /// What the daemon was last told, unless a delivery has followed.
     reported: Option<(InputState, u64)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Hole {
+    None,
+    At(i64),
+    Reported,
 }
 
 impl<'a> Session<'a> {
@@ -53,9 +66,6 @@ impl<'a> Session<'a> {
         link: &'a Link,
     ) -> Result<Self, TopicError> {
         let topic_position = &topic_state.topic_position;
-        if let Some(evidence) = client.reread(topic_position, metadata)? {
-            return Err(TopicError::Replaced(evidence));
-        }
         client.assign(&reader.topic, topic_position.partitions.iter().map(|position| position.next).enumerate())?;
         let mut partitions = Vec::new();
         for (index, (position, range)) in topic_position.partitions.iter().zip(&metadata.ranges).enumerate() {
@@ -64,8 +74,11 @@ impl<'a> Session<'a> {
                 position: position.clone(),
                 batch: reader.decoder.messages(),
                 end: range.end,
+                withheld: metadata.high_watermarks[index] - range.end,
+                waited_until: range.end,
+                hole: Hole::None,
                 at_end: position.next >= range.end,
-                confirmed: metadata.asked,
+                confirmed: if metadata.high_watermarks[index] > range.end { Time::MIN } else { metadata.asked },
                 reported: None,
             });
         }
@@ -140,6 +153,10 @@ impl<'a> Session<'a> {
         if partition.position.next == delivered.next {
             return Ok(());
         }
+        if let Hole::At(offset) = partition.hole {
+            partition.hole = Hole::Reported;
+            report_hole(&partition.input, offset, self.topic_state.is_compacted, self.link)?;
+        }
         let group = self.reader.group.clone();
         let topic = self.reader.topic.clone();
         let next = partition.position.next;
@@ -148,6 +165,7 @@ impl<'a> Session<'a> {
             decoded: partition.batch.finish(),
             positions: vec![(partition.input.clone(), Some(store(&partition.position)))],
             backfill: self.topic_state.backlog.get(index).is_some_and(|&end| delivered.next < end),
+            rereading: None,
             on_commit: Some(Box::new(move || group.record(topic, index, next))),
         })?;
         delivered.clone_from(&partition.position);
@@ -168,14 +186,16 @@ impl<'a> Session<'a> {
             }
             answer => answer?,
         };
-        for (partition, end) in self.partitions.iter_mut().zip(ends) {
-            if end < partition.position.next {
+        for (partition, (end, high_watermark)) in self.partitions.iter_mut().zip(ends) {
+            if end.max(high_watermark) < partition.position.next {
                 return Err(TopicError::Changed);
             }
-            partition.at_end = end == partition.position.next || (partition.at_end && end == partition.end);
-            partition.end = end;
-            if partition.at_end {
+            partition.at_end = end <= partition.position.next || (partition.at_end && end == partition.end);
+            partition.waited_until = std::mem::replace(&mut partition.end, end);
+            partition.withheld = high_watermark - end;
+            if partition.at_end && partition.withheld <= 0 {
                 partition.confirmed = asked;
+                partition.hole = Hole::None;
             }
         }
         self.topic_state.healthy_at = Instant::now();
@@ -183,16 +203,21 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn ask_for_ends(&self, timeout: Duration) -> Result<Vec<i64>, TopicError> {
-        if self.client.partitions(&self.reader.topic, timeout)? != self.partitions.len() {
+    /// Where each partition ends: before its open transactions, and with them.
+    fn ask_for_ends(&self, timeout: Duration) -> Result<Vec<(i64, i64)>, TopicError> {
+        let topic = &self.reader.topic;
+        let count = self.partitions.len();
+        if self.client.partitions(topic, timeout)? != count {
             return Err(TopicError::Changed);
         }
-        self.client.look_up(&self.reader.topic, self.partitions.len(), Offset::End, timeout)
+        // In this order, records that come in between are not taken for an open transaction.
+        let high_watermarks = self.client.high_watermarks(topic, count, timeout)?;
+        Ok(self.client.look_up(topic, count, Offset::End, timeout)?.into_iter().zip(high_watermarks).collect())
     }
 
     fn report(&mut self) -> Result<(), TopicError> {
         for partition in &mut self.partitions {
-            let state = if partition.at_end { InputState::WasAtEnd(partition.confirmed) } else { InputState::Reading };
+            let state = partition.state();
             let progress = (state.clone(), partition.lag());
             if partition.reported.replace(progress.clone()) != Some(progress) {
                 self.link.progress(&partition.input, state, partition.lag())?;
@@ -210,14 +235,42 @@ impl<'a> Session<'a> {
 impl Partition {
     #[inline]
     fn add(&mut self, message: &BorrowedMessage<'_>) {
-        let record = RecordHash::of(message);
-        self.batch.push(message.payload(), || format!("{}@{}", self.input, record.offset));
-        self.position.next = record.offset + 1;
-        self.position.last = Some(record);
+        let offset = message.offset();
+        let next = self.position.next;
+        if next < offset && next < self.waited_until && self.hole == Hole::None {
+            self.hole = Hole::At(next);
+        }
+        self.batch.push(message.payload(), || format!("{}@{offset}", self.input));
+        self.position.pass(message);
         self.at_end = false;
     }
 
-    fn lag(&self) -> u64 {
-        if self.at_end { 0 } else { u64::try_from(self.end - self.position.next).unwrap_or(0) }
+    fn state(&self) -> InputState {
+        match self.at_end {
+            false => InputState::Reading,
+            true if self.withheld > 0 && self.position.next < self.end + self.withheld => InputState::Withheld,
+            true => InputState::WasAtEnd(self.confirmed),
+        }
     }
+
+    fn lag(&self) -> u64 {
+        let read = if self.at_end { self.position.next.max(self.end) } else { self.position.next };
+        u64::try_from(self.end + self.withheld.max(0) - read).unwrap_or(0)
+    }
+}
+
+/// Transactions leave offsets with no record too, and a consumer cannot tell the two apart.
+fn report_hole(input: &str, offset: i64, is_compacted: Option<bool>, link: &Link) -> Result<(), Stopped> {
+    let hole = format!("{input} lacks records from offset {offset} on");
+    match is_compacted {
+        Some(true) => link.send(SourceReport::Gap(format!(
+            "{hole}: compaction has removed them unread, unless transactions left the holes"
+        )))?,
+        Some(false) => {}
+        None => tracing::warn!(
+            source = &*link.name,
+            "{hole}; with DESCRIBE_CONFIGS on the topic, weir can tell if compaction removes them"
+        ),
+    }
+    Ok(())
 }

@@ -74,6 +74,14 @@ impl DetachedPositions {
         Some((key, position))
     }
 
+    /// Stops looking for the file of a position that had been read to its end, since another has taken its place.
+    pub(super) fn supersede(&mut self, key: PositionKey) {
+        if let Some(detached) = self.positions.get_mut(&key).filter(|detached| !detached.position.unread) {
+            detached.search = SearchState::Over;
+            self.changes.push((key.to_string(), Some(store(&detached.position))));
+        }
+    }
+
     /// The positions that had a file when they were saved, by its inode.
     pub(super) fn hints(&self) -> BTreeMap<Inode, PositionKey> {
         let due = self.positions.iter().filter(|(_, detached)| detached.search == SearchState::Due);

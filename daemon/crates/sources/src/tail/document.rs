@@ -6,9 +6,10 @@
 use std::io;
 
 use serde::{Deserialize, Serialize};
-use weir_decode::Decoded;
+use weir_decode::{Decoded, Decoder, DocumentFormat};
 
 use super::content::{Content, ReadEnd};
+use super::follower::ReadError;
 use super::position::{Fingerprint, HASHED_BYTES, RangeHash};
 use crate::BATCH_BYTES;
 
@@ -41,6 +42,22 @@ impl RecordCount {
             rejects: self.rejects.max(other.rejects),
             skipped: self.skipped.max(other.skipped),
         }
+    }
+}
+
+/// Gives `sink` its records, a batch at a time.
+pub(super) fn read(
+    format: DocumentFormat,
+    name: &str,
+    content: &Content,
+    decoder: &Decoder,
+    sink: impl FnMut(Decoded) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    match format {
+        DocumentFormat::Parquet if !content.is_encoded() => {
+            decoder.read_parquet(name, content.file().try_clone()?, sink)
+        }
+        _ => decoder.read_document(format, name, content.reader()?, sink),
     }
 }
 

@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use weir_decode::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout};
+use weir_decode::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, Rereading};
+use weir_schemas::Time;
 
 use super::GRACE;
 use super::content::{Content, ReadEnd};
@@ -14,7 +15,7 @@ use super::detached::PositionKey;
 use super::document::{self, RecordCount};
 use super::lines::Lines;
 use super::listing::{FollowReason, ListedFile};
-use super::position::{ContentMatch, FilePosition, Fingerprint, Progress};
+use super::position::{ContentMatch, FilePosition, Fingerprint, Origin, Progress};
 use crate::files::Stamp;
 use crate::link::store;
 use crate::{Delivery, InputState, Link, Stopped};
@@ -24,6 +25,9 @@ const LINGER: Duration = Duration::from_secs(60);
 
 /// How long a document must stay unchanged before it is decoded.
 const DOCUMENT_PAUSE: Duration = Duration::from_millis(500);
+
+/// How much of a file of lines is decoded to tell when it begins.
+const PEEK_BYTES: usize = 128 << 10;
 
 /// How a file's turn went.
 #[derive(Debug, PartialEq)]
@@ -77,6 +81,10 @@ pub(super) struct Follower {
     pub(super) due: Option<Instant>,
     /// Whether all that it held when it was first seen has been read or rejected.
     pub(super) backlog_read: bool,
+    /// The event time that the reading of that backlog has come to, once that is known.
+    pub(super) backlog_time: Option<Time>,
+    /// The files whose events it may repeat.
+    pub(super) origin: Option<Origin>,
     /// Whether it is among the files that stay open between turns.
     pub(super) keep_open: bool,
     /// Whether it has been reported as undecodable since its last delivery.
@@ -106,6 +114,8 @@ impl Follower {
             checked: false,
             due: Some(now),
             backlog_read: false,
+            backlog_time: None,
+            origin: None,
             keep_open: false,
             refused: false,
             reported: None,
@@ -117,6 +127,7 @@ impl Follower {
         let same_file = position.stamp.inode == self.stamp.inode;
         position.rotated = (position.rotated && same_file) || !position.has_name_of(&self.path);
         self.key = key;
+        self.origin = position.origin;
         self.position = Some(position);
         self.checked = false;
     }
@@ -127,6 +138,8 @@ impl Follower {
         self.due = Some(now);
         self.checked = false;
         self.backlog_read = false;
+        self.backlog_time = None;
+        self.origin = None;
         self.content.iter_mut().for_each(Content::release_memory);
         Some((std::mem::replace(&mut self.key, key), self.position.take()?))
     }
@@ -163,6 +176,15 @@ impl Follower {
         let is_deleted = |content: &Content| content.file().metadata().is_ok_and(|metadata| metadata.nlink() == 0);
         let is_done = self.reason == FollowReason::Unlisted && self.due.is_none();
         is_done && (self.quiet_for(now) >= LINGER || self.content.as_ref().is_some_and(is_deleted))
+    }
+
+    pub(super) fn is_due(&self, now: Instant) -> bool {
+        self.due.is_some_and(|due| due <= now)
+    }
+
+    /// Whether its next turn reads what it held when it was first seen, and need not check its position first.
+    pub(super) fn has_backlog(&self) -> bool {
+        !self.backlog_read && (self.checked || self.position.is_none())
     }
 
     pub(super) fn is_streaming(&self) -> bool {
@@ -217,6 +239,30 @@ impl Follower {
             self.checked = false;
             self.due.get_or_insert(now);
         }
+    }
+
+    /// The time of its first events, if any can be read. Nothing is delivered, and it is closed again.
+    pub(super) fn peek(&self, decoder: &Decoder) -> Option<Time> {
+        let decoder = decoder.detached();
+        let name = self.name();
+        let mut content = File::open(&self.path).and_then(Content::new).ok()?;
+        let (head, read_end) = content.read(0..HEAD_BYTES as u64).ok()?;
+        let is_whole = read_end != ReadEnd::More;
+        let mut first = None;
+        let mut take = |batch: Decoded| {
+            first = oldest(&batch);
+            if first.is_some() { Err(ReadError::Stopped(Stopped)) } else { Ok(()) }
+        };
+        let outcome = match decoder.layout(&name, head, is_whole).ok()?? {
+            Layout::Lines(layout) => {
+                let mut cursor = layout.first();
+                let lines = head.get(cursor.offset as usize..)?;
+                let few = &lines[..lines.len().min(PEEK_BYTES)];
+                take(decoder.decode_lines(&layout, &name, &mut cursor, few, is_whole && few.len() == lines.len()))
+            }
+            Layout::Document(format) => document::read(format, &name, &content, &decoder, take),
+        };
+        outcome.err().and(first)
     }
 
     /// Delivers the next batch of lines, or a whole document. The file must have been opened.
@@ -286,6 +332,8 @@ impl Follower {
             finished: false,
             rotated: false,
             detach_reason: None,
+            newest: None,
+            origin: None,
         }))
     }
 
@@ -335,12 +383,7 @@ impl Follower {
             let is_old = fresh.events.is_empty() && fresh.rejects.is_empty() && fresh.skipped == 0;
             if is_old { link.check() } else { self.deliver(position.clone(), fresh, link) }.map_err(ReadError::from)
         };
-        match format {
-            DocumentFormat::Parquet if !content.is_encoded() => {
-                decoder.read_parquet(&name, content.file().try_clone()?, sink)?
-            }
-            _ => decoder.read_document(format, &name, content.reader()?, sink)?,
-        }
+        document::read(format, &name, content, decoder, sink)?;
         // A document with no record gets no position, as all such begin alike.
         if self.position.is_some() {
             position.unread = false;
@@ -352,6 +395,15 @@ impl Follower {
 
     fn deliver(&mut self, mut position: FilePosition, decoded: Decoded, link: &Link) -> Result<(), Stopped> {
         position.path = std::path::absolute(&self.path).unwrap_or_default().to_string_lossy().into_owned();
+        let read_before = self.position.as_ref().map(FilePosition::newest);
+        let newest = decoded.events.times().iter().copied().max().map(Time);
+        position.newest = read_before.max(newest).or(Some(Time::MIN));
+        position.origin = self.origin;
+        self.backlog_time = oldest(&decoded).or(self.backlog_time);
+        let until = self
+            .origin
+            .map(|origin| origin.newest)
+            .filter(|&until| oldest(&decoded).is_some_and(|oldest| oldest <= until));
         let positions = vec![(self.key.to_string(), Some(store(&position)))];
         self.position = Some(position);
         self.reported = None;
@@ -361,6 +413,7 @@ impl Follower {
             decoded,
             positions,
             backfill: !self.backlog_read,
+            rereading: until.map(|until| Rereading { key: self.key.to_string(), until }),
             on_commit: None,
         })
     }
@@ -368,4 +421,8 @@ impl Follower {
     fn broken(&self, cause: &str) -> ReadError {
         ReadError::CutOff(format!("{}: the archive is cut off or damaged: {cause}", self.name()))
     }
+}
+
+fn oldest(batch: &Decoded) -> Option<Time> {
+    batch.events.times().iter().copied().min().map(Time)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use weir_decode::{Cursor, DocumentFormat, LineLayout};
+use weir_schemas::Time;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::Content;
@@ -34,6 +35,20 @@ pub(super) struct FilePosition {
     /// Set when no file matches any more.
     #[serde(rename = "fate")]
     pub(super) detach_reason: Option<DetachReason>,
+    /// The time of the newest event that has been read.
+    #[serde(default)]
+    pub(super) newest: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<Origin>,
+}
+
+/// What is known of the files whose events a file may repeat.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Origin {
+    /// Their newest event.
+    pub(super) newest: Time,
+    /// Whether one is still followed, and was the same as this one, so that both may go on to get the same lines.
+    pub(super) is_twin: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +78,11 @@ pub(super) enum DetachReason {
 }
 
 impl FilePosition {
+    /// A time that none of its events is after. A position of format 1 does not have its own.
+    pub(super) fn newest(&self) -> Time {
+        self.newest.unwrap_or_else(crate::now)
+    }
+
     /// Whether a file at `path` has the name that this one had.
     pub(super) fn has_name_of(&self, path: &Path) -> bool {
         Path::new(&self.path).file_name() == path.file_name()
@@ -93,6 +113,11 @@ impl Fingerprint {
     /// A quick test against the first bytes of a file, which never rules out a file that is alike.
     pub(super) fn may_begin(&self, head: &[u8]) -> bool {
         head.get(..self.first.end as usize).is_none_or(|bytes| self.first.fits(bytes))
+    }
+
+    /// Whether a file with these first bytes has the same first record.
+    pub(super) fn begins(&self, head: &[u8]) -> bool {
+        head.get(..self.first.end as usize).is_some_and(|bytes| self.first.fits(bytes))
     }
 
     pub(super) fn compare(&self, content: &mut Content) -> io::Result<ContentMatch> {

@@ -13,9 +13,9 @@ use super::content::Content;
 use super::detached::{DetachedPositions, PositionKey};
 use super::follower::{Follower, ReadError, ReadOutcome};
 use super::listing::{FollowReason, ListedFile, Patterns};
-use super::position::{ContentMatch, DetachReason, FilePosition};
+use super::position::{ContentMatch, DetachReason, FilePosition, Origin};
 use crate::link::{restore, store};
-use crate::{Delivery, InputState, Link, SourceError, SourceReport};
+use crate::{BATCH_BYTES, Delivery, InputState, Link, SourceError, SourceReport};
 
 /// How many files stay open between turns. The others are found again by what they hold.
 pub(super) const MAX_OPEN: usize = 128;
@@ -136,11 +136,12 @@ impl<'a> Tailer<'a> {
         for has_position in [true, false] {
             for index in 0..self.files.len() {
                 let file = &self.files[index];
-                if file.position.is_some() == has_position && file.due.is_some_and(|due| due <= now) {
+                if file.position.is_some() == has_position && file.is_due(now) && !file.has_backlog() {
                     busy |= self.take_turn(index, now)?;
                 }
             }
         }
+        busy |= self.read_oldest_backlog(now)?;
         if self.detached.search_is_due() {
             let found = self.detached.search(self.files.iter().map(|file| file.stamp.inode).collect(), now);
             let found = found.into_iter().map(|(key, file)| (file, self.detached.take(key))).collect();
@@ -148,6 +149,31 @@ impl<'a> Tailer<'a> {
         }
         self.end_round(now)?;
         Ok(busy || !self.announced)
+    }
+
+    /// Reads backlogs in the order of event time, so that history drops the oldest first. Says whether there is more.
+    fn read_oldest_backlog(&mut self, now: Instant) -> Result<bool, SourceError> {
+        let has_backlog = |&index: &usize| self.files[index].is_due(now) && self.files[index].has_backlog();
+        let mut waiting = Vec::from_iter((0..self.files.len()).filter(has_backlog));
+        if waiting.len() > 1 && waiting.iter().map(|&index| self.files[index].lag()).sum::<u64>() > BATCH_BYTES as u64 {
+            for &index in &waiting {
+                self.link.check()?;
+                let file = &mut self.files[index];
+                if file.backlog_time.is_none() {
+                    file.backlog_time = file.peek(self.decoder).or(Some(Time::MIN));
+                }
+            }
+            waiting.sort_by_key(|&index| self.files[index].backlog_time);
+        }
+        let mut is_busy = false;
+        for index in waiting {
+            if is_busy {
+                self.report(index, InputState::Reading, self.files[index].lag())?;
+            } else {
+                is_busy = self.take_turn(index, now)?;
+            }
+        }
+        Ok(is_busy)
     }
 
     fn end_round(&mut self, now: Instant) -> Result<(), SourceError> {
@@ -279,6 +305,7 @@ impl<'a> Tailer<'a> {
         {
             return Ok(turn);
         }
+        self.keep_up_with_twins(index);
         self.files[index].read(self.decoder, self.link, now)
     }
 
@@ -344,9 +371,14 @@ impl<'a> Tailer<'a> {
     /// Gives the file the position that fits it, if any. When it may not be read, says how its turn ends instead.
     fn identify(&mut self, index: usize, now: Instant) -> io::Result<Option<ReadOutcome>> {
         let Some(mut content) = self.files[index].content.take() else { return Ok(Some(ReadOutcome::Held)) };
-        let best = self.best_match(&mut content);
+        let compared = content.read(0..MATCH_HEAD_BYTES).map(|(head, _)| head.to_vec());
+        let compared = compared.and_then(|head| Ok((self.best_match(&head, &mut content)?, head)));
         self.files[index].content = Some(content);
-        let Some((content_match, owner)) = best? else { return Ok(None) };
+        let (best, head) = compared?;
+        let Some((content_match, owner)) = best else {
+            self.note_origin(index, &head, None);
+            return Ok(None);
+        };
 
         let file = &self.files[index];
         let position = match (content_match, owner) {
@@ -366,8 +398,11 @@ impl<'a> Tailer<'a> {
             // An unfinished copy or rewrite looks like a second file that begins alike, so wait until it settles.
             _ => {
                 let longest = if content_match == ContentMatch::Begins { GRACE } else { MAX_COPY_TIME };
-                let may_be_unfinished = file.quiet_for(now) < GRACE && now < file.seen_at + longest;
-                return Ok(may_be_unfinished.then_some(ReadOutcome::Held));
+                if file.quiet_for(now) < GRACE && now < file.seen_at + longest {
+                    return Ok(Some(ReadOutcome::Held));
+                }
+                self.note_origin(index, &head, if let Owner::File(other) = owner { Some(other) } else { None });
+                return Ok(None);
             }
         };
         position.into_iter().for_each(|position| self.files[index].adopt(position));
@@ -379,19 +414,55 @@ impl<'a> Tailer<'a> {
         self.detached.iter().any(|(other, position)| other == key && !position.has_name_of(&self.files[index].path))
     }
 
-    fn best_match(&self, content: &mut Content) -> io::Result<Option<(ContentMatch, Owner)>> {
-        let head = content.read(0..MATCH_HEAD_BYTES)?.0.to_vec();
+    /// Notes the files whose events a new one may repeat: those that begin as it does, and one that it has replaced.
+    fn note_origin(&mut self, index: usize, head: &[u8], twin: Option<usize>) {
+        let path = std::path::absolute(&self.files[index].path).unwrap_or_default();
+        let mut newest = None;
+        let mut rewritten = Vec::new();
+        for (owner, position) in self.positions().filter(|_| !head.is_empty()) {
+            let begins_alike = position.fingerprint.begins(head);
+            let is_replaced = !position.rotated && path.as_os_str() == position.path.as_str();
+            if begins_alike || is_replaced {
+                newest = newest.max(Some(position.newest()));
+            }
+            if let Owner::Nobody(key, _) = owner {
+                rewritten.extend((begins_alike && is_replaced).then_some(key));
+            }
+        }
+        rewritten.into_iter().for_each(|key| self.detached.supersede(key));
+        self.files[index].origin = newest.map(|newest| Origin { newest, is_twin: twin.is_some() });
+        if let Some(twin) = twin {
+            self.files[twin].origin.get_or_insert(Origin { newest: Time::MIN, is_twin: true }).is_twin = true;
+        }
+    }
+
+    /// A file and its copy may both go on to get the same lines, in either order.
+    fn keep_up_with_twins(&mut self, index: usize) {
+        let file = &self.files[index];
+        let Some(own) = file.position.as_ref().filter(|_| file.origin.is_some_and(|origin| origin.is_twin)) else {
+            return;
+        };
+        let others = self.positions().filter(|(owner, _)| *owner != Owner::File(index)).map(|(_, position)| position);
+        let twins = others.filter(|other| other.fingerprint.first == own.fingerprint.first);
+        let newest = twins.map(FilePosition::newest).max().unwrap_or(Time::MIN);
+        self.files[index].origin.iter_mut().for_each(|origin| origin.newest = origin.newest.max(newest));
+    }
+
+    /// Every position, with or without a file.
+    fn positions(&self) -> impl Iterator<Item = (Owner, &FilePosition)> {
         let held = self
             .files
             .iter()
             .enumerate()
             .filter_map(|(index, file)| Some((Owner::File(index), file.position.as_ref()?)));
-        let detached =
-            self.detached.iter().map(|(key, position)| (Owner::Nobody(key, position.detach_reason), position));
+        held.chain(self.detached.iter().map(|(key, position)| (Owner::Nobody(key, position.detach_reason), position)))
+    }
+
+    fn best_match(&self, head: &[u8], content: &mut Content) -> io::Result<Option<(ContentMatch, Owner)>> {
         let is_candidate =
-            |(_, position): &(Owner, &FilePosition)| !head.is_empty() && position.fingerprint.may_begin(&head);
+            |(_, position): &(Owner, &FilePosition)| !head.is_empty() && position.fingerprint.may_begin(head);
         let mut best = None;
-        for (owner, position) in held.chain(detached).filter(is_candidate) {
+        for (owner, position) in self.positions().filter(is_candidate) {
             best = best.max(Some((position.fingerprint.compare(content)?, position.fingerprint.tail.end, owner)));
         }
         Ok(best
