@@ -17,7 +17,7 @@ use weir_runtime::accounts::Totals;
 use weir_runtime::driver::Worker;
 use weir_runtime::findings::Findings;
 use weir_runtime::health::Health;
-use weir_runtime::intake::{ConsumerStatus, Intake, IntakeContext, IntakeStatus, notes};
+use weir_runtime::intake::{ConsumerStatus, Intake, IntakeContext, IntakeStatus, Rewind, notes};
 use weir_runtime::mode::Mode;
 use weir_runtime::readiness::Readiness;
 use weir_runtime::risk::{LiveRisk, RiskConsumer, RiskContext};
@@ -52,7 +52,8 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     // What can be refused comes first, so that a mistake changes nothing on disk.
     let checked_rules = CheckedRules::new(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
-    let (dir, writer) = open_storage(&settings, mode)?;
+    let (dir, mut writer) = open_storage(&settings, mode)?;
+    let rewind = Rewind::of(&mut writer)?;
     let log = writer.view();
 
     let mut supervisor = Supervisor::default();
@@ -63,10 +64,11 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     // Open the parts.
     let findings = Arc::new(Findings::open(&settings.findings, &dir)?);
     let store = findings.store().clone();
-    let streams = Arc::new(Streams::open(mode, &dir, log.clone(), &settings.filter, store.clone(), threads.clone())?);
+    let streams =
+        Arc::new(Streams::open(mode, &dir, log.clone(), rewind, &settings.filter, store.clone(), threads.clone())?);
     let rules = Arc::new(LiveRules::new(streams.clone()));
-    let health = health_of(streams.clone(), findings.clone());
     let risk = Arc::new(LiveRisk::new(settings.risk.clone()));
+    let health = health_of(risk.clone(), streams.clone(), findings.clone());
     let risk_consumer = RiskConsumer::open(RiskContext {
         mode,
         dir: dir.clone(),
@@ -117,7 +119,8 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
         readiness: readiness.clone(),
         health: health.clone(),
     });
-    let folder = dir.versioned_folder("snapshots", settings.snapshots.keep)?;
+    let folder =
+        dir.versioned_folder("snapshots", settings.snapshots.keep)?.within(settings.snapshots.max_size.as_u64());
     let snapshots = Snapshots::start(folder, contents, schedule, &threads)?;
     let reloader = Reloader::new(settings.clone(), reread, rules.clone(), plugins.clone(), threads)?;
     let reload_successful = reloader.start(hangups)?;
@@ -168,8 +171,11 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     supervisor.check()?;
 
     let new = accounts.totals().since(&before);
-    log_summary(&new, &risk, &dir);
     findings.flush();
+    if let Some(why) = risk.parked() {
+        bail!("the matrix did not reach the end: {why}");
+    }
+    log_summary(&new, &risk, &dir);
     streams.ensure_complete()?;
     plugins.ensure_complete()?;
     if let Some(name) = intake_status.read(IntakeStatus::failed_sources).first() {
@@ -193,8 +199,9 @@ fn open_storage(settings: &Settings, mode: Mode) -> Result<(Arc<DataDir>, Log)> 
     Ok((dir, log))
 }
 
-fn health_of(streams: Arc<Streams>, findings: Arc<Findings>) -> Health {
+fn health_of(risk: Arc<LiveRisk>, streams: Arc<Streams>, findings: Arc<Findings>) -> Health {
     let health = Health::default();
+    health.add_probe(move || risk.problems());
     health.add_probe(move || streams.problems());
     health.add_probe(move || findings.problems());
     health
@@ -202,10 +209,10 @@ fn health_of(streams: Arc<Streams>, findings: Arc<Findings>) -> Health {
 
 fn consumer_status(risk: Arc<LiveRisk>, streams: Arc<Streams>) -> Box<dyn Fn() -> ConsumerStatus + Send> {
     Box::new(move || {
-        let progress = risk.progress();
+        let progress = risk.parked().is_none().then(|| risk.progress());
         ConsumerStatus {
-            risk_read: progress.read,
-            risk_saved: progress.saved,
+            risk_read: progress.map(|progress| progress.read),
+            risk_saved: progress.map(|progress| progress.saved),
             slowest_stream: streams.slowest_position(),
             has_streams: !streams.is_empty(),
             has_schedule: streams.has_schedule(),

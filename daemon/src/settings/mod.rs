@@ -165,11 +165,14 @@ pub struct SnapshotSettings {
     pub every: Period,
     /// How many are kept.
     pub keep: usize,
+    /// The most that they take together, such as `"1GiB"`. The newest is kept whatever its size.
+    #[schemars(with = "String")]
+    pub max_size: ByteSize,
 }
 
 impl Default for SnapshotSettings {
     fn default() -> Self {
-        Self { every: Period::from_secs(60), keep: 60 }
+        Self { every: Period::from_secs(60), keep: 60, max_size: ByteSize::gib(1) }
     }
 }
 

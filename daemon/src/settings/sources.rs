@@ -25,6 +25,8 @@ pub struct SourceSettings {
     pub mapping: Mapping,
     /// How far out of order its events may come with no false alarm: 5s, or what suits its preset.
     pub lateness: Option<Period>,
+    /// How long one of its inputs may hold back every deadline before time goes on without it. By default, for ever.
+    pub max_hold: Option<Period>,
     /// Its type, and the settings of that type.
     #[serde(flatten)]
     pub kind: SourceKind,
@@ -71,13 +73,14 @@ impl Settings {
             sources: self.sources.keys().cloned().collect(),
             lateness: configured.chain([(OtlpSettings::SOURCE.into(), self.otlp.lateness)]).collect(),
             default_lateness: of_mapping(Mapping::default()),
+            max_hold: self.sources.iter().filter_map(|(name, source)| Some((name.clone(), source.max_hold?))).collect(),
         }
     }
 }
 
 impl SourceSettings {
     pub fn new(kind: SourceKind) -> Self {
-        Self { mapping: Mapping::default(), lateness: None, kind }
+        Self { mapping: Mapping::default(), lateness: None, max_hold: None, kind }
     }
 
     /// Its mapping, with the preset that its type implies.
@@ -124,6 +127,7 @@ impl SourceSettings {
             }
             SourceKind::Database(database) => {
                 database.sqlite.iter_mut().for_each(|file| *file = folder.join(&*file));
+                database.folder = folder.into();
                 database.password.iter_mut().for_each(secret);
                 anchor_checks(&mut database.exists, folder);
             }

@@ -173,6 +173,15 @@ impl<'a> Event<'a> {
         Some(digest(digest(0, [id, process, case, self.activity(), self.lifecycle().as_str()]), [times.to_le_bytes()]))
     }
 
+    /// A hash of every field but the id.
+    pub fn content_hash(self) -> u64 {
+        let optional = [self.process(), self.case(), self.instance(), self.attributes(), self.environment()];
+        let words = [self.activity(), self.lifecycle().as_str(), self.status().as_str()];
+        let texts = optional.map(Option::unwrap_or_default).into_iter().chain(words);
+        let numbers = [self.start().unwrap_or(Time::MIN).0, self.time().0, self.resources().len() as i64];
+        digest(digest(0, texts.chain(self.resources()).chain(self.reads())), numbers.map(i64::to_le_bytes)) as u64
+    }
+
     #[inline]
     fn text(self, column: &'a StringArray) -> Option<&'a str> {
         column.is_valid(self.row).then(|| column.value(self.row))

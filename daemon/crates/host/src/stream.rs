@@ -7,6 +7,7 @@ use weir_schemas::{Events, RecordBatch, Time};
 use weir_sdk::{Inputs, Output, Result, State, Stream};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::catalogue::Origin;
 use crate::monitor::Monitor;
 use crate::setup::Setup;
 
@@ -14,13 +15,14 @@ use crate::setup::Setup;
 pub fn spec(setup: Arc<Setup>, inputs: Inputs, monitor: Arc<Monitor>) -> StreamSpec {
     let files = setup.plan.stream.iter().flatten().flat_map(|(name, _)| inputs.files(name));
     let hashes = files.map(|file| xxh3_64(&file.bytes)).chain([setup.fingerprint()]);
+    let is_built_in = matches!(setup.plugin.origin, Origin::Linked);
     StreamSpec {
         name: setup.name().into(),
         fingerprint: format!("{:016x}", xxh3_64(&Vec::from_iter(hashes.flat_map(u64::to_le_bytes)))),
         scheduled: false,
         open: Box::new(move || {
             let stream = monitored(&monitor, || setup.plugin.handle.open_stream(&setup.settings, &inputs))?;
-            Ok(Box::new(Monitored { stream, monitor: monitor.clone() }))
+            Ok(Box::new(Monitored { stream, monitor: monitor.clone(), is_built_in }))
         }),
     }
 }
@@ -32,6 +34,7 @@ fn monitored<T>(monitor: &Monitor, call: impl FnOnce() -> Result<T>) -> Result<T
 struct Monitored {
     stream: Box<dyn Stream>,
     monitor: Arc<Monitor>,
+    is_built_in: bool,
 }
 
 impl Stream for Monitored {
@@ -59,6 +62,11 @@ impl Stream for Monitored {
 
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
         monitored(&self.monitor, || self.stream.tables())
+    }
+
+    /// The built-in plugins do, and no other can say so.
+    fn isolates_caseless_events(&self) -> bool {
+        self.is_built_in
     }
 
     fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
 
+use crate::hold::Delay;
+
 /// How long an input at its end must be silent to be idle.
 const SILENCE: i64 = 1_000_000;
 /// The longest jump that is believed when nothing follows to confirm or contradict it.
@@ -18,6 +20,8 @@ pub enum Activity {
     AtEnd,
     /// It was so when it was last asked, at this time. What has happened to it since is not known.
     WasAtEnd(Time),
+    /// It has records that may not be read yet, as behind an open transaction.
+    Withheld,
     /// It cannot be reached, which is never taken for silence.
     Unreachable,
 }
@@ -31,13 +35,15 @@ pub(crate) struct Input {
     jump: Option<i64>,
     /// Whether it is in the middle of events that may be in any order.
     pub backfilling: bool,
+    /// The oldest event of its last delivery.
     #[serde(skip)]
-    activity: Activity,
+    pub last_delivery: Option<i64>,
+    #[serde(skip)]
+    pub activity: Activity,
     #[serde(skip)]
     silent_since: Option<Time>,
-    /// The event time up to which its silence is known, if that is not the present.
     #[serde(skip)]
-    pub silent_through: Option<i64>,
+    pub delay: Delay,
 }
 
 impl Input {
@@ -74,12 +80,24 @@ impl Input {
         self.activity = activity;
         match activity {
             Activity::Reading => {}
-            Activity::Unreachable => self.break_silence(),
+            Activity::Withheld | Activity::Unreachable => self.break_silence(),
             Activity::AtEnd | Activity::WasAtEnd(_) => {
                 self.backfilling = false;
                 self.silent_since.get_or_insert(now);
+                self.delay.note_end(now);
             }
         }
+    }
+
+    /// The time up to which its silence is known, if that is not the present.
+    pub fn silent_through(&self) -> Option<i64> {
+        if let Activity::WasAtEnd(then) = self.activity { Some(then.0) } else { None }
+    }
+
+    /// Forgets what lies after `now`.
+    pub fn forget_future(&mut self, now: Time) {
+        self.reached.take_if(|reached| *reached > now.0);
+        self.jump.take_if(|jump| *jump > now.0);
     }
 
     /// Whether it is idle. If so, its last event now counts if it is a modest jump from the `furthest` that any input

@@ -10,6 +10,8 @@ use weir_schemas::{Event, digest};
 pub(crate) struct Key(u64, u64);
 
 impl Key {
+    pub const MIN: Self = Self(0, 0);
+
     /// The key of a case, or of an instance that a stream names like one.
     #[inline]
     pub fn of_instance(process: Option<&str>, case: &str) -> Self {
@@ -20,6 +22,11 @@ impl Key {
     #[inline]
     pub fn of_case(event: Event<'_>) -> Self {
         Self::of([event.process(), event.case()])
+    }
+
+    /// The key of the event's activity, within its process.
+    pub fn of_activity(event: Event<'_>) -> Self {
+        Self::of([event.process(), Some(event.activity())])
     }
 
     /// 64 bits of it.

@@ -1,9 +1,10 @@
 //! Runs instances again from the log: those that late events belong to, and those that a stream has forgotten.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use foldhash::{HashMap, HashSet};
-use weir_schemas::{Event, Events, Time};
+use weir_schemas::{Event, Events, Finding, Time};
 use weir_stream::{Output, Stream};
 
 use crate::index::Index;
@@ -16,6 +17,9 @@ pub(crate) const ROUND_INSTANCES: usize = 100_000;
 
 /// Instances by their keys.
 pub(crate) type Instances = HashMap<Key, Instance>;
+
+/// Instants at which events with no case came late, each with the key of their process and activity.
+pub(crate) type Instants = BTreeSet<(Time, Key)>;
 
 /// The time of each instance's first row in the log, whether or not the filter keeps its execution.
 type FirstRows = HashMap<Key, Time>;
@@ -64,6 +68,24 @@ impl Replay<'_> {
         }
         set_aside.extend(lost);
         Ok((Outcome { findings: out.findings, replayed }, set_aside))
+    }
+
+    /// Gives the stream its isolated events of `instants` again. That can add findings, but disprove none.
+    pub fn play_instants(self, instants: &Instants) -> Result<Vec<Finding>, RunError> {
+        let mut rows = self.setup.reorder();
+        let first_from = |time| instants.range((Time(time), Key::MIN)..).next().map(|&(time, _)| time.0);
+        let blocks = self.index.blocks.since(self.log.first());
+        for block in blocks.filter(|block| first_from(block.oldest).is_some_and(|time| time <= block.newest)) {
+            self.log.scan(block.entries, &mut |events| {
+                let is_wanted = |event: Event<'_>| instants.contains(&(event.time(), Key::of_activity(event)));
+                rows.push(events.filter(|event| is_wanted(event) && is_isolated(event, self.has_pairs, self.stream)))
+            })?;
+        }
+        let mut out = Output::default();
+        PairingStage::new(self.setup.clone())
+            .drain(&mut rows, self.reached, |events| self.stream.events(&events, &mut out).map_err(RunError::Stream))?;
+        self.stream.advance(self.reached, &mut out)?;
+        Ok(out.findings)
     }
 
     /// The instances that the index mentions in entries which the log no longer has.
@@ -124,6 +146,20 @@ impl Replay<'_> {
         }
         Ok(cases)
     }
+}
+
+/// Whether `event` has no case, and can be verified without the history of all such events.
+pub(crate) fn is_isolated(event: Event<'_>, has_pairs: HasPairs, stream: &mut dyn Stream) -> bool {
+    if event.case().is_some() || has_pairs.may_pair(event) || !stream.isolates_caseless_events() {
+        return false;
+    }
+    let mut any = false;
+    let mut all = true;
+    stream.instances(event, &mut |_, name| {
+        any = true;
+        all &= name.is_empty();
+    });
+    any && all
 }
 
 fn belongs_to(instances: &Instances, event: Event<'_>, stream: &mut dyn Stream) -> bool {

@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
-use weir_schemas::{Events, Finding, Time};
+use weir_schemas::{Event, Events, Finding, Time};
 use weir_stream::{Output, Stream};
 
 use crate::doubts;
 use crate::index::Index;
 use crate::key::Key;
-use crate::replay::{Instances, ROUND_INSTANCES, Replay};
+use crate::replay::{Instances, Instants, ROUND_INSTANCES, Replay, is_isolated};
 use crate::sequencer::HasPairs;
 use crate::{EventLog, Setup, Step, VolumeStore};
 
@@ -77,6 +77,19 @@ impl RunnerState {
     pub fn volumes(&self) -> Vec<u64> {
         self.index.volumes()
     }
+
+    /// Those of `instances` that a log which begins at `first` no longer has all of.
+    pub fn cut_from_the_log(
+        &self,
+        mut instances: Vec<Instance>,
+        first: u64,
+        volumes: &mut dyn VolumeStore,
+    ) -> io::Result<Vec<Instance>> {
+        let key = |instance: &Instance| Key::of_instance(instance.process.as_deref(), &instance.case);
+        let whole = self.index.whole(instances.iter().map(key), first, volumes)?;
+        instances.retain(|instance| !whole.contains(&key(instance)));
+        Ok(instances)
+    }
 }
 
 type OnOutcome<'a> = dyn FnMut(Outcome) -> io::Result<()> + 'a;
@@ -96,8 +109,12 @@ pub struct Runner {
     /// Instances to replay: for revised rows, and because the stream has forgotten them.
     revised: Instances,
     forgotten: Instances,
-    /// Those that could not be replayed in this move.
+    /// Likewise for events with no case.
+    revised_instants: Instants,
+    /// The instances that could not be replayed in this move.
     set_aside: HashSet<Key>,
+    /// The log has dropped what came before this time.
+    horizon: Time,
 }
 
 impl Runner {
@@ -127,8 +144,15 @@ impl Runner {
             reached,
             revised: Instances::default(),
             forgotten: Instances::default(),
+            revised_instants: Instants::new(),
             set_aside: HashSet::default(),
+            horizon: Time::MIN,
         })
+    }
+
+    /// Notes that the log has dropped what came before `horizon`. A late event from then is given by itself.
+    pub fn set_horizon(&mut self, horizon: Time) {
+        self.horizon = horizon;
     }
 
     /// What to save between two moves of the watermark, along with the stream's own state.
@@ -195,10 +219,7 @@ impl Runner {
         first: u64,
     ) -> io::Result<(HashSet<Key>, Vec<RangeInclusive<u64>>)> {
         let index = &self.state.index;
-        let mentions = index.find(cases, Time::MAX, &mut *self.volumes)?;
-        let whole = mentions.chunk_by(|a, b| a.0 == b.0);
-        let whole = whole.filter(|of_one| of_one.iter().all(|(_, block)| *block.entries.start() >= first));
-        let whole: HashSet<Key> = whole.map(|of_one| of_one[0].0).collect();
+        let whole = index.whole(cases, first, &mut *self.volumes)?;
         let entries = index.entries_with(whole.iter().copied(), &mut *self.volumes)?;
         Ok((whole, entries))
     }
@@ -215,12 +236,36 @@ struct Run<'a, 'r> {
 impl Run<'_, '_> {
     fn revise(&mut self, events: &Events) -> Result<(), RunError> {
         for event in events.iter() {
+            if event.time() < self.runner.horizon {
+                self.set_aside_open_instances(event)?;
+                continue;
+            }
+            if is_isolated(event, self.runner.state.has_pairs, self.stream) {
+                self.runner.revised_instants.insert((event.time(), Key::of_activity(event)));
+                continue;
+            }
             self.stream.instances(event, &mut |process, case| {
                 let instance = || Instance { process: process.map(String::from), case: case.into() };
                 self.runner.revised.entry(Key::of_instance(process, case)).or_insert_with(instance);
             });
         }
-        if self.runner.revised.len() >= ROUND_INSTANCES { self.replay_revised() } else { Ok(()) }
+        let waiting = self.runner.revised.len() + self.runner.revised_instants.len();
+        if waiting >= ROUND_INSTANCES { self.replay_revised() } else { Ok(()) }
+    }
+
+    /// An event from before history matters only to the instances that were open then and still are. To any other it
+    /// would be a part without the rest.
+    fn set_aside_open_instances(&mut self, event: Event<'_>) -> Result<(), RunError> {
+        let mut instances = Vec::new();
+        self.stream.instances(event, &mut |process, case| instances.push((process.map(String::from), case.to_owned())));
+        for (process, case) in &instances {
+            let began = self.stream.earliest_event(process.as_deref(), case)?;
+            let was_open = began.is_some_and(|began| began <= event.time());
+            if was_open && self.runner.set_aside.insert(Key::of_instance(process.as_deref(), case)) {
+                self.runner.state.counts.set_aside += 1;
+            }
+        }
+        Ok(())
     }
 
     /// Out of order is better than never, which would have the step reported as missing.
@@ -285,6 +330,11 @@ impl Run<'_, '_> {
     }
 
     fn replay_revised(&mut self) -> Result<(), RunError> {
+        let instants = std::mem::take(&mut self.runner.revised_instants);
+        if !instants.is_empty() {
+            let findings = self.new_replay().play_instants(&instants)?;
+            (self.report)(Outcome { findings, replayed: Vec::new() })?;
+        }
         let instances = std::mem::take(&mut self.runner.revised);
         self.replay(instances)
     }
@@ -298,8 +348,17 @@ impl Run<'_, '_> {
         if instances.is_empty() {
             return Ok(());
         }
+        let (outcome, set_aside) = self.new_replay().play(instances)?;
         let runner = &mut *self.runner;
-        let replay = Replay {
+        runner.state.counts.set_aside += set_aside.len() as u64;
+        runner.state.counts.replayed += outcome.replayed.len() as u64;
+        runner.set_aside.extend(set_aside);
+        Ok((self.report)(outcome)?)
+    }
+
+    fn new_replay(&mut self) -> Replay<'_> {
+        let runner = &mut *self.runner;
+        Replay {
             setup: &runner.setup,
             index: &runner.state.index,
             has_pairs: runner.state.has_pairs,
@@ -308,12 +367,7 @@ impl Run<'_, '_> {
             log: self.log,
             reached: runner.reached,
             watermark: runner.target,
-        };
-        let (outcome, set_aside) = replay.play(instances)?;
-        runner.state.counts.set_aside += set_aside.len() as u64;
-        runner.state.counts.replayed += outcome.replayed.len() as u64;
-        runner.set_aside.extend(set_aside);
-        Ok((self.report)(outcome)?)
+        }
     }
 }
 

@@ -66,6 +66,11 @@ impl IncrementalRisk {
         Ok(self.counter.settle()?)
     }
 
+    /// Does a short piece of the work that makes long executions cheap to count. Says whether there was any.
+    pub fn prepare(&mut self) -> Result<bool, Error> {
+        Ok(self.counter.prepare()?)
+    }
+
     /// Lets go of history before `horizon`. The counts stay.
     pub fn forget_before(&mut self, horizon: Time) -> Result<(), Error> {
         self.pair()?;

@@ -10,8 +10,9 @@ use weir_schemas::{Event, Events, Status, Time};
 
 use crate::estimates::{Estimates, keep_recent};
 use crate::extent::Extent;
-use crate::span::{Padding, Reach};
+use crate::span::{Padding, Reach, Span};
 use crate::spans::Spans;
+use crate::summary::Summary;
 use crate::tally::Tally;
 use crate::{Counting, Matrix, Removal, RiskError, Scope};
 
@@ -26,6 +27,11 @@ pub const BATCH: usize = 4 * CHUNK;
 pub type Ends = std::ops::RangeInclusive<Time>;
 /// Every end.
 pub const ALL_TIME: Ends = Time::MIN..=Time::MAX;
+
+/// The ends of a window of `micros` that closes at `end`.
+pub fn window_until(end: Time, micros: i64) -> Ends {
+    end.plus(-micros).plus(1)..=end
+}
 
 /// Names a chunk in an [`ExecutionStore`].
 pub type ChunkId = u64;
@@ -57,6 +63,9 @@ pub struct Chunk {
     /// The oldest and the newest end of its work.
     ends: (Time, Time),
     has_failures: bool,
+    /// Made when there is time, with the activity numbers of the running counts.
+    #[serde(skip)]
+    summary: Option<Arc<Summary>>,
 }
 
 /// Executions in chunks, of which the last is still growing. A clone is cheap and stays as it was.
@@ -87,11 +96,6 @@ pub struct Window {
 }
 
 impl History {
-    /// The ends of a window: those less than `micros` before the newest.
-    pub fn window(&self, micros: i64) -> Ends {
-        self.newest().unwrap_or(Time::MIN).plus(-micros).plus(1)..=Time::MAX
-    }
-
     /// The matrices of the executions that have one of these `ends`, with failure lift.
     pub fn matrices(&self, ends: &Ends) -> Result<Window, RiskError> {
         let inside = |execution: Event<'_>| ends.contains(&execution.time());
@@ -99,7 +103,14 @@ impl History {
         let mut tally = Tally::clone(&self.blank);
         for (index, batch) in chunks.chunks(BATCH / CHUNK).enumerate() {
             let mut spans = self.measure(batch, inside, &mut tally)?;
-            self.count_against(&chunks[..index * (BATCH / CHUNK)], inside, &mut spans, 1, &mut tally)?;
+            self.count_against(
+                &chunks[..index * (BATCH / CHUNK)],
+                inside,
+                Spans::default(),
+                &mut spans,
+                1,
+                &mut tally,
+            )?;
         }
         let estimates = self.estimate(ends)?;
         let matrices =
@@ -107,10 +118,10 @@ impl History {
         Ok(Window { matrices: matrices.collect(), truncated: self.forgotten >= Some(*ends.start()) })
     }
 
-    /// Whether a window holds every execution ever counted, and so has the matrices of the whole.
-    pub fn fits_in(&self, micros: i64) -> bool {
-        let ends = self.window(micros);
-        self.forgotten.is_none() && self.chunks.iter().all(|chunk| ends.contains(&chunk.ends.0))
+    /// Whether `ends` are those of every execution ever counted, and so have the matrices of the whole.
+    pub fn fits_in(&self, ends: &Ends) -> bool {
+        let fits = |chunk: &Chunk| *ends.start() <= chunk.ends.0 && chunk.ends.1 <= *ends.end();
+        self.forgotten.is_none() && self.chunks.iter().all(fits)
     }
 
     /// A matrix with no counts that carries what recent history shows, for [`Matrix::with_estimates_of`].
@@ -121,6 +132,20 @@ impl History {
     /// The newest end.
     pub fn newest(&self) -> Option<Time> {
         self.chunks.iter().map(|chunk| chunk.ends.1).max()
+    }
+
+    /// The newest end that is not after `now`. Once it has found one within a second of that, it reads no further.
+    pub fn newest_until(&self, now: Time) -> Result<Option<Time>, RiskError> {
+        let mut newest = self.chunks.iter().map(|chunk| chunk.ends.1).filter(|&end| end <= now).max();
+        for chunk in self.chunks.iter().rev().filter(|chunk| chunk.ends.0 <= now && now < chunk.ends.1) {
+            let rows = self.read(chunk)?;
+            let work = rows.iter().filter(|row| !row.verify_only());
+            newest = newest.max(work.map(Event::time).filter(|&end| end <= now).max());
+            if newest >= Some(now.plus(-1_000_000)) {
+                return Ok(Some(now));
+            }
+        }
+        Ok(newest)
     }
 
     /// The work that has one of these `ends`. It comes a chunk at a time, the newest first.
@@ -203,13 +228,34 @@ impl History {
 
     /// Adds to `tally`, `times` over, the executions in `spans` and their pairs with each other and with history.
     pub(crate) fn count(&self, spans: &mut Spans, times: i64, tally: &mut Tally) -> Result<(), RiskError> {
-        self.count_against(&Vec::from_iter(&self.chunks), |_| true, spans, times, tally)
+        let reach = Reach::around(spans.executions.iter().map(Span::reach));
+        let mut outliers = Spans::default();
+        let mut to_read = Vec::new();
+        for chunk in self.chunks.iter().filter(|chunk| chunk.reach.touches(reach)) {
+            let summary = chunk.summary.as_deref();
+            match summary.map(|summary| summary.count_against(spans, times, tally)).transpose()?.flatten() {
+                Some(rest) => outliers.extend(rest),
+                None => to_read.push(chunk),
+            }
+        }
+        self.count_against(&to_read, |_| true, outliers, spans, times, tally)
     }
 
+    /// Summarises one stored chunk that has no summary, the newest first. Says whether there was one.
+    pub(crate) fn summarise_one(&mut self, tally: &mut Tally) -> Result<bool, RiskError> {
+        let is_due = |chunk: &Chunk| chunk.rows.is_none() && chunk.summary.is_none();
+        let Some(index) = self.chunks.iter().rposition(is_due) else { return Ok(false) };
+        let spans = self.measure(&[&self.chunks[index]], |_| true, tally)?;
+        self.chunks[index].summary = Some(Arc::new(Summary::of(spans)));
+        Ok(true)
+    }
+
+    /// Counts `spans` against `old` and what `chunks` hold.
     fn count_against(
         &self,
         chunks: &[&Chunk],
         admits: impl Fn(Event<'_>) -> bool + Copy,
+        mut old: Spans,
         spans: &mut Spans,
         times: i64,
         tally: &mut Tally,
@@ -217,17 +263,18 @@ impl History {
         let extent = Extent::of(&spans.executions);
         let padding = self.padding();
         let mut touching = chunks.iter().filter(|chunk| extent.touches(chunk.reach)).peekable();
-        let mut old = Spans::default();
+        old.retain(|span| extent.touches(span.reach()));
         let mut counted_alone = 0;
-        while let Some(chunk) = touching.next() {
-            let rows = self.read(chunk)?;
-            tally.measure(rows.iter().filter(|&row| extent.touches(padding.reach(row)) && admits(row)), &mut old)?;
-            if old.len() + CHUNK > BATCH || touching.peek().is_none() {
-                tally.count_pairs(&mut old, -times)?;
-                old.extend(spans);
-                tally.count_pairs(&mut std::mem::take(&mut old), times)?;
-                counted_alone += 1;
+        while touching.peek().is_some() || old.len() > 0 {
+            while let Some(chunk) = touching.next_if(|_| old.len() + CHUNK <= BATCH) {
+                let rows = self.read(chunk)?;
+                tally
+                    .measure(rows.iter().filter(|&row| extent.touches(padding.reach(row)) && admits(row)), &mut old)?;
             }
+            tally.count_pairs(&mut old, -times)?;
+            old.extend(spans);
+            tally.count_pairs(&mut std::mem::take(&mut old), times)?;
+            counted_alone += 1;
         }
         // Each union counted the new spans' own pairs, which should stand once.
         if counted_alone != 1 {
@@ -303,6 +350,7 @@ impl History {
             ends: (ends.clone().min().unwrap_or(Time::MAX), ends.max().unwrap_or(Time::MIN)),
             has_failures: work.clone().any(|row| row.status() == Status::Failed),
             rows: (!is_stored).then(|| rows.clone()),
+            summary: None,
         })
     }
 }

@@ -70,6 +70,11 @@ impl IncrementalCounter {
         counted.and(appended)
     }
 
+    /// Does a short piece of the work that makes long executions cheap to count. Says whether there was any.
+    pub fn prepare(&mut self) -> Result<bool, RiskError> {
+        self.history.summarise_one(&mut self.state.tally)
+    }
+
     /// Lets go of history before `horizon`. The counts stay; executions that reach back past it will be set aside.
     pub fn forget_before(&mut self, horizon: Time) -> Result<(), RiskError> {
         self.settle()?;

@@ -11,6 +11,7 @@ mod examples;
 mod extent;
 pub mod format_1;
 mod history;
+mod id_pattern;
 mod incremental;
 mod lift;
 mod matrix;
@@ -20,13 +21,15 @@ mod sharing;
 mod sorted_spans;
 mod span;
 mod spans;
+mod summary;
 mod tally;
 #[cfg(test)]
 mod tests;
 
 pub use batch::BatchCounter;
 pub use error::RiskError;
-pub use history::{ALL_TIME, ChunkId, Ends, ExecutionStore, History, Window};
+pub use history::{ALL_TIME, ChunkId, Ends, ExecutionStore, History, Window, window_until};
+pub use id_pattern::IdPattern;
 pub use incremental::{CounterState, IncrementalCounter};
 pub use matrix::{Grid, MIN_EXECUTIONS, Matrix, Measure};
 pub use removal::Removal;

@@ -1,11 +1,11 @@
 //! Turns rows of executions into spans.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, digest};
 
 use crate::span::{Padding, Span};
-use crate::{Counting, RiskError, Scope};
+use crate::{Counting, IdPattern, RiskError, Scope};
 
 /// Executions, ready to be counted.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ impl Spans {
 pub struct Activities {
     labels: Vec<String>,
     numbers: HashMap<String, u32>,
+    /// The processes that the labels of this run begin with, which a rename does not see.
+    processes: HashSet<String>,
 }
 
 impl Activities {
@@ -60,13 +62,24 @@ impl Activities {
         &self.labels
     }
 
+    /// What many of them have in common but for an id.
+    pub fn id_pattern(&self) -> Option<Box<IdPattern>> {
+        let activities = self.labels.iter().map(|label| {
+            let process = label.match_indices('/').find(|&(slash, _)| self.processes.contains(&label[..slash]));
+            process.map_or(label.as_str(), |(slash, _)| &label[slash + 1..])
+        });
+        IdPattern::among(activities).map(Box::new)
+    }
+
     #[inline]
-    fn number(&mut self, label: &str, limit: usize) -> Result<u32, RiskError> {
+    fn number(&mut self, label: &str, process: Option<&str>, limit: usize) -> Result<u32, RiskError> {
         if let Some(&number) = self.numbers.get(label) {
             return Ok(number);
         }
-        let number = u32::try_from(self.labels.len()).ok().filter(|_| self.labels.len() < limit);
-        let number = number.ok_or_else(|| RiskError::TooManyActivities { limit, example: label.into() })?;
+        self.processes.extend(process.map(String::from));
+        let Some(number) = u32::try_from(self.labels.len()).ok().filter(|_| self.labels.len() < limit) else {
+            return Err(RiskError::TooManyActivities { limit, example: label.into(), ids: self.id_pattern() });
+        };
         self.labels.push(label.into());
         self.numbers.insert(label.into(), number);
         Ok(number)
@@ -75,7 +88,7 @@ impl Activities {
 
 impl From<Vec<String>> for Activities {
     fn from(labels: Vec<String>) -> Self {
-        Self { numbers: labels.iter().cloned().zip(0..).collect(), labels }
+        Self { numbers: labels.iter().cloned().zip(0..).collect(), labels, processes: HashSet::default() }
     }
 }
 
@@ -106,7 +119,7 @@ pub fn measure<'a>(
             }
         };
         let (start, end, pad) = padding.measure(execution);
-        let activity = activities.number(label, max_activities)?;
+        let activity = activities.number(label, execution.process(), max_activities)?;
         let span = Span {
             start,
             end,

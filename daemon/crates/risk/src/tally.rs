@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use weir_schemas::Event;
 
-use crate::count::{Cells, Pairs};
+use crate::count::{Cells, Overlaps, Pairs};
 use crate::spans::{self, Activities, Spans};
 use crate::{Counting, Limits, Matrix, RiskError, Scope};
 
@@ -79,6 +79,34 @@ impl Tally {
 
     /// Adds the pairs within `spans` to each scope, `times` over.
     pub fn count_pairs(&mut self, spans: &mut Spans, times: i64) -> Result<(), RiskError> {
+        self.add_pairs(spans, times).map_err(|error| self.explain(error))
+    }
+
+    /// Adds `times` pairs of different cases and no shared resource, in each of which one execution contains the other.
+    pub fn count_nested(&mut self, outer: u32, inner: u32, times: i64) -> Result<(), RiskError> {
+        let nested = Overlaps { nested: 1, meeting: 1, near: 1 };
+        let mut cells = self.cells.iter_mut().filter(|(scope, _)| **scope != Scope::SameResource);
+        cells.try_for_each(|(_, cells)| cells.add(outer, inner, nested, times)).map_err(|error| self.explain(error))
+    }
+
+    pub fn matrix(&self, scope: Scope) -> Option<Matrix> {
+        Some(Matrix::new(scope, self.labels(), &self.executions, self.cells.get(&scope)?))
+    }
+
+    pub fn matrices(&self) -> BTreeMap<Scope, Matrix> {
+        self.cells.keys().filter_map(|&scope| Some((scope, self.matrix(scope)?))).collect()
+    }
+
+    fn explain(&self, error: RiskError) -> RiskError {
+        match error {
+            RiskError::TooManyCells { limit, .. } => {
+                RiskError::TooManyCells { limit, ids: self.activities.id_pattern() }
+            }
+            other => other,
+        }
+    }
+
+    fn add_pairs(&mut self, spans: &mut Spans, times: i64) -> Result<(), RiskError> {
         let mut pairs = Pairs::new(self.limits.cells);
         let mut by_resource = Pairs::new(self.limits.cells);
         if self.cells.keys().any(|&scope| scope != Scope::SameResource) {
@@ -95,13 +123,5 @@ impl Tally {
             }
         }
         Ok(())
-    }
-
-    pub fn matrix(&self, scope: Scope) -> Option<Matrix> {
-        Some(Matrix::new(scope, self.labels(), &self.executions, self.cells.get(&scope)?))
-    }
-
-    pub fn matrices(&self) -> BTreeMap<Scope, Matrix> {
-        self.cells.keys().filter_map(|&scope| Some((scope, self.matrix(scope)?))).collect()
     }
 }

@@ -53,6 +53,8 @@ impl Totals {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct IntakeCounts {
     pub decoded: u64,
+    /// Written to the log. This is no term.
+    pub accepted: u64,
     pub duplicate: u64,
     pub rejected: u64,
     pub skipped: u64,
@@ -83,11 +85,17 @@ impl Accounts {
     /// Goes on from the `counts` of the log's last commit, and reads the entries that the matrix does not hold.
     pub(crate) fn open(log: LogView, risk: Arc<LiveRisk>, counts: IntakeCounts) -> Result<Self> {
         let mut entries = VecDeque::new();
-        for stored in log.read_from(risk.progress().counted) {
+        let progress = risk.progress();
+        for stored in log.read_from(progress.counted.clamp(log.start(), log.end())) {
             let stored = stored?;
             if let Entry::Events { events, .. } = stored.entry {
                 entries.push_back((stored.next, events.len() as u64));
             }
+        }
+        // History has gone on without a parked matrix. What it has dropped is buffered for good.
+        if progress.counted < log.start() {
+            let kept: u64 = entries.iter().map(|(_, events)| events).sum();
+            entries.push_front((log.start(), counts.accepted.saturating_sub(progress.events + kept)));
         }
         let book = Book { entries, commit_from: log.end(), before_commit: counts, after_commit: counts };
         Ok(Self { log, risk, book: Mutex::new(book), counters: Mutex::default() })
@@ -137,6 +145,12 @@ impl Accounts {
         book.before_commit = std::mem::replace(&mut book.after_commit, counts);
         let counted = self.risk.progress().counted;
         while book.entries.pop_front_if(|(next, _)| *next <= counted).is_some() {}
+        // Entries that history has dropped under a parked matrix become one, so that the book stays as small as the log.
+        let start = self.log.start();
+        while book.entries.get(1).is_some_and(|&(next, _)| next <= start) {
+            let dropped = book.entries.pop_front().map_or(0, |(_, events)| events);
+            book.entries[0].1 += dropped;
+        }
     }
 }
 

@@ -28,8 +28,10 @@ impl Readiness {
         self.intake.read(|intake| intake.caught_up_at)
     }
 
-    /// Whether the sources have delivered what they held at the start, and the matrix and the streams hold it.
+    /// Whether the sources have delivered what they held at the start, and the matrix and the streams hold it. Those
+    /// that are parked are not waited for.
     pub fn is_ready(&self) -> bool {
-        self.caught_up_at().is_some_and(|end| self.risk.progress().counted >= end && self.streams.has_reached(end))
+        let is_counted = |end| self.risk.progress().counted >= end || self.risk.parked().is_some();
+        self.caught_up_at().is_some_and(|end| is_counted(end) && self.streams.has_reached(end))
     }
 }

@@ -16,7 +16,7 @@ use weir_store::{AtPath, StoreError, VersionedFolder, parquet};
 use crate::clock::{self, Pace};
 use crate::health::Health;
 use crate::readiness::Readiness;
-use crate::risk::LiveRisk;
+use crate::risk::{LiveRisk, Version};
 use crate::streams::Streams;
 use crate::supervisor::{Done, Threads};
 use crate::sync::Published;
@@ -84,11 +84,14 @@ impl Snapshots {
     }
 }
 
+/// Changes whenever a snapshot would differ.
+type Revision = (Option<Version>, u64);
+
 struct Writer {
     folder: VersionedFolder,
     contents: SnapshotContents,
     /// The revision of the last snapshot of this run.
-    written: Option<u64>,
+    written: Option<Revision>,
     status: Published<SnapshotStatus>,
 }
 
@@ -132,10 +135,9 @@ impl Writer {
 }
 
 impl SnapshotContents {
-    /// Grows whenever a snapshot would differ.
-    fn revision(&self) -> u64 {
+    fn revision(&self) -> Revision {
         let verified: u64 = self.streams.statuses().values().map(|status| status.progress.counts.verified).sum();
-        self.risk.progress().events + self.findings.counts().revision + verified
+        (self.risk.version(), self.findings.counts().revision + verified)
     }
 
     fn write(&self, folder: &Path) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Outputs, such as snapshots, of which each version is a folder that appears whole.
 
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,17 +15,23 @@ use crate::{AtPath, StoreError};
 const LATEST: &str = "latest";
 const NAME_FORMAT: &str = "%Y%m%dT%H%M%S%.3fZ";
 
-/// A folder of dated versions, with a `latest` link to the newest.
+/// A folder of dated versions, with a `latest` link to the newest. Files with the same content are hard links to one.
 #[derive(Clone, Debug)]
 pub struct VersionedFolder {
     folder: PathBuf,
     scratch: PathBuf,
     keep: usize,
+    max_bytes: u64,
 }
 
 impl VersionedFolder {
     pub(crate) fn new(folder: PathBuf, scratch: PathBuf, keep: usize) -> Self {
-        Self { folder, scratch, keep: keep.max(1) }
+        Self { folder, scratch, keep: keep.max(1), max_bytes: u64::MAX }
+    }
+
+    /// Keeps older versions only while all together take no more than `max_bytes`.
+    pub fn within(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
     }
 
     /// The link to the newest version. It does not exist before the first.
@@ -48,8 +56,20 @@ impl VersionedFolder {
     }
 
     fn install(&self, draft: &Path, mut time: Time) -> Result<PathBuf, StoreError> {
-        for file in fs::read_dir(draft).at(draft)? {
-            sync(&file.at(draft)?.path())?;
+        let mut originals = files_in(&self.latest()).unwrap_or_default();
+        for (file, metadata) in files_in(draft).at(draft)? {
+            let is_same = |(original, theirs): &&(PathBuf, fs::Metadata)| {
+                theirs.len() == metadata.len() && has_same_bytes(original, &file).unwrap_or(false)
+            };
+            match originals.iter().find(is_same) {
+                Some((original, _)) => {
+                    fs::remove_file(&file).and_then(|()| fs::hard_link(original, &file)).at(&file)?
+                }
+                None => {
+                    sync(&file)?;
+                    originals.push((file, metadata));
+                }
+            }
         }
         sync(draft)?;
         let name = loop {
@@ -84,13 +104,41 @@ impl VersionedFolder {
             }
         }
         older.sort();
-        for version in older.iter().rev().skip(self.keep - 1) {
+        let mut seen = HashSet::new();
+        let mut bytes = 0;
+        let mut fits = |version: &Path| {
+            let files = files_in(version).unwrap_or_default().into_iter().map(|(_, metadata)| metadata);
+            bytes += files.filter(|file| seen.insert(file.ino())).map(|file| file.len()).sum::<u64>();
+            bytes <= self.max_bytes
+        };
+        fits(newest);
+        let kept = older.iter().rev().take(self.keep - 1).take_while(|version| fits(version)).count();
+        for version in older.iter().rev().skip(kept) {
             // Moved away first, so that no reader finds half of it.
             let trash = self.scratch.join(format!("old-{}", self.folder.file_name().unwrap_or_default().display()));
             if_present(fs::remove_dir_all(&trash)).at(&trash)?;
             fs::rename(version, &trash).and_then(|()| fs::remove_dir_all(&trash)).at(version)?;
         }
         Ok(())
+    }
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<(PathBuf, fs::Metadata)>> {
+    fs::read_dir(folder)?.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))).collect()
+}
+
+fn has_same_bytes(a: &Path, b: &Path) -> io::Result<bool> {
+    let mut a = BufReader::with_capacity(1 << 16, File::open(a)?);
+    let mut b = BufReader::with_capacity(1 << 16, File::open(b)?);
+    loop {
+        let bytes = a.fill_buf()?;
+        let length = bytes.len();
+        let is_same = bytes == b.fill_buf()?;
+        if !is_same || length == 0 {
+            return Ok(is_same);
+        }
+        a.consume(length);
+        b.consume(length);
     }
 }
 
@@ -114,5 +162,23 @@ mod tests {
         let mut names: Vec<_> = fs::read_dir(&outputs.folder).unwrap().map(|e| e.unwrap().file_name()).collect();
         names.sort();
         assert_eq!(names, ["19700101T000000.001Z", "19700101T000000.002Z", "kept-by-hand", "latest"]);
+    }
+
+    #[test]
+    fn equal_files_take_room_once_and_old_versions_go_past_the_size() {
+        let root = tempfile::tempdir().unwrap();
+        let outputs = DataDir::open(root.path()).unwrap().versioned_folder("snapshots", 60).unwrap().within(1350);
+        let publish = |small: u8, large: usize| {
+            let files = [("large", vec![0; large]), ("twin", vec![0; large]), ("small", vec![small; 100])];
+            let write = |folder: &Path| {
+                files.iter().try_for_each(|(name, bytes)| fs::write(folder.join(name), bytes)).at(folder)
+            };
+            outputs.publish(Time(i64::from(small) * 1000), write).unwrap();
+            assert_eq!(fs::read(outputs.latest().join("small")).unwrap(), [small; 100]);
+            fs::read_dir(&outputs.folder).unwrap().count() - 1
+        };
+        assert_eq!([1, 2, 3, 4].map(|small| publish(small, 1000)), [1, 2, 3, 3]);
+        assert_eq!(fs::metadata(outputs.latest().join("large")).unwrap().nlink(), 6);
+        assert_eq!(publish(5, 2000), 1);
     }
 }

@@ -47,8 +47,14 @@ pub trait Stream: Send {
 
     /// Whether some instances are not cases. An instance is named by the `process` and `case` of its findings.
     ///
-    /// This and the next are for the rule engine, and do not cross the plugin boundary.
+    /// This and the methods below do not cross the plugin boundary.
     fn correlates(&self) -> bool {
+        false
+    }
+
+    /// Whether an event with no case bears only on the others of its activity and instant. For a late one, the host then
+    /// gives just those again, with no reset.
+    fn isolates_caseless_events(&self) -> bool {
         false
     }
 

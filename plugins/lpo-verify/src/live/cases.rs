@@ -84,9 +84,10 @@ impl Cases {
         self.insert(key, entry)
     }
 
-    /// Opens the case of an execution that has none. No other may have its `name`.
+    /// Opens the case of an execution that has none. One with the same `name` is the same execution, given again.
     pub fn begin_caseless(&mut self, model: usize, process: Option<&str>, name: &str, now: Time) -> usize {
         let entry = Entry { is_caseless: true, ..Entry::new(model, process, name, now) };
+        self.remove(entry.key());
         self.insert(entry.key(), entry)
     }
 

@@ -5,6 +5,7 @@ mod postings;
 use std::io;
 use std::ops::RangeInclusive;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
 
@@ -60,6 +61,19 @@ impl Index {
     ) -> io::Result<Vec<(Key, &Block)>> {
         let found = self.postings.find(keys, until, store)?;
         Ok(found.into_iter().filter_map(|(key, number)| Some((key, self.blocks.get(number)?))).collect())
+    }
+
+    /// Those of `keys` that are mentioned, and only in a log that begins at `first`.
+    pub fn whole(
+        &self,
+        keys: impl Iterator<Item = Key>,
+        first: u64,
+        store: &mut dyn VolumeStore,
+    ) -> io::Result<HashSet<Key>> {
+        let mentions = self.find(keys, Time::MAX, store)?;
+        let by_key = mentions.chunk_by(|a, b| a.0 == b.0);
+        let whole = by_key.filter(|of_one| of_one.iter().all(|(_, block)| *block.entries.start() >= first));
+        Ok(whole.map(|of_one| of_one[0].0).collect())
     }
 
     /// The entries of the blocks that mention any of `keys`, oldest first.

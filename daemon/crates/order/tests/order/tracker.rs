@@ -1,4 +1,4 @@
-use weir_order::{Activity, Arrival, Clock, Tracker, TrackerState};
+use weir_order::{Activity, Allowance, Arrival, Clock, HoldCause, Tracker, TrackerState};
 use weir_schemas::Time;
 
 const SECOND: i64 = 1_000_000;
@@ -19,7 +19,11 @@ impl Rig {
     }
 
     fn restored(clock: Clock, inputs: &[&str], state: TrackerState) -> Self {
-        let mut tracker = Tracker::new(clock, [("s".into(), 5 * SECOND)], state);
+        Self::with(clock, inputs, state, None)
+    }
+
+    fn with(clock: Clock, inputs: &[&str], state: TrackerState, max_hold: Option<i64>) -> Self {
+        let mut tracker = Tracker::new(clock, [("s".into(), Allowance { lateness: 5 * SECOND, max_hold })], state);
         tracker.set_inputs("s", &inputs.iter().map(|&name| name.into()).collect::<Vec<_>>());
         Self { tracker, now: Time(ORIGIN) }
     }
@@ -31,6 +35,21 @@ impl Rig {
 
     fn set(&mut self, input: &str, activity: Activity) {
         self.tracker.set_activity("s", input, activity, self.now);
+    }
+
+    /// Has `input` keep delivering events that are `behind` the wall clock, and gives the last watermark.
+    fn trickle(&mut self, input: &str, behind: i64, seconds: i64) -> Option<i64> {
+        for _ in 0..seconds * 2 {
+            self.now = self.now.plus(SECOND / 2);
+            self.tracker.observe("s", input, &[self.now.0 - behind * SECOND], false, self.now);
+            self.set(input, Activity::AtEnd);
+            self.tracker.step(self.now);
+        }
+        self.wait(0)
+    }
+
+    fn hold(&self) -> Option<(&str, HoldCause)> {
+        self.tracker.holds().get("s").map(|hold| (hold.input.as_str(), hold.cause))
     }
 
     /// Lets wall time pass, and gives the earliest second at which an event would then be on time.
@@ -95,10 +114,79 @@ fn an_input_that_is_asked_is_idle_only_as_of_its_last_answer() {
     assert_eq!(rig.wait(1), Some(-5));
     rig.set("asked", Activity::WasAtEnd(rig.now));
     assert_eq!(rig.wait(1), Some(4));
+}
 
-    rig.deliver("other", &[HOUR - 1, HOUR], false);
-    rig.set("asked", Activity::WasAtEnd(rig.now));
-    assert_eq!(rig.wait(1), Some(HOUR - 5), "it keeps pace with a clock that is ahead");
+#[test]
+fn a_fast_clock_neither_takes_it_into_the_future_nor_holds_it() {
+    let mut rig = Rig::new(Clock::Auto, &["a"]);
+    rig.deliver("a", &[-101, -100, 2 * HOUR, 2 * HOUR + 1], false);
+    assert_eq!(rig.wait(2), Some(-105), "the rest of the backlog is still to come");
+    assert_eq!(rig.trickle("a", -2 * HOUR, 10), Some(7));
+    assert_eq!(rig.trickle("a", -3, 10), Some(17));
+    assert_eq!(rig.hold(), None);
+}
+
+#[test]
+fn a_watermark_in_the_future_is_taken_back() {
+    let ahead = ORIGIN + 2 * HOUR * SECOND;
+    let stored = serde_json::json!({
+        "watermark": ahead, "newest": ahead, "reached": ahead, "replay_owed": false, "caught_up": [], "inputs": {},
+    });
+    let mut state: TrackerState = serde_json::from_value(stored).unwrap();
+    assert!(!state.clone().rewind(Time(ahead)));
+    assert!(state.rewind(Time(ORIGIN)));
+    let mut rig = Rig::restored(Clock::Auto, &["a"], state);
+    assert_eq!(rig.tracker.finish(rig.now), None);
+    rig.set("a", Activity::AtEnd);
+    assert_eq!(rig.wait(2), Some(-3));
+}
+
+#[test]
+fn an_input_that_holds_it_for_over_a_minute_is_named_with_the_cause() {
+    let mut rig = Rig::new(Clock::Auto, &["a"]);
+    rig.trickle("a", 30, 100);
+    assert_eq!(rig.hold(), None);
+
+    let mut rig = Rig::new(Clock::Auto, &["a"]);
+    rig.trickle("a", HOUR, 10);
+    assert_eq!(rig.hold(), Some(("a", HoldCause::SlowClock)));
+    rig.wait(2);
+    assert_eq!(rig.hold(), None, "it has fallen idle");
+
+    for (activity, cause) in [
+        (Activity::Withheld, HoldCause::Withheld),
+        (Activity::Unreachable, HoldCause::Unreachable),
+        (Activity::Reading, HoldCause::Backlog),
+    ] {
+        rig.set("a", activity);
+        let before = rig.wait(50);
+        assert_eq!(rig.hold(), None);
+        assert_eq!((rig.wait(20), rig.hold()), (before, Some(("a", cause))));
+        rig.set("a", Activity::AtEnd);
+        rig.wait(2);
+    }
+    rig.set("a", Activity::WasAtEnd(rig.now));
+    rig.wait(70);
+    assert_eq!(rig.hold(), Some(("a", HoldCause::OldAnswer)));
+
+    let mut replay = Rig::new(Clock::Auto, &["a"]);
+    replay.trickle("a", 30 * DAY, 100);
+    assert_eq!(replay.hold(), None);
+}
+
+#[test]
+fn after_max_hold_time_goes_on_without_an_input_until_it_is_back() {
+    let mut rig = Rig::with(Clock::Auto, &["a"], TrackerState::default(), Some(20 * SECOND));
+    assert_eq!(rig.trickle("a", HOUR, 15), Some(10 - HOUR));
+    assert_eq!((rig.trickle("a", HOUR, 15), rig.hold()), (Some(25), None));
+    rig.trickle("a", 0, 10);
+    rig.set("a", Activity::Unreachable);
+    assert_eq!(rig.wait(15), Some(35));
+    assert_eq!(rig.wait(10), Some(60));
+    rig.trickle("a", 0, 5);
+    rig.tracker.set_failed("s");
+    assert_eq!(rig.wait(15), Some(65));
+    assert_eq!(rig.wait(10), Some(90));
 }
 
 #[test]
@@ -165,7 +253,8 @@ fn a_backfill_holds_the_watermark_to_its_end_across_a_restart() {
     rig.deliver("a", &[-800, -700], true);
     rig.set("a", Activity::AtEnd);
     assert_eq!(rig.wait(2), Some(-105));
-    assert_eq!(rig.tracker.finish(), Some(Time(ORIGIN + HOUR * SECOND)));
+    assert_eq!(rig.tracker.finish(rig.now), Some(Time(ORIGIN - 100 * SECOND)));
+    assert_eq!(rig.tracker.finish(rig.now.plus(HOUR * SECOND)), Some(Time(ORIGIN + HOUR * SECOND)));
 }
 
 #[test]
@@ -182,7 +271,8 @@ fn saved_state_leaves_out_finished_inputs_and_still_knows_a_lone_jump() {
 
 #[test]
 fn an_idle_source_keeps_its_own_lateness() {
-    let sources = [("s".into(), 5 * SECOND), ("slow".into(), 60 * SECOND)];
+    let source = |name: &str, seconds: i64| (name.into(), Allowance { lateness: seconds * SECOND, max_hold: None });
+    let sources = [source("s", 5), source("slow", 60)];
     let mut rig = Rig { tracker: Tracker::new(Clock::Auto, sources, TrackerState::default()), now: Time(ORIGIN) };
     rig.tracker.set_inputs("s", &["a".into()]);
     rig.deliver("a", &[-1, 0], false);

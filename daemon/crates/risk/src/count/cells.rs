@@ -72,7 +72,10 @@ impl Cells {
             cell.remove();
         }
         // A pair of activities fills two cells of the matrix.
-        if self.counts.len() > self.limit.div_ceil(2) { Err(RiskError::TooManyCells(self.limit)) } else { Ok(()) }
+        if self.counts.len() > self.limit.div_ceil(2) {
+            return Err(RiskError::TooManyCells { limit: self.limit, ids: None });
+        }
+        Ok(())
     }
 
     pub fn add_all(&mut self, other: &Self, times: i64) -> Result<(), RiskError> {

@@ -42,7 +42,8 @@ fn random_log(rng: &mut StdRng) -> Vec<Row> {
 }
 
 fn window(counter: &IncrementalCounter, micros: i64) -> crate::Window {
-    counter.history().matrices(&counter.history().window(micros)).expect("few cells")
+    let newest = counter.history().newest().unwrap_or(Time::MIN);
+    counter.history().matrices(&crate::window_until(newest, micros)).expect("few cells")
 }
 
 fn incremental_counter(store: &Arc<MemoryStore>) -> IncrementalCounter {
@@ -76,6 +77,7 @@ fn both_counters_match_brute_force_in_any_order_of_arrival() {
             match rng.random_range(0..4) {
                 0 => incremental = restarted(incremental, &store),
                 1 => incremental.settle().unwrap(),
+                2 => while incremental.prepare().unwrap() {},
                 _ => {}
             }
         }
@@ -113,6 +115,27 @@ fn a_late_execution_among_new_ones_reads_only_the_history_that_it_touches() {
     incremental.settle().unwrap();
     let cell = incremental.matrices()[&Scope::All].cell("b", "a").unwrap();
     assert_eq!((cell.complete, cell.partial, store.reads.load(Ordering::Relaxed)), (1, 1, 1));
+}
+
+#[test]
+fn a_long_execution_reads_only_the_history_at_its_ends_and_that_of_its_case() {
+    let store = Arc::<MemoryStore>::default();
+    let mut incremental = incremental_counter(&store);
+    // Every chunk has an execution that began long before the others.
+    let start = |case: i64| if case % 16 == 3 { case * 10 } else { case * 100 };
+    let mut rows = Vec::from_iter(
+        (0..1000).map(|case| execution(case, ["a", "b"][case as usize % 2], start(case), case * 100 + 50)),
+    );
+    incremental.add(&events(&rows)).and_then(|()| incremental.settle()).unwrap();
+    while incremental.prepare().unwrap() {}
+    store.reads.store(0, Ordering::Relaxed);
+
+    rows.push(execution(500, "long", 1000, 200_000));
+    incremental.add(&events(&rows[1000..])).and_then(|()| incremental.settle()).unwrap();
+    assert_eq!(store.reads.load(Ordering::Relaxed), 2);
+    for (scope, matrix) in incremental.matrices() {
+        assert_eq!(counts_of(&matrix), oracle::count(&rows, scope), "{scope}");
+    }
 }
 
 #[test]
@@ -219,6 +242,6 @@ fn limits_refuse_with_their_cause() {
     assert!(
         matches!(refusal(39, 9999), Some(RiskError::TooManyActivities { example, .. }) if example == "get /orders/39")
     );
-    assert!(matches!(refusal(40, 1000), Some(RiskError::TooManyCells(1000))));
+    assert!(matches!(refusal(40, 1000), Some(RiskError::TooManyCells { limit: 1000, ids: Some(_) })));
     assert!(refusal(40, 40 * 39).is_none());
 }

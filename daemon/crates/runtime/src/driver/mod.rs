@@ -78,8 +78,8 @@ pub struct Policy {
 /// What follows a consumer's failure.
 #[derive(Clone, Copy, Debug)]
 pub enum OnFailure {
-    /// The daemon shuts down with the error.
-    EndDaemon,
+    /// The consumer is parked by a failure of its own. Any other, or a panic, shuts the daemon down.
+    Park,
     /// The consumer is opened again from its checkpoint.
     Retry {
         /// After this many failures at one position it is stuck, and parked unless storage is at fault.
@@ -159,7 +159,13 @@ struct Thread<C> {
 impl<C: Consumer> Thread<C> {
     fn run(&mut self, open: Open<'_, C>) -> anyhow::Result<()> {
         match self.policy.on_failure {
-            OnFailure::EndDaemon => self.attempt(open).map_err(|(_, failure)| failure.into_error()),
+            OnFailure::Park => match self.attempt(open) {
+                Err((_, Failure::Consumer(error))) => {
+                    tracing::error!("{} is parked until a restart: {error}", self.name);
+                    Ok(())
+                }
+                outcome => outcome.map_err(|(_, failure)| failure.into_error()),
+            },
             OnFailure::Retry { attempts, pause } => {
                 self.run_with_retries(open, attempts, pause);
                 Ok(())

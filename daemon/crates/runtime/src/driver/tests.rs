@@ -207,12 +207,14 @@ fn a_failure_of_storage_is_retried_until_it_passes() {
 }
 
 #[test]
-fn under_the_other_policy_the_first_failure_ends_the_daemon() {
+fn under_the_other_policy_a_failure_of_its_own_parks_it_at_once_and_any_other_ends_the_daemon() {
+    let fills_the_disk = |_| Err(io::Error::other("no space").into());
     let panics = |_| panic!("a bug");
-    for (hook, error) in [(fails_at_twenty as fn(_) -> _, "bad event"), (panics, "the counter thread panicked")] {
+    let hooks = [fails_at_twenty as fn(_) -> _, fills_the_disk, panics];
+    for (hook, error) in hooks.into_iter().zip([None, Some("no space"), Some("the counter thread panicked")]) {
         let fixture = Fixture::new(u64::MAX);
-        let worker = fixture.start(Policy { on_failure: OnFailure::EndDaemon, ..RETRY }, hook);
-        assert_eq!(fixture.supervisor.wait_for(worker.done()).unwrap_err().to_string(), error);
+        let worker = fixture.start(Policy { on_failure: OnFailure::Park, ..RETRY }, hook);
+        assert_eq!(fixture.supervisor.wait_for(worker.done()).err().map(|error| error.to_string()).as_deref(), error);
         assert_eq!(fixture.saved_events(), 0);
     }
 }

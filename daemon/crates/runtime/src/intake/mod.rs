@@ -3,6 +3,7 @@
 mod dead_letters;
 mod inbox;
 pub mod notes;
+mod repeats;
 mod sources;
 mod status;
 #[cfg(test)]
@@ -25,11 +26,12 @@ use weir_store::{DataDir, Log, Position};
 use self::dead_letters::DeadLetterWriter;
 pub use self::inbox::Inbox;
 use self::notes::Account;
+use self::repeats::Repeats;
 pub use self::sources::recall;
 pub use self::status::{ConsumerStatus, DeadLetter, IntakeStatus, SourceStatus};
 use self::throttle::Throttle;
 use self::watermark::Watermark;
-pub use self::watermark::WatermarkSettings;
+pub use self::watermark::{Rewind, WatermarkSettings};
 use crate::accounts::{Accounts, IntakeCounts};
 use crate::clock;
 use crate::health::Health;
@@ -72,6 +74,7 @@ pub struct Intake {
     dead_letters: DeadLetterWriter,
     watermark: Watermark,
     throttle: Throttle,
+    repeats: Repeats,
     /// By source, with what is not committed yet.
     accounts: BTreeMap<String, Account>,
     on_commit: Vec<Box<dyn FnOnce() + Send>>,
@@ -99,6 +102,7 @@ impl Intake {
             dead_letters: DeadLetterWriter::open(dir, &log)?,
             watermark: Watermark::open(watermark, context.mode, names(), &log)?,
             throttle: Throttle::new(log.view().limit()),
+            repeats: Repeats::default(),
             totals: Arc::new(Accounts::open(log.view(), context.risk.clone(), sum(&accounts))?),
             context,
             sources,
@@ -215,8 +219,12 @@ impl Intake {
     }
 
     fn accept(&mut self, source: &str, delivery: Delivery) -> Result<()> {
-        let Delivery { input, decoded: Decoded { events, rejects, skipped }, positions, backfill, on_commit } =
-            delivery;
+        let Delivery { input, decoded, positions, backfill, rereading, on_commit } = delivery;
+        let Decoded { events, rejects, skipped } = decoded;
+        if rereading.is_some() && self.log.uncommitted_bytes() > 0 {
+            // Only what has been committed can be read back.
+            self.commit()?;
+        }
         let mut account = self.accounts.remove(source).unwrap_or_default();
         account.decoded += (events.len() + rejects.len()) as u64 + skipped;
         account.skipped += skipped;
@@ -225,10 +233,15 @@ impl Intake {
             self.dead_letters.add_reject(source, reject)?;
         }
         let usable = self.within_time_limits(source, &input, &events, &mut account)?;
-        let fresh = self.log.append_events(&usable, self.watermark.is_first_backfill(source))?;
+        let unseen = match &rereading {
+            Some(rereading) => self.repeats.drop_from(&usable, source, rereading, &self.log)?,
+            None => usable.clone(),
+        };
+        let fresh = self.log.append_events(&unseen, self.watermark.is_first_backfill(source))?;
         if !fresh.is_empty() {
             let next = Position(self.log.view().end().0 + self.log.uncommitted_bytes());
             self.totals.add_entry(next, fresh.len() as u64);
+            rereading.iter().for_each(|rereading| self.repeats.note_entry(source, rereading, next));
         }
         self.watermark.observe_events(source, &input, &fresh, backfill);
         account.duplicate += (usable.len() - fresh.len()) as u64;
@@ -266,6 +279,11 @@ impl Intake {
                 self.dead_letters.add_event(source, input, event, "set-aside", message)?;
             }
         }
+        if (self.context.consumers)().has_streams {
+            let old = events.filter(|event| event.time() < earliest);
+            self.watermark.observe_set_aside(&old);
+            self.log.append_set_aside(old)?;
+        }
         Ok(usable)
     }
 
@@ -278,6 +296,7 @@ impl Intake {
         self.totals.begin_commit(sum(&self.accounts));
         self.log.commit()?;
         self.publish();
+        self.repeats.forget_idle();
         self.last_commit = Instant::now();
         self.is_awaited = false;
         self.on_commit.drain(..).for_each(|acknowledge| acknowledge());
@@ -291,7 +310,8 @@ impl Intake {
             status.source(name).account = account.clone();
         }
         for (name, source) in &status.sources {
-            self.context.health.set_problem(&format!("source {name}"), source.problem());
+            let hold = || self.watermark.hold(name).map(ToString::to_string);
+            self.context.health.set_problem(&format!("source {name}"), source.problem().or_else(hold));
         }
         status.committed_at = Some(clock::now());
         status.log_bytes = self.log.bytes();
@@ -314,6 +334,7 @@ fn sum(accounts: &BTreeMap<String, Account>) -> IntakeCounts {
     let mut sum = IntakeCounts::default();
     for account in accounts.values() {
         sum.decoded += account.decoded;
+        sum.accepted += account.accepted;
         sum.duplicate += account.duplicate;
         sum.rejected += account.rejected.values().sum::<u64>();
         sum.skipped += account.skipped;

@@ -34,7 +34,7 @@ impl SourceStatus {
     pub fn problem(&self) -> Option<String> {
         let unreachable = |(input, (state, _)): (&String, &(InputState, u64))| match state {
             InputState::Unreachable(why) => Some(format!("{input}: {why}")),
-            InputState::Reading | InputState::AtEnd | InputState::WasAtEnd(_) => None,
+            InputState::Reading | InputState::AtEnd | InputState::WasAtEnd(_) | InputState::Withheld => None,
         };
         self.failure.clone().or_else(|| self.inputs.iter().find_map(unreachable))
     }
@@ -77,10 +77,10 @@ impl IntakeStatus {
 /// How far the consumers have got, and what they need of the intake.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ConsumerStatus {
-    /// How far the risk consumer has read.
-    pub risk_read: Position,
-    /// The position of its newest checkpoint.
-    pub risk_saved: Position,
+    /// How far the risk consumer has read, unless it is parked.
+    pub risk_read: Option<Position>,
+    /// The position of its newest checkpoint, likewise.
+    pub risk_saved: Option<Position>,
     /// How far the slowest stream that is not stuck has read.
     pub slowest_stream: Option<Position>,
     /// Whether any stream runs, and so needs steps of the watermark.

@@ -63,6 +63,7 @@ impl Fixture {
             clock: Clock::Event,
             sources: Default::default(),
             lateness: BTreeMap::new(),
+            max_hold: BTreeMap::new(),
             default_lateness: Period::from_secs(5),
         };
         let sources = sources.into_iter().map(|(name, script)| (name.into(), Box::new(script) as _)).collect();
@@ -194,7 +195,7 @@ fn sources_wait_for_a_consumer_that_is_half_of_history_behind() {
     std::thread::sleep(TICK * 2);
     assert!(!sender.is_finished());
 
-    fixture.consumers.locked().risk_saved = fixture.log.end();
+    fixture.consumers.locked().risk_saved = Some(fixture.log.end());
     eventually(|| sender.is_finished());
     assert_eq!(fixture.accounts.totals().buffered, next as u64 + 1);
     fixture.stop();

@@ -11,41 +11,58 @@ use super::ConsumerStatus;
 const MAX_UNCOUNTED_BYTES: u64 = 256 << 20;
 
 pub struct Throttle {
-    limit: u64,
-    /// The slowest stream's position at the last look.
-    slowest: u64,
+    risk_read: Leash,
+    risk_saved: Leash,
+    slowest_stream: Leash,
+}
+
+/// How far one position may trail the end of the log.
+struct Leash {
+    length: u64,
+    /// The position at the last look.
+    position: u64,
     catch_up: CatchUp,
 }
 
-/// Where things stood when a stream last started from further back than the slowest.
+/// Where things stood when a consumer last started from further back.
 #[derive(Default)]
 struct CatchUp {
-    stream_position: u64,
+    position: u64,
     log_end: u64,
 }
 
 impl Throttle {
     /// For a history of `limit` bytes.
     pub fn new(limit: u64) -> Self {
-        Self { limit, slowest: u64::MAX, catch_up: CatchUp::default() }
+        Self {
+            risk_read: Leash::new(MAX_UNCOUNTED_BYTES),
+            risk_saved: Leash::new(limit / 2),
+            slowest_stream: Leash::new(limit / 2),
+        }
     }
 
     /// `end` is the end of the log, read after `consumers`.
     pub fn should_wait(&mut self, consumers: &ConsumerStatus, end: Position) -> bool {
-        self.is_stream_behind(consumers.slowest_stream.unwrap_or(end), end)
-            || end.0 - consumers.risk_read.max(consumers.risk_saved).0 > MAX_UNCOUNTED_BYTES
-            || end.0 - consumers.risk_saved.0 > self.limit / 2
+        self.slowest_stream.is_taut(consumers.slowest_stream.unwrap_or(end), end)
+            || self.risk_read.is_taut(consumers.risk_read.max(consumers.risk_saved).unwrap_or(end), end)
+            || self.risk_saved.is_taut(consumers.risk_saved.unwrap_or(end), end)
+    }
+}
+
+impl Leash {
+    fn new(length: u64) -> Self {
+        Self { length, position: u64::MAX, catch_up: CatchUp::default() }
     }
 
-    /// A stream that starts from old history is behind through no fault of its own. Rather than stop until it has
+    /// A consumer that starts from old history is behind through no fault of its own. Rather than stop until it has
     /// caught up, sources go on at half its pace.
-    fn is_stream_behind(&mut self, Position(slowest): Position, Position(end): Position) -> bool {
-        if slowest < std::mem::replace(&mut self.slowest, slowest) {
-            self.catch_up = CatchUp { stream_position: slowest, log_end: end };
+    fn is_taut(&mut self, Position(position): Position, Position(end): Position) -> bool {
+        if position < std::mem::replace(&mut self.position, position) {
+            self.catch_up = CatchUp { position, log_end: end };
         }
-        let read = slowest - self.catch_up.stream_position;
+        let read = position - self.catch_up.position;
         let written = end - self.catch_up.log_end;
-        end - slowest > self.limit / 2 && written > read / 2 + self.limit / 16
+        end - position > self.length && written > read / 2 + self.length / 8
     }
 }
 
@@ -56,9 +73,14 @@ mod tests {
     #[test]
     fn sources_wait_for_a_matrix_that_is_far_behind_or_long_unsaved() {
         let waits = |limit, read, saved, end| {
-            let consumers =
-                ConsumerStatus { risk_read: Position(read), risk_saved: Position(saved), ..Default::default() };
-            Throttle::new(limit).should_wait(&consumers, Position(end))
+            let consumers = |read, saved| ConsumerStatus {
+                risk_read: Some(Position(read)),
+                risk_saved: Some(Position(saved)),
+                ..Default::default()
+            };
+            let mut throttle = Throttle::new(limit);
+            assert!(!throttle.should_wait(&consumers(0, 0), Position(0)));
+            throttle.should_wait(&consumers(read, saved), Position(end))
         };
         assert!(!waits(1600, 900, 100, 900));
         assert!(waits(1600, 901, 100, 901));
@@ -71,7 +93,7 @@ mod tests {
         let mut throttle = Throttle::new(1600);
         let mut end = 1600;
         let mut lag_at = |slowest| {
-            while !throttle.is_stream_behind(Position(slowest), Position(end)) {
+            while !throttle.slowest_stream.is_taut(Position(slowest), Position(end)) {
                 end += 1;
             }
             end - slowest - 1

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use prometheus::{HistogramOpts, HistogramVec};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use weir_expr::Period;
-use weir_order::{Activity, Clock, Tracker, TrackerState};
+use weir_order::{Activity, Allowance, Clock, Hold, Tracker, TrackerState};
 use weir_schemas::{Events, Time};
 use weir_sources::{InputState, SourceReport};
-use weir_store::Log;
+use weir_store::{Log, Position};
 
 use super::ConsumerStatus;
 use crate::clock::now;
@@ -20,7 +20,9 @@ use crate::mode::Mode;
 const SHORTEST_STEP: Duration = Duration::from_millis(100);
 /// An idle daemon only promises steps, but writes one this often so that a crash loses little of its time.
 const LONGEST_PROMISE: Duration = Duration::from_secs(3600);
-const NOTE: (&str, &str) = ("verification", "watermark");
+const OWNER: &str = "verification";
+const TRACKER: &str = "watermark";
+const REWIND: &str = "rewind";
 
 /// How event time moves.
 #[derive(Clone, Debug)]
@@ -33,12 +35,58 @@ pub struct WatermarkSettings {
     pub lateness: BTreeMap<String, Period>,
     /// The same for any other source.
     pub default_lateness: Period,
+    /// How long an input of each source may hold time back. Any other source may do so for ever.
+    pub max_hold: BTreeMap<String, Period>,
 }
 
 impl WatermarkSettings {
-    fn lateness_micros(&self, source: &str) -> i64 {
-        self.lateness.get(source).unwrap_or(&self.default_lateness).micros()
+    fn allowance(&self, source: &str) -> Allowance {
+        Allowance {
+            lateness: self.lateness.get(source).unwrap_or(&self.default_lateness).micros(),
+            max_hold: self.max_hold.get(source).map(|max_hold| max_hold.micros()),
+        }
     }
+}
+
+/// Steps of the watermark that were taken back, because they had passed the host's clock.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rewind {
+    /// The end of the log at that moment.
+    before: Position,
+    /// The clock at that moment.
+    to: Time,
+}
+
+impl Rewind {
+    /// The last rewind of `log`, which is a new one if its watermark is in the future.
+    pub fn of(log: &mut Log) -> Result<Self> {
+        let mut state: TrackerState = stored(log, TRACKER)?;
+        let now = now();
+        if state.rewind(now) {
+            tracing::warn!(
+                "the watermark is ahead of this host's clock, so time goes back and history is verified again"
+            );
+            log.note(OWNER, TRACKER, serde_json::to_value(state)?);
+            log.note(OWNER, REWIND, serde_json::to_value(Self { before: log.view().end(), to: now })?);
+            log.commit()?;
+        }
+        stored(log, REWIND)
+    }
+
+    /// Whether it takes back a step to `watermark` at `position`.
+    pub fn voids(self, position: Position, watermark: Time) -> bool {
+        position <= self.before && watermark > self.to && self.before > Position(0)
+    }
+
+    /// `watermark`, or the time that it went back to if it was taken back.
+    pub fn limit(self, position: Position, watermark: Time) -> Time {
+        if self.voids(position, watermark) { self.to } else { watermark }
+    }
+}
+
+fn stored<T: Default + for<'a> Deserialize<'a>>(log: &Log, key: &str) -> Result<T> {
+    let note = log.notes().get(OWNER).and_then(|notes| notes.get(key));
+    Ok(note.map(T::deserialize).transpose().context("the stored watermark is unreadable")?.unwrap_or_default())
 }
 
 /// Follows event time always, since a stream may be added later, but writes steps only while one runs.
@@ -63,15 +111,13 @@ impl Watermark {
         running: impl Iterator<Item = String>,
         log: &Log,
     ) -> Result<Self> {
-        let stored = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1));
-        let state = stored.map(TrackerState::deserialize).transpose().context("the stored watermark is unreadable")?;
         let reporting: BTreeSet<String> = settings.sources.iter().cloned().chain(running).collect();
-        let sources = reporting.iter().map(|name| (name.clone(), settings.lateness_micros(name)));
+        let sources = reporting.iter().map(|name| (name.clone(), settings.allowance(name)));
         let clock = if mode == Mode::Live { settings.clock } else { Clock::Event };
-        let mut tracker = Tracker::new(clock, sources, state.unwrap_or_default());
+        let mut tracker = Tracker::new(clock, sources, stored(log, TRACKER)?);
         if reporting.is_empty() {
             // Events can then only come through the inbox. Allow for lateness before the first of them too.
-            tracker.admit("", settings.default_lateness.micros());
+            tracker.admit("", settings.allowance(""));
         }
 
         let help = "For each delivery, the lateness with which none of its events would have been late.";
@@ -98,7 +144,7 @@ impl Watermark {
     /// Takes every report first. The events of a delivery follow through [`Self::observe_events`].
     pub fn observe_report(&mut self, source: &str, report: &SourceReport) {
         if !self.reporting.contains(source) {
-            self.tracker.admit(source, self.settings.lateness_micros(source));
+            self.tracker.admit(source, self.settings.allowance(source));
         }
         match report {
             SourceReport::Inputs(names) => self.tracker.set_inputs(source, names),
@@ -107,6 +153,7 @@ impl Watermark {
                     InputState::Reading => Activity::Reading,
                     InputState::AtEnd => Activity::AtEnd,
                     InputState::WasAtEnd(then) => Activity::WasAtEnd(*then),
+                    InputState::Withheld => Activity::Withheld,
                     InputState::Unreachable(_) => Activity::Unreachable,
                 };
                 self.tracker.set_activity(source, input, activity, now());
@@ -115,6 +162,11 @@ impl Watermark {
             SourceReport::Delivery(_) | SourceReport::Gap(_) | SourceReport::Truncation => return,
         }
         self.reporting.insert(source.into());
+    }
+
+    /// The input of `source` that has long held the watermark back, if one has.
+    pub fn hold(&self, source: &str) -> Option<&Hold> {
+        self.tracker.holds().get(source)
     }
 
     /// Whether what the source delivers now is part of what it held when it was first read.
@@ -136,6 +188,11 @@ impl Watermark {
         }
     }
 
+    /// Notes events from before history, which streams get with the next step.
+    pub fn observe_set_aside(&mut self, events: &Events) {
+        self.tracker.note_late(events.times());
+    }
+
     /// Takes a step that is due, and adds it and the tracker's state to the coming commit. If there is nothing else to
     /// commit the step is only promised, so call this just before the commit.
     pub fn record(
@@ -151,11 +208,12 @@ impl Watermark {
             log.promise_watermark(watermark)?;
         }
         self.recorded = self.tracker.state();
+        log.limit_horizon(self.tracker.backfill_time());
         // A promised step vanishes with the intake, and a stream that is behind would miss it.
         let may_be_last = is_stopping || self.mode != Mode::Live;
         if !is_idle || !log.has_nothing_to_commit() || may_be_last {
             log.keep_promise()?;
-            log.note(NOTE.0, NOTE.1, serde_json::to_value(&self.recorded)?);
+            log.note(OWNER, TRACKER, serde_json::to_value(&self.recorded)?);
             self.last_noted = Instant::now();
         }
         Ok(())
@@ -173,11 +231,12 @@ impl Watermark {
 
     fn step(&mut self, consumers: &ConsumerStatus, failed: &[String], is_end: bool) -> Option<Time> {
         if !consumers.has_streams {
+            self.tracker.forget_holds();
             return None;
         }
         self.last_step = Instant::now();
         self.tracker.set_scheduled(consumers.has_schedule);
         failed.iter().for_each(|source| self.tracker.set_failed(source));
-        if is_end { self.tracker.finish() } else { self.tracker.step(now()) }
+        if is_end { self.tracker.finish(now()) } else { self.tracker.step(now()) }
     }
 }

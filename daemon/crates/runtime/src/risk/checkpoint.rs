@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use weir_pipeline::{Filter, IncrementalRisk, RiskState, RowCounts, Stores, format_1};
 use weir_report::wording::counted;
@@ -38,69 +38,106 @@ pub struct Restored {
     pub risk: IncrementalRisk,
     /// Whether it has yet to be saved in this format.
     pub is_migrated: bool,
+    /// Why counting cannot go on from here. Starting afresh would lose the counts of what history has dropped.
+    pub obstacle: Option<String>,
 }
 
 pub fn restore(context: &RiskContext, filter: &Filter, chunks: &Arc<ChunkFiles>) -> Result<Restored> {
-    let settings = context.live.settings();
-    let stores = Stores { rows: chunks.clone(), executions: chunks.clone() };
-    let fingerprint = serde_json::to_string(&context.filter)?;
-    let stored = if context.mode == Mode::Rebuild { None } else { load(chunks, &context.log)? };
-    let is_migrated = matches!(stored, Some(Versioned::Format1(_)));
-    let (mark, risk) = match stored {
-        Some(Versioned::Current((mark, state))) => {
-            (mark, IncrementalRisk::new(state, filter.clone(), settings.limits(), stores)?)
-        }
-        Some(Versioned::Format1((MarkInFormat1 { position, read, filtered, filter: was }, state))) => {
-            let rows = RowCounts { applied: read - filtered, filtered, repeats: 0 };
-            let history = events_before(&context.log, position);
-            let risk = state.migrate(rows, history, filter.clone(), settings.limits(), stores)?;
-            (Mark { position, read, filter: was }, risk)
-        }
-        None => {
-            let mark =
-                Mark { position: context.log.start(), read: dropped_events(context)?, filter: fingerprint.clone() };
-            let state = RiskState::new(settings.counting(), mark.read);
-            (mark, IncrementalRisk::new(state, filter.clone(), settings.limits(), stores)?)
-        }
-    };
-    ensure!(
-        *risk.counter().counting() == settings.counting() && mark.filter == fingerprint,
-        "the matrix in {} was counted with other scopes, filters, factor or resources; go back to those, or run \
-         `weir rebuild` with the new settings to count history again",
-        context.dir.root().display()
-    );
-    Ok(Restored { mark, risk, is_migrated })
-}
-
-/// The checkpoint, or `None` where the whole history is there to be counted instead.
-fn load(chunks: &ChunkFiles, log: &LogView) -> Result<Option<Stored>> {
+    let afresh = |obstacle| from_history(context, filter, chunks, obstacle);
+    if context.mode == Mode::Rebuild {
+        return afresh(None);
+    }
+    let log = &context.log;
     let is_whole = log.start() == Position(0);
-    let fits = |position| (log.start()..=log.end()).contains(&position);
-    let stored: Result<Option<Stored>, StoreError> = chunks.checkpoint().load_versioned();
-    let trouble = match stored {
-        Ok(Some(Versioned::Format1(_))) if is_whole => {
-            tracing::info!("counting history again, as starts and ends now pair by another rule");
-            return Ok(None);
+    let (kept, trouble) = match chunks.checkpoint().load_versioned() {
+        Ok(None) if is_whole => return afresh(None),
+        Ok(None) => (None, "its checkpoint is missing".into()),
+        Ok(Some(Versioned::Format1(_))) if is_whole => (None, "starts and ends now pair by another rule".into()),
+        Ok(Some(stored)) => {
+            let restored = from_checkpoint(stored, context, filter, chunks)?;
+            match restored.trouble(context)? {
+                None => return Ok(restored),
+                Some(_) if restored.mark.read == 0 => return afresh(None),
+                Some(trouble) => (Some(restored), trouble.into()),
+            }
         }
-        Ok(Some(stored)) if fits(position_of(&stored)) => return Ok(Some(stored)),
-        Ok(None) if is_whole => return Ok(None),
-        Ok(Some(_)) => "the risk checkpoint does not fit the event log".into(),
-        Ok(None) => "the risk checkpoint is missing".into(),
-        Err(damage @ StoreError::Damaged { .. }) => damage.to_string(),
+        Err(damage @ StoreError::Damaged { .. }) => (None, damage.to_string()),
         Err(error) => return Err(error.into()),
     };
-    if !is_whole {
-        bail!("{trouble}; `weir rebuild` counts the history that is still kept");
+    if is_whole {
+        tracing::info!("the matrix is counting history again: {trouble}");
+        return afresh(None);
     }
-    tracing::warn!("{trouble}; counting history again");
-    Ok(None)
+    let obstacle = Some(format!(
+        "{trouble}, and counting again would lose the counts from before history. `weir rebuild` counts what is left"
+    ));
+    match kept {
+        Some(restored) => Ok(Restored { obstacle, ..restored }),
+        None => afresh(obstacle),
+    }
 }
 
-fn position_of(stored: &Stored) -> Position {
-    match stored {
-        Versioned::Current((mark, _)) => mark.position,
-        Versioned::Format1((mark, _)) => mark.position,
+impl Restored {
+    /// What keeps it from going on.
+    fn trouble(&self, context: &RiskContext) -> Result<Option<&'static str>> {
+        let counting = context.live.settings().counting();
+        Ok(if *self.risk.counter().counting() != counting || self.mark.filter != fingerprint(context)? {
+            Some("it was counted with other scopes, filters, factor or resources")
+        } else if self.mark.position < context.log.start() {
+            Some("history has dropped events that it had not counted")
+        } else {
+            (self.mark.position > context.log.end()).then_some("its checkpoint is ahead of the event log")
+        })
     }
+}
+
+fn from_checkpoint(
+    stored: Stored,
+    context: &RiskContext,
+    filter: &Filter,
+    chunks: &Arc<ChunkFiles>,
+) -> Result<Restored> {
+    let limits = context.live.settings().limits();
+    let is_migrated = matches!(stored, Versioned::Format1(_));
+    let (mark, risk) = match stored {
+        Versioned::Current((mark, state)) => {
+            (mark, IncrementalRisk::new(state, filter.clone(), limits, stores(chunks))?)
+        }
+        Versioned::Format1((MarkInFormat1 { position, read, filtered, filter: was }, state)) => {
+            let rows = RowCounts { applied: read - filtered, filtered, repeats: 0 };
+            let history = events_before(&context.log, position);
+            (
+                Mark { position, read, filter: was },
+                state.migrate(rows, history, filter.clone(), limits, stores(chunks))?,
+            )
+        }
+    };
+    Ok(Restored { mark, risk, is_migrated, obstacle: None })
+}
+
+fn from_history(
+    context: &RiskContext,
+    filter: &Filter,
+    chunks: &Arc<ChunkFiles>,
+    obstacle: Option<String>,
+) -> Result<Restored> {
+    let settings = context.live.settings();
+    let dropped = dropped_events(context)?;
+    if dropped > 0 && obstacle.is_none() {
+        tracing::warn!("the new matrix will lack {} that history has dropped", counted(dropped, "event"));
+    }
+    let mark = Mark { position: context.log.start(), read: dropped, filter: fingerprint(context)? };
+    let state = RiskState::new(settings.counting(), dropped);
+    let risk = IncrementalRisk::new(state, filter.clone(), settings.limits(), stores(chunks))?;
+    Ok(Restored { mark, risk, is_migrated: false, obstacle })
+}
+
+fn fingerprint(context: &RiskContext) -> Result<String> {
+    Ok(serde_json::to_string(&context.filter)?)
+}
+
+fn stores(chunks: &Arc<ChunkFiles>) -> Stores {
+    Stores { rows: chunks.clone(), executions: chunks.clone() }
 }
 
 /// How many events the log has already dropped. They count as applied, so that the accounts still balance.
@@ -112,7 +149,6 @@ fn dropped_events(context: &RiskContext) -> Result<u64> {
     for events in events_before(&context.log, context.log.end()) {
         dropped = dropped.saturating_sub(events?.len() as u64);
     }
-    tracing::warn!("the new matrix will lack {} that history has dropped", counted(dropped, "event"));
     Ok(dropped)
 }
 
@@ -144,7 +180,7 @@ mod tests {
         }
         let stored: Option<Stored> = chunks.checkpoint().load_versioned().unwrap();
         let Some(Versioned::Format1((_, state))) = stored else { panic!("the fixture has format 1") };
-        let stores = Stores { rows: chunks.clone(), executions: chunks };
+        let stores = stores(&chunks);
         let history = std::iter::empty();
         let mut risk =
             state.migrate(RowCounts::default(), history, Filter::default(), Default::default(), stores).unwrap();

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use weir_pipeline::{Filter, IncrementalRisk};
-use weir_risk::{ChunkId, History};
+use weir_risk::{ChunkId, History, RiskError};
+use weir_schemas::Time;
 use weir_store::{Entry, LogReader, Position};
 
 use super::RiskContext;
 use super::checkpoint::{self, Mark, Restored};
 use super::chunks::ChunkFiles;
-use super::live::Counted;
+use super::live::{Counted, Version};
 use crate::clock::{self, Pace};
 use crate::driver::{Consumer, Driver, Failure, OnFailure, Policy, SaveSchedule, Worker};
 use crate::mode::Mode;
@@ -24,6 +25,10 @@ pub struct RiskConsumer {
     filter: Filter,
     reader: LogReader,
     publishing: Pace,
+    /// How often windows are moved on while an execution waits for its time.
+    waiting: Pace,
+    /// Why it cannot go on from its checkpoint, if that is so.
+    obstacle: Option<String>,
     chunks: Arc<ChunkFiles>,
     risk: IncrementalRisk,
     mark: Mark,
@@ -40,11 +45,13 @@ impl RiskConsumer {
     pub fn open(context: RiskContext) -> Result<Self> {
         let chunks = Arc::new(ChunkFiles::open(&context.dir)?);
         let filter = Filter::new(&context.filter)?;
-        let Restored { mark, risk, is_migrated } = checkpoint::restore(&context, &filter, &chunks)?;
+        let Restored { mark, risk, is_migrated, obstacle } = checkpoint::restore(&context, &filter, &chunks)?;
         context.live.update(|progress| progress.saved = mark.position);
         let mut consumer = Self {
             reader: context.log.read_from(mark.position),
             publishing: Pace::new(Duration::from_millis(300), 4),
+            waiting: Pace::new(Duration::from_millis(500), 50),
+            obstacle,
             saved: (mark.position, risk.chunk_ids().collect()),
             context,
             filter,
@@ -55,7 +62,9 @@ impl RiskConsumer {
             lent: Vec::new(),
         };
         consumer.publish()?;
-        if is_migrated {
+        if let Some(obstacle) = &consumer.obstacle {
+            consumer.context.live.park(obstacle.clone());
+        } else if is_migrated {
             consumer.write_checkpoint()?;
         } else if consumer.mark.read > 0 && consumer.context.mode != Mode::Rebuild {
             // A crash may have come between the checkpoint and this, and an idle daemon saves no other.
@@ -64,11 +73,11 @@ impl RiskConsumer {
         Ok(consumer)
     }
 
-    /// Starts its thread. A fault on it ends the daemon.
+    /// Starts its thread. A matrix that passes a limit is parked, and a fault of storage ends the daemon.
     pub fn start(self, threads: &Threads) -> Result<Worker<Self>> {
         let context = self.context.clone();
         let policy = Policy {
-            on_failure: OnFailure::EndDaemon,
+            on_failure: OnFailure::Park,
             saves: SaveSchedule {
                 after_work: Duration::from_secs(10),
                 after_time: Duration::from_secs(10),
@@ -82,13 +91,15 @@ impl RiskConsumer {
         let driver =
             Driver { name: "risk".into(), pin: log.pin(self.mark.position), log, policy, watchdog: Arc::default() };
         let mut opened = Some(self);
-        let open = move || opened.take().map_or_else(|| Self::open(context.clone()), Ok).map_err(Failure::Consumer);
+        let open = move || opened.take().map_or_else(|| Self::open(context.clone()), Ok).map_err(Failure::Storage);
         Ok(driver.start(threads, open)?)
     }
 
     fn read_one_entry(&mut self) -> Result<()> {
         if let Some(stored) = self.reader.next() {
             self.take(stored?.entry)?;
+        } else if self.context.mode == Mode::Live {
+            self.use_idle_time()?;
         }
         self.mark.position = self.reader.position();
         self.context.live.update(|progress| {
@@ -106,6 +117,16 @@ impl RiskConsumer {
         Ok(())
     }
 
+    fn use_idle_time(&mut self) -> Result<()> {
+        let window_end = self.context.live.version().map(|version| version.window_end);
+        if self.risk.counter().history().newest() > window_end && self.waiting.is_due() {
+            let began = Instant::now();
+            self.publish()?;
+            self.waiting.ran_since(began);
+        }
+        Ok(self.risk.prepare().map(drop)?)
+    }
+
     fn take(&mut self, entry: Entry) -> Result<()> {
         match entry {
             Entry::Events { events, .. } => {
@@ -113,7 +134,7 @@ impl RiskConsumer {
                 self.risk.add(&events)?;
             }
             Entry::Horizon(horizon) => self.risk.forget_before(horizon)?,
-            Entry::Watermark(_) => {}
+            Entry::SetAside(_) | Entry::Watermark(_) => {}
         }
         Ok(())
     }
@@ -129,9 +150,10 @@ impl RiskConsumer {
         self.lent.retain(|history| history.strong_count() > 0);
         self.lent.push(Arc::downgrade(&history));
         let events = self.mark.read;
+        let version = Version { events, window_end: history.newest_until(clock::now())?.unwrap_or(Time::MIN) };
         let count =
-            || Counted { events, matrices: self.risk.counter().matrices(), history, coverage: self.risk.coverage() };
-        self.context.live.publish(events, count);
+            || Counted { version, matrices: self.risk.counter().matrices(), history, coverage: self.risk.coverage() };
+        self.context.live.publish(version, count);
         self.context.live.update(|progress| {
             progress.counted = self.mark.position;
             progress.events = events;
@@ -156,6 +178,18 @@ impl RiskConsumer {
         });
         Ok(fallback)
     }
+
+    fn failure(&self, error: anyhow::Error) -> Failure {
+        let is_limit = matches!(
+            error.downcast_ref(),
+            Some(weir_pipeline::Error::Risk(RiskError::TooManyActivities { .. } | RiskError::TooManyCells { .. }))
+        );
+        if !is_limit {
+            return Failure::Storage(error);
+        }
+        self.context.live.park(error.to_string());
+        Failure::Consumer(error)
+    }
 }
 
 impl Consumer for RiskConsumer {
@@ -164,7 +198,10 @@ impl Consumer for RiskConsumer {
     }
 
     fn work(&mut self) -> Result<(), Failure> {
-        self.read_one_entry().map_err(Failure::Consumer)
+        if let Some(obstacle) = self.obstacle.take() {
+            return Err(Failure::Consumer(anyhow!(obstacle)));
+        }
+        self.read_one_entry().map_err(|error| self.failure(error))
     }
 
     fn is_saved(&self) -> bool {
@@ -172,6 +209,6 @@ impl Consumer for RiskConsumer {
     }
 
     fn save(&mut self) -> Result<Position, Failure> {
-        self.write_checkpoint().map_err(Failure::Storage)
+        self.write_checkpoint().map_err(|error| self.failure(error))
     }
 }

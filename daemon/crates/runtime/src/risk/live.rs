@@ -7,11 +7,12 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use weir_expr::Period;
 use weir_pipeline::{Coverage, RowCounts, why_no_executions, why_no_overlaps};
-use weir_risk::{ALL_TIME, Ends, History, Matrix, Scope, Window};
+use weir_risk::{ALL_TIME, Ends, History, Matrix, Scope, Window, window_until};
 use weir_schemas::Time;
 use weir_store::Position;
 
 use super::RiskSettings;
+use crate::health::Problems;
 use crate::sync::Locked;
 
 /// What is read from history is reused for this many times as long as reading it took.
@@ -26,6 +27,8 @@ pub struct LiveRisk {
     cache: Mutex<BTreeMap<Option<Period>, CachedWindow>>,
     /// Held while history is read. One window is read at a time, which bounds the memory.
     reading_history: Mutex<()>,
+    /// Why nothing more is counted, if that is so.
+    parked: Mutex<Option<String>>,
 }
 
 /// How far the risk consumer has got.
@@ -47,16 +50,25 @@ pub struct RiskProgress {
 
 /// The counter at one moment.
 pub struct Counted {
-    pub events: u64,
+    pub version: Version,
     pub matrices: BTreeMap<Scope, Matrix>,
     pub history: Arc<History>,
     pub coverage: Coverage,
 }
 
-/// What was read from history when the matrices held `events` events.
+/// What the matrices of every window depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// The events that have been counted.
+    pub events: u64,
+    /// Where windows end: at the newest end that is not in the future.
+    pub window_end: Time,
+}
+
+/// What was read from history for one version of the counts.
 #[derive(Clone)]
 struct CachedWindow {
-    events: u64,
+    version: Version,
     reuse_until: Instant,
     window: Window,
 }
@@ -70,6 +82,7 @@ impl LiveRisk {
             counted: Mutex::default(),
             cache: Mutex::default(),
             reading_history: Mutex::default(),
+            parked: Mutex::default(),
         }
     }
 
@@ -81,6 +94,21 @@ impl LiveRisk {
     /// How far the consumer has got.
     pub fn progress(&self) -> RiskProgress {
         *self.progress.locked()
+    }
+
+    /// Why nothing more is counted, if that is so.
+    pub fn parked(&self) -> Option<String> {
+        self.parked.locked().clone()
+    }
+
+    /// What is wrong, by part.
+    pub fn problems(&self) -> Problems {
+        Problems::from_iter(self.parked().map(|why| ("matrix".into(), format!("parked until a restart: {why}"))))
+    }
+
+    /// It changes whenever a matrix may have.
+    pub fn version(&self) -> Option<Version> {
+        Some(self.counted().ok()?.version)
     }
 
     /// How many executions are counted, and how many are left out.
@@ -102,7 +130,7 @@ impl LiveRisk {
     pub fn pick(&self, window: &Window, scope: Option<Scope>) -> Result<Matrix> {
         let scope = scope.unwrap_or(self.settings.scope());
         let matrix = window.matrices.get(&scope).cloned();
-        matrix.with_context(|| format!("the scope {scope} is not kept; add it to risk.scopes and run `weir rebuild`"))
+        matrix.with_context(|| format!("the scope {scope} is not kept; add it to risk.scopes and restart"))
     }
 
     /// Every scope over `window`. Unless it must be `fresh`, what was slow to read from history may be a little old.
@@ -110,9 +138,9 @@ impl LiveRisk {
         let mut lock = None;
         loop {
             let counted = self.counted()?;
-            let window = window.filter(|window| !counted.history.fits_in(window.micros()));
+            let window = window.filter(|&window| !counted.history.fits_in(&counted.ends(window)));
             let is_usable = |cached: &CachedWindow| {
-                cached.events == counted.events || (!fresh && Instant::now() < cached.reuse_until)
+                cached.version == counted.version || (!fresh && Instant::now() < cached.reuse_until)
             };
             let known = self.cache.locked().get(&window).filter(|cached| is_usable(cached)).cloned();
             let cached = match known {
@@ -138,14 +166,14 @@ impl LiveRisk {
 
     /// The ends of the executions in `window`, by default all time.
     pub fn ends(&self, window: Option<Period>) -> Result<Ends> {
-        let history = self.history()?;
-        Ok(window.map_or(ALL_TIME, |window| history.window(window.micros())))
+        let counted = self.counted()?;
+        Ok(window.map_or(ALL_TIME, |window| counted.ends(window)))
     }
 
     /// Like [`Self::window`], but at once, from what has been read before.
     pub fn known_window(&self, window: Option<Period>) -> Option<Window> {
         let counted = self.counted().ok()?;
-        let window = window.filter(|window| !counted.history.fits_in(window.micros()));
+        let window = window.filter(|&window| !counted.history.fits_in(&counted.ends(window)));
         let read = self.cache.locked().get(&window).map(|cached| cached.window.clone());
         Some(self.complete(&counted, window, &read.or(window.is_none().then(Window::default))?))
     }
@@ -169,9 +197,13 @@ impl LiveRisk {
         change(&mut self.progress.locked());
     }
 
-    /// `counted` is called only if there are new `events`, as building matrices is not free.
-    pub(super) fn publish(&self, events: u64, counted: impl FnOnce() -> Counted) {
-        if !self.counted().is_ok_and(|last| last.events == events) {
+    pub(super) fn park(&self, why: String) {
+        *self.parked.locked() = Some(why);
+    }
+
+    /// `counted` is called only for a new `version`, as building matrices is not free.
+    pub(super) fn publish(&self, version: Version, counted: impl FnOnce() -> Counted) {
+        if self.version() != Some(version) {
             let mut counted = counted();
             self.weigh(&mut counted.matrices);
             *self.counted.locked() = Some(Arc::new(counted));
@@ -189,14 +221,14 @@ impl LiveRisk {
     fn read_window(&self, counted: &Counted, window: Option<Period>) -> Result<CachedWindow> {
         let began = Instant::now();
         let mut found = match window {
-            Some(window) => counted.history.matrices(&counted.history.window(window.micros()))?,
+            Some(window) => counted.history.matrices(&counted.ends(window))?,
             None => {
                 Window { matrices: [(self.settings.scope(), counted.history.estimates()?)].into(), truncated: false }
             }
         };
         self.weigh(&mut found.matrices);
         let rest = began.elapsed() * REUSE_FACTOR;
-        let cached = CachedWindow { events: counted.events, reuse_until: Instant::now() + rest, window: found };
+        let cached = CachedWindow { version: counted.version, reuse_until: Instant::now() + rest, window: found };
         if window.is_none_or(|window| self.settings.windows.contains(&window)) {
             self.cache.locked().insert(window, cached.clone());
         }
@@ -212,5 +244,11 @@ impl LiveRisk {
         let matrices =
             counted.matrices.iter().map(|(&scope, matrix)| (scope, matrix.clone().with_estimates_of(&estimates)));
         Window { matrices: matrices.collect(), truncated: false }
+    }
+}
+
+impl Counted {
+    fn ends(&self, window: Period) -> Ends {
+        window_until(self.version.window_end, window.micros())
     }
 }

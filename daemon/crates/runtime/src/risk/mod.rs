@@ -12,7 +12,7 @@ use weir_pipeline::FilterSettings;
 use weir_store::{DataDir, LogView};
 
 pub use self::consumer::RiskConsumer;
-pub use self::live::{LiveRisk, RiskProgress};
+pub use self::live::{LiveRisk, RiskProgress, Version};
 pub use self::settings::RiskSettings;
 use crate::mode::Mode;
 

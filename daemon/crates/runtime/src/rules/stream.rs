@@ -74,6 +74,10 @@ impl Stream for RulesStream {
         self.engine.correlates()
     }
 
+    fn isolates_caseless_events(&self) -> bool {
+        self.engine.isolates_caseless_events()
+    }
+
     fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
         self.engine.instances(event, each);
     }

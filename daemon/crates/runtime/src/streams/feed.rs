@@ -16,6 +16,7 @@ use weir_schemas::{Events, Time};
 use weir_store::{Entry, LogReader, LogView, Position, Stored};
 
 use super::filtered_log::FilteredLog;
+use crate::intake::Rewind;
 use crate::sync::Locked;
 
 /// How far one subscriber may be ahead of another.
@@ -44,8 +45,8 @@ pub enum ItemKind {
     },
     Horizon(Time),
     Step(Step),
-    /// The log has nothing but commits up to here.
-    Commits,
+    /// The log has nothing for streams up to here.
+    Nothing,
     /// The state to save, for whoever asked for it.
     Snapshot(Snapshot),
 }
@@ -65,6 +66,7 @@ pub struct Feeds {
     filter: Filter,
     setup: Setup,
     slack: Slack,
+    rewind: Rewind,
     /// Oldest first.
     open: Mutex<Vec<Weak<Feed>>>,
     next_id: AtomicU64,
@@ -112,8 +114,8 @@ pub struct Subscription {
 }
 
 impl Feeds {
-    pub fn new(log: LogView, filter: Filter, setup: Setup, slack: Slack) -> Arc<Self> {
-        Arc::new(Self { log, filter, setup, slack, open: Mutex::default(), next_id: AtomicU64::new(0) })
+    pub fn new(log: LogView, filter: Filter, setup: Setup, slack: Slack, rewind: Rewind) -> Arc<Self> {
+        Arc::new(Self { log, filter, setup, slack, rewind, open: Mutex::default(), next_id: AtomicU64::new(0) })
     }
 
     /// Opens a new feed that goes on from `snapshot`, which was taken at `position`.
@@ -244,18 +246,20 @@ impl Producer {
         let stored = self.reader.next().transpose().map_err(io::Error::other)?;
         let end = self.reader.position();
         if stored.is_none() && end > self.position {
-            return Ok(Some(self.item(end, end, ItemKind::Commits)));
+            return Ok(Some(self.item(end, end, ItemKind::Nothing)));
         }
         let is_news = |step: &Stored| matches!(step.entry, Entry::Watermark(to) if self.sequencer.is_moved_by(to));
         let Some(Stored { at, next, entry }) = stored.or_else(|| feeds.log.promised_step(end).filter(is_news)) else {
             return Ok(None);
         };
+        let mut accept = |events: &Events, backfill| {
+            let events = feeds.filter.before_pairing(events);
+            self.sequencer.accept(at.0, &events, &mut log).map(|()| ItemKind::Events { events, backfill })
+        };
         Ok(Some(match entry {
-            Entry::Events { events, backfill } => {
-                let events = feeds.filter.before_pairing(&events);
-                self.sequencer.accept(at.0, &events, &mut log)?;
-                self.item(at, next, ItemKind::Events { events, backfill })
-            }
+            Entry::Events { events, backfill } => accept(&events, backfill).map(|kind| self.item(at, next, kind))?,
+            Entry::SetAside(events) => accept(&events, true).map(|kind| self.item(at, next, kind))?,
+            Entry::Watermark(watermark) if feeds.rewind.voids(at, watermark) => self.item(at, next, ItemKind::Nothing),
             Entry::Horizon(horizon) => self.item(at, next, ItemKind::Horizon(horizon)),
             Entry::Watermark(watermark) => {
                 self.moving = Some((at, next));
@@ -340,7 +344,11 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let log = Log::open(folder.path().into(), u64::MAX).unwrap();
             let setup = Pipeline::new(Filter::default(), folder.path().into()).setup(u64::MAX);
-            Self { feeds: Feeds::new(log.view(), Filter::default(), setup, slack), log, _folder: folder }
+            Self {
+                feeds: Feeds::new(log.view(), Filter::default(), setup, slack, Rewind::default()),
+                log,
+                _folder: folder,
+            }
         }
 
         fn write(&mut self, times: std::ops::Range<i64>) {

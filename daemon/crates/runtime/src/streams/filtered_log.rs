@@ -31,7 +31,9 @@ impl EventLog for FilteredLog<'_> {
         let mut reader = self.log.read_from(Position(self.first.max(*at.start())));
         while reader.position().0 <= *at.end() {
             let Some(stored) = reader.next().transpose().map_err(io::Error::other)? else { break };
-            if let (Entry::Events { events, .. }, true) = (stored.entry, at.contains(&stored.at.0)) {
+            if let (Entry::Events { events, .. } | Entry::SetAside(events), true) =
+                (stored.entry, at.contains(&stored.at.0))
+            {
                 each(self.filter.before_pairing(&events))?;
             }
         }

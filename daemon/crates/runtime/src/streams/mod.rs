@@ -20,7 +20,7 @@ use weir_findings::FindingStore;
 use weir_order::{Counts, Instance, Setup};
 use weir_pipeline::{Filter, FilterSettings, Pipeline};
 use weir_schemas::{Events, RecordBatch, Time};
-use weir_store::{AtPath, DataDir, LogView, Position};
+use weir_store::{DataDir, LogView, Position};
 
 use self::feed::{Feeds, Slack};
 use self::session::Session;
@@ -28,6 +28,7 @@ use self::task::Task;
 pub use self::watched::StreamSpec;
 use crate::driver::{Driver, DriverStatus, Handle, OnFailure, Policy, SaveSchedule, Stopping, Worker};
 use crate::health::Problems;
+use crate::intake::Rewind;
 use crate::mode::Mode;
 use crate::supervisor::Threads;
 use crate::sync::{Locked, Published};
@@ -92,6 +93,7 @@ struct Context {
     feeds: Arc<Feeds>,
     /// Stands for the settings that decide which events a stream sees.
     fingerprint: String,
+    rewind: Rewind,
     findings: Arc<FindingStore>,
     checkpoints: PathBuf,
     indexes: PathBuf,
@@ -109,14 +111,11 @@ impl Streams {
         mode: Mode,
         dir: &DataDir,
         log: LogView,
+        rewind: Rewind,
         filter: &FilterSettings,
         findings: Arc<FindingStore>,
         threads: Threads,
     ) -> Result<Self> {
-        if mode == Mode::Rebuild {
-            let checkpoints = dir.folder("state/streams")?;
-            std::fs::remove_dir_all(&checkpoints).at(&checkpoints)?;
-        }
         let policy = Policy {
             on_failure: OnFailure::Retry { attempts: 3, pause: Duration::from_millis(250) },
             saves: SaveSchedule {
@@ -131,7 +130,8 @@ impl Streams {
         let pipeline = Pipeline::new(Filter::new(filter)?, dir.scratch()?);
         let setup = pipeline.setup(log.limit() / 8);
         let context = Context {
-            feeds: Feeds::new(log.clone(), pipeline.filter().clone(), setup.clone(), SLACK),
+            feeds: Feeds::new(log.clone(), pipeline.filter().clone(), setup.clone(), SLACK, rewind),
+            rewind,
             log,
             pipeline,
             setup,
@@ -140,6 +140,9 @@ impl Streams {
             checkpoints: dir.folder("state/streams")?,
             indexes: dir.folder("state/indexes")?,
         };
+        if mode == Mode::Rebuild {
+            task::retire_all(&context)?;
+        }
         Ok(Self { context: context.into(), policy, threads, running: Mutex::default(), scanning: Mutex::default() })
     }
 

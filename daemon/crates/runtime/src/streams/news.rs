@@ -13,16 +13,14 @@ pub struct News {
 }
 
 impl News {
-    /// For a stream that was already live, and whose unfinished cases are thus no backfill.
-    pub const ALL: Self = Self { first_look: Time::MIN, backfill_through: None, live_from: Time::MIN };
-
     pub fn new(first_look: Time) -> Self {
-        Self { first_look, backfill_through: None, live_from: Time::MAX }
+        Self { first_look, backfill_through: Some(first_look), live_from: Time::MAX }
     }
 
-    pub fn observe(&mut self, events: &Events, is_backfill: bool) {
+    pub fn observe(&mut self, events: &Events, is_backfill: bool, now: Time) {
         if is_backfill {
-            self.backfill_through = self.backfill_through.max(events.times().iter().copied().max().map(Time));
+            let newest = events.times().iter().copied().max().map(Time);
+            self.backfill_through = self.backfill_through.max(newest.map(|newest| newest.min(now)));
         } else {
             // A row with both times comes at its end, and may break a model at its start.
             let starts = events.iter().map(|event| event.start().unwrap_or(event.time()));
@@ -48,9 +46,9 @@ mod tests {
             Events::from_iter([NewEvent { start: Some(Time(start)), time: Time(end), ..NewEvent::default() }])
         };
         let mut news = News::new(Time(100));
-        news.observe(&execution(10, 20), true);
+        news.observe(&execution(10, 20), true, Time(100));
         assert_eq!(news.from(), Time(101));
-        news.observe(&execution(50, 150), false);
+        news.observe(&execution(50, 150), false, Time(150));
         assert_eq!(news.from(), Time(50));
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weir_findings::FindingsUpdate;
+use weir_findings::{FindingsUpdate, Reported};
 use weir_order::{EventLog, Instance, RunError, Runner, RunnerState, Snapshot, Step};
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_sdk::Stream;
@@ -31,6 +31,8 @@ pub struct Session {
     subscription: Subscription,
     runner: Runner,
     place: Place,
+    /// In a recomputation, what the entries before this bring has been reported already, or is history.
+    silent_until: Position,
     /// Whether the watermark is in the middle of a move, where a turn cannot end.
     is_moving: bool,
     unstored: Unstored,
@@ -63,8 +65,12 @@ impl Session {
             }
         };
         let mut log = FilteredLog::new(&context.log, context.pipeline.filter());
+        let mut runner = Runner::new(state, context.setup.clone(), Box::new(task.volumes()), &mut stream, &mut log)?;
+        runner.set_horizon(place.horizon.filter(|&horizon| horizon < Time::MAX).unwrap_or(Time::MIN));
+        let silent_until = task.reported()?.map_or(Position(u64::MAX), |reported| Position(reported.position));
         Ok(Self {
-            runner: Runner::new(state, context.setup.clone(), Box::new(task.volumes()), &mut stream, &mut log)?,
+            runner,
+            silent_until,
             subscription: context.feeds.open(place.position, &snapshot)?,
             task,
             stream,
@@ -129,22 +135,27 @@ impl Session {
         self.end_recompute_if_due()?;
         let context = &*self.task.context;
         let mut log = FilteredLog::new(&context.log, context.pipeline.filter());
-        let is_recomputing = self.place.recompute_until.is_some();
+        let is_silent = self.place.recompute_until.is_some() && at < self.silent_until;
         match kind {
             ItemKind::Events { events, backfill } => {
-                self.place.news.observe(events, *backfill || is_recomputing);
+                if !is_silent {
+                    self.place.news.observe(events, *backfill, now());
+                }
                 self.runner.accept(at.0, log.first(), events, &mut self.stream)?;
             }
             ItemKind::Step(step) => {
-                let news_from = (!is_recomputing).then(|| self.place.news.from());
+                let news_from = (!is_silent).then(|| self.place.news.from());
                 let history_from = log.first();
                 let update = |outcome| FindingsUpdate { position: at.0, history_from, outcome, news_from };
                 let mut report = |outcome| self.unstored.add(update(outcome), &self.task);
                 self.runner.take(step, &mut self.stream, &mut log, &mut report)?;
                 self.is_moving = !matches!(step, Step::End { .. });
             }
-            ItemKind::Horizon(horizon) => self.place.horizon = Some(*horizon),
-            ItemKind::Commits | ItemKind::Snapshot(_) => {}
+            &ItemKind::Horizon(horizon) => {
+                self.place.horizon = Some(horizon);
+                self.runner.set_horizon(horizon);
+            }
+            ItemKind::Nothing | ItemKind::Snapshot(_) => {}
         }
         self.place.position = next;
         // A promised step takes no room in the log, and is not worth a save.
@@ -202,6 +213,10 @@ impl Consumer for Session {
             stream: self.stream.save().map_err(RunError::Stream)?,
         };
         self.task.checkpoint.save(&saved).map_err(io::Error::other)?;
+        if self.place.recompute_until.is_none() {
+            let reported = Reported { position: self.place.position.0, news: self.place.news };
+            self.task.context.findings.set_reported(&self.task.spec.name, &reported).map_err(io::Error::other)?;
+        }
         self.is_saved = true;
         *self.task.added_at.locked() = None;
         // The checkpoint before this one is kept too, and may be needed.

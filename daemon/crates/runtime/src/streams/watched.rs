@@ -64,6 +64,10 @@ impl Stream for Watched {
         self.stream.correlates()
     }
 
+    fn isolates_caseless_events(&self) -> bool {
+        self.stream.isolates_caseless_events()
+    }
+
     fn instances(&mut self, event: Event<'_>, each: &mut dyn FnMut(Option<&str>, &str)) {
         self.stream.instances(event, each);
     }

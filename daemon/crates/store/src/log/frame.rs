@@ -19,6 +19,7 @@ const BACKFILL: u32 = 2;
 const WATERMARK: u32 = 3;
 const HORIZON: u32 = 4;
 const COMMIT: u32 = 5;
+const SET_ASIDE: u32 = 6;
 
 pub enum Frame {
     Entry(Entry),
@@ -42,6 +43,10 @@ impl Frame {
             Self::Entry(Entry::Events { events, backfill }) => {
                 events.encode(out)?;
                 if *backfill { BACKFILL } else { EVENTS }
+            }
+            Self::Entry(Entry::SetAside(events)) => {
+                events.encode(out)?;
+                SET_ASIDE
             }
             Self::Entry(Entry::Watermark(time)) => {
                 out.extend(time.0.to_le_bytes());
@@ -84,6 +89,7 @@ impl Frame {
                 events: Events::decode(payload.into())?.into(),
                 backfill: kind == BACKFILL,
             }),
+            SET_ASIDE => Self::Entry(Entry::SetAside(Events::decode(payload.into())?.into())),
             COMMIT => Self::Commit(serde_json::from_slice(&payload)?),
             _ => return Err(invalid("a frame is of an unknown kind")),
         };

@@ -44,6 +44,11 @@ impl OpenIndex {
         self.fingerprints.extend(events.iter().filter_map(|event| event.fingerprint()));
     }
 
+    /// Its oldest and newest event.
+    pub fn times(&self) -> (Time, Time) {
+        self.times
+    }
+
     pub fn newest(&self) -> Option<Time> {
         (self.times.0 <= self.times.1).then_some(self.times.1)
     }
@@ -102,6 +107,11 @@ impl SealedIndex {
 
     pub fn bytes(&self) -> u64 {
         (self.summary.count * size_of::<u128>()) as u64
+    }
+
+    /// Its oldest and newest event.
+    pub fn times(&self) -> (Time, Time) {
+        self.summary.times
     }
 
     pub fn newest(&self) -> Option<Time> {

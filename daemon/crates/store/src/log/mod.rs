@@ -38,9 +38,11 @@ pub enum Entry {
         /// Whether their source already held them when it was first read. What is found in them is not news.
         backfill: bool,
     },
+    /// Events that came for a time before the horizon. They are not counted, but may still meet an open deadline.
+    SetAside(Box<Events>),
     /// Every event up to this time is taken to have arrived.
     Watermark(Time),
-    /// History before this time is being dropped. No later entry has an event before it.
+    /// History before this time is being dropped. No later entry has an accepted event before it.
     Horizon(Time),
 }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::Write;
 use std::mem::take;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -26,6 +27,8 @@ pub struct Log {
     dropped_indexes: Vec<SealedIndex>,
     open: Open,
     horizon: Option<Time>,
+    /// The horizon is not moved past this.
+    horizon_limit: Time,
     /// The step of the watermark that must be written before anything else.
     promised: Option<Time>,
     notes: Notes,
@@ -76,6 +79,7 @@ impl Log {
             dropped_indexes,
             open,
             horizon: last.horizon,
+            horizon_limit: Time::MAX,
             promised: None,
             notes: last.notes,
             changed_notes: Notes::new(),
@@ -106,6 +110,22 @@ impl Log {
         self.horizon
     }
 
+    /// Keeps the horizon from moving past `time`, from which many events are still to come.
+    pub fn limit_horizon(&mut self, time: Option<Time>) {
+        self.horizon_limit = time.unwrap_or(Time::MAX);
+    }
+
+    /// The committed part of each segment that may have an event at one of `times`, which are sorted.
+    pub fn segments_with(&self, times: &[i64]) -> Vec<Range<Position>> {
+        let has_any = |(oldest, newest): (Time, Time)| {
+            times.get(times.partition_point(|&time| time < oldest.0)).is_some_and(|&time| time <= newest.0)
+        };
+        let sealed = self.sealed.iter().map(|segment| (segment.base..segment.end, segment.index.times()));
+        let open = (self.open.base..self.view.end().0, self.open.index.times());
+        let wanted = sealed.chain([open]).filter(|(_, times)| has_any(*times));
+        wanted.map(|(segment, _)| Position(segment.start)..Position(segment.end)).collect()
+    }
+
     /// The size on disk.
     pub fn bytes(&self) -> u64 {
         self.sealed.iter().map(Sealed::bytes).sum::<u64>() + self.open.end - self.open.base
@@ -124,6 +144,13 @@ impl Log {
             self.write(&Frame::Entry(Entry::Events { events: fresh.clone().into(), backfill }))?;
         }
         Ok(fresh)
+    }
+
+    /// Appends events from before the horizon. That goes first, for a reader that starts after its own entry.
+    pub fn append_set_aside(&mut self, events: Events) -> Result<(), StoreError> {
+        let Some(horizon) = self.horizon.filter(|_| !events.is_empty()) else { return Ok(()) };
+        self.write(&Frame::Entry(Entry::Horizon(horizon)))?;
+        self.write(&Frame::Entry(Entry::SetAside(events.into())))
     }
 
     /// Appends a step of the watermark.
@@ -244,7 +271,7 @@ impl Log {
         let newest = |segment: &Sealed| segment.index.newest();
         let dropped = self.sealed.iter().take(count).filter_map(newest).max()?.plus(1);
         let kept = self.sealed.iter().skip(count).filter_map(newest).chain(self.open.index.newest()).min();
-        Some(kept.map_or(dropped, |kept| kept.min(dropped)))
+        Some(kept.map_or(dropped, |kept| kept.min(dropped)).min(self.horizon_limit))
     }
 }
 
