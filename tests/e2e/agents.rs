@@ -1,11 +1,15 @@
 //! The agents that poll servers, against real ones.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::time::Duration;
 
 use weir_tests::postgresql::{PASSWORD, Postgres};
 use weir_tests::temporal::Temporal;
 use weir_tests::workload::counts_in;
-use weir_tests::{Outcome, Sandbox, eventually};
+use weir_tests::{Daemon, NOBODY, Outcome, Sandbox, artifact, eventually};
 
 const TABLE: &str = "create table steps (id bigserial, file text, at timestamptz not null default now())";
 
@@ -98,6 +102,87 @@ fn a_postgres_certificate_must_be_trusted_when_tls_is_required() {
     let mut once = sandbox.command(&["run", "--once", "--config", "weir.toml"]);
     Outcome::of(&mut once).exits(2).says(&["certificate"]);
     Outcome::of(once.env("SSL_CERT_FILE", &postgres.certificate)).exits(0).says(&[" 1 new records"]);
+}
+
+#[test]
+fn a_postgres_certificate_is_checked_as_libpq_would() {
+    let Some(mut postgres) = Postgres::start() else { return };
+    postgres.connect().batch_execute(TABLE).unwrap();
+    let sandbox = Sandbox::default();
+    fs::copy(&postgres.certificate, sandbox.path("root.crt")).unwrap();
+    let by_address = postgres.server.clone();
+    let by_another_name = by_address.replace("host=", "host=db.invalid hostaddr=");
+    for (server, tls, is_trusted) in [
+        (&by_address, "sslmode=verify-full sslrootcert=root.crt", true),
+        (&by_address, "sslmode=verify-full", false),
+        (&by_another_name, "sslmode=verify-full sslrootcert=root.crt", false),
+        (&by_another_name, "sslmode=verify-ca sslrootcert=root.crt", true),
+    ] {
+        postgres.server = format!("{server} {tls}");
+        poll(&sandbox, &postgres, "id", "0");
+        let once = sandbox.weir(&["run", "--once", "--config", "weir.toml"]);
+        if is_trusted {
+            once.exits(0)
+        } else {
+            once.exits(2).says(&["certificate verify failed"])
+        };
+    }
+}
+
+#[test]
+fn behind_pgbouncer_the_applications_connections_stay_as_they_were() {
+    let Some(postgres) = Postgres::start().and_then(Postgres::pooled) else { return };
+    let (sandbox, mut application) = (Sandbox::default(), postgres.connect());
+    let mut insert_and_look = {
+        application.batch_execute(TABLE).unwrap();
+        move || {
+            application.batch_execute("insert into steps (file) values ('a')").unwrap();
+            let session = "select string_agg(name, ' ' order by name) from (select name from pg_settings
+                           where source = 'session' union select name from pg_prepared_statements) as session";
+            let row = application.query_typed(session, &[]).unwrap().remove(0);
+            // PgBouncer sets this one for each client.
+            row.get::<_, Option<String>>(0).unwrap_or_default().replace("application_name", "")
+        }
+    };
+    let before = insert_and_look();
+    poll(&sandbox, &postgres, "id", "0");
+    let daemon = sandbox.daemon(&["--config", "weir.toml"]);
+    for rows in 1..4 {
+        daemon.settled(rows);
+        assert_eq!(insert_and_look().trim(), before.trim());
+    }
+    drop(daemon);
+    assert_eq!(insert_and_look().trim(), before.trim());
+}
+
+#[test]
+fn a_sqlite_file_in_wal_mode_is_followed_in_a_read_only_folder() {
+    let sandbox = Sandbox::default();
+    let set_mode = |path: &str, mode| fs::set_permissions(sandbox.path(path), Permissions::from_mode(mode)).unwrap();
+    let write = |sql: &str| {
+        set_mode("app", 0o755);
+        rusqlite::Connection::open(sandbox.path("app/app.db")).unwrap().execute_batch(sql).unwrap();
+        set_mode("app", 0o555);
+    };
+    let query = "select id, id as \"case\", 'saved' as activity, 1767603600 as time from steps where id > $1";
+    let source = format!("type = 'database'\nsqlite = 'app/app.db'\nquery = {query:?}\ncursor = 'id'");
+    sandbox.write("weir.toml", format!("[sources.steps]\n{source}"));
+    fs::create_dir(sandbox.path("app")).unwrap();
+    write("pragma journal_mode = wal; create table steps (id integer primary key); insert into steps values (1)");
+
+    // Root may write anywhere, and another user may not get to where weir was built.
+    set_mode("", 0o777);
+    fs::copy(artifact("weir"), sandbox.path("weir")).unwrap();
+    let mut command = Command::new(sandbox.path("weir"));
+    command.args(["run", "--config", "weir.toml"]).current_dir(sandbox.path(""));
+    if rustix::process::geteuid().is_root() {
+        command.uid(NOBODY);
+    }
+    let daemon = Daemon::start(command);
+    daemon.settled(1);
+    write("insert into steps values (2)");
+    daemon.settled(2);
+    set_mode("app", 0o755);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Findings on their way to a webhook and to Alertmanager.
 
 use serde_json::Value;
-use weir_tests::{Alertmanager, Daemon, Sandbox, Webhook, eventually};
+use weir_tests::{Alertmanager, Daemon, Sandbox, Webhook, eventually, kafka};
 
 use crate::findings::{SECOND, deadline_rule, event, now};
 
@@ -91,6 +91,105 @@ fn alertmanager_fires_for_an_open_finding_until_its_step_comes() {
 
     sandbox.append("log.jsonl", event(case, "delivered", now()));
     eventually("the alert to end", || alertmanager.alerts().is_empty().then_some(()));
+}
+
+#[test]
+fn what_falls_due_in_an_outage_is_pushed_whatever_befalls_the_checkpoints_meanwhile() {
+    let webhook = Webhook::start();
+    let sandbox = sandbox(&format!("type = 'webhook', url = '{}'", webhook.url));
+    let nothing = || {};
+    let rebuild = || drop(sandbox.weir(&["rebuild", "--config", "weir.toml", "--rules", "rule.toml"]).exits(0));
+    let lose_checkpoints = || std::fs::remove_dir_all(sandbox.path("weir-data/state/streams")).unwrap();
+    let change_the_filter = || sandbox.append("weir.toml", "\nfilter.exclude = ['noise']");
+    let outages: [(&str, &dyn Fn()); 4] =
+        [("stop", &nothing), ("rebuild", &rebuild), ("loss", &lose_checkpoints), ("filter", &change_the_filter)];
+
+    let mut daemon = start(&sandbox);
+    let mut expected = Vec::new();
+    for (records, (case, meanwhile)) in (2..).zip(outages) {
+        let began = now();
+        sandbox.append("log.jsonl", event(case, "received", began));
+        daemon.settled(records);
+        daemon.stop();
+        eventually("the deadline to pass", || (now() > began.plus(3 * SECOND)).then_some(()));
+        meanwhile();
+        daemon = start(&sandbox);
+        expected.push(format!("{case} open"));
+        expect_pushed(&webhook, &Vec::from_iter(expected.iter().map(String::as_str)));
+    }
+}
+
+#[test]
+fn a_webhook_with_a_small_body_limit_gets_all_but_the_finding_that_is_too_large() {
+    let webhook = Webhook::start();
+    webhook.set_body_limit(Some(4000));
+    let sandbox = sandbox(&format!("type = 'webhook', url = '{}'", webhook.url));
+    let daemon = start(&sandbox);
+    let case = |number: usize| if number == 150 { "x".repeat(4000) } else { number.to_string() };
+    sandbox.append("log.jsonl", String::from_iter((0..300).map(|number| event(&case(number), "received", now()))));
+    eventually("the others", || {
+        (daemon.metric(r#"weir_push_findings_total{target="team"}"#) == Some(299.0)).then_some(())
+    });
+    assert_eq!(daemon.metric(r#"weir_push_set_aside_total{target="team"}"#), Some(1.0));
+    assert_eq!((webhook.findings().len(), daemon.get("/healthz").status), (299, 200));
+    daemon.expect_log("is set aside");
+}
+
+#[test]
+fn two_daemons_on_one_topic_give_one_alert_a_finding_and_miss_none_when_either_is_killed() {
+    let (Some(broker), Some(alertmanager)) = (kafka::broker(), Alertmanager::start()) else { return };
+    broker.create_topic("redundant", 2);
+    let pair = ["weir-a", "weir-b"].map(|group| {
+        let sandbox = Sandbox::default();
+        sandbox.write("rule.toml", deadline_rule("2s"));
+        let source =
+            format!("type = 'kafka', brokers = '{}', topics = ['redundant'], group = '{group}'", broker.address);
+        let push = format!("type = 'alertmanager', url = '{}'", alertmanager.url);
+        sandbox.write(
+            "weir.toml",
+            format!("sources.app = {{ {source}, lateness = '1s' }}\nfindings.push.team = {{ {push} }}"),
+        );
+        sandbox
+    });
+    let start = |which: usize| {
+        let daemon = pair[which].daemon(&["--config", "weir.toml", "--rules", "rule.toml"]);
+        daemon.expect_ok("/readyz");
+        daemon
+    };
+    let produce =
+        |case: &str, activity| broker.produce("redundant", [(case.len() as i32 % 2, event(case, activity, now()))]);
+    let firing = || {
+        let mut cases = Vec::from_iter(alertmanager.alerts().iter().map(|alert| alert["labels"]["case"].to_string()));
+        cases.sort();
+        cases.join(" ").replace('"', "")
+    };
+    let expect_firing = |cases: &str| eventually(&format!("alerts for {cases}"), || (firing() == cases).then_some(()));
+    let expect_pushes = |daemon: &Daemon, count: f64| {
+        eventually("its pushes", || {
+            daemon.metric(r#"weir_push_findings_total{target="team"}"#).filter(|&sent| sent >= count)
+        })
+    };
+
+    let [first, second] = [0, 1].map(start);
+    produce("a", "received");
+    expect_pushes(&first, 1.0);
+    expect_pushes(&second, 1.0);
+    assert_eq!(firing(), "a");
+
+    produce("bb", "received");
+    drop(first);
+    expect_firing("a bb");
+    produce("a", "delivered");
+    expect_firing("bb");
+
+    let first = start(0);
+    produce("ccc", "received");
+    drop(second);
+    expect_firing("bb ccc");
+    let second = start(1);
+    expect_pushes(&first, 2.0);
+    expect_pushes(&second, 1.0);
+    expect_firing("bb ccc");
 }
 
 #[test]

@@ -125,3 +125,32 @@ fn a_late_step_counts_for_a_case_that_began_before_history() {
     assert_eq!(Vec::from_iter(found), ["lost deadline open", "lost model open", "overdue deadline withdrawn"]);
     assert!(findings.iter().any(|finding| finding.message.contains("heard of late")), "it was replayed instead");
 }
+
+#[test]
+fn a_step_that_was_on_time_withdraws_its_deadline_though_it_is_older_than_history() {
+    let sandbox = sandbox("");
+    sandbox.write("log.jsonl", ["prompt", "stuck"].map(|case| event(case, "received", at(0))).concat());
+    for from in (4000..4300).step_by(50) {
+        sandbox.append("log.jsonl", ballast(from..from + 50));
+        once(&sandbox);
+    }
+    // The last is a case that history knows nothing of.
+    sandbox.append("log.jsonl", event("prompt", "delivered", at(100)) + &event("unknown", "received", at(100)));
+    once(&sandbox);
+    assert_eq!(sandbox.read("weir-data/dead-letters/000000.jsonl").matches("set-aside").count(), 2);
+    assert_eq!(BTreeSet::from_iter(in_snapshot(&sandbox)), ["prompt withdrawn".into(), "stuck open".into()].into());
+}
+
+#[test]
+fn a_rebuild_keeps_a_true_finding_of_a_case_that_began_before_history() {
+    let sandbox = sandbox("");
+    sandbox.write("log.jsonl", event("stuck", "received", at(0)));
+    for from in (3350..3650).step_by(50) {
+        sandbox.append("log.jsonl", ballast(from..from + 50));
+        once(&sandbox);
+    }
+    sandbox.append("log.jsonl", event("other", "noted", at(3700)));
+    once(&sandbox);
+    sandbox.weir(&["rebuild", "--config", "weir.toml"]).exits(0);
+    assert_eq!(in_snapshot(&sandbox), ["stuck open"]);
+}

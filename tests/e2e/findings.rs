@@ -33,6 +33,14 @@ pub fn now() -> Time {
     jiff::Timestamp::now().into()
 }
 
+/// The case and status of each finding, sorted.
+pub fn statuses(daemon: &Daemon) -> Vec<String> {
+    let findings = parsed(daemon.json("/api/v1/findings"));
+    let mut lines = Vec::from_iter(findings.iter().map(|finding| format!("{} {}", finding.case, finding.status)));
+    lines.sort();
+    lines
+}
+
 /// Its instances cut across cases.
 const CORRELATED_RULE: &str = "name = 'batch'
     correlate = 'batch'

@@ -4,22 +4,31 @@ use std::fs;
 
 use weir_schemas::Cell;
 use weir_tests::Sandbox;
-use weir_tests::workload::{self, Counts, counts_in, counts_of, cross_case};
+use weir_tests::workload::{self, Counts, Execution, counts_in, counts_of, cross_case};
+
+const DAY: i64 = 86_400_000_000;
 
 fn once(sandbox: &Sandbox, flags: &[&str]) -> weir_tests::Outcome {
     sandbox.weir(&[&["run", "log.jsonl", "--once"], flags].concat())
 }
 
-fn snapshot(sandbox: &Sandbox) -> Counts {
+/// The record with a kilobyte more.
+pub fn bulky(line: String) -> String {
+    line.replacen('{', &format!("{{\"note\":\"{}\",", "x".repeat(1000)), 1)
+}
+
+pub fn snapshot(sandbox: &Sandbox) -> Counts {
     counts_of(sandbox.table::<Cell>("weir-data/snapshots/latest/risk.parquet"))
 }
 
 #[test]
-fn changed_settings_need_a_rebuild_which_can_also_bring_events_back() {
+fn changed_settings_count_history_again_and_so_does_a_rebuild() {
     let (sandbox, executions) = (Sandbox::default(), workload::executions(1000, 8));
     sandbox.write("log.jsonl", workload::lines(&executions));
-    once(&sandbox, &["--exclude", "ship"]).exits(0);
-    once(&sandbox, &[]).exits(2).says(&["weir rebuild"]);
+    once(&sandbox, &[]).exits(0);
+    once(&sandbox, &["--exclude", "ship"]).exits(0).says(&["counting history again", " 0 new records"]);
+    let kept = Vec::from_iter(executions.iter().filter(|execution| execution.activity != "ship").cloned());
+    assert_eq!(snapshot(&sandbox), cross_case(&kept));
 
     fs::remove_file(sandbox.path("log.jsonl")).unwrap();
     sandbox.weir(&["rebuild"]).exits(0);
@@ -29,15 +38,38 @@ fn changed_settings_need_a_rebuild_which_can_also_bring_events_back() {
 }
 
 #[test]
-fn too_many_activities_stop_the_daemon_and_lose_nothing() {
-    let (sandbox, executions) = (Sandbox::default(), workload::executions(500, 9));
-    let mut numbered = executions.clone();
-    numbered.iter_mut().for_each(|execution| execution.activity += &format!(" #{}", execution.id));
-    sandbox.write("log.jsonl", workload::lines(&numbered));
-    sandbox.daemon(&["log.jsonl", "--max-activities", "100"]).wait().exits(2).says(&["more than 100 activities"]);
-
-    once(&sandbox, &["--rename", r" #\d+="]).exits(0).says(&["0 new records"]);
+fn a_backfill_of_daily_files_that_is_larger_than_history_is_counted_whole() {
+    let (sandbox, mut executions) = (Sandbox::default(), workload::executions(24_000, 9));
+    sandbox.write("weir.toml", "history.max_size = '4MiB'");
+    // Their names are in another order than their days.
+    for (day, (name, part)) in (0..).zip(["mon", "tue", "wed", "thu"].into_iter().zip(executions.chunks_mut(6000))) {
+        for execution in &mut *part {
+            execution.start += day * DAY;
+            execution.end += day * DAY;
+        }
+        sandbox.write(&format!("in/{name}.jsonl"), String::from_iter(part.iter().map(|one| bulky(one.line()))));
+    }
+    sandbox.weir(&["run", "--once", "--config", "weir.toml", "in"]).exits(0);
+    assert!(!sandbox.path("weir-data/log/00000000000000000000.log").exists(), "history has dropped nothing");
     assert_eq!(snapshot(&sandbox), cross_case(&executions));
+}
+
+#[test]
+fn an_execution_that_spans_all_of_history_meets_every_other_case() {
+    let (sandbox, mut executions) = (Sandbox::default(), workload::executions(3000, 9));
+    sandbox.write("log.jsonl", "");
+    for part in executions.chunks(1000) {
+        sandbox.append("log.jsonl", workload::lines(part));
+        once(&sandbox, &[]).exits(0);
+    }
+    let daemon = sandbox.daemon(&["log.jsonl"]);
+    let end = executions[2999].end;
+    for (id, case) in [(3000, "a-new-case"), (3001, "case-300")] {
+        executions.push(Execution { id, case: case.into(), activity: "approve".into(), start: end - DAY, end });
+        sandbox.append("log.jsonl", executions[id].line());
+        daemon.settled(id + 1);
+        assert_eq!(counts_in(daemon.json("/api/v1/risk")), cross_case(&executions));
+    }
 }
 
 #[test]
@@ -64,7 +96,6 @@ fn history_keeps_to_its_size_and_sets_aside_what_falls_before_it() {
     let (sandbox, mut executions) = (Sandbox::default(), workload::executions(12_002, 11));
     sandbox.write("weir.toml", "history.max_size = '4MiB'");
     let (late, too_late) = (executions.remove(11_500), executions.remove(10));
-    let bulky = |line: String| line.replacen('{', &format!("{{\"note\":\"{}\",", "x".repeat(1000)), 1);
     sandbox.write("log.jsonl", String::from_iter(executions.iter().map(|execution| bulky(execution.line()))));
     once(&sandbox, &["--config", "weir.toml"]).exits(0);
 

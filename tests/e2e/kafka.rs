@@ -11,7 +11,7 @@ use weir_tests::kafka::{self, Broker, PASSWORD, broker};
 use weir_tests::workload::{self, Execution, counts_in, counts_of, cross_case};
 use weir_tests::{Daemon, Outcome, PATIENCE, Sandbox, eventually};
 
-use crate::findings::{deadline_rule, now};
+use crate::findings::{SECOND, deadline_rule, event, now, statuses};
 
 /// A topic of the test's own, and a data directory to read it into.
 struct Topic {
@@ -288,4 +288,105 @@ fn time_stands_from_the_moment_that_a_broker_freezes_however_short_the_lateness(
     let frozen = now().plus(100_000);
     daemon.expect_unhealthy(&["source orders"]);
     assert!(daemon.watermark() < Some(frozen));
+}
+
+#[test]
+fn an_open_transaction_holds_time_and_is_lag() {
+    let Some(topic) = Topic::new("withheld", 1) else { return };
+    topic.sandbox.write("rule.toml", deadline_rule("1s"));
+    let daemon = topic.sandbox.daemon(&[&topic.flags()[..], &["--rules", "rule.toml"]].concat());
+    daemon.expect_ok("/readyz");
+    let producer = topic.broker.producer(&[("transactional.id", "slow")]);
+    producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).unwrap();
+
+    let began = now();
+    topic.broker.produce(topic.name, ["on-time", "stuck"].map(|case| (0, event(case, "received", began))));
+    kafka::send(&producer, topic.name, [(0, event("other", "noted", began))]);
+    topic.broker.produce(topic.name, [(0, event("on-time", "delivered", began.plus(SECOND)))]);
+    eventually("the deadline and lateness to pass", || (now() > began.plus(9 * SECOND)).then_some(()));
+    assert_eq!((statuses(&daemon).len(), daemon.metric("weir_source_lag{source=\"kafka\"}")), (0, Some(2.0)));
+
+    producer.commit_transaction(PATIENCE).unwrap();
+    eventually("time to move again", || daemon.watermark().filter(|&time| time > began.plus(SECOND)));
+    assert_eq!(statuses(&daemon), ["stuck open"]);
+}
+
+#[test]
+fn a_partition_that_loses_its_tail_is_rewound_alone() {
+    let Some(broker) = kafka::own_broker() else { return };
+    broker.create_topic("tail", 2);
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(40, 4));
+    // These have no ids, so a record that was read twice would be counted twice.
+    let produce = |partition, which: std::ops::Range<usize>| {
+        broker.produce("tail", executions[which].iter().flat_map(Execution::halves).map(|line| (partition, line)));
+    };
+    produce(0, 0..10);
+    produce(1, 10..15);
+    let segment = std::fs::File::options().write(true).open(broker.segment("tail", 1)).unwrap();
+    let durable = segment.metadata().unwrap().len();
+    produce(1, 15..20);
+    let flags = ["--kafka", &broker.address, "--topic", "tail"];
+    let daemon = sandbox.daemon(&flags);
+    daemon.settled(40);
+
+    // First it is found shorter.
+    broker.restart(|| segment.set_len(durable).unwrap());
+    daemon.expect_log("tail[1] has lost its newest records");
+    produce(1, 20..25);
+    daemon.settled(50);
+    daemon.stop();
+
+    // Then it has grown past the position by the time that weir looks.
+    broker.restart(|| segment.set_len(durable).unwrap());
+    broker.wait_for("tail", 2);
+    produce(1, 25..40);
+    let daemon = sandbox.daemon(&flags);
+    daemon.settled(80);
+    assert_eq!(counts_in(daemon.json("/api/v1/risk")), cross_case(&executions));
+    assert_eq!(daemon.json("/api/v1/status")["sources"][0]["records"]["gaps"], 2);
+}
+
+#[test]
+fn a_compacted_topic_is_pointed_out_and_what_it_removed_unread_is_a_gap() {
+    let Some(broker) = broker() else { return };
+    let eager = [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
+    broker.create_topic_with("compacted", 1, &eager);
+    let (sandbox, producer) = (Sandbox::default(), broker.producer(&[]));
+    let produce = || {
+        let line = event("c", "step", now());
+        producer.send(BaseRecord::to("compacted").key("c").payload(&line)).unwrap();
+        producer.flush(PATIENCE).unwrap();
+    };
+    let once = |sandbox: &Sandbox| sandbox.weir(&["run", "--once", "--kafka", &broker.address, "--topic", "compacted"]);
+    produce();
+    once(&sandbox).exits(0).says(&["topic compacted is compacted", " 1 new records"]);
+
+    (0..10).for_each(|_| produce());
+    eventually("compaction", || {
+        produce();
+        let log = once(&Sandbox::default()).exits(0).stderr;
+        (1..10).any(|records| log.contains(&format!(" {records} new records"))).then_some(())
+    });
+    once(&sandbox).exits(0).says(&["compacted[0] lacks records from offset 1 on"]);
+    assert_eq!(sandbox.daemon(&[]).json("/api/v1/status")["sources"][0]["records"]["gaps"], 1);
+}
+
+#[test]
+fn the_right_to_read_the_topic_is_enough() {
+    let Some(topic) = Topic::new("guarded", 1) else { return };
+    topic.broker.allow_only_reading(topic.name, "forbidden");
+    topic.produce(0, 0..10);
+    let source =
+        format!("type = 'kafka'\ntopics = ['guarded']\ngroup = 'forbidden'\n{}", topic.broker.secure_settings());
+    topic.sandbox.write("weir.toml", format!("[sources.orders]\n{source}"));
+    let mut command = topic.sandbox.command(&["run", "--config", "weir.toml"]);
+    command.env("KAFKA_PASSWORD", PASSWORD);
+    let daemon = Daemon::start(command);
+    daemon.settled(10);
+    daemon.expect_log("cannot commit offsets to the group");
+    topic.produce(0, 10..20);
+    daemon.settled(20);
+    assert_eq!(daemon.get("/healthz").status, 200);
+    daemon.stop();
+    assert_eq!(topic.broker.committed("forbidden", topic.name, 1), [None]);
 }

@@ -163,3 +163,17 @@ fn a_deadline_waits_for_an_agent_that_is_down_and_fires_when_it_is_merely_quiet(
     assert_eq!(Vec::from_iter(findings.as_array().unwrap().iter().map(|finding| &finding["case"])), ["forgotten"]);
     assert_eq!(daemon.get("/healthz").status, 200);
 }
+
+#[test]
+fn a_file_that_is_rewritten_on_an_agents_host_counts_each_row_once() {
+    let (centre, host, executions) = (Sandbox::default(), Sandbox::default(), workload::executions(300, 2));
+    centre.write("weir.toml", AGENT_SOURCE);
+    host.write("agent.toml", "[sources.log]\ntype = 'file'\npaths = ['export.csv']");
+    let daemon = centre.daemon(&["--config", "weir.toml"]);
+    for rows in [0..200, 100..300] {
+        host.write("export.csv", crate::tail::export(&executions[rows]));
+        host.weir(&["agent", "--once", "--config", "agent.toml", "--name", "branch", "--to", &daemon.url]).exits(0);
+    }
+    assert_eq!(daemon.settled(400)["duplicate"], 100);
+    assert_eq!(counts_in(daemon.json("/api/v1/risk")), cross_case(&executions));
+}

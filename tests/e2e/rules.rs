@@ -171,3 +171,21 @@ fn late_events_reach_instances_named_by_an_expression_or_a_slot() {
     assert_eq!(run(first), expected("open"));
     assert_eq!(run("b,sent,7,2026-01-05 08:50:30\nc,counted,,2026-01-05 09:01:00\n"), expected("withdrawn"));
 }
+
+#[test]
+fn each_of_500_rules_that_share_their_steps_finds_its_own_cases() {
+    let sandbox = Sandbox::default();
+    let banks = String::from_iter((0..500).map(|bank| format!("{{ bank = 'b{bank}' }},")));
+    let steps = "steps.sent = { when = 'bank == params.bank' }
+                 steps.booked = { after = ['sent'], within = { sent = '1m' }, final = true }";
+    sandbox.write("rules.toml", format!("name = 'at-${{bank}}'\nfor_each = [{banks}]\n{steps}"));
+    let row =
+        |case: i64, activity, delay| format!("c{case},{activity},{},b{}\n", 1_767_225_600 + case + delay, case % 500);
+    let cases = (0..3000).map(|case| row(case, "sent", 0) + &row(case, "booked", if case % 7 == 0 { 61 } else { 60 }));
+    sandbox.write("log.csv", format!("case,activity,time,bank\n{}", String::from_iter(cases)));
+
+    let findings = sandbox.weir(&["verify", "rules.toml", "log.csv", "--format", "json"]).exits(1).json();
+    let deadlines = findings.as_array().unwrap().iter().filter(|finding| finding["kind"] == "deadline");
+    let found = Vec::from_iter(deadlines.map(|finding| format!("{} {}", finding["rule"], finding["case"])));
+    assert_eq!(found, Vec::from_iter((0..3000).step_by(7).map(|case| format!("\"at-b{}\" \"c{case}\"", case % 500))));
+}

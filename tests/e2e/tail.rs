@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::time::Duration;
 
 use rand::prelude::*;
+use weir_schemas::Time;
 use weir_tests::workload::{self, Execution, counts_in, counts_of, cross_case, gzip};
 use weir_tests::{Outcome, Sandbox};
 
@@ -61,5 +62,41 @@ fn standard_input_is_read_even_when_gzipped() {
     let (sandbox, executions) = (Sandbox::default(), workload::executions(300, 8));
     sandbox.write("log.gz", gzip(workload::lines(&executions).trim_end()));
     Outcome::of(sandbox.command(&["run", "--once", "-"]).stdin(File::open(sandbox.path("log.gz")).unwrap())).exits(0);
+    assert_eq!(counts_of(sandbox.table(SNAPSHOT)), cross_case(&executions));
+}
+
+/// Rows with no id, so that only their content tells a repeat.
+pub fn export(executions: &[Execution]) -> String {
+    let row = |one: &Execution| format!("{},{},{},{}\n", one.case, one.activity, Time(one.start), Time(one.end));
+    format!("case,activity,start,end\n{}", String::from_iter(executions.iter().map(row)))
+}
+
+#[test]
+fn an_export_that_is_rewritten_with_a_row_changed_or_copied_counts_each_row_once() {
+    let (sandbox, mut executions) = (Sandbox::default(), workload::executions(501, 9));
+    // Equal rows of one file are no repeats.
+    executions[10] = executions[9].clone();
+    sandbox.write("in/export.csv", export(&executions[..500]));
+    let daemon = sandbox.daemon(&["in"]);
+    daemon.settled(500);
+
+    let rewritten = export(&[&executions[..499], &executions[500..]].concat());
+    sandbox.write("in/export.csv", &rewritten);
+    assert_eq!(daemon.settled(1000)["duplicate"], 499);
+    drop(daemon);
+    sandbox.write("in/export (1).csv", &rewritten);
+    let daemon = sandbox.daemon(&["in"]);
+    assert_eq!(daemon.settled(1500)["duplicate"], 999);
+    assert_eq!(counts_in(daemon.json("/api/v1/risk")), cross_case(&executions));
+    assert_eq!(daemon.json("/api/v1/status")["sources"][0]["records"]["gaps"], 0);
+}
+
+#[test]
+fn an_export_of_the_last_days_counts_once_though_its_first_rows_go() {
+    let (sandbox, executions) = (Sandbox::default(), workload::executions(500, 10));
+    for days in [0..300, 100..400, 200..500] {
+        sandbox.write("export.csv", export(&executions[days]));
+        sandbox.weir(&["run", "--once", "export.csv"]).exits(0);
+    }
     assert_eq!(counts_of(sandbox.table(SNAPSHOT)), cross_case(&executions));
 }

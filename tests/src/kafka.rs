@@ -59,6 +59,8 @@ pub struct Broker {
     secure_address: String,
     /// The certificate of that listener, in PEM.
     certificate: PathBuf,
+    folder: PathBuf,
+    classpath: String,
     leash: Leash,
 }
 
@@ -82,12 +84,29 @@ impl Broker {
             secure_address: format!("127.0.0.1:{secure}"),
             certificate: folder.join("broker.pem"),
             leash: Leash::start(&mut server, plain),
+            folder,
+            classpath,
         }
     }
 
     /// Kills it, does something `meanwhile`, and starts it again.
     pub fn restart(&self, meanwhile: impl FnOnce()) {
         self.leash.restart(meanwhile);
+    }
+
+    /// The file to which a partition's records are written.
+    pub fn segment(&self, topic: &str, partition: i32) -> PathBuf {
+        let files =
+            fs::read_dir(self.folder.join(format!("data/{topic}-{partition}"))).expect("the partition's folder");
+        let segments = files.flatten().map(|file| file.path()).filter(|path| path.extension() == Some("log".as_ref()));
+        segments.max().expect("a segment")
+    }
+
+    /// Leaves the user of the secure listener one right, to read `topic`, and none on `group`.
+    pub fn allow_only_reading(&self, topic: &str, group: &str) {
+        let mut java = Command::new("java");
+        java.args(JVM).args(["-cp", &self.classpath]).arg(repository().join("tests/kafka/Rights.java"));
+        Outcome::of(java.args([&self.address, USER, topic, group])).exits(0);
     }
 
     /// The keys of a source that reads over TLS and SASL, with the password in the variable `KAFKA_PASSWORD`.
@@ -111,7 +130,13 @@ impl Broker {
 
     /// Creates a topic, and waits until it can be written to.
     pub fn create_topic(&self, topic: &str, partitions: i32) {
-        let (admin, new) = (self.admin(), NewTopic::new(topic, partitions, TopicReplication::Fixed(1)));
+        self.create_topic_with(topic, partitions, &[]);
+    }
+
+    /// The same, with these `settings`.
+    pub fn create_topic_with(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let admin = self.admin();
+        let new = NewTopic { config: settings.into(), ..NewTopic::new(topic, partitions, TopicReplication::Fixed(1)) };
         // One of the same name may still be on its way out.
         eventually("a topic to be created", || block_on(admin.create_topics([&new], &patient())).ok()?.pop()?.ok());
         self.wait_for(topic, partitions);
@@ -226,6 +251,10 @@ fn properties([plain, secure, controller]: [u16; 3], session: Duration) -> Strin
          transaction.state.log.replication.factor=1
          transaction.state.log.min.isr=1
          log.cleaner.dedupe.buffer.size=2097152
+         log.cleaner.backoff.ms=500
+         authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+         super.users=User:ANONYMOUS
+         allow.everyone.if.no.acl.found=true
          broker.session.timeout.ms={session}
         "
     )

@@ -27,6 +27,9 @@ pub use webhook::Webhook;
 /// How long a test waits for something that should happen soon. It is long because a busy machine is no fault.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+/// The user as whom root runs what must not have its rights.
+pub const NOBODY: u32 = 65534;
+
 /// Asks until `probe` gives a value. Panics with `what` if it never does.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

@@ -1,4 +1,4 @@
-//! A real PostgreSQL server on loopback.
+//! A real PostgreSQL server on loopback, and PgBouncer before it.
 
 use std::fs;
 use std::os::unix::fs::chown;
@@ -8,13 +8,13 @@ use std::process::Command;
 
 use postgres::{Client, NoTls};
 
-use crate::leash::{Leash, free_ports};
-use crate::{Outcome, eventually};
+use crate::leash::{Leash, free_ports, works};
+use crate::{NOBODY, Outcome, eventually};
 
 /// The password of the user `weir`.
 pub const PASSWORD: &str = "staple-gun-sunrise";
-/// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
+/// Debian keeps it off a user's path.
+const PGBOUNCER: [&str; 2] = ["pgbouncer", "/usr/sbin/pgbouncer"];
 
 /// A server of the test's own. Dropping it removes it.
 pub struct Postgres {
@@ -22,7 +22,8 @@ pub struct Postgres {
     pub server: String,
     /// Its self-signed certificate.
     pub certificate: PathBuf,
-    _leash: Leash,
+    /// The server's, and then the pooler's.
+    leashes: Vec<Leash>,
 }
 
 impl Postgres {
@@ -37,6 +38,7 @@ impl Postgres {
         fs::write(folder.join("password"), PASSWORD).expect("a file");
         let (mut init, mut sign) = (Command::new(programs.join("initdb")), Command::new("openssl"));
         let mut serve = Leash::command("INT", &folder);
+        // PostgreSQL refuses to run as root.
         if rustix::process::geteuid().is_root() {
             chown(&folder, Some(NOBODY), None).expect("root may");
             for command in [&mut init, &mut sign, &mut serve] {
@@ -62,8 +64,34 @@ impl Postgres {
             "-p",
             &port.to_string(),
         ]);
-        let server = format!("host=127.0.0.1 port={port} user=weir dbname=postgres");
-        Some(Self { server, certificate: folder.join("data/server.crt"), _leash: Leash::start(&mut serve, port) })
+        let leashes = vec![Leash::start(&mut serve, port)];
+        Some(Self { server: server_at(port), certificate: folder.join("data/server.crt"), leashes })
+    }
+
+    /// The same server behind PgBouncer, where all clients take turns at one connection, a transaction at a time.
+    #[track_caller]
+    pub fn pooled(mut self) -> Option<Self> {
+        let Some(program) = PGBOUNCER.into_iter().find(|program| works(program, &["--version"])) else {
+            crate::skip("PgBouncer");
+            return None;
+        };
+        self.connect();
+        let folder = tempfile::Builder::new().prefix("weir-pgbouncer-").tempdir().expect("a temporary folder").keep();
+        let [port] = free_ports();
+        let settings = format!(
+            "[databases]\npostgres = {} password={PASSWORD}\n\
+             [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
+             auth_type = any\npool_mode = transaction\ndefault_pool_size = 1\n",
+            self.server
+        );
+        fs::write(folder.join("pgbouncer.ini"), settings).expect("a file");
+        let mut serve = Leash::command("KILL", &folder);
+        if rustix::process::geteuid().is_root() {
+            chown(&folder, Some(NOBODY), None).expect("root may");
+            serve.uid(NOBODY);
+        }
+        self.leashes.push(Leash::start(serve.args([program, "pgbouncer.ini"]), port));
+        Some(Self { server: server_at(port), ..self })
     }
 
     /// A new connection.
@@ -72,6 +100,10 @@ impl Postgres {
             Client::connect(&format!("{} password={PASSWORD}", self.server), NoTls).ok()
         })
     }
+}
+
+fn server_at(port: u16) -> String {
+    format!("host=127.0.0.1 port={port} user=weir dbname=postgres")
 }
 
 /// Debian keeps the server's programs off the path.

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -17,6 +17,8 @@ pub struct Webhook {
 #[derive(Default)]
 struct Shared {
     is_broken: AtomicBool,
+    /// Zero for none.
+    body_limit: AtomicUsize,
     accepted: Mutex<Vec<Value>>,
 }
 
@@ -37,6 +39,11 @@ impl Webhook {
         self.shared.is_broken.store(is_broken, Ordering::Relaxed);
     }
 
+    /// It answers 413 to a body of more than so many bytes.
+    pub fn set_body_limit(&self, bytes: Option<usize>) {
+        self.shared.body_limit.store(bytes.unwrap_or(0), Ordering::Relaxed);
+    }
+
     /// The findings that it has accepted, in order.
     pub fn findings(&self) -> Vec<Value> {
         self.shared.accepted.lock().expect("the server does not panic").clone()
@@ -52,6 +59,8 @@ impl Shared {
         stream.read_exact(&mut body)?;
         let status = if self.is_broken.load(Ordering::Relaxed) {
             "503 Service Unavailable"
+        } else if (1..body.len()).contains(&self.body_limit.load(Ordering::Relaxed)) {
+            "413 Content Too Large"
         } else {
             let findings: Vec<Value> =
                 serde_json::from_value(serde_json::from_slice::<Value>(&body)?["findings"].take())?;

@@ -1,5 +1,8 @@
 //! What befalls the broker and the topic.
 
+use std::fs::File;
+use std::time::Duration;
+
 use rdkafka::producer::Producer;
 use weir_tests::{Daemon, PATIENCE, kafka};
 
@@ -30,6 +33,43 @@ pub fn abort_a_transaction(site: &mut Site<'_>) {
     let lines = site.feed.next(PART);
     kafka::send(&producer, TOPIC, site.spread(lines));
     producer.commit_transaction(PATIENCE).expect("a commit");
+}
+
+/// Other producers' records lie behind it, while the file runs ahead by more than the lateness.
+pub fn keep_a_transaction_open(site: &mut Site<'_>) {
+    let producer = site.broker.producer(&[("transactional.id", TOPIC)]);
+    producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).expect("a transaction");
+    kafka::send(&producer, TOPIC, (1..site.partitions).map(|partition| (partition, UNREAD)));
+    // Long enough for a partition to pass for idle.
+    std::thread::sleep(Duration::from_millis(2500));
+    for _ in 0..4 {
+        site.give_and_linger();
+    }
+    producer.abort_transaction(PATIENCE).expect("an abort");
+}
+
+/// As after a power cut, though only of records that have been read.
+pub fn lose_a_tail(site: &mut Site<'_>) {
+    site.give(PART);
+    let segment = File::options().write(true).open(site.broker.segment(TOPIC, 1)).expect("a segment");
+    let durable = segment.metadata().expect("its size").len();
+    site.broker.produce(TOPIC, site.feed.next(PART / 2).into_iter().map(|line| (1, line)));
+    site.settle();
+    site.broker.restart(|| segment.set_len(durable).expect("a shorter segment"));
+    site.broker.wait_for(TOPIC, site.partitions);
+    site.gaps += 1;
+    site.renew_producer();
+    site.give(PART);
+    site.settle();
+}
+
+/// It is not given back.
+pub fn forbid_the_group(site: &mut Site<'_>) {
+    site.broker.allow_only_reading(TOPIC, "weir");
+    site.give(PART);
+    site.kill();
+    site.start();
+    site.settle();
 }
 
 pub fn add_a_partition(site: &mut Site<'_>) {

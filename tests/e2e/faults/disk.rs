@@ -7,7 +7,7 @@ use rand::prelude::*;
 use weir_tests::{Outcome, eventually};
 
 use super::site::{ONCE, PART, Site};
-use super::{files, outputs, process};
+use super::{clocks, outputs, process};
 
 const ORDERS: &str = "disk-orders";
 const STEPS: &str = "disk-steps";
@@ -46,14 +46,12 @@ pub fn zero_checkpoints(site: &mut Site<'_>) {
     damage_checkpoints(site, |bytes| bytes.fill(0));
 }
 
-/// What is found in going through history again is not pushed, so a single run first finds and pushes all so far.
 pub fn lose_checkpoints(site: &mut Site<'_>) {
     site.give(PART);
     site.settle();
     process::stop(site);
-    site.give(PART);
+    site.give_and_linger();
     site.kill();
-    site.weir(&ONCE).exits(0);
     for newest in checkpoints(site) {
         for file in [newest.with_added_extension("previous"), newest] {
             damage_file(&file, |bytes| bytes.fill(0));
@@ -71,7 +69,7 @@ pub fn kill_at_each_step(site: &mut Site<'_>) -> String {
     site.sandbox.write(ORDERS, "sweep 0");
     let mut survived = 0;
     while survived < 3 || site.sandbox.path("weir-data/log/00000000000000000000.log").exists() {
-        files::add_stray(site);
+        clocks::add_stray(site);
         site.give(PART / 3 + survived * PART);
         let (before, outcome) = (site.sandbox.read(STEPS), site.weir(&ONCE));
         assert!(!outcome.stderr.contains("history"), "it went through history again: {outcome:?}");

@@ -1,4 +1,4 @@
-//! What befalls the log file while part of it is unread.
+//! What befalls files: the log while part of it is unread, and exports beside it.
 
 use std::fs;
 
@@ -31,17 +31,30 @@ pub fn gzip_while_down(site: &mut Site<'_>) {
     site.start();
 }
 
-pub fn write_from_2100(site: &mut Site<'_>) {
-    add_stray(site);
-    site.give(PART);
+/// The rewritten one lacks the last row, and goes on with others.
+pub fn rewrite_an_export(site: &mut Site<'_>) {
+    let (name, mut rows) = export(site);
+    rows.pop();
+    site.duplicates += rows.len();
+    rows.extend(site.feed.next(PART / 2));
+    site.sandbox.write(&name, rows.concat());
     site.settle();
-    site.expect_current_watermark();
 }
 
-pub fn add_stray(site: &mut Site<'_>) {
-    site.strays += 1;
-    let stray = format!(r#"{{"case":"stray-{}","activity":"order","time":"2100-01-01T00:00:00Z"}}"#, site.strays);
-    site.sandbox.append(LOG, stray + "\n");
+pub fn copy_an_export(site: &mut Site<'_>) {
+    let (name, rows) = export(site);
+    site.duplicates += rows.len();
+    site.sandbox.write(&format!("{name} (1)"), rows.concat());
+    site.settle();
+}
+
+/// A new file that has been read, and its rows.
+fn export(site: &mut Site<'_>) -> (String, Vec<String>) {
+    let name = format!("in/export-{}", site.feed.given());
+    let rows = site.feed.next(PART / 2);
+    site.sandbox.write(&name, rows.concat());
+    site.settle();
+    (name, rows)
 }
 
 fn read_in_part(site: &mut Site<'_>) {

@@ -4,10 +4,12 @@
 //! `FAULTS=200 cargo test --workspace faults::` is the long run, and `SEED` picks other events and another order.
 
 mod broker;
+mod clocks;
 mod disk;
 mod feed;
 mod files;
 mod growth;
+mod matrix;
 mod outputs;
 mod process;
 mod site;
@@ -22,7 +24,7 @@ use self::site::{History, Site};
 /// Each feeds some events, strikes, checks what the daemon says of it, and leaves the daemon running.
 type Fault = (&'static str, fn(&mut Site<'_>));
 
-const FAULTS: [Fault; 23] = [
+const FAULTS: [Fault; 34] = [
     ("kill -9 at a random time", process::kill),
     ("kill -9 at a random call to the disk", disk::kill_at_a_call),
     ("a stop", process::stop),
@@ -30,6 +32,10 @@ const FAULTS: [Fault; 23] = [
     ("a panicking plugin", process::panic_in_a_plugin),
     ("a hanging plugin", process::hang_in_a_plugin),
     ("a dead webhook", process::lose_the_webhook),
+    ("a webhook with a small body limit", process::limit_the_webhook),
+    ("an outage and a rebuild", process::rebuild),
+    ("ids in activity names", matrix::put_ids_in_names),
+    ("a change of risk settings", matrix::change_settings),
     ("torn checkpoints", disk::tear_checkpoints),
     ("zeroed checkpoints", disk::zero_checkpoints),
     ("the loss of every checkpoint", disk::lose_checkpoints),
@@ -39,11 +45,18 @@ const FAULTS: [Fault; 23] = [
     ("copy and truncate", files::copy_and_truncate),
     ("gzip", files::gzip),
     ("gzip while weir is down", files::gzip_while_down),
-    ("an event from 2100", files::write_from_2100),
+    ("a rewritten export", files::rewrite_an_export),
+    ("a copied export", files::copy_an_export),
+    ("an event from 2100", clocks::write_from_2100),
+    ("a fast clock", clocks::run_fast),
+    ("a slow clock", clocks::run_slow),
     ("a broker restart", broker::restart),
     ("an aborted transaction", broker::abort_a_transaction),
+    ("a transaction that stays open", broker::keep_a_transaction_open),
+    ("a partition that loses its tail", broker::lose_a_tail),
     ("an added partition", broker::add_a_partition),
     ("silent partitions", broker::fall_silent),
+    ("no right to the group", broker::forbid_the_group),
     ("expired offsets", broker::expire_offsets),
     ("a wrong SASL password", broker::refuse_the_password),
 ];

@@ -75,13 +75,23 @@ impl Outputs {
     }
 
     /// The webhook must have heard of every finding under its stored id, and last of all of its final status.
-    pub fn check_pushed(&self, pushed: &[Value]) {
+    pub fn check_pushed(&self, pushed: &[Finding]) {
         let key = |finding: &Finding| (finding.id.clone(), finding.rule.clone(), finding.case.clone());
-        let pushed: Vec<Finding> = serde_json::from_value(pushed.into()).expect("findings");
         let last = |findings: &[Finding]| {
             findings.iter().map(|finding| (key(finding), finding.status)).collect::<BTreeMap<_, _>>()
         };
-        check_same("pushes", last(&pushed), last(&self.findings));
+        check_same("pushes", last(pushed), last(&self.findings));
+    }
+
+    /// What was pushed of a case whose events all came within the lateness must be among these findings, and never
+    /// have been withdrawn.
+    pub fn check_no_false_alarm(&self, pushed: &[Finding], late_cases: &BTreeSet<String>) {
+        let true_ids = BTreeSet::from_iter(self.standing().map(|finding| &finding.id));
+        let on_time = Vec::from_iter(pushed.iter().filter(|finding| !late_cases.contains(&finding.case)));
+        assert!(on_time.len() > pushed.len() / 10, "too few cases are on time to tell");
+        let is_false =
+            |finding: &&Finding| finding.status == FindingStatus::Withdrawn || !true_ids.contains(&finding.id);
+        check_same("false alarms", on_time.into_iter().filter(is_false), []);
     }
 
     fn standing(&self) -> impl Iterator<Item = &Finding> {

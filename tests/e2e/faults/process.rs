@@ -1,4 +1,4 @@
-//! Signals, failing plugins and a failing webhook.
+//! Signals, a rebuild, failing plugins and a failing webhook.
 
 use super::site::{PART, Site};
 
@@ -43,6 +43,22 @@ pub fn lose_the_webhook(site: &mut Site<'_>) {
     site.give_until("the webhook to be missed", |site| site.daemon().get("/healthz").body.contains("push hook"));
     kill(site);
     site.webhook.set_broken(false);
+}
+
+pub fn limit_the_webhook(site: &mut Site<'_>) {
+    site.webhook.set_body_limit(Some(1500));
+    let before = site.webhook.findings().len();
+    site.give(PART);
+    site.give_until("findings to get through", |site| site.webhook.findings().len() > before + PART);
+    site.webhook.set_body_limit(None);
+}
+
+pub fn rebuild(site: &mut Site<'_>) {
+    site.give_and_linger();
+    site.kill();
+    site.give(3 * PART);
+    site.weir(&["rebuild", "--config", "weir.toml"]).exits(0);
+    site.start();
 }
 
 fn spring_the_trap(site: &mut Site<'_>, fault: &str) {

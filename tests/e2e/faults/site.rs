@@ -6,11 +6,11 @@ use std::time::Duration;
 use rand::prelude::*;
 use rdkafka::producer::BaseProducer;
 use serde_json::json;
-use weir_schemas::Time;
+use weir_schemas::{Finding, Time};
 use weir_tests::kafka::{self, Broker, PASSWORD};
 use weir_tests::{Daemon, Outcome, Sandbox, Webhook, eventually};
 
-use super::feed::Feed;
+use super::feed::{Feed, LATENESS};
 use super::outputs::{self, Outputs};
 
 pub const LOG: &str = "in/log.jsonl";
@@ -20,7 +20,6 @@ pub const ONCE: [&str; 4] = ["run", "--config", "weir.toml", "--once"];
 /// The executions of one round, which span three seconds.
 pub const PART: usize = 60;
 
-const LATENESS: i64 = 5_000_000;
 const RULE: &str = "name = 'shipping'
     steps.ordered = { activity = 'order' }
     steps.shipped = { activity = 'ship', after = ['ordered'], within = { ordered = '1s' }, final = true }";
@@ -59,8 +58,9 @@ pub struct Site<'a> {
     pub webhook: Webhook,
     /// The topic's partitions. The first is never written to.
     pub partitions: i32,
-    /// The records from 2100, and the gaps that were accepted.
+    /// The records from 2100, those that files have repeated, and the gaps that were accepted.
     pub strays: usize,
+    pub duplicates: usize,
     pub gaps: usize,
     /// The records that the daemon is known to have committed.
     pub committed: usize,
@@ -97,6 +97,7 @@ impl<'a> Site<'a> {
             webhook,
             partitions,
             strays: 0,
+            duplicates: 0,
             gaps: 0,
             producer: broker.producer(&[]),
             daemon: None,
@@ -173,10 +174,10 @@ impl<'a> Site<'a> {
     #[track_caller]
     pub fn settle(&mut self) {
         let (applied, rejected) = (self.feed.given(), self.strays);
-        self.committed = applied + rejected;
+        self.committed = applied + rejected + self.duplicates;
         let accounts = json!({
             "decoded": self.committed, "applied": applied, "rejected": rejected,
-            "duplicate": 0, "skipped": 0, "set_aside": 0, "buffered": 0,
+            "duplicate": self.duplicates, "skipped": 0, "set_aside": 0, "buffered": 0,
         });
         assert_eq!(self.daemon().settled(self.committed), accounts);
     }
@@ -184,9 +185,14 @@ impl<'a> Site<'a> {
     /// Waits until every stream's time is within the lateness of the newest event, and checks that it is not beyond.
     #[track_caller]
     pub fn expect_current_watermark(&self) {
+        self.expect_current_watermark_of(self.daemon());
+    }
+
+    #[track_caller]
+    pub fn expect_current_watermark_of(&self, daemon: &Daemon) {
         let newest = self.feed.newest();
         let is_current = |watermark: &Time| *watermark >= newest.plus(-LATENESS - 1);
-        assert!(eventually("the watermark to move up", || self.daemon().watermark().filter(is_current)) <= newest);
+        assert!(eventually("the watermark to move up", || daemon.watermark().filter(is_current)) <= newest);
     }
 
     /// Gives what was held back, and compares every output with that of one run over the sorted events.
@@ -211,7 +217,9 @@ impl<'a> Site<'a> {
         let (found, expected) = (Outputs::of(&self.sandbox), Outputs::of(&undisturbed));
         expected.check_against_definition(self.feed.executions());
         found.check_same_as(&expected, horizon);
-        found.check_pushed(&self.webhook.findings());
+        let pushed: Vec<Finding> = serde_json::from_value(self.webhook.findings().into()).expect("findings");
+        found.check_pushed(&pushed);
+        expected.check_no_false_alarm(&pushed, self.feed.late_cases());
         assert_eq!(outputs::dead_letters(&self.sandbox), self.strays);
     }
 

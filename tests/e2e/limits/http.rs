@@ -44,8 +44,10 @@ fn oversized_requests() {
 fn slow_clients_are_hung_up_on() {
     let sandbox = Sandbox::default();
     let daemon = Daemon::start(capped(&sandbox, &["run"]));
-    let beginnings = ["", "GET / HT", "POST /api/v1/events HTTP/1.1\r\ncontent-length: 9\r\n\r\n{"];
-    let [silent, slow_head, slow_body] = beginnings.map(|text| client(&daemon, text)).map(reply);
+    let body = "HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n{";
+    let beginnings = ["", "GET / HT", &format!("POST /api/v1/events {body}"), &format!("POST /v1/traces {body}")];
+    let [silent, slow_head, slow_body, slow_traces] = beginnings.map(|text| client(&daemon, text)).map(reply);
+    assert!(slow_traces.starts_with("HTTP/1.1 503"), "exporters would not send it again: {slow_traces}");
     assert_eq!([silent, slow_head], ["", ""]);
     assert!(slow_body.starts_with("HTTP/1.1 408") && slow_body.contains("took over 30s"), "{slow_body}");
     daemon.stop();
