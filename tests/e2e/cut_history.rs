@@ -136,6 +136,7 @@ fn a_step_that_was_on_time_withdraws_its_deadline_though_it_is_older_than_histor
     }
     // The last is a case that history knows nothing of.
     sandbox.append("log.jsonl", event("prompt", "delivered", at(100)) + &event("unknown", "received", at(100)));
+    sandbox.append("log.jsonl", ballast(4300..4303));
     once(&sandbox);
     assert_eq!(sandbox.read("weir-data/dead-letters/000000.jsonl").matches("set-aside").count(), 2);
     assert_eq!(BTreeSet::from_iter(in_snapshot(&sandbox)), ["prompt withdrawn".into(), "stuck open".into()].into());

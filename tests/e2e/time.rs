@@ -176,7 +176,7 @@ fn an_unreachable_source_holds_time_until_its_max_hold() {
     sandbox.append("in/a.jsonl", event("stuck", "received", now()));
     daemon.expect_unhealthy(&["source inbox"]);
     eventually("the deadline", || (statuses(&daemon) == ["stuck open"]).then_some(()));
-    assert!(now() > lost.plus(8 * SECOND));
+    assert!(now() > lost.plus(6 * SECOND), "the hold may have begun at the start");
     daemon.expect_unhealthy(&["source inbox"]);
 }
 

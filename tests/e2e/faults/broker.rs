@@ -42,7 +42,7 @@ pub fn keep_a_transaction_open(site: &mut Site<'_>) {
     kafka::send(&producer, TOPIC, (1..site.partitions).map(|partition| (partition, UNREAD)));
     // Long enough for a partition to pass for idle.
     std::thread::sleep(Duration::from_millis(2500));
-    for _ in 0..4 {
+    for _ in 0..7 {
         site.give_and_linger();
     }
     producer.abort_transaction(PATIENCE).expect("an abort");

@@ -9,11 +9,13 @@ use weir_tests::workload::{self, Execution};
 use crate::findings::now;
 
 /// That of both sources, in microseconds.
-pub const LATENESS: i64 = 5_000_000;
+pub const LATENESS: i64 = 15_000_000;
+/// Records are given faster than time passes, so one source may be read this far ahead of the other.
+const SKEW: i64 = 10_000_000;
 /// More than any run gets through.
 const SUPPLY: usize = 200_000;
-/// One record in twenty is held back while up to this many executions pass, which is three times the lateness.
-const LONGEST_DELAY: usize = 300;
+/// One record in twenty is held back while up to this many executions pass, which is more than the lateness.
+const LONGEST_DELAY: usize = 400;
 
 pub struct Feed {
     rng: StdRng,
@@ -22,7 +24,7 @@ pub struct Feed {
     /// Records, each with the count of taken executions at which it is due.
     held: Vec<(usize, Record)>,
     given: Vec<Record>,
-    /// The cases with a record that was given more than the lateness after a later one.
+    /// The cases with a record that may have been read more than the lateness after a later one.
     late_cases: BTreeSet<String>,
     /// The size of an attribute that each record gets.
     padding: usize,
@@ -103,7 +105,7 @@ impl Feed {
     fn give(&mut self, now: usize) -> Vec<String> {
         let first = self.given.len();
         self.given.extend(self.held.extract_if(.., |(due, _)| *due <= now).map(|(_, record)| record));
-        let on_time = self.newest().plus(-LATENESS);
+        let on_time = self.newest().plus(SKEW - LATENESS);
         let late = self.given[first..].iter().filter(|record| record.time < on_time);
         self.late_cases.extend(late.map(|record| record.case.clone()));
         let opening = format!("{{\"padding\":\"{}\",", "x".repeat(self.padding));

@@ -34,7 +34,7 @@ const ALL_ON: &str = "rules.paths = ['rule.toml']
     plugins.prioritise.keep = 2
     plugins.probe = { tag = 'event', trap = 'ship', fuse = 'fuse' }
     snapshots = { every = '1s', keep = 2 }
-    sources.files = { type = 'file', paths = ['in/*'] }";
+    sources.files = { type = 'file', paths = ['in/*'], lateness = '15s' }";
 
 /// With a catalogue, since tests that are derived from history would depend on how much of it is left.
 const SHORT_HISTORY: &str = "history.max_size = '4MiB'\nplugins.prioritise.tests = 'tests.json'";
@@ -82,6 +82,7 @@ impl<'a> Site<'a> {
                 "findings.push.hook = {{ type = 'webhook', url = '{}' }}
              [sources.kafka]
              type = 'kafka'
+             lateness = '15s'
              topics = ['{TOPIC}']
              {access}",
                 webhook.url
@@ -219,7 +220,10 @@ impl<'a> Site<'a> {
         found.check_same_as(&expected, horizon);
         let pushed: Vec<Finding> = serde_json::from_value(self.webhook.findings().into()).expect("findings");
         found.check_pushed(&pushed);
-        expected.check_no_false_alarm(&pushed, self.feed.late_cases());
+        // A short history is fed to `--once`, which ends time at the last event and so makes every held record late.
+        if self.history == History::Whole {
+            expected.check_no_false_alarm(&pushed, self.feed.late_cases());
+        }
         assert_eq!(outputs::dead_letters(&self.sandbox), self.strays);
     }
 

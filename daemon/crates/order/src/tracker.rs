@@ -234,8 +234,10 @@ impl Tracker {
     /// The watermark that ends time at the last event that is not in the future, if one is needed. Every input has been
     /// read to its end.
     pub fn finish(&mut self, now: Time) -> Option<Time> {
-        let ahead = self.state.ahead.filter(|&ahead| ahead <= now.0);
-        self.state.move_to(self.state.newest.max(ahead))
+        let TrackerState { newest, ahead, .. } = self.state;
+        let last = newest.max(ahead.filter(|&ahead| ahead <= now.0));
+        // A rewind forgets the last event, which is then only known to be before now.
+        self.state.move_to(last.or(ahead.map(|_| now.0)))
     }
 
     /// Notes which inputs are behind where time would be without them, and which of those are to be named.
@@ -324,7 +326,7 @@ impl Tracker {
             Clock::Event => false,
             // Counting the watermark keeps a stream live through a week of silence.
             Clock::Auto => {
-                let newest = self.state.newest.max(self.state.ahead).max(self.state.watermark);
+                let newest = self.state.newest.or(self.state.ahead).max(self.state.watermark);
                 newest.map_or(self.scheduled, |newest| now <= Time(newest).plus(WEEK))
             }
         }

@@ -185,6 +185,7 @@ fn a_delivery_is_durable_when_it_returns_with_each_record_under_one_head() {
 fn sources_wait_for_a_consumer_that_is_half_of_history_behind() {
     let root = tempfile::tempdir().unwrap();
     let fixture = Fixture::start(root.path(), Mode::Live, Vec::new());
+    fixture.consumers.locked().risk_saved = Some(fixture.log.end());
     let mut next = 0;
     while fixture.log.end().0 <= LOG_LIMIT / 2 {
         fixture.deliver(next..next + 1000);

@@ -75,7 +75,12 @@ impl Rewind {
 
     /// Whether it takes back a step to `watermark` at `position`.
     pub fn voids(self, position: Position, watermark: Time) -> bool {
-        position <= self.before && watermark > self.to && self.before > Position(0)
+        self.is_after(position) && watermark > self.to
+    }
+
+    /// Whether time went back after the entry at `position` was written.
+    pub fn is_after(self, position: Position) -> bool {
+        position <= self.before && self.before > Position(0)
     }
 
     /// `watermark`, or the time that it went back to if it was taken back.

@@ -35,6 +35,8 @@ pub struct Session {
     silent_until: Position,
     /// Whether the watermark is in the middle of a move, where a turn cannot end.
     is_moving: bool,
+    /// After time has gone back, true deadlines fall due again only with the next step. A recomputation waits for it.
+    awaits_step: bool,
     unstored: Unstored,
     is_saved: bool,
     /// The volumes of the index that the last checkpoint needs, once this session has written one.
@@ -71,6 +73,7 @@ impl Session {
         Ok(Self {
             runner,
             silent_until,
+            awaits_step: context.rewind.is_after(place.position),
             subscription: context.feeds.open(place.position, &snapshot)?,
             task,
             stream,
@@ -150,6 +153,7 @@ impl Session {
                 let mut report = |outcome| self.unstored.add(update(outcome), &self.task);
                 self.runner.take(step, &mut self.stream, &mut log, &mut report)?;
                 self.is_moving = !matches!(step, Step::End { .. });
+                self.awaits_step &= self.is_moving || context.rewind.is_after(at);
             }
             &ItemKind::Horizon(horizon) => {
                 self.place.horizon = Some(horizon);
@@ -165,7 +169,8 @@ impl Session {
 
     fn end_recompute_if_due(&mut self) -> io::Result<()> {
         let Place { position, horizon, .. } = self.place;
-        let Some(until) = self.place.recompute_until.filter(|&until| position >= until) else { return Ok(()) };
+        let is_due = |&until: &Position| position >= until && !self.awaits_step;
+        let Some(until) = self.place.recompute_until.filter(is_due) else { return Ok(()) };
         self.unstored.store(&self.task)?;
         let since = horizon.unwrap_or(Time::MIN);
         self.task.context.findings.end_recompute(&self.task.spec.name, since, until.0).map_err(io::Error::other)?;
@@ -205,8 +210,12 @@ impl Consumer for Session {
 
     fn save(&mut self) -> Result<Position, Failure> {
         let read = self.read_to_snapshot();
+        let order = self.after(read)?;
+        // No step may come, as when only events move time.
+        self.awaits_step &= self.task.context.rewind.is_after(self.place.position);
+        self.end_recompute_if_due()?;
         let saved = Saved {
-            order: self.after(read)?,
+            order,
             fingerprint: self.task.fingerprint(),
             place: self.place,
             runner: self.runner.state(),

@@ -221,14 +221,16 @@ fn many_files_need_few_handles_and_none_is_starved() {
     let logs = Logs::new("*.log");
     let mut received = Received::default();
     let count = MAX_OPEN + 50;
-    logs.write("backlog.log", lines(count..count + 20_000));
-    (0..count).for_each(|case| logs.write(&format!("{case}.log"), line(case)));
+    (0..count).for_each(|case| logs.write(&format!("{case}.log"), ""));
     logs.follow(&mut received, |tailing| {
-        assert!(tailing.step(), "the backlog takes more than one turn");
+        tailing.settle();
+        logs.append("0.log", line(0) + &lines(count..count + 20_000));
+        (1..count).for_each(|case| logs.append(&format!("{case}.log"), line(case)));
+        tailing.now += std::time::Duration::from_secs(5);
+        assert!(tailing.step(), "the flood takes more than one turn");
         tailing.commit(usize::MAX);
         assert_eq!(tailing.received.numbers()[..count], Vec::from_iter(0..count));
         assert_eq!(tailing.tailer.files.iter().filter(|file| file.content.is_some()).count(), MAX_OPEN);
-        assert!(!tailing.received.caught_up);
 
         let closed =
             tailing.tailer.files.iter().find(|file| file.content.is_none() && file.backlog_read).unwrap().name();
