@@ -58,6 +58,7 @@ pub fn lose_checkpoints(site: &mut Site<'_>) {
         }
     }
     site.weir(&ONCE).exits(0).says(&["counting history again", "stream rules starts again from history"]);
+    site.feed.end_time();
     site.start();
 }
 

@@ -26,6 +26,8 @@ pub struct Feed {
     given: Vec<Record>,
     /// The cases with a record that may have been read more than the lateness after a later one.
     late_cases: BTreeSet<String>,
+    /// Where a run with `--once` last ended time.
+    ended_at: Time,
     /// The size of an attribute that each record gets.
     padding: usize,
 }
@@ -45,7 +47,16 @@ impl Feed {
             (*start, *end) = (*start + *id as i64 % 5 * 2, *end + *id as i64 % 5 * 2 + 1);
         }
         let rng = StdRng::seed_from_u64(seed);
-        Self { rng, executions, taken: 0, held: Vec::new(), given: Vec::new(), late_cases: BTreeSet::new(), padding }
+        Self {
+            rng,
+            executions,
+            taken: 0,
+            held: Vec::new(),
+            given: Vec::new(),
+            late_cases: BTreeSet::new(),
+            ended_at: Time::MIN,
+            padding,
+        }
     }
 
     /// Takes `count` more executions, and gives the lines that are then due.
@@ -91,6 +102,11 @@ impl Feed {
         self.given.iter().map(|record| record.time).filter(|&time| time < now).max().unwrap_or(Time::MIN)
     }
 
+    /// Notes a run with `--once`, after which any record before the newest is late.
+    pub fn end_time(&mut self) {
+        self.ended_at = self.newest();
+    }
+
     pub fn late_cases(&self) -> &BTreeSet<String> {
         &self.late_cases
     }
@@ -105,7 +121,7 @@ impl Feed {
     fn give(&mut self, now: usize) -> Vec<String> {
         let first = self.given.len();
         self.given.extend(self.held.extract_if(.., |(due, _)| *due <= now).map(|(_, record)| record));
-        let on_time = self.newest().plus(SKEW - LATENESS);
+        let on_time = self.newest().plus(SKEW - LATENESS).max(self.ended_at.plus(1));
         let late = self.given[first..].iter().filter(|record| record.time < on_time);
         self.late_cases.extend(late.map(|record| record.case.clone()));
         let opening = format!("{{\"padding\":\"{}\",", "x".repeat(self.padding));

@@ -29,5 +29,6 @@ pub fn change_settings(site: &mut Site<'_>) {
     site.take_daemon().stop();
     site.weir(&[&ONCE[..], &["--factor", "0.5"]].concat()).exits(0).says(&["counting history again"]);
     site.weir(&ONCE).exits(0).says(&["counting history again"]);
+    site.feed.end_time();
     site.start();
 }

@@ -220,7 +220,7 @@ impl<'a> Site<'a> {
         found.check_same_as(&expected, horizon);
         let pushed: Vec<Finding> = serde_json::from_value(self.webhook.findings().into()).expect("findings");
         found.check_pushed(&pushed);
-        // A short history is fed to `--once`, which ends time at the last event and so makes every held record late.
+        // A short history is fed only to `--once`, which leaves few cases on time.
         if self.history == History::Whole {
             expected.check_no_false_alarm(&pushed, self.feed.late_cases());
         }

@@ -135,8 +135,9 @@ fn a_watermark_in_the_future_is_taken_back() {
     let mut state: TrackerState = serde_json::from_value(stored).unwrap();
     assert!(!state.clone().rewind(Time(ahead)));
     assert!(state.rewind(Time(ORIGIN)));
+    let mut rig = Rig::restored(Clock::Auto, &["a"], state.clone());
+    assert_eq!(rig.tracker.finish(rig.now), Some(rig.now));
     let mut rig = Rig::restored(Clock::Auto, &["a"], state);
-    assert_eq!(rig.tracker.finish(rig.now), None);
     rig.set("a", Activity::AtEnd);
     assert_eq!(rig.wait(2), Some(-3));
 }
