@@ -48,7 +48,8 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
     Ok(threads.install(|| {
         let program = Program::new(sources);
         let (classes, files) = program.find_tasks();
-        let mut analysis = Analysis { program: &program, options, classes: Arc::default(), launched: Vec::new() };
+        let mut analysis =
+            Analysis { program: &program, files: &files, options, classes: Arc::default(), launched: Vec::new() };
         let launches: Vec<_> = files.par_iter().map(|&file| analysis.launches(file)).collect();
         let (mut learned, mut problems) = (Classes::default(), Vec::new());
         for (classes, races, met) in launches {
@@ -70,6 +71,8 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
 
 struct Analysis<'a> {
     program: &'a Program<'a>,
+    /// Those that may declare or create a task.
+    files: &'a [u32],
     options: Options,
     classes: Arc<Classes<'a>>,
     /// The races that show in the methods that launch tasks.
@@ -174,10 +177,18 @@ impl<'a> Analysis<'a> {
         let mut found = Lints::new();
         // What seems to be missing may be in the code that could not be read.
         if self.errors_in(compute.node).all(|problem| problem.at.line == compute.node.root().last_line()) {
-            lints::serial_joins(runs, &mut found);
+            let locate = |site| self.locate(site);
+            lints::serial_joins(runs, locate, &mut found);
             match world.lookup.task_kind(class) {
-                Some(TaskKind::Recursive) => lints::never_joined(world, &mut races.subtasks, runs, &mut found),
-                Some(TaskKind::Completer) => lints::missing_complete(world, compute, runs, &mut found),
+                Some(TaskKind::Recursive) => lints::never_joined(world, &mut races.subtasks, runs, locate, &mut found),
+                // What an abstract class leaves out, its subclasses may do.
+                Some(TaskKind::Completer) if !class.0.has_modifier("abstract") => {
+                    let mut missing = Lints::new();
+                    lints::missing_complete(world, compute, runs, locate, &mut missing);
+                    if !missing.is_empty() && !world.lookup.may_be_signalled(class, self.files) {
+                        found.append(&mut missing);
+                    }
+                }
                 _ => {}
             }
         }

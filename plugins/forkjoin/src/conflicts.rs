@@ -16,6 +16,7 @@ pub struct Race<'a> {
     /// The class of a subtask that makes one of them.
     pub class: Option<Class<'a>>,
     method: String,
+    method_site: Site,
     witness: Vec<String>,
 }
 
@@ -85,7 +86,8 @@ impl<'a> Races<'a> {
                 if can_race(write, second) && !self.found.iter().any(is_known) {
                     let method = run.steps[0].node.child("name").map_or("lambda", |name| name.text()).into();
                     let accesses = [write.clone(), second.clone()];
-                    self.found.push(Race { accesses, class, method, witness: Path::new(run).witness(items) });
+                    let witness = Path::new(run).witness(items);
+                    self.found.push(Race { accesses, class, method, method_site: run.steps[0].site, witness });
                 }
             }
         }
@@ -135,15 +137,16 @@ impl Race<'_> {
             _ if other.write => (ConflictKind::WriteWrite, (other.site, other.via)),
             _ => (ConflictKind::ReadWrite, (other.site, other.via)),
         };
-        let line = |(site, via): (Site, Site)| if site.file != file && via.file == file { via.line } else { site.line };
-        let (written, seen) = (line((write.site, write.via)), line(second));
-        let mut message = describe(kind, &variable, written, seen);
+        let mut accesses = [locate(write.site), locate(second.0)];
+        accesses.sort();
+        let shown = |(site, via): (Site, Site)| if site.file != file && via.file == file { via } else { site };
+        let (written, seen) = (shown((write.site, write.via)), shown(second));
+        let name = |site| locate(site).seen_from(&accesses[0].file);
+        let mut message = describe(kind, &variable, &name(written), &name(seen));
         if write.safety == Safety::Undeclared {
             message += ", and nothing in these files makes it a thread-safe collection";
         }
-        let mut accesses = [locate(write.site), locate(second.0)];
-        accesses.sort();
-        let lines = [written.min(seen), written.max(seen)];
+        let lines = [written.line.min(seen.line), written.line.max(seen.line)];
         Conflict {
             variable,
             lines,
@@ -151,19 +154,20 @@ impl Race<'_> {
             message,
             accesses,
             method: self.method.clone(),
+            method_file: locate(self.method_site).file,
             witness: self.witness.clone(),
         }
     }
 }
 
-fn describe(kind: ConflictKind, variable: &str, written: u32, seen: u32) -> String {
+fn describe(kind: ConflictKind, variable: &str, written: &str, seen: &str) -> String {
     let what = match kind {
         ConflictKind::CheckThenAct => {
-            format!("read at line {seen} and changed at line {written}, and another task can change it in between")
+            format!("read at {seen} and changed at {written}, and another task can change it in between")
         }
-        _ if written == seen => format!("written at line {written} by tasks that run in parallel"),
-        ConflictKind::WriteWrite => format!("written at line {written} while another task writes it at line {seen}"),
-        ConflictKind::ReadWrite => format!("written at line {written} while another task reads it at line {seen}"),
+        _ if written == seen => format!("written at {written} by tasks that run in parallel"),
+        ConflictKind::WriteWrite => format!("written at {written} while another task writes it at {seen}"),
+        ConflictKind::ReadWrite => format!("written at {written} while another task reads it at {seen}"),
     };
     format!("`{variable}` is {what}")
 }

@@ -4,13 +4,19 @@ use std::collections::BTreeMap;
 
 use crate::effects::Subtasks;
 use crate::java::{Method, Site, TaskKind};
-use crate::report::LintKind;
+use crate::report::{LintKind, Location};
 use crate::run::{Ending, Manner, Run, Spawn, World};
 
 /// The message of each lint, by its place and kind.
 pub type Lints = BTreeMap<(Site, LintKind), String>;
 
-pub fn never_joined<'a>(world: &mut World<'a>, subtasks: &mut Subtasks<'a>, runs: &[Run<'a>], lints: &mut Lints) {
+pub fn never_joined<'a>(
+    world: &mut World<'a>,
+    subtasks: &mut Subtasks<'a>,
+    runs: &[Run<'a>],
+    locate: impl Fn(Site) -> Location,
+    lints: &mut Lints,
+) {
     for run in runs.iter().filter(|run| run.ending == Ending::Returned && !run.threw) {
         for spawn in run.spawns.iter().filter(|spawn| spawn.end() == usize::MAX && !run.escaped.contains(&spawn.task)) {
             let is_completer =
@@ -20,15 +26,18 @@ pub fn never_joined<'a>(world: &mut World<'a>, subtasks: &mut Subtasks<'a>, runs
             {
                 continue;
             }
-            let message =
-                format!("{} is not joined {}, so its result and any exception are lost", handle(spawn), leaving(run));
+            let message = format!(
+                "{} is not joined {}, so its result and any exception are lost",
+                handle(spawn),
+                leaving(run, spawn.node.site(), &locate)
+            );
             lints.entry((spawn.node.site(), LintKind::NeverJoined)).or_insert(message);
         }
     }
 }
 
 /// Finds the joins that on every path leave nothing to run beside the task that they wait for.
-pub fn serial_joins(runs: &[Run<'_>], lints: &mut Lints) {
+pub fn serial_joins(runs: &[Run<'_>], locate: impl Fn(Site) -> Location, lints: &mut Lints) {
     let mut verdicts: BTreeMap<_, Option<(Site, LintKind, String)>> = BTreeMap::new();
     for run in runs.iter().filter(|run| !run.threw) {
         for (index, spawn) in run.spawns.iter().enumerate().filter(|(_, spawn)| spawn.manner == Manner::Forked) {
@@ -41,9 +50,9 @@ pub fn serial_joins(runs: &[Run<'_>], lints: &mut Lints) {
                 Some((spawn.node.site(), LintKind::SerialStream, message.into()))
             } else {
                 let message = || {
-                    let (task, line) = (handle(spawn), spawn.node.site().line);
+                    let (task, fork) = (handle(spawn), locate(spawn.node.site()).seen_from(&locate(join.site).file));
                     let advice = "so nothing runs in parallel; do the other work first";
-                    format!("{task} is joined right after its fork at line {line}, {advice}")
+                    format!("{task} is joined right after its fork at {fork}, {advice}")
                 };
                 (spawn.idle && alone).then(|| (join.site, LintKind::JoinRightAfterFork, message()))
             };
@@ -54,7 +63,13 @@ pub fn serial_joins(runs: &[Run<'_>], lints: &mut Lints) {
     lints.extend(verdicts.into_values().flatten().map(|(site, kind, message)| ((site, kind), message)));
 }
 
-pub fn missing_complete<'a>(world: &World<'a>, compute: Method<'a>, runs: &[Run<'a>], lints: &mut Lints) {
+pub fn missing_complete<'a>(
+    world: &World<'a>,
+    compute: Method<'a>,
+    runs: &[Run<'a>],
+    locate: impl Fn(Site) -> Location,
+    lints: &mut Lints,
+) {
     // An empty body marks a task that only relays its subtasks' signals.
     let is_relay = compute.body().is_some_and(|body| body.first().is_none());
     if is_relay || runs.iter().any(|run| run.completion.by_hand) {
@@ -79,7 +94,7 @@ pub fn missing_complete<'a>(world: &World<'a>, compute: Method<'a>, runs: &[Run<
         let site = run.returned_at.unwrap_or(run.steps[0].site);
         lints
             .entry((site, LintKind::MissingComplete))
-            .or_insert(format!("{cause} {}, so the task never completes", leaving(run)));
+            .or_insert(format!("{cause} {}, so the task never completes", leaving(run, site, &locate)));
     }
 }
 
@@ -91,6 +106,8 @@ fn handle(spawn: &Spawn<'_>) -> String {
     variable.map_or("the forked task".into(), |variable| format!("`{}`", variable.text()))
 }
 
-fn leaving(run: &Run<'_>) -> String {
-    run.returned_at.map_or("before compute() ends".into(), |site| format!("before the return at line {}", site.line))
+/// How `run` ends, for a message at `heading`.
+fn leaving(run: &Run<'_>, heading: Site, locate: impl Fn(Site) -> Location) -> String {
+    let at_return = |site| format!("before the return at {}", locate(site).seen_from(&locate(heading).file));
+    run.returned_at.map_or("before compute() ends".into(), at_return)
 }

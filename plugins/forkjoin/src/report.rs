@@ -132,6 +132,8 @@ pub struct Conflict {
     pub accesses: [Location; 2],
     /// The method whose steps the witness names.
     pub method: String,
+    /// The file of that method.
+    pub method_file: String,
     /// Steps in a possible order, the last two of which make the accesses with nothing to order them.
     pub witness: Vec<String>,
 }
@@ -260,6 +262,22 @@ impl Report {
     /// The problems of the files and of all tasks, each once.
     pub fn all_problems(&self) -> BTreeSet<&Problem> {
         self.problems.iter().chain(self.tasks.iter().flat_map(|task| &task.problems)).collect()
+    }
+}
+
+impl Location {
+    /// How a message that is headed by a line of `file` names it.
+    pub(crate) fn seen_from(&self, file: &str) -> String {
+        if self.file == file { format!("line {}", self.line) } else { self.to_string() }
+    }
+}
+
+impl Conflict {
+    /// The witness, with its method and, unless the first access is there too, that method's file.
+    pub(crate) fn witness_text(&self) -> String {
+        let file =
+            if self.method_file == self.accesses[0].file { String::new() } else { format!(" of {}", self.method_file) };
+        format!("in {}(){file}: {}", self.method, self.witness.join(" "))
     }
 }
 

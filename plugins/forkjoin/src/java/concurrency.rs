@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Class, Lookup, Method, Node, TaskKind, Type};
+use super::{Class, Lookup, Method, Node, Type};
 
 impl<'a> Lookup<'a> {
     /// Whether running `code` may create, start or wait for a task.
@@ -70,8 +70,7 @@ impl<'a> Lookup<'a> {
             "method_reference" if node.called() == Some("new") => node.first(),
             _ => None,
         };
-        let kind =
-            |made: Type<'a>| TaskKind::of_framework_class(made.name).or_else(|| self.task_kind(self.class_of(made)?));
+        let kind = |made: Type<'a>| self.framework_kind(made).or_else(|| self.task_kind(self.class_of(made)?));
         class.map(Type::written).and_then(kind).is_some()
     }
 

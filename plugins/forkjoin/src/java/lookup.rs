@@ -24,7 +24,7 @@ pub enum TaskKind {
 }
 
 impl TaskKind {
-    pub fn of_framework_class(name: &str) -> Option<Self> {
+    fn of_framework_class(name: &str) -> Option<Self> {
         match name {
             "RecursiveTask" | "RecursiveAction" | "ForkJoinTask" => Some(Self::Recursive),
             "CountedCompleter" => Some(Self::Completer),
@@ -93,9 +93,23 @@ impl<'a> Lookup<'a> {
                 Some(first) => names.try_fold(first, |class, name| self.member_class(class, name)),
                 None => self.qualified_class(path, at),
             };
-            let name = found?.0.text_of("name");
-            found.filter(|_| TaskKind::of_framework_class(name).is_none() && name != "ForkJoinPool")
+            found.filter(|&class| !self.is_framework(class))
         })
+    }
+
+    /// The kind of task that `written` is, if it means one of the framework's classes and not a user's of that name.
+    pub fn framework_kind(&self, written: Type<'a>) -> Option<TaskKind> {
+        let is_users = |node: Node<'a>| Class::at(node).or_else(|| self.class(written.path(), node)).is_some();
+        TaskKind::of_framework_class(written.name).filter(|_| !written.node.is_some_and(is_users))
+    }
+
+    /// Whether it is the framework's own, in the JDK or in a copy such as `jsr166y`.
+    fn is_framework(&self, class: Class<'a>) -> bool {
+        let (name, package) = (class.0.text_of("name"), package(class.0));
+        let has = |name| self.program.top_level(package, name, class.0.file()).is_some();
+        (TaskKind::of_framework_class(name).is_some() || name == "ForkJoinPool")
+            && class.0.parent() == Some(class.0.root())
+            && (package == "java.util.concurrent" || package.contains("jsr166") || has("ForkJoinWorkerThread"))
     }
 
     /// The class and those of its superclasses that are among the files.
@@ -109,10 +123,10 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn task_kind(&self, class: Class<'a>) -> Option<TaskKind> {
-        if TaskKind::of_framework_class(class.0.text_of("name")).is_some() {
+        if self.is_framework(class) {
             return None;
         }
-        TaskKind::of_framework_class(self.base(class)?.name).or_else(|| {
+        self.framework_kind(self.base(class)?).or_else(|| {
             let body = class.methods("compute").find(|method| method.accepts(0))?.body()?;
             body.descendants()
                 .any(|node| matches!(node.called(), Some("fork" | "invokeAll")))

@@ -5,6 +5,7 @@ mod concurrency;
 mod lookup;
 mod node;
 mod program;
+mod signals;
 mod syntax;
 mod types;
 

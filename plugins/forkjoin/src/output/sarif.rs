@@ -22,8 +22,7 @@ pub fn sarif(report: &Report) -> Value {
     for task in &report.tasks {
         for conflict in &task.conflicts {
             let [first, second] = &conflict.accesses;
-            let text =
-                format!("{}. Witness in {}(): {}", conflict.message, conflict.method, conflict.witness.join(" "));
+            let text = format!("{}. Witness {}", conflict.message, conflict.witness_text());
             let mut found = result("conflict", &text, first);
             found["relatedLocations"] = json!([location(second)]);
             results.entry((first, second, conflict.variable.as_str())).or_insert(found);

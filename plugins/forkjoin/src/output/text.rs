@@ -15,7 +15,7 @@ pub fn text(report: &Report, details: bool) -> String {
         }
         for conflict in &task.conflicts {
             lines.push(format!("  {}: conflict: {}", conflict.accesses[0], conflict.message));
-            lines.push(format!("    witness in {}(): {}", conflict.method, conflict.witness.join(" ")));
+            lines.push(format!("    witness {}", conflict.witness_text()));
         }
         lines.extend(task.lints.iter().map(|lint| format!("  {}: {}: {}", lint.at, lint.kind, lint.message)));
         lines.extend(task.problems.iter().map(|found| format!("  {}", problem(found))));

@@ -177,6 +177,8 @@ impl<'a> Machine<'_, 'a> {
                 None => self.model(call),
             };
         };
+        // A method whose body is not known may complete its task.
+        self.run.completion.settled |= method.body().is_none() && receiver == self.start.task;
         let result = if method.body().is_some() { self.follow(method, call)? } else { self.model(call)? };
         self.world.note_type(result, Type::declared(method.node));
         Ok(result)
@@ -190,9 +192,15 @@ impl<'a> Machine<'_, 'a> {
         let frame =
             Frame { this: call.receiver, class: method.class, locals, shown: self.frame.shown && handles_tasks };
         let lock = self.lock_for(method, call.receiver);
-        self.called(call.node, method.node, frame, |machine| {
+        let result = self.called(call.node, method.node, frame, |machine| {
             machine.holding(lock, |machine| machine.execute(body).map(|()| Term::NULL))
-        })
+        });
+        if handles_tasks && call.receiver != self.start.task && waits_in_a_loop(body) {
+            // How many tasks an object keeps is seldom known, so such a loop is trusted to wait for them all.
+            let kept = [self.heap.reachable(call.receiver), self.run.escaped.iter().copied().collect()].concat();
+            self.dismiss(|spawn| kept.contains(&spawn.task));
+        }
+        result
     }
 
     fn apply_reference(&mut self, reference: Node<'a>, receiver: Term, arguments: &[Term]) -> Eval<'a> {
@@ -224,4 +232,14 @@ impl<'a> Machine<'_, 'a> {
         }
         self.library_call(call)
     }
+}
+
+fn waits_in_a_loop(body: Node<'_>) -> bool {
+    let waits = |node: Node<'_>| {
+        matches!(node.called(), Some("get" | "join" | "quietlyJoin")) && node.arguments().next().is_none()
+    };
+    let is_loop = |node: &Node<'_>| {
+        matches!(node.kind(), "while_statement" | "do_statement" | "for_statement" | "enhanced_for_statement")
+    };
+    body.descendants().filter(is_loop).any(|repeated| repeated.descendants().any(waits))
 }

@@ -29,7 +29,9 @@ impl<'a> Machine<'_, 'a> {
         Ok(Some(match (name, arguments) {
             ("fork", []) if self.may_be_task(receiver) => self.fork(receiver, node),
             ("join" | "quietlyJoin", []) if self.may_be_task(receiver) => self.join(receiver, call)?,
-            ("get", [] | [_, _]) if self.is_task(receiver) => self.join(receiver, call)?,
+            ("get", [] | [_, _]) if self.is_task(receiver) || self.may_be_lost_task(receiver) => {
+                self.join(receiver, call)?
+            }
             ("compute" | "invoke" | "quietlyInvoke", []) if self.is_task(receiver) => self.run_here(receiver, node)?,
             ("invoke", &[task]) if self.is_task(task) => self.run_here(task, node)?,
             ("submit" | "execute", &[task]) if on_pool() || (self.is_task(task) && !on_executor()) => {
@@ -67,7 +69,7 @@ impl<'a> Machine<'_, 'a> {
 
     pub(super) fn task_kind(&self, value: Term) -> Option<TaskKind> {
         let known = self.type_of(value).filter(|known| known.dimensions == 0)?;
-        TaskKind::of_framework_class(known.name).or_else(|| self.world.lookup.task_kind(self.world.class_of(value)?))
+        self.world.lookup.framework_kind(known).or_else(|| self.world.lookup.task_kind(self.world.class_of(value)?))
     }
 
     /// Takes the open tasks that `which` selects to be over from here on, and not in need of a join.
@@ -94,6 +96,13 @@ impl<'a> Machine<'_, 'a> {
 
     fn may_be_task(&self, value: Term) -> bool {
         self.is_task(value) || self.type_of(value).is_none_or(|known| known.is_vague() || known.name == "Future")
+    }
+
+    /// Whether it is a future out of an array or a collection, while a task that may have gone there is running.
+    fn may_be_lost_task(&self, value: Term) -> bool {
+        matches!(self.world.terms.form(value), Form::Element(..) | Form::Call(..))
+            && self.type_of(value).is_some_and(|known| known.name == "Future")
+            && self.run.spawns.iter().any(|spawn| spawn.is_open())
     }
 
     fn adapt(&mut self, body: Term, node: Node<'a>) -> Term {
