@@ -17,6 +17,19 @@ impl Time {
     /// After every event.
     pub const MAX: Self = Self(i64::MAX);
 
+    /// The first of January of the year 2, from which the events of a log with no times are counted.
+    const ORDINALS: Self = Self(-62_104_060_800_000_000);
+
+    /// What stands in for the time of the event at `place` in a log with no times.
+    pub fn ordinal(place: i64) -> Self {
+        Self::ORDINALS.plus(place)
+    }
+
+    /// Whether it is such a stand-in.
+    pub fn is_ordinal(self) -> bool {
+        (Self::ORDINALS..Self::ordinal(1 << 40)).contains(&self)
+    }
+
     /// This instant moved by `micros`, stopping at the ends of time.
     #[must_use]
     pub fn plus(self, micros: i64) -> Self {

@@ -4,9 +4,9 @@ use std::sync::{Arc, PoisonError};
 
 use weir_schemas::Events;
 
-use crate::mapping::Role;
+use crate::mapping::{Role, UNTIMED};
 use crate::preset::Memory;
-use crate::record::path_steps;
+use crate::record::{NO_TIME_FIELD, path_steps};
 use crate::time::TimeSettings;
 use crate::{DecodeError, Mapping, Preset};
 
@@ -27,6 +27,8 @@ struct Settings {
     /// For a preset that reads records itself, the paths into its attributes that the user named.
     overrides: Vec<(Role, Vec<String>)>,
     memory: Memory,
+    /// Whether a whole log may lack times.
+    accepts_untimed: bool,
 }
 
 impl Decoder {
@@ -45,7 +47,15 @@ impl Decoder {
             }
         }
         let times = TimeSettings::new(mapping)?;
-        Ok(Self(Arc::new(Settings { mapping: mapping.clone(), times, overrides, memory: Memory::default() })))
+        let mapping = mapping.clone();
+        Ok(Self(Arc::new(Settings { mapping, times, overrides, memory: Memory::default(), accepts_untimed: false })))
+    }
+
+    /// A decoder whose [`Self::read_logs`] takes a log with no times too. Its events get
+    /// [ordinals](weir_schemas::Time::ordinal), in the order of the file.
+    #[must_use]
+    pub fn accepting_untimed(&self) -> Self {
+        Self(Arc::new(Settings { accepts_untimed: true, ..self.settings() }))
     }
 
     /// The settings that it was made from.
@@ -81,11 +91,37 @@ impl Decoder {
 
     /// A decoder with the same settings and a memory of its own, for looking ahead.
     pub fn detached(&self) -> Self {
-        let Settings { mapping, times, overrides, .. } = &*self.0;
-        let mapping = mapping.clone();
-        let times = times.clone();
-        let overrides = overrides.clone();
-        Self(Arc::new(Settings { mapping, times, overrides, memory: Memory::default() }))
+        Self(Arc::new(self.settings()))
+    }
+
+    /// Has `check` look at the head of the log `name`, and gives the decoder that passes with what it found.
+    pub(crate) fn fit<T>(
+        &self,
+        name: &str,
+        check: impl Fn(&Self) -> Result<T, DecodeError>,
+    ) -> Result<(Self, T), DecodeError> {
+        let names_time = [Role::Start, Role::End, Role::Time].iter().any(|&role| self.mapping().field(role).is_some());
+        match check(self) {
+            Err(error) if self.0.accepts_untimed && !names_time && error.to_string().contains(NO_TIME_FIELD) => {
+                tracing::warn!("{name}: no field holds a time, so the order in the file is the order; see --time");
+                let mapping = Mapping { time_format: Some(UNTIMED.into()), ..self.mapping().clone() };
+                let untimed = Self(Arc::new(Settings { mapping, ..self.settings() }));
+                check(&untimed).map(|found| (untimed, found))
+            }
+            found => found.map(|found| (self.clone(), found)),
+        }
+    }
+
+    /// Its settings, with an empty memory.
+    fn settings(&self) -> Settings {
+        let Settings { mapping, times, overrides, accepts_untimed, .. } = &*self.0;
+        Settings {
+            mapping: mapping.clone(),
+            times: times.clone(),
+            overrides: overrides.clone(),
+            memory: Memory::default(),
+            accepts_untimed: *accepts_untimed,
+        }
     }
 
     pub(crate) fn time_settings(&self) -> &TimeSettings {

@@ -8,16 +8,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
+use weir_schemas::{EventsBuilder, NewEvent, Time};
 
 use crate::format::DecodeTask;
-use crate::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, LineLayout, plain};
+use crate::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, LineLayout, dataset_files, plain};
 
 /// How much is read for each batch.
 const CHUNK_BYTES: usize = 1 << 20;
 const STDIN: &str = "-";
 
 impl Decoder {
-    /// Reads files, globs and `-` for standard input, in bounded memory.
+    /// Reads files, globs, datasets and `-` for standard input, in bounded memory.
     ///
     /// `sink` gets the batches in input order while later ones decode. `progress` gets the bytes read and the bytes in
     /// all, as stored; a pipe adds nothing to the latter. Both run on this thread, which must not be one of rayon's.
@@ -34,9 +35,10 @@ impl Decoder {
         let splitter = Splitter { decoder: self.clone(), queue, read: read.clone() };
         // It is not joined after an error, as it may be waiting on a pipe. It ends at its next batch.
         let splitter = std::thread::spawn(move || paths.iter().try_for_each(|path| splitter.split(path)));
+        let mut untimed = 0;
         for batch in batches {
             let decoded: Result<Decoded, DecodeError> = batch.recv().expect("a task sends its batch");
-            sink(decoded?)?;
+            sink(numbered(decoded?, &mut untimed))?;
             progress(read.load(Ordering::Relaxed), total);
         }
         match splitter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
@@ -72,11 +74,12 @@ impl Splitter {
         let failed = |error: io::Error| DecodeError::io(&name, &error);
         let file: Box<dyn Read + Send> =
             if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path).map_err(failed)?) };
-        let mut content = plain(Counted { inner: file, count: &self.read }).map_err(failed)?;
+        let mut content = plain(Counted { inner: file, count: self.read.clone() }).map_err(failed)?;
         let mut head = Vec::new();
         let sealed = read_more(&mut content, &mut head, HEAD_BYTES).map_err(failed)?;
-        match self.decoder.layout(&name, &head, sealed)? {
-            Some(Layout::Lines(layout)) => self.split_lines(&name, layout, head, content),
+        let (decoder, layout) = self.decoder.fit(&name, |decoder| decoder.layout(&name, &head, sealed))?;
+        match layout {
+            Some(Layout::Lines(layout)) => self.split_lines(&decoder, &name, layout, head, content),
             Some(Layout::Document(DocumentFormat::Parquet)) if !is_stdin && is_bare_parquet(path) => {
                 let file = File::open(path).map_err(failed)?;
                 let unread = file.metadata().map_err(failed)?.len().saturating_sub(head.len() as u64);
@@ -93,6 +96,7 @@ impl Splitter {
 
     fn split_lines(
         &self,
+        decoder: &Decoder,
         name: &Arc<str>,
         layout: LineLayout,
         head: Vec<u8>,
@@ -109,7 +113,7 @@ impl Splitter {
             if length > 0 {
                 let rest = chunk.split_off(length);
                 let whole = std::mem::replace(&mut chunk, rest);
-                let decoder = self.decoder.clone();
+                let decoder = decoder.clone();
                 let layout = layout.clone();
                 let name = name.clone();
                 self.start(Box::new(move || Ok(decoder.decode_lines(&layout, &name, &mut from, &whole, true))))?;
@@ -134,6 +138,23 @@ impl Splitter {
     }
 }
 
+/// Gives the events of a log with no times their places, after the `count` before them.
+fn numbered(mut decoded: Decoded, count: &mut i64) -> Decoded {
+    if decoded.events.times().first() == Some(&Time::ordinal(0).0) {
+        let mut events = EventsBuilder::default();
+        for event in decoded.events.iter() {
+            *count += 1;
+            events.push_using(
+                NewEvent { time: Time::ordinal(*count), ..event.into() },
+                event.resources(),
+                event.reads(),
+            );
+        }
+        decoded.events = events.finish();
+    }
+    decoded
+}
+
 /// Appends `amount` bytes, and returns whether the input ended first.
 fn read_more(reader: &mut impl Read, buffer: &mut Vec<u8>, amount: usize) -> io::Result<bool> {
     buffer.reserve_exact(amount);
@@ -152,11 +173,8 @@ pub(crate) fn expand(patterns: &[String]) -> Result<Vec<PathBuf>, DecodeError> {
     for pattern in patterns {
         let path = Path::new(pattern);
         if path.is_dir() {
-            let glob = path.join("*.jsonl");
-            return Err(DecodeError::new(
-                pattern,
-                format_args!("this is a directory; give files or a glob like {glob:?}"),
-            ));
+            paths.extend(dataset_files(path)?);
+            continue;
         }
         if pattern == STDIN || path.exists() {
             paths.push(path.to_owned());
@@ -178,12 +196,13 @@ pub(crate) fn expand(patterns: &[String]) -> Result<Vec<PathBuf>, DecodeError> {
     Ok(paths)
 }
 
-struct Counted<'a, R> {
-    inner: R,
-    count: &'a AtomicU64,
+/// A reader that counts its bytes.
+pub(crate) struct Counted<R> {
+    pub inner: R,
+    pub count: Arc<AtomicU64>,
 }
 
-impl<R: Read> Read for Counted<'_, R> {
+impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
         self.count.fetch_add(length as u64, Ordering::Relaxed);

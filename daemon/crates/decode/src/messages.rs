@@ -5,11 +5,8 @@ use crate::format::Document;
 use crate::format::json_document::{self, JsonDocument};
 use crate::limits::{check_count, check_event_bytes, check_size};
 use crate::preset::otlp;
-use crate::record::{DefaultNames, Position, RecordDecoder};
-use crate::{DecodeError, Decoded, Decoder, Layout, Preset};
-
-/// A schema registry's serializers put a zero and a four-byte schema id before the payload.
-const REGISTRY_PREFIX_BYTES: usize = 5;
+use crate::record::{DefaultNames, Position, RecordDecoder, json};
+use crate::{DecodeError, Decoded, Decoder, Layout, Preset, registry_id};
 
 /// A batch of messages in the making.
 pub struct Messages {
@@ -53,6 +50,24 @@ impl Messages {
         }
     }
 
+    /// Adds a message that a [`Schema`](crate::Schema) has made into JSON, or rejects the `payload` that it could not.
+    pub fn push_decoded(&mut self, json: Result<&str, String>, payload: &[u8], position: impl Fn() -> String) {
+        match json.map_err(RecordError::malformed).and_then(|json| check_size(json.as_bytes()).map(|()| json)) {
+            Ok(json) => self.records.push_json(json.trim_ascii(), &position),
+            Err(fault) => self.records.output.reject(fault, payload, &position),
+        }
+    }
+
+    /// Sets the fields that the records of the next messages get beside their own: each a name and a JSON value.
+    pub fn set_fields(&mut self, fields: impl IntoIterator<Item = (impl AsRef<str>, serde_json::Value)>) {
+        let added = &mut self.records.added_fields;
+        added.clear();
+        for (name, value) in fields {
+            json::write_key(added, name.as_ref());
+            added.push_str(&value.to_string());
+        }
+    }
+
     /// The number of records so far: events, rejects and skipped ones.
     pub fn len(&self) -> usize {
         let output = &self.records.output;
@@ -78,12 +93,13 @@ impl Messages {
             self.records.push_bytes(payload, position);
             return Ok(());
         }
-        let is_framed = payload.first() == Some(&0) && payload.len() > REGISTRY_PREFIX_BYTES;
-        let body = if is_framed { &payload[REGISTRY_PREFIX_BYTES..] } else { payload };
+        let framed = registry_id(payload).map(|(_, body)| body).filter(|body| !body.is_empty());
+        let is_framed = framed.is_some();
+        let body = framed.unwrap_or(payload);
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
         if is_framed && !matches!(body, [b'{', .., b'}'] | [b'[', .., b']']) {
             return Err(RecordError::malformed(
-                "what follows the schema id is not JSON; it looks like Avro or Protobuf",
+                "what follows the schema id is not JSON; for Avro or Protobuf, give a Kafka source its `registry`",
             ));
         }
         if body.is_empty() {

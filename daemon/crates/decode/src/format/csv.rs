@@ -98,7 +98,8 @@ pub(super) struct Rows {
 impl Rows {
     pub fn new(delimiter: u8, mut plan: Plan) -> Self {
         plan.decimal_comma = delimiter == b';';
-        let vital = [Role::Case, Role::Activity, Role::Start, Role::End, Role::Time, Role::Lifecycle];
+        plan.marks_missing_values = true;
+        let vital = [Role::Case, Role::Activity, Role::Start, Role::End, Role::Duration, Role::Time, Role::Lifecycle];
         let last = vital.into_iter().filter_map(|role| plan.column(role)).max();
         Self { delimiter, needed: plan.names().len().min(last.map_or(0, |last| last + 1)), plan }
     }

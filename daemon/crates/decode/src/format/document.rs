@@ -94,12 +94,13 @@ impl Decoder {
         mut run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
         let file = ParquetFile::open(name, file)?;
-        let order = self.check_head(name, DefaultNames::Usual, &RecordBuffer::take(&mut file.rows())?)?;
+        let head = RecordBuffer::take(&mut file.rows())?;
+        let (decoder, order) = self.fit(name, |decoder| decoder.check_head(name, DefaultNames::Usual, &head))?;
         let name: Arc<str> = name.into();
         let mut tables = file.tables();
         let mut rows_before = 0;
         while let Some(table) = tables.next_table()? {
-            let records = RecordDecoder::new(self, DefaultNames::Usual, order);
+            let records = RecordDecoder::new(&decoder, DefaultNames::Usual, order);
             let name = name.clone();
             let first_row = rows_before + 1;
             rows_before += table.num_rows();
@@ -118,10 +119,10 @@ impl Decoder {
         mut run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut buffer = RecordBuffer::take(&mut document)?;
-        let order = self.check_head(name, names, &buffer)?;
+        let (decoder, order) = self.fit(name, |decoder| decoder.check_head(name, names, &buffer))?;
         let name: Arc<str> = name.into();
         while !buffer.records.is_empty() {
-            let decoder = self.clone();
+            let decoder = decoder.clone();
             let name = name.clone();
             run(Box::new(move || Ok(buffer.read(&decoder, &name, names, order).output.finish())))?;
             buffer = RecordBuffer::take(&mut document)?;
@@ -176,7 +177,7 @@ pub(super) fn hold(name: &str, reader: impl Read) -> Result<Bytes, DecodeError> 
     let mut bytes = Vec::new();
     reader.take(MAX_PIPED_PARQUET_BYTES).read_to_end(&mut bytes).map_err(|error| DecodeError::io(name, &error))?;
     if bytes.len() as u64 == MAX_PIPED_PARQUET_BYTES {
-        return Err(DecodeError::new(name, "Parquet of 256 MiB or more must be a plain file, not piped or gzipped"));
+        return Err(DecodeError::new(name, "Parquet of 256 MiB or more must be a plain file, not piped or compressed"));
     }
     Ok(bytes.into())
 }

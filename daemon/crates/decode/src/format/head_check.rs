@@ -8,7 +8,7 @@ use crate::error::quoted;
 use crate::mapping::Role;
 use crate::record::RecordDecoder;
 use crate::time::{AMBIGUOUS, DateOrder};
-use crate::{DecodeError, Mapping, Reason, Reject};
+use crate::{DecodeError, Mapping, Reason, Reject, Sample};
 
 /// In a file that is still growing, fewer records than this may just be bad ones.
 const ENOUGH_RECORDS: usize = 10;
@@ -28,8 +28,11 @@ impl HeadCheck<'_> {
         let is_clear = self.is_complete
             || records.output.events.len() + records.output.rejects.len() >= ENOUGH_RECORDS
             || records.last_plan().is_some_and(|plan| plan.suspected_preset.is_some());
-        if let Some(reject) = typical_reject(&records, is_clear) {
-            return Err(DecodeError::new(&reject.position, &reject.message));
+        // What is skipped may be no fault in a file that goes on.
+        let all_missed = records.first_miss.as_ref().filter(|_| self.is_whole && records.has_only_misses());
+        if let Some(reject) = typical_reject(&records, is_clear).or(all_missed) {
+            let advice = self.advice(&records).filter(|_| reject.reason == Reason::MissingField);
+            return Err(DecodeError::new(&reject.position, advice.as_ref().unwrap_or(&reject.message)));
         }
         let events = records.output.finish().events;
         if !events.is_empty() {
@@ -37,6 +40,23 @@ impl HeadCheck<'_> {
             self.check_names(&events)?;
         }
         Ok(records.order_evidence().order())
+    }
+
+    /// The settings for records that lie where no field's flag can reach, or that are a known tool's.
+    fn advice(&self, records: &RecordDecoder) -> Option<String> {
+        let miss = records.first_miss.as_ref().filter(|_| !records.skips_other_lines)?;
+        let guess = Sample::of_messages(vec![miss.record.clone()]).guess(&Mapping::default());
+        let Mapping { records: path, preset, activity, .. } = &guess.mapping;
+        let is_news = match preset {
+            Some(_) => self.mapping.preset.is_none() && self.mapping.activity.is_none(),
+            None => activity.is_some() && *path != self.mapping.records && self.mapping.preset.is_none(),
+        };
+        let is_unwrapped = guess.origin.is_none() && path.as_ref().is_some_and(|path| !path.contains('.'));
+        let what =
+            guess.origin.map_or("the records seem to be nested".into(), |name| format!("this looks like {name}"));
+        let has_items = records.output.rejects.first().is_some_and(|reject| reject.record != miss.record);
+        (is_news && !(is_unwrapped && has_items))
+            .then(|| format!("{what}; read it with {}, or let `weir init` write that down", guess.mapping.as_flags()))
     }
 
     /// Refuses or warns of cases and activities that decode but are likely not what was meant.

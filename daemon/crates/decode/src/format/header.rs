@@ -16,6 +16,8 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_LINES: u64 = 100;
 /// The longest name of a column. It is bounded because every event repeats the names of its attributes.
 const MAX_NAME_BYTES: usize = 512;
+const NO_HEADER: &str = "this is plain text, or a table with no header; weir reads JSON, CSV with a header, logfmt, \
+                         container logs, XES and Parquet";
 
 /// The header and where the rows begin, or `None` while a growing file may yet show them.
 pub(super) fn find(
@@ -28,14 +30,15 @@ pub(super) fn find(
     match (Search { head, newline: newline(head), sealed, mapping }).best() {
         // A title has few cells, so a line with more is taken for the header even if its columns are unusable.
         Some(best) if sealed || best.plan.problem.is_none() || best.merit().1 >= 3 => match best.problem(mapping) {
-            Some(problem) if best.merit().1 < 2 && is_long() => {
-                Err(DecodeError::new(name, format_args!("no header comes within {MAX_TITLE_LINES} lines: {problem}")))
+            Some(_) if best.merit().1 < 2 && is_long() => {
+                Err(DecodeError::new(name, format_args!("no header comes within {MAX_TITLE_LINES} lines: {NO_HEADER}")))
             }
+            Some(_) if best.merit().0 == 0 && best.is_data() => Err(DecodeError::new(name, NO_HEADER)),
             Some(problem) => Err(DecodeError::new(format_args!("{name}:{}", best.line + 1), problem)),
             None => Ok(Some((best.header, best.after))),
         },
         None if sealed => {
-            Err(DecodeError::new(name, "this is not JSON, CSV, XES or Parquet, or its text is not UTF-8"))
+            Err(DecodeError::new(name, "this is not JSON, CSV, logfmt, XES or Parquet, or its text is not UTF-8"))
         }
         _ => Ok(None),
     }
@@ -109,6 +112,12 @@ impl Candidate {
     fn merit(&self) -> (usize, usize) {
         let roles = Role::ALL.iter().filter(|&&role| self.plan.column(role).is_some()).count();
         (roles, self.header.columns.iter().filter(|column| !column.is_empty()).count())
+    }
+
+    /// Whether it is no header at all: it is not split, or it holds a time of day.
+    fn is_data(&self) -> bool {
+        let is_clock = |bytes: &[u8]| matches!(bytes, [b'0'..=b'9', b':', b'0'..=b'9', b'0'..=b'9']);
+        self.merit().1 < 2 || self.header.columns.iter().any(|column| column.as_bytes().windows(4).any(is_clock))
     }
 
     /// A data row may hold a word such as `start`, so a later line wins only if it also has more columns.

@@ -13,7 +13,7 @@ use crate::{DecodeError, MAX_RECORD_BYTES, Mapping, Preset};
 /// Whether `content` begins with an array, or with an object that goes on past its first line.
 pub(crate) fn spans_lines(content: &[u8]) -> bool {
     match content {
-        [b'[', rest @ ..] => matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b']')),
+        [b'[', rest @ ..] => matches!(rest.trim_ascii_start().first(), None | Some(b'{' | b'[' | b']')),
         [b'{', ..] => memchr::memchr(b'\n', content).is_some_and(|first_line| {
             let mut values = serde_json::Deserializer::from_slice(content).into_iter::<IgnoredAny>();
             match values.next() {

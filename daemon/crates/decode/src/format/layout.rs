@@ -3,22 +3,15 @@
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::container::Runtime;
 use super::head_check::HeadCheck;
-use super::{Cursor, DocumentFormat, LineLayout, header, json_document, otlp_file};
+use super::lines::Syntax;
+use super::{Cursor, DocumentFormat, LineLayout, foreign, header, json_document, otlp_file};
+use crate::record::logfmt;
 use crate::{DecodeError, Decoder, Preset};
 
 /// How much of a file [`Decoder::layout`] looks at.
 pub const HEAD_BYTES: usize = 1 << 20;
-
-/// What other kinds of file begin with, and what to do about each.
-const FOREIGN: [(&[u8], &str); 6] = [
-    (b"PK\x03\x04", "this is a zip archive or a workbook; unpack it, or save the sheet as CSV"),
-    (b"\xd0\xcf\x11\xe0", "this is a workbook; save the sheet as CSV"),
-    (b"\x28\xb5\x2f\xfd", "this is compressed with zstd; pipe it in with zstdcat"),
-    (b"\xfd7zXZ", "this is compressed with xz; pipe it in with xzcat"),
-    (b"BZh91AY", "this is compressed with bzip2; pipe it in with bzcat"),
-    (b"Obj\x01", "this is Avro; convert it to JSON Lines or Parquet"),
-];
 
 /// How a file is to be read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,11 +38,11 @@ impl Decoder {
             return Ok(None);
         }
         self.check_preset(kind).map_err(|cause| DecodeError::new(name, cause))?;
-        let (header, first) = match kind {
+        let (header, syntax, first) = match kind {
             FileFormat::Document(format) => return Ok(Some(Layout::Document(format))),
-            FileFormat::JsonLines => (None, Cursor::default()),
+            FileFormat::Lines(syntax) => (None, syntax, Cursor::default()),
             FileFormat::Csv => match header::find(name, head, is_complete, self.mapping())? {
-                Some((header, first)) => (Some(header), first),
+                Some((header, first)) => (Some(header), Syntax::Bare, first),
                 None => return Ok(None),
             },
         };
@@ -58,7 +51,7 @@ impl Decoder {
         if !is_complete && !rows.contains(&newline) {
             return Ok(None);
         }
-        let mut layout = LineLayout { header, newline, date_order: None, first };
+        let mut layout = LineLayout { header, syntax, newline, date_order: None, first };
         let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
         layout.date_order =
             HeadCheck { name, mapping: self.mapping(), is_complete, is_whole: sealed }.check(records)?;
@@ -73,6 +66,9 @@ impl Decoder {
             (FileFormat::Csv | FileFormat::Document(DocumentFormat::Xes), Some(preset)) if !preset.has_plain_rows() => {
                 Err(format!("this is not JSON, which --preset {preset} reads"))
             }
+            (FileFormat::Csv, _) if self.mapping().records.is_some() => {
+                Err("this is not JSON, which --records needs".into())
+            }
             _ => Ok(()),
         }
     }
@@ -81,13 +77,13 @@ impl Decoder {
 /// A file's format, whatever the settings.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum FileFormat {
-    JsonLines,
+    Lines(Syntax),
     Csv,
     Document(DocumentFormat),
 }
 
 pub(super) fn kind(name: &str, head: &[u8]) -> Result<FileFormat, DecodeError> {
-    if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| head.starts_with(magic)) {
+    if let Some(advice) = foreign::advice(head) {
         return Err(DecodeError::new(name, advice));
     }
     Ok(match content(head) {
@@ -95,8 +91,10 @@ pub(super) fn kind(name: &str, head: &[u8]) -> Result<FileFormat, DecodeError> {
         [b'P', b'A', b'R', b'1', 0..0x20, ..] => FileFormat::Document(DocumentFormat::Parquet),
         [b'<', ..] => FileFormat::Document(DocumentFormat::Xes),
         content if json_document::spans_lines(content) => FileFormat::Document(DocumentFormat::Json),
-        [] | [b'{', ..] => FileFormat::JsonLines,
-        content if has_json_name(name) || has_json_line(content) => FileFormat::JsonLines,
+        content if let Some(runtime) = Runtime::of(content) => FileFormat::Lines(Syntax::Container(runtime)),
+        [] | [b'{', ..] => FileFormat::Lines(Syntax::Bare),
+        content if is_logfmt(content) => FileFormat::Lines(Syntax::Logfmt),
+        content if has_json_name(name) || has_json_line(content) => FileFormat::Lines(Syntax::Bare),
         _ => FileFormat::Csv,
     })
 }
@@ -113,7 +111,15 @@ fn content(head: &[u8]) -> &[u8] {
 
 fn has_json_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    [".json", ".jsonl", ".ndjson"].iter().any(|extension| name.trim_end_matches(".gz").ends_with(extension))
+    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    [".json", ".jsonl", ".ndjson"].iter().any(|extension| name.ends_with(extension))
+}
+
+/// Whether its first line is, or most of its first lines are. A CSV header has no `=`, but its rows may.
+fn is_logfmt(content: &[u8]) -> bool {
+    let lines = Vec::from_iter(content.split(|&byte| byte == b'\n').take(10).map(String::from_utf8_lossy));
+    let pairs = lines.iter().filter(|line| logfmt::to_json(line).is_some()).count();
+    logfmt::to_json(&lines[0]).is_some() || (2 * pairs >= lines.len() && !lines[0].contains([',', ';', '\t', '|']))
 }
 
 /// A log's first line may be damaged, or be a banner.

@@ -4,20 +4,34 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::container::{LINE_FIELD, Runtime};
 use super::csv::{self, Extent, Header, Rows};
 use crate::limits::check_size;
-use crate::record::{DefaultNames, Plan, RecordDecoder, as_text};
+use crate::record::{DefaultNames, Plan, Position, RecordDecoder, as_text, logfmt};
 use crate::time::DateOrder;
 use crate::{Decoded, Decoder, MAX_RECORD_BYTES};
 
-/// What the head of a JSON Lines or CSV file says about the rest.
+/// What the head of a file of lines says about the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LineLayout {
-    /// `None` for JSON Lines.
+    /// Only CSV has one.
     pub(super) header: Option<Header>,
+    #[serde(default)]
+    pub(super) syntax: Syntax,
     pub(super) newline: u8,
     pub(super) date_order: Option<DateOrder>,
     pub(super) first: Cursor,
+}
+
+/// How a line holds its record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Syntax {
+    /// It is a JSON object, or a row under a header.
+    #[default]
+    Bare,
+    Logfmt,
+    Container(Runtime),
 }
 
 /// A place between two records.
@@ -48,7 +62,7 @@ impl LineLayout {
         let is_simple = !sealed && !cursor.skipping && bytes.len() <= MAX_RECORD_BYTES;
         let from = cursor.offset;
         let frames = Frames::new(self, cursor, bytes, sealed);
-        if is_simple && !frames.has_quotes {
+        if is_simple && !frames.has_quotes && !matches!(self.syntax, Syntax::Container(_)) {
             cursor.offset += memchr::memrchr(self.newline, bytes).map_or(0, |last| last as u64 + 1);
             cursor.line += memchr::memchr_iter(self.newline, bytes).count() as u64;
         } else {
@@ -83,6 +97,10 @@ impl Decoder {
         sealed: bool,
     ) -> RecordDecoder {
         let mut records = RecordDecoder::new(self, DefaultNames::Usual, layout.date_order);
+        records.skips_other_lines = layout.syntax != Syntax::Bare;
+        if let Syntax::Container(_) = layout.syntax {
+            records.read_inside(LINE_FIELD);
+        }
         let rows = layout.header.as_ref().map(|Header { delimiter, columns }| {
             Rows::new(*delimiter, Plan::new(columns.clone(), self.mapping(), DefaultNames::Usual))
         });
@@ -98,7 +116,7 @@ impl Decoder {
                 Some(rows) => rows.push(record.strip_suffix('\r').unwrap_or(record), terminated, &mut records),
                 None => {
                     // Joined files leave their byte-order marks in the middle.
-                    records.push_json(record.strip_prefix('\u{feff}').unwrap_or(record).trim_ascii(), &position);
+                    layout.syntax.push(record.strip_prefix('\u{feff}').unwrap_or(record), &mut records, &position);
                     Ok(())
                 }
             });
@@ -107,6 +125,23 @@ impl Decoder {
             }
         }
         records
+    }
+}
+
+impl Syntax {
+    #[inline]
+    fn push(self, line: &str, records: &mut RecordDecoder, position: Position<'_>) {
+        match self {
+            Self::Bare => records.push_json(line.trim_ascii(), position),
+            Self::Logfmt => match logfmt::to_json(line) {
+                Some(record) => records.push_json(&record, position),
+                None if line.starts_with("{\"") => records.push_json(line.trim_ascii(), position),
+                None => records.output.skipped += 1,
+            },
+            Self::Container(runtime) => {
+                runtime.join(line).iter().for_each(|envelope| records.push_json(envelope.trim_ascii(), position));
+            }
+        }
     }
 }
 
@@ -158,6 +193,12 @@ impl Iterator for Frames<'_> {
                 Extent::Unknown => return None,
             }
             self.cursor.line += memchr::memchr_iter(newline, &rest[..length]).count() as u64;
+        }
+        if let Syntax::Container(runtime) = self.layout.syntax
+            && !self.cursor.skipping
+        {
+            length = runtime.extent(rest, self.sealed)?;
+            self.cursor.line += memchr::memchr_iter(b'\n', &rest[..length]).count() as u64;
         }
         let terminated = length < rest.len();
         self.cursor.line += u64::from(terminated);

@@ -1,7 +1,9 @@
 //! File formats: how each is recognised and cut into records.
 
+mod container;
 mod csv;
 mod document;
+mod foreign;
 mod head_check;
 mod header;
 pub(crate) mod json_document;
@@ -18,5 +20,5 @@ pub use self::document::DocumentFormat;
 pub(crate) use self::document::{DecodeTask, Document};
 pub use self::layout::{HEAD_BYTES, Layout};
 pub use self::lines::{Cursor, LineLayout};
-pub use self::plain::{is_plain, plain};
+pub use self::plain::{is_archive, is_plain, plain};
 pub use self::sample::Sample;

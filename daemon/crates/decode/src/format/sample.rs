@@ -1,22 +1,27 @@
 //! The first records of a log as they stand, for when no mapping is known yet.
 
-use std::io::{BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
+use super::container::LINE_FIELD;
 use super::document::Document;
 use super::json_document::JsonDocument;
 use super::layout::{FileFormat, kind};
+use super::lines::Syntax;
 use super::otlp_file::OtlpFile;
 use super::parquet::ParquetFile;
 use super::xes::XesEvents;
 use super::{DocumentFormat, HEAD_BYTES, csv, document, header, plain};
 use crate::logs::{self, is_bare_parquet};
-use crate::record::{DefaultNames, Row, json};
-use crate::{DecodeError, Mapping};
+use crate::record::nested::Gatherer;
+use crate::record::{DefaultNames, Row, json, logfmt};
+use crate::{DecodeError, MAX_RECORD_BYTES, Mapping};
 
 /// The first records of a log, each as a JSON object where it is text.
 pub struct Sample {
     pub(crate) records: Vec<Vec<u8>>,
     pub(crate) names: DefaultNames,
+    /// Whether it is from a program's log, in which only some lines are events.
+    pub(crate) has_other_lines: bool,
 }
 
 impl Sample {
@@ -25,7 +30,7 @@ impl Sample {
 
     /// The sample that these messages make.
     pub fn of_messages(records: Vec<Vec<u8>>) -> Self {
-        Self { records, names: DefaultNames::Usual }
+        Self { records, names: DefaultNames::Usual, has_other_lines: false }
     }
 
     /// Reads from the first file that `patterns` name.
@@ -49,11 +54,12 @@ impl Sample {
                 first(ParquetFile::open(name, document::hold(name, reader)?)?.rows())
             }
             FileFormat::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
-            FileFormat::JsonLines => Ok(head.split(|&byte| byte == b'\n').take(Self::RECORDS).map(Vec::from).collect()),
+            FileFormat::Lines(syntax) => lines(syntax, reader).map_err(failed),
             FileFormat::Csv => Ok(rows(&head)),
         }?;
         Ok(Self {
             records,
+            has_other_lines: matches!(kind, FileFormat::Lines(Syntax::Logfmt | Syntax::Container(_))),
             names: if kind == FileFormat::Document(DocumentFormat::Xes) {
                 DefaultNames::Xes
             } else {
@@ -75,6 +81,23 @@ fn first(mut document: impl Document) -> Result<Vec<Vec<u8>>, DecodeError> {
         records.push(record);
     }
     Ok(records)
+}
+
+fn lines(syntax: Syntax, mut reader: impl BufRead) -> io::Result<Vec<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    reader.by_ref().take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
+    reader.take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let records = match syntax {
+        Syntax::Bare => text.lines().map(String::from).take(Sample::RECORDS).collect(),
+        Syntax::Logfmt => text.lines().filter_map(logfmt::to_json).take(Sample::RECORDS).collect(),
+        Syntax::Container(runtime) => {
+            let mut gatherer = Gatherer::new(&|_, _| true, Sample::RECORDS);
+            runtime.join(&text).iter().for_each(|envelope| _ = gatherer.gather(envelope, &[LINE_FIELD.into()]));
+            gatherer.records
+        }
+    };
+    Ok(records.into_iter().map(String::into_bytes).collect())
 }
 
 /// Rows that span lines are left out, which a sample can afford.

@@ -22,7 +22,7 @@ pub(crate) fn names(role: Role) -> &'static [&'static str] {
         Role::Instance => &["id"],
         Role::Resource => &["assignee"],
         Role::Process => &["processdefinitionkey", "procdefkey"],
-        Role::Time | Role::Lifecycle | Role::Status | Role::Id => &[],
+        Role::Duration | Role::Time | Role::Lifecycle | Role::Status | Role::Id => &[],
     }
 }
 

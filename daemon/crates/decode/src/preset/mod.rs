@@ -5,7 +5,7 @@ mod openlineage;
 pub(crate) mod otlp;
 mod sink;
 mod temporal;
-mod zeebe;
+pub(crate) mod zeebe;
 
 use std::sync::{Mutex, PoisonError};
 

@@ -16,6 +16,10 @@ use crate::record::json;
 
 const WORK: [&str; 4] = ["SERVICE_TASK", "SEND_TASK", "SCRIPT_TASK", "BUSINESS_RULE_TASK"];
 const JOB_CREATED: &str = "job-created";
+const JOB_FAILED: &str = "job-failed";
+const INCIDENT: &str = "incident";
+/// The lifecycles of its events that neither start nor end an element.
+pub(crate) const NOTES: [&str; 3] = [JOB_CREATED, JOB_FAILED, INCIDENT];
 const PROCESS_INSTANCE: &str = "process_instance";
 const JOB_TYPE: &str = "job_type";
 /// At least this many of the latest instances and jobs are remembered, and at most twice as many.
@@ -104,8 +108,8 @@ impl Record<'_> {
             ("PROCESS_INSTANCE", "ELEMENT_COMPLETED") => (Lifecycle::End, Status::Ok),
             ("PROCESS_INSTANCE", "ELEMENT_TERMINATED") => (Lifecycle::End, Status::Cancelled),
             ("JOB", "CREATED") => (Lifecycle::Other(JOB_CREATED), Status::Ok),
-            ("JOB", "FAILED") => (Lifecycle::Other("job-failed"), Status::Failed),
-            ("INCIDENT", "CREATED") => (Lifecycle::Other("incident"), Status::Failed),
+            ("JOB", "FAILED") => (Lifecycle::Other(JOB_FAILED), Status::Failed),
+            ("INCIDENT", "CREATED") => (Lifecycle::Other(INCIDENT), Status::Failed),
             _ => return None,
         })
     }

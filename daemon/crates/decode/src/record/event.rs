@@ -4,21 +4,20 @@ use std::borrow::Cow;
 
 use weir_schemas::{Lifecycle, NewEvent, Status, Time};
 
-use super::lifecycle::Lifecycles;
+use super::words::{Lifecycles, Outcome, Statuses};
 use super::{DecodedBuilder, Kind, Plan, Row, json, write_cell};
 use crate::error::{RecordError, quoted};
 use crate::limits::{check_count, check_depth};
 use crate::mapping::Role;
-use crate::time::TimeReader;
+use crate::time::{TimeReader, read_duration};
 use crate::{Mapping, Reason};
 
 /// What exports write in a cell that has no time.
-const NO_TIME: [&str; 7] = ["na", "n/a", "nan", "nat", "null", "none", "\\n"];
-const STATUSES: [(Status, &[&str]); 3] = [
-    (Status::Ok, &["ok", "success", "succeeded", "successful", "complete", "completed", "done"]),
-    (Status::Failed, &["failed", "fail", "failure", "error"]),
-    (Status::Cancelled, &["cancelled", "canceled", "terminated"]),
-];
+const NO_TIME: [&str; 9] = ["na", "n/a", "nan", "nat", "null", "none", "\\n", "-", "unknown"];
+/// The first of January of the year 1, which Go and .NET write for a time that is not set.
+const UNSET_TIME: Time = Time(-62_135_596_800_000_000);
+/// The outcome of a row that says nothing of it.
+pub(super) const FINE: Outcome = Outcome::Ended(Status::Ok);
 
 pub(super) struct EventWriter {
     pub times: TimeReader,
@@ -26,12 +25,14 @@ pub(super) struct EventWriter {
     pub unseen: Vec<Role>,
     attributes: String,
     pub lifecycles: Lifecycles,
+    pub statuses: Statuses,
 }
 
 impl EventWriter {
     pub fn new(mapping: &Mapping, times: TimeReader) -> Self {
         let unseen = mapping.named().map(|(role, _)| role).collect();
-        Self { times, unseen, attributes: String::new(), lifecycles: Lifecycles::new(mapping) }
+        let statuses = Statuses::new(mapping, mapping.status.is_some());
+        Self { times, unseen, attributes: String::new(), lifecycles: Lifecycles::new(mapping), statuses }
     }
 
     #[inline]
@@ -42,11 +43,14 @@ impl EventWriter {
         record: &str,
         output: &mut DecodedBuilder,
     ) -> Result<(), RecordError> {
+        if !plan.paths.is_empty() {
+            plan.follow_paths(row, record);
+        }
         if let Some(problem) = &plan.problem {
             return Err(RecordError::new(Reason::MissingField, problem));
         }
-        if !plan.paths.is_empty() {
-            plan.follow_paths(row, record);
+        if plan.marks_missing_values {
+            plan.clear_missing_values(row, record);
         }
         if !self.unseen.is_empty() {
             self.unseen.retain(|&role| !plan.finds(role, row, record));
@@ -55,10 +59,21 @@ impl EventWriter {
         fields.gather()?;
 
         let activity = fields.text(Role::Activity).ok_or_else(|| fields.empty(Role::Activity))?;
-        let (lifecycle, failed) =
-            fields.text(Role::Lifecycle).map_or((Lifecycle::End, false), |word| self.lifecycles.read(word));
+        let (lifecycle, outcome) =
+            fields.text(Role::Lifecycle).map_or((Lifecycle::End, FINE), |word| self.lifecycles.read(word));
+        let (outcome, keeps_status) = read_status(fields.texts[Role::Status as usize], outcome, &mut self.statuses)?;
+        let (lifecycle, status) = match outcome {
+            Outcome::Ended(status) => (lifecycle, status),
+            Outcome::Unfinished if fields.text(Role::Lifecycle).is_some() => (lifecycle, Status::Ok),
+            Outcome::Unfinished if fields.time(Role::Start, &mut self.times)?.is_some() => {
+                (Lifecycle::Start, Status::Ok)
+            }
+            Outcome::Unfinished | Outcome::NeverRan => {
+                output.skipped += 1;
+                return Ok(());
+            }
+        };
         let Timing { lifecycle, start, time } = fields.place_in_time(lifecycle, &mut self.times)?;
-        let (status, keeps_status) = read_status(fields.texts[Role::Status as usize], failed, plan)?;
         let mut event = NewEvent {
             process: fields.text(Role::Process),
             case: fields.text(Role::Case),
@@ -129,15 +144,32 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(always)]
+    fn duration(&self) -> Result<Option<i64>, RecordError> {
+        let text = self.text(Role::Duration).filter(|text| !says_no_time(text));
+        let micros = text.map(|text| read_duration(text, self.plan.duration_unit)).transpose();
+        micros.map_err(|fault| self.in_field(Role::Duration, &fault))
+    }
+
+    #[inline(always)]
     fn place_in_time<'l>(&self, lifecycle: Lifecycle<'l>, times: &mut TimeReader) -> Result<Timing<'l>, RecordError> {
+        if self.plan.is_untimed {
+            return Ok(Timing { lifecycle, start: None, time: Time::ordinal(0) });
+        }
         // Both are read before either fails, as each may show whether days or months come first.
         let start = self.time(Role::Start, times);
         let end = match self.time(Role::End, times) {
             Ok(None) => self.time(Role::Time, times),
             end => end,
         };
+        let (start, end) = match (start?, end?) {
+            (Some(start), None) => (Some(start), self.duration()?.map(|micros| start.plus(micros))),
+            (None, Some(end)) if lifecycle == Lifecycle::End => {
+                (self.duration()?.map(|micros| end.plus(-micros)), Some(end))
+            }
+            both => both,
+        };
         let has_lifecycle = self.text(Role::Lifecycle).is_some();
-        place_in_time(lifecycle, has_lifecycle, start?, end?)?
+        place_in_time(lifecycle, has_lifecycle, start, end)?
             .ok_or_else(|| self.empty(if self.plan.column(Role::End).is_some() { Role::End } else { Role::Time }))
     }
 
@@ -208,31 +240,44 @@ pub(super) fn place_in_time(
 /// The time in a field, unless the field is empty or says that there is none.
 #[inline(always)]
 pub(super) fn read_time(text: &str, times: &mut TimeReader) -> Result<Option<Time>, RecordError> {
-    if text.len() <= 4 && (text.is_empty() || NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word))) {
+    // Protobuf cannot tell zero from a number that is not set.
+    if says_no_time(text) || (text == "0" && !times.counts_from_zero()) {
         return Ok(None);
     }
-    times.read(text).map(Some)
+    times.read(text).map(|time| Some(time).filter(|&time| time != UNSET_TIME))
 }
 
-/// The status of a row whose status field holds `word` and whose lifecycle may say that it `failed`, and whether the
-/// field says more than that and so is also an attribute.
 #[inline(always)]
-pub(super) fn read_status(word: &str, failed: bool, plan: &Plan) -> Result<(Status, bool), RecordError> {
-    let by_lifecycle = if failed { Status::Failed } else { Status::Ok };
+fn says_no_time(text: &str) -> bool {
+    text.len() <= 7 && (text.is_empty() || NO_TIME.iter().any(|word| text.eq_ignore_ascii_case(word)))
+}
+
+/// The outcome of a row whose status field holds `word`, and whether the field says more than that and so is also an
+/// attribute.
+#[inline(always)]
+pub(super) fn read_status(
+    word: &str,
+    by_lifecycle: Outcome,
+    statuses: &mut Statuses,
+) -> Result<(Outcome, bool), RecordError> {
     if word.is_empty() {
         return Ok((by_lifecycle, false));
     }
-    match STATUSES.iter().find(|(_, words)| words.iter().any(|known| word.eq_ignore_ascii_case(known))) {
-        Some(&(status, _)) => {
-            let says_more = !word.eq_ignore_ascii_case(status.as_str());
-            Ok((if status == Status::Ok { by_lifecycle } else { status }, says_more))
-        }
-        None if plan.status_is_named => Err(RecordError::new(
-            Reason::BadValue,
-            format_args!("the status {} is not ok, failed or cancelled", quoted(word)),
-        )),
-        None => Ok((by_lifecycle, true)),
+    let outcome = statuses.read(word);
+    let says_more = !matches!(outcome, Some(Outcome::Ended(status)) if word.eq_ignore_ascii_case(status.as_str()));
+    match outcome {
+        None if statuses.is_named => Err(unknown_status(word)),
+        Some(Outcome::Unfinished) if by_lifecycle != FINE => Ok((by_lifecycle, says_more)),
+        None | Some(FINE) => Ok((by_lifecycle, says_more)),
+        Some(outcome) => Ok((outcome, says_more)),
     }
+}
+
+#[cold]
+fn unknown_status(word: &str) -> RecordError {
+    let advice = "add it to --end-words, --failed-words, --cancelled-words or --skipped-words";
+    let message = format!("the status {} is not ok, failed or cancelled; {advice}", quoted(word));
+    RecordError::new(Reason::BadValue, message)
 }
 
 #[inline]

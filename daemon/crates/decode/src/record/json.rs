@@ -61,11 +61,14 @@ pub(crate) fn items(array: &str) -> Option<Vec<&str>> {
     parser.deserialize_seq(Items).ok().filter(|_| parser.end().is_ok())
 }
 
-/// The value that `path` leads to. A step is a key, which may itself hold dots, or an index.
+/// The value that `path` leads to. A step is a key, which may itself hold dots, an index, or the key of
+/// an item in a list of keys and values.
 pub(crate) fn at_path<'a>(value: &'a str, path: &[String]) -> Option<&'a str> {
     let Some((step, rest)) = path.split_first() else { return Some(value) };
     if value.starts_with('[') {
-        return at_path(items(value)?.get(step.parse::<usize>().ok()?)?, rest);
+        let items = items(value)?;
+        let Ok(index) = step.parse::<usize>() else { return in_pairs(&items, path) };
+        return at_path(items.get(index)?, rest);
     }
     let mut found = None;
     let visit = |key: Cow<'_, str>, member| {
@@ -78,6 +81,31 @@ pub(crate) fn at_path<'a>(value: &'a str, path: &[String]) -> Option<&'a str> {
     };
     members(value, visit).ok()?;
     found
+}
+
+/// The value for a key in a list such as `[{"key":"error","value":true}]`.
+fn in_pairs<'a>(pairs: &[&'a str], path: &[String]) -> Option<&'a str> {
+    let wanted = path.join(".");
+    let is_wanted = |pair: &&str| {
+        let key = pair.starts_with('{').then(|| at_path(pair, &["key".into()]).or(at_path(pair, &["name".into()])));
+        key.flatten().and_then(scalar).is_some_and(|key| key == wanted)
+    };
+    at_path(pairs.iter().copied().find(is_wanted)?, &["value".into()])
+}
+
+/// The keys of an object.
+pub(crate) fn keys(object: &str) -> Vec<String> {
+    let mut keys = Vec::new();
+    _ = members(object, |key, _| keys.push(key.into_owned()));
+    keys
+}
+
+/// `object` with more `members`, which are written as an object that is not closed.
+pub(crate) fn extended(object: &str, members: &str) -> String {
+    match (object.strip_suffix('}').map(str::trim_ascii_end), members.strip_prefix('{')) {
+        (Some(own), Some(members)) => [own, if own == "{" { "" } else { "," }, members, "}"].concat(),
+        _ => object.into(),
+    }
 }
 
 /// The records of an array, or of the one list of objects in a wrapper such as `{"data":[...],"total":2}`.

@@ -4,12 +4,15 @@ mod accents;
 mod cell;
 mod event;
 pub(crate) mod json;
-mod lifecycle;
+pub(crate) mod logfmt;
 mod names;
+pub(crate) mod nested;
 mod plan;
 mod row;
 mod shapes;
 pub(crate) mod table;
+pub(crate) mod words;
+mod wrappers;
 
 use weir_schemas::EventsBuilder;
 
@@ -18,12 +21,12 @@ pub(crate) use self::cell::write_cell;
 use self::event::EventWriter;
 pub(crate) use self::event::check_order;
 pub use self::json::JsonPath;
-pub(crate) use self::names::{DefaultNames, simplified};
-pub(crate) use self::plan::{Plan, path_steps};
+pub(crate) use self::names::{DefaultNames, simplified, words_of};
+pub(crate) use self::plan::{NO_TIME_FIELD, Plan, path_steps};
 pub(crate) use self::row::{Kind, Row};
 use self::shapes::Shapes;
 use crate::error::RecordError;
-use crate::limits::{check_count, check_size};
+use crate::limits::check_size;
 use crate::mapping::Role;
 use crate::preset::{Sink, otlp};
 use crate::time::{DateOrder, OrderEvidence, TimeReader};
@@ -37,6 +40,16 @@ pub(crate) struct RecordDecoder {
     decoder: Decoder,
     /// The preset, if it reads records itself.
     engine: Option<Preset>,
+    /// Where the records are within what it is given.
+    path: Option<Vec<String>>,
+    /// Fields that each record gets, as a JSON object that is not closed.
+    pub added_fields: String,
+    /// Whether it reads a program's log, in which a record with no activity is just another line.
+    pub skips_other_lines: bool,
+    /// The first record or wrapper that gave no event, and why.
+    pub first_miss: Option<Reject>,
+    /// How many records were skipped for that reason.
+    misses: u64,
     shapes: Shapes,
     /// The fields of the record in hand.
     pub row: Row,
@@ -60,6 +73,11 @@ impl RecordDecoder {
         Self {
             decoder: decoder.clone(),
             engine: decoder.mapping().preset.filter(|preset| !preset.has_plain_rows()),
+            path: decoder.mapping().records.as_deref().map(path_steps),
+            added_fields: String::new(),
+            skips_other_lines: false,
+            first_miss: None,
+            misses: 0,
             shapes: Shapes::new(names),
             row: Row::default(),
             writer: EventWriter::new(decoder.mapping(), TimeReader::new(decoder.time_settings().clone(), order)),
@@ -82,10 +100,14 @@ impl RecordDecoder {
         }
     }
 
-    /// Adds a JSON object, or each one in the list that it wraps.
+    /// Adds a JSON object, or each record that it wraps.
     #[inline]
     pub fn push_json(&mut self, record: &str, position: Position<'_>) {
-        if let Err(fault) = self.read_json(record, position) {
+        if self.path.is_some() {
+            self.push_nested(record, position);
+        } else if !self.added_fields.is_empty() {
+            self.push_extended(record, position);
+        } else if let Err(fault) = self.read_json(record, position) {
             self.unwrap_or_reject(fault, record, position);
         }
     }
@@ -124,24 +146,6 @@ impl RecordDecoder {
         let EventWriter { times, unseen, .. } = &mut self.writer;
         let overrides = self.decoder.overrides();
         (Sink { output: &mut self.output, times, overrides, unseen, position, bytes: 0 }, &self.decoder)
-    }
-
-    #[cold]
-    fn unwrap_or_reject(&mut self, fault: RecordError, record: &str, position: Position<'_>) {
-        let is_no_event = |plan: &Plan| plan.column(Role::Activity).is_none() && plan.suspected_preset.is_none();
-        let may_wrap = (record.starts_with('[') && self.engine != Some(Preset::Temporal))
-            || (fault.reason() == Reason::MissingField && self.last_plan().is_some_and(is_no_event));
-        let Some(items) = may_wrap.then(|| json::wrapped_list(record)).flatten() else {
-            return self.output.reject(fault, record.as_bytes(), position);
-        };
-        if let Err(fault) = check_count(items.len()) {
-            return self.output.reject(fault, record.as_bytes(), position);
-        }
-        for item in items {
-            if let Err(fault) = self.read_json(item, position) {
-                self.output.reject(fault, item.as_bytes(), position);
-            }
-        }
     }
 }
 

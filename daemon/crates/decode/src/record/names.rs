@@ -29,7 +29,7 @@ impl DefaultNames {
             (Self::Xes, Role::Lifecycle) => &["lifecycletransition"],
             (Self::Xes, Role::Instance) => &["conceptinstance"],
             (Self::Xes, Role::Resource) => &["orgresource", "resource"],
-            (Self::Xes, Role::Process) => &[],
+            (Self::Xes, Role::Process | Role::Duration) => &[],
             (_, Role::Case) => &["case", "caseid", "caseconceptname", "casename", "traceid"],
             (_, Role::Activity) => &["activity", "conceptname", "activityname", "activityid"],
             (_, Role::Start) => &["start", "starttimestamp", "starttime", "timestart", "startedat", "startdate"],
@@ -46,6 +46,7 @@ impl DefaultNames {
                 "finishedat",
                 "enddate",
             ],
+            (_, Role::Duration) => &["duration", "durationms", "durationmillis", "durationseconds", "elapsed"],
             (_, Role::Time) => &["time", "timetimestamp", "timestamp", "eventtime", "datetime"],
             (_, Role::Lifecycle) => &["lifecycle", "lifecycletransition", "lifecycleid"],
             (_, Role::Instance) => &["instance", "conceptinstance", "activityinstanceid", "activityinstance"],
@@ -60,4 +61,15 @@ impl DefaultNames {
 /// A name without letter case, spaces or punctuation: `Case ID`, `case_id` and `caseId` are all `caseid`.
 pub(crate) fn simplified(name: &str) -> String {
     composed(name).chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The words of a name, in lower case: `order.lineItem_id` has four.
+pub(crate) fn words_of(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for character in name.chars() {
+        let begins_word = character.is_uppercase() && spaced.ends_with(char::is_lowercase);
+        spaced.extend(begins_word.then_some(' ').into_iter().chain([character]));
+    }
+    let words = spaced.split(|character: char| !character.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }

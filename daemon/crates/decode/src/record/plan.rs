@@ -1,15 +1,24 @@
 //! Which column has which role, worked out once for a header or a set of keys.
 
+use super::nested::OUTER;
 use super::{DefaultNames, Kind, Row, json, simplified};
 use crate::error::quoted;
 use crate::mapping::Role;
 use crate::preset::history;
-use crate::{Mapping, Preset};
+use crate::{DurationUnit, Mapping, Preset};
 
 /// How many of the fields found a message lists.
 const FIELDS_SHOWN: usize = 30;
 /// Steps in a JSON path; following one is recursive.
 const MAX_PATH_STEPS: usize = 64;
+/// What R, pandas, spreadsheets and databases write for a value that is missing.
+const MISSING_VALUES: [&str; 6] = ["NA", "NaN", "nan", "NULL", "#N/A", "\\N"];
+/// The roles in which those are taken so. An activity or a process may well be called `NA`.
+const MAY_BE_MISSING: [Role; 6] = [Role::Case, Role::Lifecycle, Role::Instance, Role::Resource, Role::Status, Role::Id];
+/// The roles that a record takes from those around it if it lacks them. Its parent's start or status are not its own.
+const INHERITED: [Role; 5] = [Role::Case, Role::Activity, Role::Resource, Role::Process, Role::Time];
+/// How the message about a record with no time begins.
+pub(crate) const NO_TIME_FIELD: &str = "no field holds the time or the end";
 
 pub(crate) struct Plan {
     names: Vec<String>,
@@ -21,8 +30,11 @@ pub(crate) struct Plan {
     pub(super) paths: Vec<(usize, Vec<String>)>,
     /// The columns that have no role.
     pub(super) attributes: Vec<usize>,
-    /// Whether the user chose the status column, so that a strange value is a fault and not just data.
-    pub(super) status_is_named: bool,
+    pub(super) duration_unit: Option<DurationUnit>,
+    /// Whether the log has no times, and its order stands in for them.
+    pub(super) is_untimed: bool,
+    /// Whether the format has no null, so that writers put a word in its place.
+    pub marks_missing_values: bool,
     /// For the rows of Camunda 7 and Flowable.
     pub(super) history: Option<history::Columns>,
     /// Whether these are the cells of a file with semicolons, in which a comma marks decimals.
@@ -44,26 +56,22 @@ impl Plan {
             parts: Vec::new(),
             paths: Vec::new(),
             attributes: Vec::new(),
-            status_is_named: mapping.status.is_some(),
+            duration_unit: None,
+            is_untimed: mapping.is_untimed(),
+            marks_missing_values: usual == DefaultNames::Xes,
             history: (usual == DefaultNames::History).then(|| history::Columns::find(&simple)),
             decimal_comma: false,
             suspected_preset: is_unguided.then(|| Preset::recognise(&simple)).flatten(),
             problem: None,
         };
         for (role, field) in mapping.named() {
-            plan.columns[role as usize] = plan.find_named(role, field, &simple);
+            let own = plan.find_named(role, field, &simple);
+            let inherited = || plan.find_named(role, &format!("{OUTER}{field}"), &simple);
+            plan.columns[role as usize] = if INHERITED.contains(&role) { own.or_else(inherited) } else { own };
         }
-        for &role in Role::ALL {
-            // A named time is not overruled by a column that merely has a usual name.
-            let rival = match role {
-                Role::End => Role::Time,
-                Role::Time => Role::End,
-                _ => role,
-            };
-            if mapping.field(role).is_none() && mapping.field(rival).is_none() {
-                plan.columns[role as usize] = plan.find_usual(usual.of(role), &simple);
-            }
-        }
+        plan.find_unnamed(mapping, usual, &simple);
+        let duration = mapping.duration.as_deref().or(plan.name(Role::Duration));
+        plan.duration_unit = mapping.duration_unit.or(duration.and_then(DurationUnit::in_name));
         plan.parts = Role::ALL.iter().filter_map(|&role| Some((role, plan.column(role)?))).collect();
         plan.attributes = (0..simple.len()).filter(|&i| !plan.is_taken(i) && !plan.names[i].is_empty()).collect();
         plan.problem = plan.find_problem(mapping);
@@ -94,7 +102,7 @@ impl Plan {
         match (mapping.field(role), role) {
             (Some(field), _) => format!("there is no field {} for --{role}; found {found}", quoted(field)),
             (None, Role::Time | Role::End) => {
-                format!("no field holds the time or the end; found {found}; name one with --time, or --start and --end")
+                format!("{NO_TIME_FIELD}; found {found}; name one with --time, or --start with --end or --duration")
             }
             (None, _) => format!("no field holds the {role}; found {found}; name one with --{role}"),
         }
@@ -110,6 +118,20 @@ impl Plan {
                 None => (Kind::Null, String::new()),
             };
             row.push_with(kind, |out| out.push_str(&text));
+        }
+    }
+
+    /// Empties the fields that say that they have no value. A CSV cell in quotes means its text.
+    #[inline]
+    pub(super) fn clear_missing_values(&self, row: &mut Row, record: &str) {
+        for column in MAY_BE_MISSING.into_iter().filter_map(|role| self.column(role)) {
+            let (kind, text) = row.get(column, record);
+            if text.len() <= 4
+                && MISSING_VALUES.contains(&text)
+                && !(kind == Kind::Cell && row.is_quoted(column, record))
+            {
+                row.set_null(column);
+            }
         }
     }
 
@@ -143,11 +165,47 @@ impl Plan {
         }
     }
 
-    fn find_usual(&self, candidates: &[&str], simple: &[String]) -> Option<usize> {
-        candidates.iter().find_map(|&candidate| {
-            let free = || (0..simple.len()).filter(|&i| simple[i] == candidate && !self.is_taken(i));
+    /// Finds the roles that the user left open, by their usual names.
+    fn find_unnamed(&mut self, mapping: &Mapping, usual: DefaultNames, simple: &[String]) {
+        let is_open = |role| {
+            // A named time is not overruled by a column that merely has a usual name.
+            let has_rival = match role {
+                Role::End => mapping.time.is_some(),
+                Role::Time => mapping.end.is_some() || (mapping.start.is_some() && mapping.duration.is_some()),
+                _ => false,
+            };
+            mapping.field(role).is_none() && !has_rival
+        };
+        // The `status` of a job on GitHub says only whether it has ended.
+        if is_open(Role::Status) && ["status", "completedat"].iter().all(|name| simple.iter().any(|own| own == name)) {
+            self.find_usual(Role::Status, "", &["conclusion"], simple);
+        }
+        for &role in Role::ALL.iter().filter(|&&role| role != Role::Duration && is_open(role)) {
+            self.find_usual(role, "", usual.of(role), simple);
+        }
+        let has_end = [Role::End, Role::Time].into_iter().any(|role| self.column(role).is_some());
+        let has_start = self.column(Role::Start).is_some();
+        if is_open(Role::Duration) && has_start && !has_end && self.column(Role::Lifecycle).is_none() {
+            self.find_usual(Role::Duration, "", usual.of(Role::Duration), simple);
+        }
+        for role in INHERITED.into_iter().filter(|&role| is_open(role)) {
+            if role != Role::Time || !(has_start || has_end) {
+                self.find_usual(role, OUTER, usual.of(role), simple);
+            }
+        }
+    }
+
+    /// Gives `role`, if it has no column, the first of `candidates` that is there after `prefix`.
+    fn find_usual(&mut self, role: Role, prefix: &str, candidates: &[&str], simple: &[String]) {
+        let simple_prefix = prefix.trim_end_matches('.');
+        let find = |&candidate: &&str| {
+            let fits = |&i: &usize| {
+                simple[i].strip_prefix(simple_prefix) == Some(candidate) && self.names[i].starts_with(prefix)
+            };
+            let free = || (0..simple.len()).filter(fits).filter(|&i| !self.is_taken(i));
             free().rfind(|&i| self.names[i] == candidate).or_else(|| free().next())
-        })
+        };
+        self.columns[role as usize] = self.column(role).or_else(|| candidates.iter().find_map(find));
     }
 
     fn is_taken(&self, column: usize) -> bool {
@@ -156,13 +214,19 @@ impl Plan {
 
     fn find_problem(&self, mapping: &Mapping) -> Option<String> {
         let has = |role| self.column(role).is_some();
+        // Some writers leave out the end, or the duration, of what is still running.
+        let may_lack_end = self.history.is_some()
+            || has(Role::Lifecycle)
+            || has(Role::Duration)
+            || mapping.duration.is_some()
+            || (mapping.end.is_some() && mapping.status.is_some());
         if let Some(preset) = self.suspected_preset {
             Some(preset.suggestion())
         } else if !has(Role::Activity) {
             Some(self.missing(Role::Activity, mapping))
-        } else if self.history.is_some() && has(Role::Start) {
+        } else if self.is_untimed || (has(Role::Start) && may_lack_end) {
             None
-        } else if !(has(Role::End) || has(Role::Time) || (has(Role::Start) && has(Role::Lifecycle))) {
+        } else if !(has(Role::End) || has(Role::Time)) {
             Some(self.missing(if mapping.end.is_some() { Role::End } else { Role::Time }, mapping))
         } else {
             None

@@ -62,6 +62,16 @@ impl Row {
         result
     }
 
+    /// Empties a field.
+    pub fn set_null(&mut self, column: usize) {
+        self.fields.get_mut(column).into_iter().for_each(|field| field.kind = Kind::Null);
+    }
+
+    /// Whether a CSV cell stands in quotes.
+    pub fn is_quoted(&self, column: usize, record: &str) -> bool {
+        self.fields.get(column).is_some_and(|field| field.copied || record[..field.start].ends_with('"'))
+    }
+
     /// The kind and text of a field of `record`.
     #[inline(always)]
     pub fn get<'a>(&'a self, column: usize, record: &'a str) -> (Kind, &'a str) {

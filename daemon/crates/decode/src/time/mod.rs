@@ -1,5 +1,6 @@
 //! Times as logs write them.
 
+mod duration;
 mod epoch;
 mod iso;
 mod spelled;
@@ -11,6 +12,8 @@ use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 use weir_schemas::Time;
 
+pub use self::duration::DurationUnit;
+pub(crate) use self::duration::{read_duration, spelled_duration};
 use self::epoch::{Decimal, Unit};
 use self::iso::IsoReader;
 use self::spelled::Spelled;
@@ -147,6 +150,11 @@ impl TimeReader {
         matches!(self.settings.format, Format::Patterns(_))
     }
 
+    /// Whether numbers count from a moment that the user has given, so that zero is a time like any other.
+    pub fn counts_from_zero(&self) -> bool {
+        matches!(self.settings.format, Format::Epoch(_) | Format::Spreadsheet)
+    }
+
     /// What [`Self::read`] makes of a timestamp in ISO 8601, which has a zone if it is `in_utc`. `None` leaves the
     /// decision to that.
     #[inline(always)]
@@ -183,7 +191,11 @@ impl TimeReader {
         if let Some(time) = self.read_iso(text) {
             return Ok(time);
         }
-        let unknown = || bad_time(text, "is not a date and time that weir knows; describe it with --time-format");
+        let unknown = || match spelled_duration(text) {
+            Some(_) if text.contains(':') => bad_time(text, "has no date; if it is a duration, see --duration"),
+            Some(_) => bad_time(text, "is a duration and not a time; name its field with --duration"),
+            None => bad_time(text, "is not a date and time that weir knows; describe it with --time-format"),
+        };
         let spelled = Spelled::parse(text).ok_or_else(unknown)?;
         let local = match spelled.readings() {
             [Some(one), Some(other)] if one == other => Some(one),
@@ -237,7 +249,7 @@ impl TimeReader {
             }
             _ => number.in_plausible_unit().ok_or_else(|| {
                 let cause = "is a number of no clear unit; set --time-format to epoch-s, epoch-ms, epoch-us, \
-                             epoch-ns, excel or a pattern";
+                             epoch-ns, excel or a pattern, or name a duration with --duration";
                 bad_time(text, cause)
             }),
         }

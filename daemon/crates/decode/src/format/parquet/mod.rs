@@ -1,5 +1,6 @@
 //! A Parquet file as Arrow tables of about a batch's size.
 
+mod int96;
 mod nesting;
 mod pages;
 
@@ -9,7 +10,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch, StringViewArray};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -21,6 +22,7 @@ use self::nesting::MAX_DEPTH;
 use self::pages::SmallPages;
 use super::document::Document;
 use crate::DecodeError;
+use crate::dataset::partition_columns;
 use crate::record::table::{self, BATCH_BYTES, Writer};
 
 /// The most rows that are read at a time.
@@ -51,7 +53,11 @@ impl<'a, R: ChunkReader + 'static> ParquetFile<'a, R> {
             .with_skip_arrow_metadata(true)
             .with_arrow_string_type(Some(ArrowStringType::Utf8View))
             .with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
-        let metadata = guarded(name, || ArrowReaderMetadata::load(&file, options))?;
+        let mut metadata = guarded(name, || ArrowReaderMetadata::load(&file, options.clone()))?;
+        if let Some(schema) = int96::as_instants(&metadata) {
+            let footer = metadata.metadata().clone();
+            metadata = guarded(name, || ArrowReaderMetadata::try_new(footer, options.with_schema(schema)))?;
+        }
         Ok(Self { name, file, metadata })
     }
 
@@ -113,7 +119,7 @@ impl<R: ChunkReader + 'static> Tables<'_, R> {
     fn read(&mut self) -> Result<Option<RecordBatch>, Box<dyn std::error::Error>> {
         loop {
             if let Some(table) = self.reader.as_mut().and_then(Iterator::next) {
-                return Ok(Some(table?));
+                return Ok(Some(with_partitions(table?, self.file.name)?));
             }
             let Some(run) = self.runs.pop_front() else { return Ok(None) };
             let ParquetFile { file, metadata, .. } = self.file;
@@ -148,6 +154,20 @@ impl<R: ChunkReader + 'static> Document for JsonRows<'_, R> {
             self.write_row = guarded(name, || table::row_writer(&table))?;
         }
     }
+}
+
+/// `table` with the columns that are in the path of its file.
+fn with_partitions(table: RecordBatch, name: &str) -> Result<RecordBatch, arrow_schema::ArrowError> {
+    let mut partitions = partition_columns(name);
+    partitions.retain(|(column, _)| table.column_by_name(column).is_none());
+    if partitions.is_empty() {
+        return Ok(table);
+    }
+    let constant = |(column, value): (String, Option<String>)| -> (String, ArrayRef) {
+        (column, Arc::new(StringViewArray::from_iter(std::iter::repeat_n(value.as_deref(), table.num_rows()))))
+    };
+    let names = table.schema_ref().fields().iter().map(|field| field.name().clone());
+    RecordBatch::try_from_iter(names.zip(table.columns().to_vec()).chain(partitions.into_iter().map(constant)))
 }
 
 /// The Parquet library panics on some damaged files.

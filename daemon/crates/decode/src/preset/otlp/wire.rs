@@ -5,8 +5,10 @@ use std::str::FromStr;
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use crate::preset::sink::Scalar;
+use crate::record::json;
 
 #[derive(Clone, PartialEq, prost::Message, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -148,7 +150,19 @@ fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserial
 }
 
 fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
-    Ok(number_if_any(deserializer)?.unwrap_or(0))
+    /// How a JavaScript library for large integers serialises them.
+    #[derive(Deserialize)]
+    struct Halves {
+        low: i64,
+        high: u32,
+    }
+
+    let value = <&RawValue>::deserialize(deserializer)?.get();
+    if value.starts_with('{') {
+        let Halves { low, high } = serde_json::from_str(value).map_err(|_| D::Error::custom("a time is no number"))?;
+        return Ok(u64::from(high) << 32 | u64::from(low as u32));
+    }
+    Ok(json::scalar(value).and_then(|text| text.parse().ok()).unwrap_or(0))
 }
 
 fn number_if_any<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D) -> Result<Option<T>, D::Error> {

@@ -19,7 +19,8 @@ use weir_schemas::{EXECUTION_COLUMNS, Event, Events, Lifecycle, Status};
 pub(crate) use self::as_json::{Writer, row_writer};
 use self::as_json::{used_items, writer};
 use self::columns::{TimeColumn, resource_lists, texts};
-use super::event::{Timing, place_in_time, read_status};
+use super::event::{FINE, Timing, place_in_time, read_status};
+use super::words::Outcome;
 use super::{DefaultNames, Plan, RecordDecoder, compose_names, json};
 use crate::Decoded;
 use crate::limits::{MAX_FIELDS, MAX_RECORD_BYTES};
@@ -80,12 +81,13 @@ impl RecordDecoder {
     /// The events, if every row plainly is one.
     fn map_columns(&mut self, table: &RecordBatch) -> Option<Events> {
         let may_be_too_large = table.num_columns() > MAX_FIELDS || (table.num_rows() == 1 && size(table) > BATCH_BYTES);
-        if self.engine.is_some() || may_be_too_large {
+        if self.engine.is_some() || self.path.is_some() || may_be_too_large {
             return None;
         }
         let names = table.schema_ref().fields().iter().map(|field| field.name().clone());
         let plan = Plan::new(names.collect(), self.decoder.mapping(), DefaultNames::Usual);
-        if plan.problem.is_some() || plan.history.is_some() || !plan.paths.is_empty() {
+        let has_plain_times = plan.column(Role::Duration).is_none() && !plan.is_untimed;
+        if plan.problem.is_some() || plan.history.is_some() || !plan.paths.is_empty() || !has_plain_times {
             return None;
         }
         let mut columns = self.interpret_rows(table, &plan)?;
@@ -121,8 +123,8 @@ impl RecordDecoder {
         let mut statuses = SparseTexts::default();
         let mut attributes = SparseTexts::default();
         for row in 0..rows {
-            let (lifecycle, failed) = match lifecycle_words.value(row) {
-                "" => (Lifecycle::End, false),
+            let (lifecycle, outcome) = match lifecycle_words.value(row) {
+                "" => (Lifecycle::End, FINE),
                 word => self.writer.lifecycles.read(word),
             };
             let start = start_column.read(row, times)?;
@@ -132,7 +134,9 @@ impl RecordDecoder {
             };
             let has_lifecycle = !lifecycle_words.value(row).is_empty();
             let Timing { lifecycle, start, time } = place_in_time(lifecycle, has_lifecycle, start, end).ok()??;
-            let (status, keeps_status) = read_status(status_words.value(row), failed, plan).ok()?;
+            let (outcome, keeps_status) =
+                read_status(status_words.value(row), outcome, &mut self.writer.statuses).ok()?;
+            let Outcome::Ended(status) = outcome else { return None };
 
             starts.push(start.unwrap_or_default().0);
             has_start.append(start.is_some());
