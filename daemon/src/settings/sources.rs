@@ -10,7 +10,7 @@ use weir_expr::Period;
 use weir_runtime::intake::WatermarkSettings;
 use weir_sources::{
     DatabaseSettings, DatabaseSource, DirectorySettings, DirectorySource, ExistsChecks, FileSettings, FileSource,
-    KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource,
+    KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource, TokenSettings,
 };
 
 use super::{OtlpSettings, Settings, anchor_secret};
@@ -113,6 +113,16 @@ impl SourceSettings {
             SourceKind::File(files) => anchor_globs(&mut files.paths, folder),
             SourceKind::Kafka(kafka) => {
                 kafka.secrets.values_mut().for_each(secret);
+                kafka.schema.iter_mut().for_each(|file| *file = folder.join(&*file));
+                if let Some(registry) = &mut kafka.registry {
+                    registry.password.iter_mut().chain(&mut registry.token).for_each(secret);
+                    registry.ca.iter_mut().for_each(|file| *file = folder.join(&*file));
+                }
+                match &mut kafka.token {
+                    Some(TokenSettings::Command { folder: own, .. }) => *own = folder.into(),
+                    Some(TokenSettings::Stored(token)) => secret(token),
+                    None => {}
+                }
                 // `probe` has librdkafka look for the system's certificates.
                 let files = kafka
                     .properties

@@ -15,10 +15,17 @@ const CLOSING_TIME: Duration = Duration::from_millis(500);
 ///
 /// The parts share the link's positions, so their keys must differ. The daemon hears of all their inputs before any is
 /// read, and of [`SourceReport::CaughtUp`] when the last has caught up.
-pub(super) fn run(parts: Vec<Box<dyn Source>>, link: &Link) -> Result<(), SourceError> {
+///
+/// A part may send others through `arrivals`, which has no buffer and stays connected.
+pub(super) fn run(
+    parts: Vec<Box<dyn Source>>,
+    arrivals: &Receiver<Box<dyn Source>>,
+    link: &Link,
+) -> Result<(), SourceError> {
     let (running, stop) = crossbeam_channel::bounded(0);
-    let mut parts: Vec<_> = parts.into_iter().map(|part| Part::start(part, link, stop.clone())).collect();
-    let outcome = relay(&mut parts, link);
+    let start = |part| Part::start(part, link, stop.clone());
+    let mut parts = Vec::from_iter(parts.into_iter().map(start));
+    let outcome = relay(&mut parts, arrivals, start, link);
     drop(running);
     let deadline = Instant::now() + CLOSING_TIME;
     for part in parts {
@@ -41,43 +48,63 @@ impl Part {
         Self { reports, thread: Some(thread::spawn(move || source.run(&link))), inputs: Vec::new(), caught_up: false }
     }
 
+    fn wait_for_inputs(&mut self) -> Result<(), SourceError> {
+        match self.reports.recv() {
+            Ok((_, SourceReport::Inputs(names))) => self.inputs = names,
+            Ok(_) => unreachable!("a source lists its inputs first"),
+            Err(_) => self.finish()?,
+        }
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<(), SourceError> {
         let Some(thread) = self.thread.take() else { return Ok(()) };
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
-fn relay(parts: &mut [Part], link: &Link) -> Result<(), SourceError> {
+/// What a bundle has to act on.
+enum News {
+    /// From the part at this place. No report means that it has ended.
+    Report(usize, Option<SourceReport>),
+    Arrival(Box<dyn Source>),
+}
+
+fn relay(
+    parts: &mut Vec<Part>,
+    arrivals: &Receiver<Box<dyn Source>>,
+    start: impl Fn(Box<dyn Source>) -> Part,
+    link: &Link,
+) -> Result<(), SourceError> {
     let inputs = |parts: &[Part]| SourceReport::Inputs(parts.iter().flat_map(|part| part.inputs.clone()).collect());
-    for part in parts.iter_mut() {
-        match part.reports.recv() {
-            Ok((_, SourceReport::Inputs(names))) => part.inputs = names,
-            Ok(_) => unreachable!("a source lists its inputs first"),
-            Err(_) => part.finish()?,
-        }
-    }
+    parts.iter_mut().try_for_each(Part::wait_for_inputs)?;
     link.send(inputs(parts))?;
+    let mut is_caught_up = false;
     while parts.iter().any(|part| part.thread.is_some()) {
-        match next_report(parts, link)? {
-            (index, None) => parts[index].finish()?,
-            (index, Some(SourceReport::Inputs(names))) => {
+        match next_news(parts, arrivals, link)? {
+            News::Arrival(source) => {
+                parts.push_mut(start(source)).wait_for_inputs()?;
+                link.send(inputs(parts))?;
+            }
+            News::Report(index, None) => parts[index].finish()?,
+            News::Report(index, Some(SourceReport::Inputs(names))) => {
                 parts[index].inputs = names;
                 link.send(inputs(parts))?;
             }
-            (index, Some(SourceReport::CaughtUp)) => {
+            News::Report(index, Some(SourceReport::CaughtUp)) => {
                 parts[index].caught_up = true;
-                if parts.iter().all(|part| part.caught_up) {
+                if parts.iter().all(|part| part.caught_up) && !std::mem::replace(&mut is_caught_up, true) {
                     link.send(SourceReport::CaughtUp)?;
                 }
             }
-            (_, Some(report)) => link.send(report)?,
+            News::Report(_, Some(report)) => link.send(report)?,
         }
     }
     Ok(())
 }
 
-/// Waits for any part, without favouring one. No report means that the part has ended.
-fn next_report(parts: &[Part], link: &Link) -> Result<(usize, Option<SourceReport>), Stopped> {
+/// Waits for any part, without favouring one.
+fn next_news(parts: &[Part], arrivals: &Receiver<Box<dyn Source>>, link: &Link) -> Result<News, Stopped> {
     let mut select = Select::new();
     for (index, part) in parts.iter().enumerate() {
         select.recv(&part.reports);
@@ -85,11 +112,13 @@ fn next_report(parts: &[Part], link: &Link) -> Result<(usize, Option<SourceRepor
             select.remove(index);
         }
     }
+    let arrival = select.recv(arrivals);
     select.recv(&link.stop);
     let ready = select.select();
     let index = ready.index();
     match parts.get(index) {
-        Some(part) => Ok((index, ready.recv(&part.reports).ok().map(|(_, report)| report))),
+        Some(part) => Ok(News::Report(index, ready.recv(&part.reports).ok().map(|(_, report)| report))),
+        None if index == arrival => ready.recv(arrivals).map(News::Arrival).map_err(|_| Stopped),
         None => {
             let Err(_disconnected) = ready.recv(&link.stop);
             Err(Stopped)

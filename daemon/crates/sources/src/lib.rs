@@ -19,7 +19,7 @@ mod web;
 pub use database::{DatabaseSettings, DatabaseSource};
 pub use directory::{DirectorySettings, DirectorySource};
 pub use exists::ExistsChecks;
-pub use kafka::{KafkaSettings, KafkaSource, Properties};
+pub use kafka::{KafkaSettings, KafkaSource, Properties, RegistrySettings, TokenSettings};
 pub use link::{Delivery, InputState, Link, Positions, Reset, Source, SourceError, SourceReport, Stopped};
 pub use secret::{Hidden, Secret};
 pub use start::StartAt;

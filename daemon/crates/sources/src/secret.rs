@@ -36,18 +36,18 @@ impl Secret {
         match self {
             Self::Env { env } => std::env::var(env)
                 .map_err(|_| SettingsError(format!("{setting}: the environment variable {env} is not set"))),
-            Self::File { file } => read(file)
+            Self::File { file } => read(file, MAX_FILE_BYTES)
                 .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                 .map_err(|error| SettingsError(format!("{setting}: cannot read {}: {error}", file.display()))),
         }
     }
 }
 
-/// PowerShell writes a file in UTF-16.
-fn read(path: &Path) -> io::Result<String> {
+/// A small text file. PowerShell writes one in UTF-16.
+pub(super) fn read(path: &Path, max_bytes: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    text::check_bulk(&bytes, MAX_FILE_BYTES, usize::MAX).and_then(|()| text::decode(&bytes)).map_err(io::Error::other)
+    File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    text::check_bulk(&bytes, max_bytes, usize::MAX).and_then(|()| text::decode(&bytes)).map_err(io::Error::other)
 }
 
 /// Text from the settings that may hold a secret, and so is never printed or serialised.

@@ -1,20 +1,24 @@
 //! Requests to an HTTP API that answers in JSON.
 
+use std::path::Path;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use ureq::http::{Response, Uri};
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
 use ureq::{Agent, Body, RequestBuilder};
 
 const MAX_REPLY_BYTES: u64 = 128 << 20;
 
-/// A server, and the bearer token for it. Errors are fit to be shown.
+/// A server, and the credentials for it. Errors are fit to be shown.
 #[derive(Clone)]
 pub struct Server {
     agent: Agent,
     url: String,
-    token: Option<String>,
+    /// The scheme and the secret of the `authorization` header.
+    credentials: Option<(&'static str, String)>,
 }
 
 /// What a server answered.
@@ -35,14 +39,25 @@ impl Server {
         if !url.parse().is_ok_and(is_plain) {
             return Err("give an address such as http://host:1234, with no password or query in it");
         }
-        let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
-        let config = Agent::config_builder()
-            .tls_config(tls)
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(5)))
-            .timeout_global(Some(Duration::from_secs(60)));
-        Ok(Self { agent: config.build().into(), url: url.trim_end_matches('/').into(), token })
+        let credentials = token.map(|token| ("Bearer", token));
+        Ok(Self { agent: agent(RootCerts::PlatformVerifier), url: url.trim_end_matches('/').into(), credentials })
+    }
+
+    /// Has it log in with a password, and not with a token.
+    pub(super) fn with_password(self, user: &str, password: &str) -> Self {
+        Self { credentials: Some(("Basic", STANDARD.encode(format!("{user}:{password}")))), ..self }
+    }
+
+    /// Has it trust the certificates in this PEM file, and not the system's.
+    pub(super) fn trusting(self, file: &Path) -> Result<Self, String> {
+        let pem = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        let certificate =
+            |item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None };
+        let certificates = Vec::from_iter(parse_pem(&pem).filter_map(certificate));
+        if certificates.is_empty() {
+            return Err(format!("{} holds no certificate in PEM", file.display()));
+        }
+        Ok(Self { agent: agent(RootCerts::new_with_certs(&certificates)), ..self })
     }
 
     /// Parameters with no value are left out.
@@ -56,9 +71,16 @@ impl Server {
         self.reply(request.content_type("application/json").send(json))
     }
 
+    /// Sends a form.
+    pub(super) fn post_form(&self, path: &str, form: &[(&str, &str)]) -> Result<Reply, String> {
+        let request = self.prepare(self.agent.post(format!("{}{path}", self.url)), &[]);
+        self.reply(request.send_form(form.iter().copied().filter(|(_, value)| !value.is_empty())))
+    }
+
     fn prepare<B>(&self, request: RequestBuilder<B>, parameters: &[(&str, &str)]) -> RequestBuilder<B> {
         let request = request.query_pairs(parameters.iter().copied().filter(|(_, value)| !value.is_empty()));
-        self.token.iter().fold(request, |request, token| request.header("authorization", format!("Bearer {token}")))
+        let header = self.credentials.iter().map(|(scheme, secret)| format!("{scheme} {secret}"));
+        header.fold(request, |request, header| request.header("authorization", header))
     }
 
     fn reply(&self, response: Result<Response<Body>, ureq::Error>) -> Result<Reply, String> {
@@ -66,7 +88,12 @@ impl Server {
             let status = response.status().as_u16();
             let body = response.into_body().into_with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
             // A server that refuses a token may quote it.
-            let body = match self.token.as_deref().filter(|token| status >= 400 && !token.is_empty()) {
+            let body = match self
+                .credentials
+                .as_ref()
+                .map(|(_, token)| token)
+                .filter(|token| status >= 400 && !token.is_empty())
+            {
                 Some(token) => String::from_utf8_lossy(&body).replace(token, super::secret::HIDDEN).into_bytes(),
                 None => body,
             };
@@ -77,9 +104,9 @@ impl Server {
 }
 
 impl Reply {
-    /// Whether the body is a JSON object with this field.
-    pub(super) fn has_field(&self, name: &str) -> bool {
-        serde_json::from_slice::<Value>(&self.body).is_ok_and(|json| json.get(name).is_some())
+    /// A field of the body, if that is a JSON object.
+    pub(super) fn field(&self, name: &str) -> Option<Value> {
+        serde_json::from_slice::<Value>(&self.body).ok()?.get_mut(name).map(Value::take)
     }
 
     /// The body of a success, or else the cause that the server gives.
@@ -94,6 +121,16 @@ impl Reply {
             Err(_) => Err(format!("{url} answers {status}, and not in JSON")),
         }
     }
+}
+
+fn agent(roots: RootCerts) -> Agent {
+    let config = Agent::config_builder()
+        .tls_config(TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build())
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_connect(Some(Duration::from_secs(5)))
+        .timeout_global(Some(Duration::from_secs(60)));
+    config.build().into()
 }
 
 /// Text as one segment of a path.

@@ -1,5 +1,6 @@
 //! One librdkafka consumer, and the requests that are made through it.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,8 +14,10 @@ use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 use weir_schemas::Time;
 
+use super::login::set_token;
 use super::position::{RecordHash, Reread, TopicMetadata, TopicPosition};
 use super::settings::ConnectionConfig;
+use super::token::Token;
 use crate::{SourceError, StartAt, Stopped, now};
 
 /// How long the broker gets to answer.
@@ -24,6 +27,8 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(8);
 pub(super) enum TopicError {
     /// It may pass, for the given reason. Reading goes on from the positions, once they have been checked again.
     Transient(String),
+    /// The broker has no such topic, as the text says.
+    Missing(String),
     /// The topic's partitions or identity have changed, so the positions need checking at once.
     Changed,
     /// The broker holds another topic of that name, by the given evidence.
@@ -35,7 +40,7 @@ pub(super) enum TopicError {
 impl TopicError {
     pub(super) fn into_source_error(self, topic: &str) -> SourceError {
         SourceError::Failed(match self {
-            Self::Transient(reason) => format!("cannot read topic {topic}: {reason}"),
+            Self::Transient(reason) | Self::Missing(reason) => format!("cannot read topic {topic}: {reason}"),
             Self::Changed => format!("topic {topic} has just changed; try again"),
             Self::Replaced(evidence) => format!("topic {topic} was re-created: {evidence}"),
             Self::Permanent(error) => return error,
@@ -69,6 +74,8 @@ pub(super) struct Client {
     pub(super) consumer: BaseConsumer<Listener>,
     /// It reads nothing. Unlike the consumer, it is told where a partition ends with its open transactions.
     observer: Option<Box<Self>>,
+    /// The token that it logs in with.
+    token: RefCell<Option<Arc<Token>>>,
 }
 
 impl Client {
@@ -83,7 +90,7 @@ impl Client {
         Ok(Self { observer: Some(observer.into()), ..Self::with(&config, connection)? })
     }
 
-    /// One that can commit offsets.
+    /// One that can commit offsets and list topics.
     pub(super) fn for_group(connection: &Arc<ConnectionConfig>) -> Result<Self, TopicError> {
         Self::with(&connection.config, connection)
     }
@@ -93,7 +100,28 @@ impl Client {
         Ok(Self {
             consumer: consumer.map_err(|error| TopicError::Transient(connection.explain(&error)))?,
             observer: None,
+            token: RefCell::default(),
         })
+    }
+
+    /// Gives it a new token if that is due. Whoever uses it calls this every second or two.
+    pub(super) fn renew_token(&self) -> Result<(), TopicError> {
+        let Some(tokens) = &self.consumer.context().connection.tokens else { return Ok(()) };
+        let token = tokens.current().map_err(TopicError::Transient)?;
+        if self.token.borrow().as_ref().is_none_or(|own| !Arc::ptr_eq(own, &token)) {
+            set_token(self.consumer.client(), &token, &tokens.extensions).map_err(TopicError::Transient)?;
+            self.token.replace(Some(token));
+        }
+        self.observer.iter().try_for_each(|observer| observer.renew_token())
+    }
+
+    /// The names of all topics that it may see.
+    pub(super) fn topics(&self) -> Result<Vec<String>, TopicError> {
+        self.renew_token()?;
+        // This only keeps its queue of events from growing.
+        while self.consumer.poll(Duration::ZERO).is_some() {}
+        let metadata = self.consumer.fetch_metadata(None, TIMEOUT).map_err(|error| self.transient_error(&error))?;
+        Ok(metadata.topics().iter().filter(|topic| topic.error().is_none()).map(|topic| topic.name().into()).collect())
     }
 
     /// Closes on another thread, as that can take long while the broker is down.
@@ -123,6 +151,9 @@ impl Client {
     pub(super) fn is_compacted(&self, topic: &str) -> Option<bool> {
         let connection = &self.consumer.context().connection;
         let admin: AdminClient<Listener> = connection.config.create_with_context(Listener::new(connection)).ok()?;
+        if let Some(tokens) = &connection.tokens {
+            set_token(admin.inner(), &*tokens.current().ok()?, &tokens.extensions).ok()?;
+        }
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
         let answer = futures_executor::block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options));
         std::thread::spawn(move || drop(admin));
@@ -130,6 +161,7 @@ impl Client {
     }
 
     pub(super) fn partitions(&self, topic: &str, timeout: Duration) -> Result<usize, TopicError> {
+        self.renew_token()?;
         let metadata =
             self.consumer.fetch_metadata(Some(topic), timeout).map_err(|error| self.transient_error(&error))?;
         match metadata.topics().first().map(|topic| (topic.error().map(RDKafkaErrorCode::from), topic.partitions())) {
@@ -137,7 +169,7 @@ impl Client {
             Some((Some(code), _)) if code != RDKafkaErrorCode::UnknownTopicOrPartition => {
                 Err(TopicError::Transient(code.to_string()))
             }
-            _ => Err(TopicError::Transient(format!(
+            _ => Err(TopicError::Missing(format!(
                 "there is no such topic at {}",
                 self.consumer.context().connection.brokers
             ))),

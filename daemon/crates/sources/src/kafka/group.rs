@@ -58,7 +58,8 @@ fn keep_up(client: &Client, connection: &ConnectionConfig, unsent: &Unsent, clos
     let mut failing = false;
     loop {
         let last = closing.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Disconnected);
-        let outcome = commit(client, unsent);
+        // The readers say why there is no token.
+        let outcome = client.renew_token().map_or(Ok(()), |()| commit(client, unsent));
         if let (Err(error), false) = (&outcome, failing) {
             tracing::warn!(
                 "cannot commit offsets to the group, so lag monitors are behind: {}",

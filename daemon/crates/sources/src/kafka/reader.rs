@@ -10,26 +10,46 @@ use super::group::Group;
 use super::position::{TopicMetadata, TopicPosition};
 use super::session::Session;
 use super::settings::ConnectionConfig;
+use super::unpack::Unpacker;
 use crate::{Delivery, InputState, Link, Source, SourceError, SourceReport, StartAt};
 
-const RETRY_AFTER: Duration = Duration::from_secs(1);
+pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// How long a run that should stop once caught up waits for a broker or topic.
-const ONCE_TIMEOUT: Duration = Duration::from_secs(15);
+pub(super) const ONCE_TIMEOUT: Duration = Duration::from_secs(15);
 
+#[derive(Clone)]
 pub(super) struct TopicReader {
     pub(super) topic: Arc<str>,
+    pub(super) origin: Origin,
     pub(super) from: StartAt,
     pub(super) connection: Arc<ConnectionConfig>,
     pub(super) decoder: Decoder,
+    pub(super) unpacker: Unpacker,
     pub(super) group: Arc<Group>,
+}
+
+/// Why a topic is read.
+#[derive(Clone)]
+pub(super) enum Origin {
+    /// It is waited for while it does not exist.
+    Named,
+    /// It is read for as long as it exists.
+    Matched {
+        /// Whether it was deleted in this run, so that the positions that the run began with are of another topic.
+        is_recreated: bool,
+        _running: Arc<()>,
+    },
 }
 
 /// The state of a topic that is kept across connections.
 pub(super) struct TopicState {
     pub(super) topic_position: TopicPosition,
+    pub(super) unpacker: Unpacker,
     /// Where each partition ended when this run first reached the topic.
     pub(super) backlog: Vec<i64>,
     pub(super) caught_up: bool,
+    /// Whether its first events with a key have been looked at.
+    pub(super) is_checked: bool,
     /// `None` if the broker does not say.
     pub(super) is_compacted: Option<bool>,
     /// When reading last went well.
@@ -38,7 +58,10 @@ pub(super) struct TopicState {
 
 impl Source for TopicReader {
     fn run(&mut self, link: &Link) -> Result<(), SourceError> {
-        let topic_position = TopicPosition::restore(&self.topic, &link.saved)?;
+        let mut topic_position = TopicPosition::restore(&self.topic, &link.saved)?;
+        if let Origin::Matched { is_recreated: true, .. } = self.origin {
+            topic_position.partitions.clear();
+        }
         link.send(SourceReport::Inputs(topic_position.inputs()))?;
         // The group may have missed the last run's last commit.
         for (partition, position) in topic_position.partitions.iter().enumerate() {
@@ -46,8 +69,10 @@ impl Source for TopicReader {
         }
         let mut topic_state = TopicState {
             topic_position,
+            unpacker: self.unpacker.clone(),
             backlog: Vec::new(),
             caught_up: false,
+            is_checked: false,
             is_compacted: None,
             healthy_at: Instant::now(),
         };
@@ -55,7 +80,12 @@ impl Source for TopicReader {
             match self.connect_and_read(&mut topic_state, link) {
                 Ok(()) => return Ok(()),
                 Err(TopicError::Changed) => report_all(&topic_state, link, &InputState::Reading)?,
-                Err(TopicError::Transient(reason)) if !link.once || topic_state.healthy_at.elapsed() < ONCE_TIMEOUT => {
+                Err(TopicError::Missing(_)) if matches!(self.origin, Origin::Matched { .. }) => {
+                    return self.let_go(&topic_state, link);
+                }
+                Err(TopicError::Transient(reason) | TopicError::Missing(reason))
+                    if !link.once || topic_state.healthy_at.elapsed() < ONCE_TIMEOUT =>
+                {
                     report_all(&topic_state, link, &InputState::Unreachable(reason))?;
                 }
                 Err(TopicError::Replaced(evidence)) => {
@@ -77,6 +107,14 @@ impl TopicReader {
         });
         client.close();
         outcome
+    }
+
+    fn let_go(&self, topic_state: &TopicState, link: &Link) -> Result<(), SourceError> {
+        link.send(SourceReport::Gap(format!("topic {} was deleted; whatever it held unread is lost", self.topic)))?;
+        let positions = topic_state.topic_position.positions().map(|(key, _)| (key, None)).collect();
+        link.deliver(Delivery { positions, ..Delivery::default() })?;
+        link.send(SourceReport::Inputs(Vec::new()))?;
+        Ok(link.send(SourceReport::CaughtUp)?)
     }
 
     /// Checks the positions against what the broker has, and starts the partitions that have none.

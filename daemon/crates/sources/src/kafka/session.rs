@@ -6,13 +6,13 @@ use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Offset};
 use weir_decode::Messages;
-use weir_schemas::Time;
+use weir_schemas::{Events, Time};
 
 use super::client::{Client, Polled, TIMEOUT, TopicError};
 use super::position::{PartitionPosition, TopicMetadata};
-use super::reader::{TopicReader, TopicState};
+use super::reader::{ONCE_TIMEOUT, RETRY_AFTER, TopicReader, TopicState};
 use crate::link::store;
-use crate::{BATCH_BYTES, Delivery, InputState, Link, SourceReport, Stopped, now};
+use crate::{BATCH_BYTES, Delivery, InputState, Link, SourceError, SourceReport, Stopped, now};
 
 /// How long a batch waits for more records.
 const LINGER: Duration = Duration::from_millis(50);
@@ -40,6 +40,8 @@ struct Partition {
     /// The offsets from that transaction on.
     withheld: i64,
     at_end: bool,
+    /// Whether its last record had a key.
+    has_keys: bool,
     /// The offsets before this one waited for a while to be read, as they must have for compaction to remove them.
     waited_until: i64,
     /// The first of those that turned out to hold no record, since the partition was last at its end.
@@ -77,6 +79,7 @@ impl<'a> Session<'a> {
                 withheld: metadata.high_watermarks[index] - range.end,
                 waited_until: range.end,
                 hole: Hole::None,
+                has_keys: false,
                 at_end: position.next >= range.end,
                 confirmed: if metadata.high_watermarks[index] > range.end { Time::MIN } else { metadata.asked },
                 reported: None,
@@ -111,15 +114,18 @@ impl<'a> Session<'a> {
 
     /// Polls for one round of batches, and says whether a partition's end was met.
     fn gather(&mut self) -> Result<bool, TopicError> {
+        let client = self.client;
         let deadline = Instant::now() + LINGER;
         let mut bytes = 0;
         let mut reached_an_end = false;
         let mut wait = Duration::ZERO;
         while bytes < BATCH_BYTES {
-            match self.client.poll(wait)? {
+            match client.poll(wait)? {
                 Polled::Record(message) => {
                     bytes += message.payload_len() + 1;
-                    self.partitions[message.partition() as usize].add(&message);
+                    if let Err(outage) = self.add(&message) {
+                        self.wait_for_schema(&message, outage)?;
+                    }
                 }
                 Polled::End(partition) => {
                     self.partitions[partition].at_end = true;
@@ -134,6 +140,40 @@ impl<'a> Session<'a> {
             }
         }
         Ok(reached_an_end)
+    }
+
+    #[inline]
+    fn add(&mut self, message: &BorrowedMessage<'_>) -> Result<(), String> {
+        let partition = &mut self.partitions[message.partition() as usize];
+        let position = || format!("{}@{}", partition.input, message.offset());
+        self.topic_state.unpacker.unpack(message, &self.link.saved, &mut partition.batch, position)?;
+        partition.pass(message);
+        Ok(())
+    }
+
+    /// Delivers what came before `message`, and tries that again until the registry answers.
+    #[cold]
+    fn wait_for_schema(&mut self, message: &BorrowedMessage<'_>, mut outage: String) -> Result<(), TopicError> {
+        (0..self.partitions.len()).try_for_each(|index| self.deliver(index))?;
+        let began = Instant::now();
+        loop {
+            if self.link.once && began.elapsed() > ONCE_TIMEOUT {
+                return Err(SourceError::Failed(outage).into());
+            }
+            self.report_unreachable(&outage)?;
+            self.link.sleep(RETRY_AFTER)?;
+            match self.add(message) {
+                Ok(()) => return Ok(()),
+                Err(cause) => outage = cause,
+            }
+        }
+    }
+
+    fn report_unreachable(&mut self, reason: &str) -> Result<(), Stopped> {
+        self.partitions.iter_mut().try_for_each(|partition| {
+            partition.reported = None;
+            self.link.progress(&partition.input, InputState::Unreachable(reason.into()), partition.lag())
+        })
     }
 
     /// Transaction markers and aborted records take up offsets but are never handed out. Left unread at the end of a
@@ -157,13 +197,22 @@ impl<'a> Session<'a> {
             partition.hole = Hole::Reported;
             report_hole(&partition.input, offset, self.topic_state.is_compacted, self.link)?;
         }
+        let decoded = partition.batch.finish();
+        if partition.has_keys
+            && !decoded.events.is_empty()
+            && !std::mem::replace(&mut self.topic_state.is_checked, true)
+        {
+            warn_if_caseless(&decoded.events, &self.reader.topic, self.link);
+        }
         let group = self.reader.group.clone();
         let topic = self.reader.topic.clone();
         let next = partition.position.next;
+        let mut positions = vec![(partition.input.clone(), Some(store(&partition.position)))];
+        self.topic_state.unpacker.registry.iter_mut().for_each(|registry| positions.append(&mut registry.unsaved));
         self.link.deliver(Delivery {
             input: partition.input.clone(),
-            decoded: partition.batch.finish(),
-            positions: vec![(partition.input.clone(), Some(store(&partition.position)))],
+            decoded,
+            positions,
             backfill: self.topic_state.backlog.get(index).is_some_and(|&end| delivered.next < end),
             rereading: None,
             on_commit: Some(Box::new(move || group.record(topic, index, next))),
@@ -177,10 +226,7 @@ impl<'a> Session<'a> {
         let asked = now();
         let ends = match self.ask_for_ends(PROBE_TIMEOUT) {
             Err(TopicError::Transient(reason)) => {
-                for partition in &mut self.partitions {
-                    self.link.progress(&partition.input, InputState::Unreachable(reason.clone()), partition.lag())?;
-                    partition.reported = None;
-                }
+                self.report_unreachable(&reason)?;
                 // A broker that is merely slow should not cost the connection and all that it has fetched.
                 self.ask_for_ends(TIMEOUT)?
             }
@@ -234,14 +280,14 @@ impl<'a> Session<'a> {
 
 impl Partition {
     #[inline]
-    fn add(&mut self, message: &BorrowedMessage<'_>) {
+    fn pass(&mut self, message: &BorrowedMessage<'_>) {
         let offset = message.offset();
         let next = self.position.next;
         if next < offset && next < self.waited_until && self.hole == Hole::None {
             self.hole = Hole::At(next);
         }
-        self.batch.push(message.payload(), || format!("{}@{offset}", self.input));
         self.position.pass(message);
+        self.has_keys = message.key_len() > 0;
         self.at_end = false;
     }
 
@@ -256,6 +302,13 @@ impl Partition {
     fn lag(&self) -> u64 {
         let read = if self.at_end { self.position.next.max(self.end) } else { self.position.next };
         u64::try_from(self.end + self.withheld.max(0) - read).unwrap_or(0)
+    }
+}
+
+fn warn_if_caseless(events: &Events, topic: &str, link: &Link) {
+    if events.iter().all(|event| event.case().is_none()) {
+        let advice = "if the messages' key is the case, set mapping.case = \"kafka.key\"";
+        tracing::warn!(source = &*link.name, "the events of {topic} have no case, so each is one of its own; {advice}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use rdkafka::ClientConfig;
 use rdkafka::consumer::BaseConsumer;
@@ -10,6 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use super::finder::is_pattern;
+use super::token::{CA_PROPERTY, PROPERTY_PREFIX, Tokens};
+use super::{RegistrySettings, TokenSettings};
 use crate::secret::HIDDEN;
 use crate::{Secret, SettingsError, StartAt};
 
@@ -19,7 +23,8 @@ use crate::{Secret, SettingsError, StartAt};
 pub struct KafkaSettings {
     /// The brokers to ask first, such as `"kafka-1:9092,kafka-2:9092"`.
     pub brokers: String,
-    /// The topics. Every partition of each is read.
+    /// The topics: names, patterns such as `orders.*`, or regular expressions that begin with `^`. Every partition of
+    /// each is read.
     pub topics: Vec<String>,
     /// The consumer group that is told how far weir has read, for lag monitors. Its offsets are never read back.
     #[serde(default = "default_group")]
@@ -33,6 +38,18 @@ pub struct KafkaSettings {
     /// Properties whose values are secret, such as `{ "sasl.password" = { env = "KAFKA_PASSWORD" } }`.
     #[serde(default)]
     pub secrets: BTreeMap<String, Secret>,
+    /// Where the token for OAUTHBEARER comes from, unless `sasl.oauthbearer` properties name an OIDC provider.
+    pub token: Option<TokenSettings>,
+    /// The registry that has the schemas of Avro and Protobuf messages.
+    pub registry: Option<RegistrySettings>,
+    /// An Avro schema or a `.proto` file, for messages that are read with no registry.
+    pub schema: Option<PathBuf>,
+    /// The message of that `.proto` file; its first by default.
+    pub message: Option<String>,
+    /// Parts of a message to keep as attributes, such as `kafka.key` or `kafka.headers.tenant`. The mapping may name
+    /// any of them without this.
+    #[serde(default)]
+    pub fields: Vec<String>,
 }
 
 impl KafkaSettings {
@@ -45,6 +62,11 @@ impl KafkaSettings {
             from: StartAt::default(),
             properties: Properties::default(),
             secrets: BTreeMap::new(),
+            token: None,
+            registry: None,
+            schema: None,
+            message: None,
+            fields: Vec::new(),
         }
     }
 }
@@ -122,6 +144,7 @@ const TUNED: [(&str, &str); 6] = [
 pub(super) struct ConnectionConfig {
     pub(super) config: ClientConfig,
     pub(super) brokers: String,
+    pub(super) tokens: Option<Tokens>,
     secrets: Vec<String>,
 }
 
@@ -131,7 +154,7 @@ impl ConnectionConfig {
         // This keeps OpenSSL from freeing its state at exit, under a client that is still closing on another thread.
         openssl::init();
         let mut connection =
-            Self { config: ClientConfig::new(), brokers: settings.brokers.clone(), secrets: Vec::new() };
+            Self { config: ClientConfig::new(), brokers: settings.brokers.clone(), tokens: None, secrets: Vec::new() };
         for (name, value) in TUNED.into_iter().chain(FIXED) {
             connection.config.set(name, value);
         }
@@ -141,6 +164,7 @@ impl ConnectionConfig {
         for (name, secret) in &settings.secrets {
             connection.set("secrets", name, secret.reveal(&format!("secrets.\"{name}\""))?, true)?;
         }
+        connection.set_up_tokens(settings.token.as_ref())?;
         // A client with no brokers connects nowhere, but does load certificates and check how properties go together.
         let trial = connection.config.create::<BaseConsumer>();
         trial.map_err(|error| SettingsError(format!("properties: {}", connection.explain(&error))))?;
@@ -157,7 +181,29 @@ impl ConnectionConfig {
     }
 
     pub(super) fn hide_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+        let text = self.tokens.as_ref().map_or_else(|| text.into(), |tokens| tokens.hide_in(text));
+        self.secrets.iter().fold(text, |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    /// Takes the properties that are about tokens away from librdkafka.
+    fn set_up_tokens(&mut self, token: Option<&TokenSettings>) -> Result<(), SettingsError> {
+        let is_about_tokens = |name: &str| name.starts_with(PROPERTY_PREFIX) || name == CA_PROPERTY;
+        let own = self.config.config_map().into_iter().filter(|(name, _)| is_about_tokens(name));
+        let own = BTreeMap::from_iter(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        own.keys().for_each(|name| _ = self.config.remove(name));
+        let mechanism = ["sasl.mechanism", "sasl.mechanisms"].into_iter().find_map(|name| self.config.get(name));
+        if mechanism != Some("OAUTHBEARER") && token.is_none() && own.is_empty() {
+            return Ok(());
+        }
+        if mechanism.is_some_and(|mechanism| mechanism != "OAUTHBEARER") {
+            return Err(SettingsError("properties.\"sasl.mechanism\": only OAUTHBEARER takes a token".into()));
+        }
+        if !self.config.get("security.protocol").is_some_and(|protocol| protocol.to_uppercase().starts_with("SASL_")) {
+            return Err(SettingsError("properties.\"security.protocol\": OAUTHBEARER needs SASL_SSL".into()));
+        }
+        self.config.set("sasl.mechanism", "OAUTHBEARER");
+        self.tokens = Some(Tokens::new(token, &own)?);
+        Ok(())
     }
 
     fn set(&mut self, table: &str, name: &str, value: String, secret: bool) -> Result<(), SettingsError> {
@@ -187,7 +233,7 @@ fn check_names(settings: &KafkaSettings) -> Result<(), SettingsError> {
         "brokers: give at least one, such as \"localhost:9092\"".into()
     } else if settings.topics.is_empty() {
         "topics: give at least one".into()
-    } else if let Some(topic) = settings.topics.iter().find(|topic| !is_legal(topic)) {
+    } else if let Some(topic) = settings.topics.iter().find(|topic| !is_legal(topic) && !is_pattern(topic)) {
         format!("topics: {topic:?} is not a topic's name, which has only letters, digits, '.', '_' and '-'")
     } else if settings.group.is_empty() {
         "group: the name is empty".into()

@@ -7,7 +7,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 const UTF8_BOM: &[u8] = b"\xef\xbb\xbf";
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// An open file.
 pub(super) struct Content {
@@ -21,7 +20,7 @@ enum Coding {
     /// The file's own bytes from this one on, which can be read in any order.
     Plain { base: u64 },
     /// Going back means starting over.
-    Encoded { gzip: bool, stream: Option<EncodedStream> },
+    Encoded { is_archive: bool, stream: Option<EncodedStream> },
 }
 
 struct EncodedStream {
@@ -59,7 +58,7 @@ impl Content {
         } else if weir_decode::is_plain(&magic) {
             Coding::Plain { base: if magic.first() == Some(&0) { self.hole()? } else { 0 } }
         } else {
-            Coding::Encoded { gzip: magic.starts_with(GZIP_MAGIC), stream: None }
+            Coding::Encoded { is_archive: weir_decode::is_archive(&magic), stream: None }
         };
         Ok(())
     }
@@ -123,7 +122,7 @@ impl Content {
         let usable =
             matches!(&self.coding, Coding::Encoded { stream: Some(open), .. } if open.window_start <= range.start);
         let fresh = (!usable).then(|| self.reader());
-        let Coding::Encoded { gzip, stream } = &mut self.coding else { return Ok(ReadEnd::End) };
+        let Coding::Encoded { is_archive, stream } = &mut self.coding else { return Ok(ReadEnd::End) };
         if let Some(reader) = fresh {
             *stream = None;
             self.window = Vec::new();
@@ -143,7 +142,7 @@ impl Content {
             }
             stream.read_end = match stream.reader.by_ref().take(missing).read_to_end(&mut self.window) {
                 Ok(count) if count as u64 == missing => ReadEnd::More,
-                Ok(_) if *gzip => ReadEnd::Sealed,
+                Ok(_) if *is_archive => ReadEnd::Sealed,
                 Ok(_) => ReadEnd::End,
                 Err(error) => broken(error)?,
             };

@@ -61,7 +61,7 @@ impl Patterns {
 
 fn is_rotation(path: &Path, original: &Pattern) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_suffix(".gz").unwrap_or(&name);
+    let name = name.strip_suffix(".gz").or(name.strip_suffix(".zst")).unwrap_or(&name);
     let numbered = name.trim_end_matches(|c: char| c.is_ascii_digit() || "._-:TZ".contains(c)).len();
     (numbered..name.len()).any(|end| original.matches(&name[..end]))
 }

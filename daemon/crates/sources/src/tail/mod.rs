@@ -86,7 +86,7 @@ impl Source for FileSource {
             return files.run(link);
         }
         let pipes = pipes.into_iter().map(|pipe| Box::new(pipe) as Box<dyn Source>);
-        bundle::run(pipes.chain([Box::new(files) as _]).collect(), link)
+        bundle::run(pipes.chain([Box::new(files) as _]).collect(), &crossbeam_channel::never(), link)
     }
 
     /// `latest` passes over all that the files hold, and a time over the files last written before it.

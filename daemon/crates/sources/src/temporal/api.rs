@@ -89,7 +89,7 @@ impl Api {
         let path = format!("{}/{}{part}", self.workflows, encode(&run.workflow));
         match self.server.get(&path, &[("execution.runId", &run.id), ("nextPageToken", page)])? {
             // Unlike a run that has been deleted, a path that the server cannot route comes with no details.
-            reply @ Reply { status: 404, .. } if run.workflow.contains('/') && !reply.has_field("details") => {
+            reply @ Reply { status: 404, .. } if run.workflow.contains('/') && reply.field("details").is_none() => {
                 Err(format!(
                     "the server's own HTTP API cannot address the workflow {:?}, as its id has a slash; set `url` to Temporal's \
                  web UI, which can",
