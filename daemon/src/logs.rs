@@ -19,13 +19,25 @@ pub fn read<T>(
     settings: &Settings,
     analyse: impl FnOnce(&Pipeline, ShownLogs<'_>, &mut Reading) -> Result<T, Error>,
 ) -> Result<T> {
-    let logs = ShownLogs { decoder: Decoder::new(&settings.mapping)?, patterns, progress: Progress::new()? };
+    read_with(Decoder::new(&settings.mapping)?, patterns, settings, analyse)
+}
+
+fn read_with<T>(
+    decoder: Decoder,
+    patterns: &[String],
+    settings: &Settings,
+    analyse: impl FnOnce(&Pipeline, ShownLogs<'_>, &mut Reading) -> Result<T, Error>,
+) -> Result<T> {
+    let logs = ShownLogs { decoder, patterns, progress: Progress::new()? };
     let pipeline = Pipeline::new(Filter::new(&settings.filter)?, std::env::temp_dir());
     let mut reading = Reading::default();
     let outcome = analyse(&pipeline, logs, &mut reading);
     pipeline.filter().warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     report(&reading);
-    Ok(outcome?)
+    let outcome = outcome?;
+    reading.ensure_events()?;
+    reading.lifecycles.advice().iter().for_each(|advice| tracing::warn!("{}", escape::terminal(advice)));
+    Ok(outcome)
 }
 
 /// Gives `each` the events as a stream gets them.
@@ -35,6 +47,18 @@ pub fn events(
     each: impl FnMut(&Events) -> weir_sdk::Result<()>,
 ) -> Result<()> {
     read(patterns, settings, |pipeline, logs, reading| pipeline.events(logs, Time::MAX, reading, each))
+}
+
+/// The same, for a command that needs steps to end but not their times. A log with no times is taken in its own order.
+pub fn steps(
+    patterns: &[String],
+    settings: &Settings,
+    each: impl FnMut(&Events) -> weir_sdk::Result<()>,
+) -> Result<()> {
+    read_with(Decoder::new(&settings.mapping)?.accepting_untimed(), patterns, settings, |pipeline, logs, reading| {
+        pipeline.events(logs, Time::MAX, reading, each)?;
+        reading.lifecycles.ensure_understood()
+    })
 }
 
 /// The matrix of the settings' first scope. What was left out, and why a matrix is empty, go to the log.

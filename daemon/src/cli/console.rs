@@ -112,6 +112,7 @@ impl Console for HostConsole {
     ) -> weir_sdk::Result<()> {
         self.read(logs, |logs| match order {
             Order::EventTime => crate::logs::events(logs, &self.settings, each),
+            Order::Steps => crate::logs::steps(logs, &self.settings, each),
             Order::Executions => {
                 let latest = crate::logs::executions(logs, &self.settings, self.stretch)?;
                 latest.batches.iter().try_for_each(each).map_err(anyhow::Error::from_boxed)

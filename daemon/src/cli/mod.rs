@@ -85,7 +85,7 @@ fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
         Command::Run(args) => run::run(args, settings, global),
         Command::Risk(args) => risk::run(args, settings),
         Command::Verify(args) => verify::run(args, settings),
-        Command::Init(args) => crate::init::run(args),
+        Command::Init(args) => crate::init::run(args, &settings),
         Command::Check(args) => check::run(&args, settings),
         Command::Agent(args) => agent::run(args, &settings),
         Command::Plugins(args) => plugins::list(&args, &settings),

@@ -38,9 +38,13 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
     let format = args.output.format()?;
     let until = args.until.map(|text| time("until", &text, &settings)).transpose()?;
 
-    let mut engine = Engine::new(settings.rules.load()?, settings.rules.max_open);
+    let rules = settings.rules.load()?;
+    let lifecycles = Vec::from_iter(rules.iter().flat_map(|rule| rule.lifecycles()).map(String::from));
+    let mut engine = Engine::new(rules, settings.rules.max_open);
     let findings = crate::logs::read(&args.logs, &settings, |pipeline, logs, reading| {
-        pipeline.findings(logs, &mut engine, until, reading)
+        let findings = pipeline.findings(logs, &mut engine, until, reading)?;
+        reading.lifecycles.allow(lifecycles.iter().map(String::as_str));
+        reading.lifecycles.ensure_understood().map(|()| findings)
     })?;
     let status = ExitCode::from(u8::from(!findings.is_empty()));
     let statistics = engine.statistics();

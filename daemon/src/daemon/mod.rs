@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use weir_decode::Decoder;
 use weir_host::jobs::{JobInputs, ReadLog};
 use weir_host::plugins::Plugins;
-use weir_pipeline::{Filter, Pipeline, ensure_mostly_read};
+use weir_pipeline::{Filter, Lifecycles, Pipeline, Reading, ensure_mostly_read};
 use weir_runtime::accounts::Totals;
 use weir_runtime::driver::Worker;
 use weir_runtime::findings::Findings;
@@ -182,7 +182,23 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
         bail!("the source {name} could not be read to its end");
     }
     ensure_mostly_read(new.rejected + new.set_aside, new.decoded)?;
+    let total = accounts.totals();
+    if total.applied == 0 && (total.decoded > 0 || !streams.has_schedule()) {
+        Reading { skipped: total.skipped, ..Reading::default() }.ensure_events()?;
+    }
+    // A later run may well see only starts.
+    if total.applied == new.applied {
+        ensure_understood(intake_status.read(|status| status.lifecycles.clone()).into_values(), &settings)?;
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn ensure_understood(mut sources: impl Iterator<Item = Lifecycles>, settings: &Settings) -> Result<()> {
+    let rules = settings.rules.load()?;
+    sources.try_for_each(|mut lifecycles| {
+        lifecycles.allow(rules.iter().flat_map(|rule| rule.lifecycles()));
+        Ok(lifecycles.ensure_understood()?)
+    })
 }
 
 fn open_storage(settings: &Settings, mode: Mode) -> Result<(Arc<DataDir>, Log)> {

@@ -3,7 +3,8 @@
 use weir_decode::Guess;
 use weir_expr::Period;
 use weir_report::escape;
-use weir_report::wording::{counted, first_of};
+use weir_report::wording::first_of;
+use weir_sources::KafkaSettings;
 
 use super::Origin;
 use super::trial::Trial;
@@ -17,7 +18,7 @@ pub fn configuration(origin: &Origin, guess: &Guess, trial: &Trial) -> String {
     config.summary(trial);
     config.source(origin, guess, trial);
     config.mapping(guess, trial);
-    config.filter(trial);
+    config.filter(guess, trial);
     config.section("risk");
     if trial.has_resources {
         config.note("same-resource counts only the overlaps of executions that share a resource.");
@@ -33,14 +34,9 @@ struct ConfigText(String);
 
 impl ConfigText {
     fn summary(&mut self, trial: &Trial) {
-        let events = counted(trial.events, "event");
-        let cases = counted(trial.cases.len(), "case");
-        let activities = counted(trial.activities.len(), "activity");
         self.note("weir's configuration. Try it with `weir check --config FILE`; `weir schema` lists every setting.");
-        self.note(&format!("The sample had {events} of {activities} in {cases}."));
-        if let Some(reject) = &trial.first_reject {
-            self.note(&format!("{} of its records were rejected, the first at {reject}", trial.rejected));
-        }
+        self.note(&format!("The sample had {}.", trial.summary()));
+        trial.doubts.iter().for_each(|doubt| self.note(&format!("Check this: {doubt}.")));
         let defaults = Settings::default();
         self.0.push('\n');
         self.suggest("data_dir", &*defaults.data_dir.to_string_lossy());
@@ -58,7 +54,12 @@ impl ConfigText {
             Origin::Kafka(kafka) => {
                 self.set("type", "kafka");
                 self.set("brokers", kafka.brokers.as_str());
-                self.set("topics", kafka.topics.as_slice());
+                let own = toml::Table::try_from(kafka).unwrap_or_default();
+                let usual =
+                    toml::Table::try_from(KafkaSettings::new(kafka.brokers.clone(), Vec::new())).unwrap_or_default();
+                own.iter()
+                    .filter(|&(key, value)| usual.get(key) != Some(value))
+                    .for_each(|(key, value)| self.set(key, value));
             }
         }
         self.note("How long rules wait for events that come out of order.");
@@ -68,8 +69,9 @@ impl ConfigText {
         self.suggest("lateness", guess.mapping.lateness().unwrap_or(Period::from_secs(5)).to_string());
     }
 
-    fn mapping(&mut self, Guess { mapping, choices, attributes, is_zoneless }: &Guess, trial: &Trial) {
+    fn mapping(&mut self, Guess { mapping, origin, choices, attributes, is_zoneless, .. }: &Guess, trial: &Trial) {
         self.section("mapping");
+        origin.iter().for_each(|origin| self.note(&format!("This looks like {origin}.")));
         let example = |key: &str| choices.iter().find(|choice| choice.key == key);
         for (key, value) in toml::Table::try_from(mapping).unwrap_or_default() {
             if let Some(choice) = example(&key) {
@@ -80,26 +82,28 @@ impl ConfigText {
                 self.set(&key, value);
             }
         }
-        if trial.cases.is_empty() {
-            self.note("No field names the case, so each execution is a case of its own.");
+        if trial.cases.is_empty() && mapping.case.is_none() {
             self.suggest("case", "order_id");
-        }
-        if !trial.has_starts {
-            self.note(
-                "There are no start times. Rules work without them; the risk matrix needs `start` or `lifecycle`.",
-            );
         }
         if *is_zoneless && mapping.timezone.is_none() {
             self.note("The times carry no zone, and are taken as UTC unless one is set here.");
             self.suggest("timezone", "Europe/Paris");
         }
-        if !attributes.is_empty() {
-            self.note(&format!("Other fields, which rules and filters can read: {}", listed(attributes)));
+        let (of_kafka, own): (Vec<_>, Vec<_>) = attributes.iter().partition(|name| name.starts_with("kafka."));
+        if !own.is_empty() {
+            self.note(&format!("Other fields, which rules and filters can read: {}", listed(own)));
+        }
+        if !of_kafka.is_empty() {
+            self.note(&format!("They can read these too, if the source lists them in `fields`: {}", listed(of_kafka)));
         }
     }
 
-    fn filter(&mut self, trial: &Trial) {
+    fn filter(&mut self, guess: &Guess, trial: &Trial) {
         self.section("filter");
+        if let Some(condition) = guess.work {
+            self.note("The other records only enclose these, and are no work themselves.");
+            self.set("where", [condition].as_slice());
+        }
         self.note(&format!("Activities: {}", listed(&trial.activities)));
         self.suggest("exclude", ["health*"].as_slice());
         self.suggest("max_duration", "12h");

@@ -10,9 +10,11 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 
 /// The oldest records of the topics. No delivery is acknowledged, so no offset is committed.
 pub fn first_messages(settings: &KafkaSettings) -> Result<Vec<Vec<u8>>> {
-    // No record has this field, so each comes back as it arrived, in a reject.
-    let decoder = Decoder::new(&Mapping { activity: Some("\0".into()), ..Mapping::default() })?;
-    let mut source = KafkaSource::new(settings.clone(), decoder)?;
+    // No record has this field, so each comes back in a reject: as JSON, and not taken out of its wrapper.
+    let decoder =
+        Decoder::new(&Mapping { activity: Some("\0".into()), records: Some(String::new()), ..Mapping::default() })?;
+    let fields = ["kafka.key", "kafka.timestamp", "kafka.headers"].map(String::from).into();
+    let mut source = KafkaSource::new(KafkaSettings { fields, ..settings.clone() }, decoder)?;
     let (reports, heard) = crossbeam_channel::bounded(1);
     let (_running, stop) = crossbeam_channel::bounded(0);
     let link = Link { name: "sample".into(), once: true, saved: Default::default(), reports, stop };

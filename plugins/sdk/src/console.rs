@@ -34,6 +34,8 @@ pub enum Order {
     Input,
     /// As a [`Stream`](crate::Stream) gets them: paired and in event-time order.
     EventTime,
+    /// The same, but a log with no times is taken in its own order, with [ordinals](weir_schemas::Time::ordinal).
+    Steps,
     /// In no order: each execution that risk counts as one row, with the attributes of its start and its end.
     Executions,
 }

@@ -1,11 +1,12 @@
 //! Reads a finished log: decoded, without duplicates, and with its rejects summed up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
-use weir_decode::{Decoded, Decoder, Reason, Reject};
+use weir_decode::{Decoded, Decoder, Reason, Reject, unknown_lifecycles};
 use weir_order::Reorder;
-use weir_schemas::{Event, Events, Time};
+use weir_report::wording::some_of;
+use weir_schemas::{Event, Events, Lifecycle, Time};
 
 use crate::Error;
 
@@ -13,6 +14,8 @@ use crate::Error;
 const MAX_IDS: usize = if cfg!(test) { 10 } else { 3_500_000 };
 /// How many rejects of each reason are kept as examples.
 const EXAMPLES: usize = 3;
+/// How many unknown lifecycles are kept.
+const LIFECYCLES: usize = 100;
 
 /// Where a finished log comes from.
 pub trait Input {
@@ -58,6 +61,50 @@ pub struct Reading {
     pub expired_starts: u64,
     /// The time of the last event, filtered or not.
     pub last: Option<Time>,
+    /// The lifecycles of the events, filtered or not.
+    pub lifecycles: Lifecycles,
+}
+
+/// Tells a log whose lifecycles weir does not understand from one in which nothing happened.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lifecycles {
+    /// Words that neither start nor end anything, and that no standard has.
+    pub unknown: BTreeSet<String>,
+    /// Whether some event is an end, or is asked for.
+    pub is_usable: bool,
+}
+
+impl Lifecycles {
+    /// Notes those of `events`, and says whether an unknown one is new.
+    pub fn observe(&mut self, events: &Events) -> bool {
+        self.is_usable = self.is_usable || events.iter().any(|event| event.lifecycle() == Lifecycle::End);
+        let before = self.unknown.len();
+        for word in unknown_lifecycles(events) {
+            if self.unknown.len() < LIFECYCLES && !self.unknown.contains(word) {
+                self.unknown.insert(word.into());
+            }
+        }
+        self.unknown.len() > before
+    }
+
+    /// Takes those that rules ask for to be known. The log then has a use even if nothing in it ends.
+    pub fn allow<'a>(&mut self, asked_for: impl IntoIterator<Item = &'a str>) {
+        asked_for.into_iter().for_each(|word| self.is_usable |= self.unknown.remove(word));
+    }
+
+    /// What to tell the user of the unknown ones, if there are any.
+    pub fn advice(&self) -> Option<String> {
+        let flags = "--start-words, --end-words, --failed-words or --cancelled-words";
+        let advice =
+            || format!("no meaning is known for the lifecycle {}; give one with {flags}", some_of(&self.unknown));
+        (!self.unknown.is_empty()).then(advice)
+    }
+
+    /// Fails if the unknown ones may be all the ends that there are.
+    pub fn ensure_understood(&self) -> Result<(), Error> {
+        let advice = self.advice().filter(|_| !self.is_usable);
+        advice.map_or(Ok(()), |advice| Err(Error::Unusable(format!("no event ends an execution: {advice}"))))
+    }
 }
 
 /// The records that were rejected for one reason.
@@ -70,6 +117,18 @@ pub struct Rejects {
 }
 
 impl Reading {
+    /// Fails if the analysis was given nothing, since no finding would then pass for a good result.
+    pub fn ensure_events(&self) -> Result<(), Error> {
+        Err(Error::Unusable(match self {
+            Self { events: 1.., .. } => return Ok(()),
+            Self { last: Some(_), skipped: 0, .. } => "every event lies after --until".into(),
+            Self { skipped: 0, .. } => "the log holds no event".into(),
+            Self { skipped, .. } => format!(
+                "every record ({skipped} in all) was skipped by filters or the preset, or as no event of work that ran"
+            ),
+        }))
+    }
+
     /// Gives `each` the events of `input` that are no duplicates. `overflow` is an empty buffer for sorting.
     pub(crate) fn read(
         &mut self,
@@ -83,6 +142,7 @@ impl Reading {
             records += (events.len() + rejects.len()) as u64 + skipped;
             rejects.into_iter().for_each(|reject| self.reject(reject));
             self.skipped += skipped;
+            self.lifecycles.observe(&events);
             self.last = self.last.max(events.times().iter().copied().max().map(Time));
             if !events.has_ids() {
                 each(events)

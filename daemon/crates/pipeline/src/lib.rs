@@ -23,7 +23,7 @@ pub use error::Error;
 pub use executions::{Coverage, RowCounts};
 pub use filter::{Filter, FilterError, FilterSettings};
 pub use incremental::{IncrementalRisk, RiskState, Stores};
-pub use input::{Batches, Input, Logs, Reading, Rejects, ensure_mostly_read};
+pub use input::{Batches, Input, Lifecycles, Logs, Reading, Rejects, ensure_mostly_read};
 pub use latest::{Budget, Latest};
 pub use pipeline::Pipeline;
 pub use risk::{Risk, RiskOptions, Stretch, why_no_executions, why_no_overlaps};

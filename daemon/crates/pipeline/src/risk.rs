@@ -134,9 +134,11 @@ impl Pipeline {
         reading.skipped += rows.filtered;
         reading.duplicates += rows.repeats;
         let coverage = executions.coverage(counter.inside.unsigned_abs(), 0);
-        let why_unusable = if reading.events == 0 && reading.skipped > 0 && coverage.too_long == 0 {
-            format!("every record ({} in all) was skipped by filters or the preset", reading.skipped)
-        } else if counter.work == 0 {
+        reading.lifecycles.ensure_understood()?;
+        if reading.skipped > 0 && coverage.too_long == 0 {
+            reading.ensure_events()?;
+        }
+        let why_unusable = if counter.work == 0 {
             why_no_executions(coverage)
         } else if counter.inside == 0 {
             format!(
@@ -241,7 +243,7 @@ pub fn why_no_executions(coverage: Coverage) -> String {
         }
         Coverage { instants: count @ 1.., .. } => format!(
             "the events have no start times ({} with no start), so nothing is known to overlap; name the two times with \
-             --start and --end, or the field that says start or complete with --lifecycle",
+             --start and --end or --duration, or the field that says start or complete with --lifecycle",
             counted(count, "end")
         ),
         Coverage { unfinished: count @ 1.., .. } => {

@@ -115,6 +115,11 @@ impl Rule {
         self.flow.order.iter().map(|&step| self.steps[step].name.as_str())
     }
 
+    /// The lifecycles of the events that its steps are.
+    pub fn lifecycles(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(|step| Some(step.trigger.as_ref()?.lifecycle.as_str()))
+    }
+
     /// The schedule that opens its instances, if one does.
     pub fn schedule(&self) -> Option<&Schedule> {
         match &self.opening {

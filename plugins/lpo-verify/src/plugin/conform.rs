@@ -55,13 +55,16 @@ pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
     let models = Model::read(&path, &files::read(&path)?, for_process.as_deref(), &ignore)?;
     let mut checker =
         Checker::new(models.clone(), Options { touching, failures, budget: budget as usize, ..Options::default() });
-    console.events(&logs, Order::EventTime, &mut |events| checker.events(events, &mut Output::default()))?;
+    console.events(&logs, Order::Steps, &mut |events| checker.events(events, &mut Output::default()))?;
     let reports = checker.reports();
     if reports.is_empty() && checker.unchecked() > 0 {
         let processes: Vec<&str> =
             models.iter().map(|model| model.process.as_deref().unwrap_or(&model.net.id)).collect();
         let processes = processes.join("` or `");
         return Err(format!("no event belongs to the process `{processes}`; choose one with --for-process").into());
+    }
+    if reports.is_empty() {
+        return Err("no event is a step of a case, so nothing was checked; see --ignore and --lifecycle".into());
     }
     let deviations = count_deviations(&reports);
     if let Some(folder) = pictures {
@@ -75,13 +78,16 @@ pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
 
 /// People get fewer columns, since the message holds the rest.
 fn write(reports: &[CaseReport], console: &dyn Console) -> Result<()> {
-    let table = CaseReport::to_batch(reports);
+    let mut table = CaseReport::to_batch(reports);
+    if reports.iter().all(|report| report.time.is_ordinal()) {
+        table.remove_column(table.schema().index_of("time")?);
+    }
     if console.format() != Format::Table {
         return console.write_table(&table);
     }
     let has_processes = reports.iter().any(|report| report.process.is_some());
     let shown = ["case", "verdict"].into_iter().chain(has_processes.then_some("process")).chain(["time", "message"]);
-    let columns: Vec<usize> = shown.map(|name| table.schema().index_of(name)).collect::<Result<_, _>>()?;
+    let columns: Vec<usize> = shown.filter_map(|name| table.schema().index_of(name).ok()).collect();
     console.write_table(&table.project(&columns)?)
 }
 

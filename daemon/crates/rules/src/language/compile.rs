@@ -164,7 +164,9 @@ impl RuleReader<'_> {
             Some(expr)
         });
         let lifecycle = self.optional_text(step.lifecycle.as_ref()).map(|word| word.to_lowercase());
-        if let (Some(text), Some("failed" | "abort" | "ate_abort")) = (&step.lifecycle, lifecycle.as_deref()) {
+        if let (Some(text), Some(word)) = (&step.lifecycle, lifecycle.as_deref())
+            && matches!(word, "failed" | "abort" | "ate_abort" | "abort_activity" | "pi_abort" | "abort_case")
+        {
             self.error(text, "a failing end is an end; select it with `when = \"status != 'ok'\"`");
         }
         Trigger {

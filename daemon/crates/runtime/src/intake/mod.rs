@@ -19,6 +19,8 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use prometheus::HistogramVec;
 use weir_decode::{Decoded, Reason};
+use weir_pipeline::Lifecycles;
+use weir_report::escape;
 use weir_schemas::{Events, Time};
 use weir_sources::{Delivery, InputState, Link, Source, SourceReport};
 use weir_store::{DataDir, Log, Position};
@@ -75,6 +77,8 @@ pub struct Intake {
     watermark: Watermark,
     throttle: Throttle,
     repeats: Repeats,
+    /// By source, those of this run.
+    lifecycles: BTreeMap<String, Lifecycles>,
     /// By source, with what is not committed yet.
     accounts: BTreeMap<String, Account>,
     on_commit: Vec<Box<dyn FnOnce() + Send>>,
@@ -103,6 +107,7 @@ impl Intake {
             watermark: Watermark::open(watermark, context.mode, names(), &log)?,
             throttle: Throttle::new(log.view().limit()),
             repeats: Repeats::default(),
+            lifecycles: BTreeMap::new(),
             totals: Arc::new(Accounts::open(log.view(), context.risk.clone(), sum(&accounts))?),
             context,
             sources,
@@ -232,6 +237,7 @@ impl Intake {
             *account.rejected.entry(reject.reason).or_default() += 1;
             self.dead_letters.add_reject(source, reject)?;
         }
+        self.note_lifecycles(source, &events);
         let usable = self.within_time_limits(source, &input, &events, &mut account)?;
         let unseen = match &rereading {
             Some(rereading) => self.repeats.drop_from(&usable, source, rereading, &self.log)?,
@@ -252,6 +258,18 @@ impl Intake {
         notes::change_positions(&mut self.log, source, positions);
         self.on_commit.extend(on_commit);
         Ok(())
+    }
+
+    fn note_lifecycles(&mut self, source: &str, events: &Events) {
+        let lifecycles = self.lifecycles.entry(source.into()).or_default();
+        let was_usable = lifecycles.is_usable;
+        let is_news = lifecycles.observe(events);
+        if let Some(advice) = lifecycles.advice().filter(|_| is_news) {
+            tracing::warn!("source {source}: {}", escape::terminal(&advice));
+        }
+        if is_news || lifecycles.is_usable != was_usable {
+            self.status.edit().lifecycles.insert(source.into(), lifecycles.clone());
+        }
     }
 
     /// The events that are neither from the future nor from before history. The others become dead letters.

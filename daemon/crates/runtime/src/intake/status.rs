@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::Serialize;
+use weir_pipeline::Lifecycles;
 use weir_schemas::Time;
 use weir_sources::InputState;
 use weir_store::Position;
@@ -45,6 +46,8 @@ impl SourceStatus {
 pub struct IntakeStatus {
     /// By name.
     pub sources: BTreeMap<String, SourceStatus>,
+    /// By source, the lifecycles that it has given in this run.
+    pub lifecycles: BTreeMap<String, Lifecycles>,
     /// The end of the log when every source had first caught up or failed.
     pub caught_up_at: Option<Position>,
     /// When everything taken in was last known to be durable.
