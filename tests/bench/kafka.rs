@@ -1,20 +1,28 @@
-//! `weir run --once` on a topic, beside a bare rdkafka loop that only parses each message's JSON.
+//! `weir run --once` on a topic, beside a bare rdkafka loop that only parses each message's JSON, and on the same
+//! events as Avro.
 //!
 //! `cargo bench -p weir-tests --bench kafka -- [--weir PATH] [--messages N]`
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use prost::encoding::encode_varint;
 use rand::prelude::*;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Message, Offset, TopicPartitionList};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weir_schemas::Time;
 use weir_tests::kafka::{Broker, broker};
-use weir_tests::{Outcome, PATIENCE, Sandbox, artifact};
+use weir_tests::{Outcome, PATIENCE, Sandbox, artifact, stub};
 
 const TOPIC: &str = "bench";
+const AVRO_TOPIC: &str = "bench-avro";
+const AVRO_SCHEMA: &str = r#"{"type": "record", "name": "Step", "fields": [
+    {"name": "case", "type": "string"},
+    {"name": "activity", "type": "string"},
+    {"name": "start", "type": {"type": "long", "logicalType": "timestamp-micros"}},
+    {"name": "end", "type": {"type": "long", "logicalType": "timestamp-micros"}}]}"#;
 const PARTITIONS: i32 = 4;
 const RUNS: usize = 5;
 
@@ -27,6 +35,27 @@ struct Borrowed<'a> {
     end: &'a str,
 }
 
+#[derive(Serialize)]
+struct Step {
+    case: String,
+    activity: String,
+    start: Time,
+    end: Time,
+}
+
+impl Step {
+    /// After a registry's prefix. Avro doubles a number that is not negative.
+    fn avro(&self) -> Vec<u8> {
+        let mut bytes = vec![0, 0, 0, 0, 1];
+        for text in [&self.case, &self.activity] {
+            encode_varint(2 * text.len() as u64, &mut bytes);
+            bytes.extend(text.bytes());
+        }
+        [self.start, self.end].iter().for_each(|time| encode_varint(2 * time.0 as u64, &mut bytes));
+        bytes
+    }
+}
+
 fn main() {
     let flag = |name| std::env::args().skip_while(|argument| argument != name).nth(1);
     let messages = flag("--messages").map_or(1_000_000, |count| count.parse().expect("a number of messages"));
@@ -34,7 +63,10 @@ fn main() {
         flag("--weir").map_or_else(|| artifact("weir").into(), |path| std::fs::canonicalize(path).expect("a program"));
     let Some(broker) = broker() else { return };
     broker.create_topic(TOPIC, PARTITIONS);
-    broker.produce(TOPIC, load(messages));
+    broker.produce(TOPIC, load(messages).map(|(partition, step)| (partition, json!(step).to_string())));
+    broker.create_topic(AVRO_TOPIC, PARTITIONS);
+    broker.produce(AVRO_TOPIC, load(messages).map(|(partition, step)| (partition, step.avro())));
+    let registry = stub::serve(|_| (200, json!({ "schema": AVRO_SCHEMA }).to_string()));
 
     let into_value = |payload: &[u8]| {
         serde_json::from_slice::<Value>(payload).expect("JSON").as_object().map_or(0, |fields| fields.len())
@@ -43,18 +75,21 @@ fn main() {
         let Borrowed { case, activity, start, end } = serde_json::from_slice(payload).expect("JSON");
         case.len() + activity.len() + start.len() + end.len()
     };
-    let run_weir = || {
+    let run_weir = |topic: &str| {
         let (sandbox, mut command) = (Sandbox::default(), Command::new(&weir));
-        command.current_dir(sandbox.path("")).args(["run", "--once", "--kafka", &broker.address, "--topic", TOPIC]);
+        let source = format!("type = 'kafka'\nbrokers = '{}'\ntopics = ['{topic}']", broker.address);
+        sandbox.write("weir.toml", format!("[sources.bench]\n{source}\nregistry.url = '{registry}'"));
+        command.current_dir(sandbox.path("")).args(["run", "--once", "--config", "weir.toml"]);
         timed(|| drop(Outcome::of(&mut command).exits(0).says(&[&format!("{messages} executions")])))
     };
-    let mut times = [Vec::new(), Vec::new(), Vec::new()];
+    let mut times = [const { Vec::new() }; 4];
     for _ in 0..RUNS {
         times[0].push(bare_loop(broker, messages, into_value));
         times[1].push(bare_loop(broker, messages, into_struct));
-        times[2].push(run_weir());
+        times[2].push(run_weir(TOPIC));
+        times[3].push(run_weir(AVRO_TOPIC));
     }
-    let [value, borrowed, weir] = times.map(|mut times| {
+    let [value, borrowed, weir, avro] = times.map(|mut times| {
         times.sort();
         times[RUNS / 2].as_secs_f64()
     });
@@ -68,16 +103,18 @@ fn main() {
             seconds / weir
         );
     }
+    println!("{:34}{avro:6.2} s: {:.2} of the rate with JSON (target 1)", "weir run --once, Avro", weir / avro);
 }
 
 /// Executions of 50 activities, about 100 at a time, in order of end and partitioned by case.
-fn load(count: usize) -> impl Iterator<Item = (i32, String)> {
+fn load(count: usize) -> impl Iterator<Item = (i32, Step)> {
     let mut rng = StdRng::seed_from_u64(1);
     (0..count).map(move |number| {
-        let (case, end) = (number / 1000 * 100 + rng.random_range(0..100), Time(1_767_225_600_000_000 + number as i64 * 10_000));
+        let (case, end) =
+            (number / 1000 * 100 + rng.random_range(0..100), Time(1_767_225_600_000_000 + number as i64 * 10_000));
         let (activity, start) = (rng.random_range(0..50), end.plus(-rng.random_range(0..2_000_000)));
-        let event = json!({ "case": format!("case-{case}"), "activity": format!("activity-{activity}"), "start": start, "end": end });
-        (case as i32 % PARTITIONS, event.to_string())
+        let step = Step { case: format!("case-{case}"), activity: format!("activity-{activity}"), start, end };
+        (case as i32 % PARTITIONS, step)
     })
 }
 

@@ -57,7 +57,9 @@ pub struct Broker {
     pub address: String,
     /// The listener that asks for TLS and SASL.
     secure_address: String,
-    /// The certificate of that listener, in PEM.
+    /// The listener that asks for a token: a JWT with no signature, whose scope is `events`.
+    pub oauth_address: String,
+    /// The certificate of the secure listener, in PEM.
     certificate: PathBuf,
     folder: PathBuf,
     classpath: String,
@@ -67,7 +69,7 @@ pub struct Broker {
 impl Broker {
     fn start(session: Duration) -> Self {
         let folder = tempfile::Builder::new().prefix("weir-kafka-").tempdir().expect("a temporary folder").keep();
-        let (classpath, ports @ [plain, secure, _]) = (resolve_jars(&folder), free_ports());
+        let (classpath, ports @ [plain, secure, oauth, _]) = (resolve_jars(&folder), free_ports());
         make_certificate(&folder);
         fs::write(folder.join("server.properties"), properties(ports, session)).expect("the broker's settings");
 
@@ -82,6 +84,7 @@ impl Broker {
         Self {
             address: format!("127.0.0.1:{plain}"),
             secure_address: format!("127.0.0.1:{secure}"),
+            oauth_address: format!("127.0.0.1:{oauth}"),
             certificate: folder.join("broker.pem"),
             leash: Leash::start(&mut server, plain),
             folder,
@@ -230,20 +233,24 @@ fn make_certificate(folder: &Path) {
     }
 }
 
-fn properties([plain, secure, controller]: [u16; 3], session: Duration) -> String {
+fn properties([plain, secure, oauth, controller]: [u16; 4], session: Duration) -> String {
     let session = session.as_millis();
     format!(
         "process.roles=broker,controller
          node.id=1
          log.dirs=data
-         listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
+         listeners=PLAINTEXT://127.0.0.1:{plain},SASL_SSL://127.0.0.1:{secure},OAUTH://127.0.0.1:{oauth},CONTROLLER://127.0.0.1:{controller}
          controller.listener.names=CONTROLLER
          controller.quorum.voters=1@127.0.0.1:{controller}
-         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+         listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,OAUTH:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT
          ssl.keystore.location=broker.p12
          ssl.keystore.password={PASSWORD}
          sasl.enabled.mechanisms=SCRAM-SHA-512
          listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+         listener.name.oauth.sasl.enabled.mechanisms=OAUTHBEARER
+         listener.name.oauth.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required \
+             unsecuredLoginStringClaim_sub=broker unsecuredValidatorRequiredScope=events;
+         listener.name.oauth.oauthbearer.connections.max.reauth.ms=3600000
          auto.create.topics.enable=false
          offsets.topic.num.partitions=1
          offsets.topic.replication.factor=1

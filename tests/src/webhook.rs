@@ -1,7 +1,5 @@
 //! A webhook on loopback that keeps what it is sent.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -25,13 +23,9 @@ struct Shared {
 impl Webhook {
     /// Starts one on a free port.
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
-        let (url, shared) =
-            (format!("http://{}", listener.local_addr().expect("an address")), Arc::<Shared>::default());
+        let shared = Arc::<Shared>::default();
         let own = shared.clone();
-        // A daemon that is killed in mid-request is no fault.
-        std::thread::spawn(move || listener.incoming().for_each(|stream| drop(stream.and_then(|s| own.serve(s)))));
-        Self { url, shared }
+        Self { url: crate::stub::serve(move |request| (own.take(&request.body), String::new())), shared }
     }
 
     /// While it is broken it answers 503.
@@ -51,22 +45,16 @@ impl Webhook {
 }
 
 impl Shared {
-    fn serve(&self, stream: TcpStream) -> io::Result<()> {
-        let (mut stream, mut head) = (BufReader::new(stream), String::new());
-        while stream.read_line(&mut head)? > "\r\n".len() {}
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        stream.read_exact(&mut body)?;
-        let status = if self.is_broken.load(Ordering::Relaxed) {
-            "503 Service Unavailable"
-        } else if (1..body.len()).contains(&self.body_limit.load(Ordering::Relaxed)) {
-            "413 Content Too Large"
-        } else {
-            let findings: Vec<Value> =
-                serde_json::from_value(serde_json::from_slice::<Value>(&body)?["findings"].take())?;
-            self.accepted.lock().expect("the tests do not panic with the lock").extend(findings);
-            "200 OK"
-        };
-        write!(stream.get_mut(), "HTTP/1.1 {status}\r\ncontent-length: 0\r\nconnection: close\r\n\r\n")
+    fn take(&self, body: &[u8]) -> u16 {
+        if self.is_broken.load(Ordering::Relaxed) {
+            return 503;
+        }
+        if (1..body.len()).contains(&self.body_limit.load(Ordering::Relaxed)) {
+            return 413;
+        }
+        let mut body: Value = serde_json::from_slice(body).expect("JSON");
+        let findings: Vec<Value> = serde_json::from_value(body["findings"].take()).expect("a list of findings");
+        self.accepted.lock().expect("the tests do not panic with the lock").extend(findings);
+        200
     }
 }

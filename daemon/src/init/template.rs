@@ -101,14 +101,18 @@ impl ConfigText {
     fn filter(&mut self, guess: &Guess, trial: &Trial) {
         self.section("filter");
         if let Some(condition) = guess.work {
-            self.note("The other records only enclose these, and are no work themselves.");
+            self.note("The other records are no work themselves.");
             self.set("where", [condition].as_slice());
+        }
+        if let Some(rename) = guess.rename {
+            self.note("This takes out what a step was run on.");
+            self.set("rename", [rename].as_slice());
         }
         self.note(&format!("Activities: {}", listed(&trial.activities)));
         self.suggest("exclude", ["health*"].as_slice());
         self.suggest("max_duration", "12h");
         let numbered = trial.activities.iter().filter(|name| name.contains(|c: char| c.is_ascii_digit())).count();
-        if numbered > 100 && 10 * numbered > trial.events {
+        if guess.rename.is_none() && numbered > 100 && 10 * numbered > trial.events {
             self.note(
                 "Activity names seem to hold ids, which would make each a row of the matrix. This takes them out.",
             );

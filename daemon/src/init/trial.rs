@@ -80,7 +80,10 @@ impl Trial {
         let cases = counted(self.cases.len(), "case");
         let activities = counted(self.activities.len(), "activity");
         let executions = counted(self.durations.len(), "execution");
-        format!("{events} of {activities} in {cases}: {executions} with a start and an end, {} failed", self.failures)
+        let Self { failures, skipped, .. } = self;
+        format!(
+            "{events} of {activities} in {cases}: {executions} with a start and an end, {failures} failed, {skipped} skipped"
+        )
     }
 
     /// Its first executions, as a table.
@@ -113,12 +116,14 @@ impl Trial {
             bail!("{reject}");
         }
         let conditions = guess.work.into_iter().map(String::from).collect();
-        let filter = Filter::new(&FilterSettings { conditions, ..FilterSettings::default() })?;
+        let rename = guess.rename.into_iter().map(String::from).collect();
+        let filter = Filter::new(&FilterSettings { conditions, rename, ..FilterSettings::default() })?;
         let mut reading = Reading { skipped: self.skipped, ..Reading::default() };
         Pipeline::new(filter, std::env::temp_dir()).events(Batches(batches), Time::MAX, &mut reading, |events| {
             events.iter().for_each(|event| self.note(event));
             Ok(())
         })?;
+        self.skipped = reading.skipped;
         reading.ensure_events()?;
         reading.lifecycles.ensure_understood()?;
         self.doubts = [guess.doubts.clone(), self.own_doubts(guess, &reading)].concat();

@@ -23,9 +23,14 @@ const STACK_BYTES: usize = 64 << 20;
 /// The fewest runs that a method gets, however few sequences are asked for.
 const RUNS: usize = 400;
 
-/// How many statements and expressions are evaluated for a task, and for a method that launches tasks.
+/// How many statements and expressions are evaluated for a task at most, and for the methods that launch tasks.
 const TASK_FUEL: usize = 1_000_000;
 const LAUNCH_FUEL: usize = 200_000;
+/// Each is first tried with this part of that.
+const TRIAL_PART: usize = 12;
+/// Those that need more share the fuel of this many. In a large program most tasks reach its logging, storage and
+/// network, and no amount would be enough for any.
+const FULL_SHARES: usize = 4;
 
 /// What to list.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +55,11 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
         let (classes, files) = program.find_tasks();
         let mut analysis =
             Analysis { program: &program, files: &files, options, classes: Arc::default(), launched: Vec::new() };
-        let launches: Vec<_> = files.par_iter().map(|&file| analysis.launches(file)).collect();
+        let lookup = || Rc::new(Lookup::new(&program));
+        let launchers: Vec<Method<'_>> =
+            files.par_iter().map_init(lookup, |lookup, &file| lookup.launchers(file)).flatten().collect();
+        let launches =
+            share_fuel(&program, &launchers, LAUNCH_FUEL, |lookup, method, fuel| analysis.launch(lookup, method, fuel));
         let (mut learned, mut problems) = (Classes::default(), Vec::new());
         for (classes, races, met) in launches {
             problems.extend(met);
@@ -58,9 +67,10 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
             analysis.launched.extend(races);
         }
         analysis.classes = Arc::new(learned);
-        let lookup = || Rc::new(Lookup::new(&program));
-        let tasks: Vec<Task> =
-            classes.par_iter().map_init(lookup, |lookup, &class| analysis.task(lookup, class)).flatten().collect();
+        let tasks = share_fuel(&program, &classes, TASK_FUEL, |lookup, class, fuel| {
+            analysis.task(lookup, class, fuel).map_or((None, false), |(task, is_spent)| (Some(task), is_spent))
+        });
+        let tasks = Vec::from_iter(tasks.into_iter().flatten());
         let known: BTreeSet<&Problem> = tasks.iter().flat_map(|task| &task.problems).collect();
         let errors = files.iter().flat_map(|&file| analysis.syntax_errors(file));
         problems.extend(errors.filter(|problem| !known.contains(problem)));
@@ -68,6 +78,9 @@ pub fn analyse(sources: &[Source], options: Options) -> Result<Report, rayon::Th
         Report { tasks, problems, files: sources.len(), parsed }
     }))
 }
+
+/// What a method that launches tasks shows: the classes in their fields, their races, and whether it was cut short.
+type Launch<'a> = (Classes<'a>, Vec<Race<'a>>, Option<Problem>);
 
 struct Analysis<'a> {
     program: &'a Program<'a>,
@@ -80,51 +93,49 @@ struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    /// Runs the methods of a file that create tasks from outside, to see what they share between them.
-    fn launches(&self, file: u32) -> (Classes<'a>, Vec<Race<'a>>, Vec<Problem>) {
-        let lookup = Rc::new(Lookup::new(self.program));
-        let (mut classes, mut found, mut problems) = (Classes::default(), Vec::new(), Vec::new());
-        for method in lookup.launchers(file) {
-            let (mut world, mut races) = (World::new(lookup.clone(), Arc::default(), LAUNCH_FUEL), Races::default());
-            let start = world.any(method.class);
-            let runs = world.explore(&start, Entry::Method(method), &mut Explorer::new(Goal::Situations), RUNS);
-            classes.absorb(std::mem::take(&mut world.learned));
-            let mut seen = HashSet::default();
-            let spawns = runs.iter().flat_map(|run| &run.spawns);
-            let launched: Vec<_> = spawns
-                .filter(|spawn| world.children[spawn.child].is_special(&world.terms) && seen.insert(spawn.node))
-                .collect();
-            let inner: Vec<Run<'a>> = launched
-                .into_iter()
-                .flat_map(|spawn| crate::effects::runs(&mut world, spawn.child, Goal::Situations))
-                .collect();
-            runs.iter().chain(&inner).for_each(|run| drop(races.examine(&mut world, run)));
-            found.append(&mut races.found);
-            if world.is_spent() {
-                let message = "this method launches tasks, and has too many branches to take them all".into();
-                problems.push(Problem { at: self.locate(Entry::Method(method).site()), message });
-            }
-        }
-        (classes, found, problems)
+    /// Runs a method that creates tasks from outside, to see what they share. Says too whether the fuel ran out.
+    fn launch(&self, lookup: &Rc<Lookup<'a>>, method: Method<'a>, fuel: usize) -> (Launch<'a>, bool) {
+        let mut world = World::new(lookup.clone(), Arc::default(), fuel);
+        let mut races = Races::default();
+        let start = world.any(method.class);
+        let runs = world.explore(&start, Entry::Method(method), &mut Explorer::new(Goal::Situations), RUNS);
+        let classes = std::mem::take(&mut world.learned);
+        let mut seen = HashSet::default();
+        let spawns = runs.iter().flat_map(|run| &run.spawns);
+        let launched: Vec<_> = spawns
+            .filter(|spawn| world.children[spawn.child].is_special(&world.terms) && seen.insert(spawn.node))
+            .collect();
+        let inner: Vec<Run<'a>> = launched
+            .into_iter()
+            .flat_map(|spawn| crate::effects::runs(&mut world, spawn.child, Goal::Situations))
+            .collect();
+        runs.iter().chain(&inner).for_each(|run| drop(races.examine(&mut world, run)));
+        let problem = world.is_spent().then(|| Problem {
+            at: self.locate(Entry::Method(method).site()),
+            message: "this method launches tasks, and has too many branches to take them all".into(),
+        });
+        ((classes, races.found, problem), world.is_spent())
     }
 
-    fn task(&self, lookup: &Rc<Lookup<'a>>, class: Class<'a>) -> Option<Task> {
+    /// Says too whether the fuel ran out.
+    fn task(&self, lookup: &Rc<Lookup<'a>>, class: Class<'a>, fuel: usize) -> Option<(Task, bool)> {
         let compute =
             lookup.task_body(class).filter(|compute| compute.class == class || !class.0.has_modifier("abstract"))?;
         let (file, body) = (class.0.file(), compute.body()?);
-        let (mut world, mut races, mut explorer) =
-            (World::new(lookup.clone(), self.classes.clone(), TASK_FUEL), Races::default(), Explorer::new(Goal::Paths));
-        let start = world.any(class);
         let most = RUNS.max(self.options.max_sequences.saturating_mul(2));
+        let mut world = World::new(lookup.clone(), self.classes.clone(), fuel);
+        let mut races = Races::default();
+        let mut explorer = Explorer::new(Goal::Paths);
+        let start = world.any(class);
         let runs = world.explore(&start, Entry::Method(compute), &mut explorer, most);
-
         let mut flow = Flow::default();
         let paths = self.paths(&mut world, &runs, &mut races, &mut flow);
         let (sequences, complete) = sequences(&paths, self.options.max_sequences);
         let lints = self.lints(&mut world, &mut races, class, compute, &runs);
+        let is_spent = world.is_spent();
         let problems = self.problems(world, class, compute);
         let launched = self.launched.iter().filter(|race| race.class == Some(class));
-        Some(Task {
+        let task = Task {
             file: self.program.path(file).into(),
             class: class.name(),
             qualified: class.qualified_name(),
@@ -139,7 +150,8 @@ impl<'a> Analysis<'a> {
             problems,
             graph: flow.finish(),
             paths: paths.into_iter().map(|(path, _)| path).collect(),
-        })
+        };
+        Some((task, is_spent))
     }
 
     /// The distinct paths of the runs, in the order of the code. Runs that differ only inside helpers share one.
@@ -223,4 +235,22 @@ impl<'a> Analysis<'a> {
     fn locate(&self, site: Site) -> Location {
         Location { file: self.program.path(site.file).into(), line: site.line }
     }
+}
+
+/// Has `analyse` do each of `items` with up to `most` fuel. It gives its result, and whether the fuel ran out.
+fn share_fuel<'a, I: Copy + Sync, T: Send>(
+    program: &'a Program<'a>,
+    items: &[I],
+    most: usize,
+    analyse: impl Fn(&Rc<Lookup<'a>>, I, usize) -> (T, bool) + Sync,
+) -> Vec<T> {
+    let lookup = || Rc::new(Lookup::new(program));
+    let trial = most / TRIAL_PART;
+    let tried: Vec<_> = items.par_iter().map_init(lookup, |lookup, &item| analyse(lookup, item, trial)).collect();
+    let unfinished = tried.iter().filter(|(_, is_spent)| *is_spent).count();
+    let share = most * FULL_SHARES / unfinished.max(FULL_SHARES);
+    let again = tried.into_par_iter().zip(items).map_init(lookup, |lookup, ((result, is_spent), &item)| {
+        if is_spent && share > trial { analyse(lookup, item, share).0 } else { result }
+    });
+    again.collect()
 }

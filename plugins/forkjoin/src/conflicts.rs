@@ -17,7 +17,7 @@ pub struct Race<'a> {
     pub class: Option<Class<'a>>,
     method: String,
     method_site: Site,
-    witness: Vec<String>,
+    witness: Vec<(String, Site)>,
 }
 
 /// Gathers the races of many runs.
@@ -86,7 +86,8 @@ impl<'a> Races<'a> {
                 if can_race(write, second) && !self.found.iter().any(is_known) {
                     let method = run.steps[0].node.child("name").map_or("lambda", |name| name.text()).into();
                     let accesses = [write.clone(), second.clone()];
-                    let witness = Path::new(run).witness(items);
+                    let steps = Path::new(run).witness(items).into_iter();
+                    let witness = steps.map(|(name, step)| (name, run.steps[step].site)).collect();
                     self.found.push(Race { accesses, class, method, method_site: run.steps[0].site, witness });
                 }
             }
@@ -147,6 +148,9 @@ impl Race<'_> {
             message += ", and nothing in these files makes it a thread-safe collection";
         }
         let lines = [written.line.min(seen.line), written.line.max(seen.line)];
+        let step_name = |(name, site): &(String, Site)| {
+            if site.file == self.method_site.file { name.clone() } else { format!("{}:{name}", locate(*site).file) }
+        };
         Conflict {
             variable,
             lines,
@@ -155,7 +159,7 @@ impl Race<'_> {
             accesses,
             method: self.method.clone(),
             method_file: locate(self.method_site).file,
-            witness: self.witness.clone(),
+            witness: self.witness.iter().map(step_name).collect(),
         }
     }
 }

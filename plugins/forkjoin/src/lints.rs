@@ -21,7 +21,12 @@ pub fn never_joined<'a>(
         for spawn in run.spawns.iter().filter(|spawn| spawn.end() == usize::MAX && !run.escaped.contains(&spawn.task)) {
             let is_completer =
                 world.class_of(spawn.task).and_then(|class| world.lookup.task_kind(class)) == Some(TaskKind::Completer);
+            // A task that was made elsewhere, and forks itself when it is told to, is for its maker to join.
+            let is_anothers = !world.terms.is_new(spawn.task)
+                && spawn.node.called() == Some("fork")
+                && spawn.node.child("object").is_none();
             if is_completer
+                || is_anothers
                 || run.spawns.iter().any(|other| subtasks.effects(world, other.child).awaited.contains(&spawn.task))
             {
                 continue;

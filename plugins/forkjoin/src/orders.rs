@@ -107,12 +107,13 @@ impl Path {
         (search.found, complete)
     }
 
-    /// A possible beginning that ends with the two parallel items.
-    pub(crate) fn witness(&self, items: [Item; 2]) -> Vec<String> {
+    /// A possible beginning that ends with the two parallel items: the name of each step, and its place in the run.
+    pub(crate) fn witness(&self, items: [Item; 2]) -> Vec<(String, usize)> {
         let (names, [a, b]) = (self.names(), items.map(|item| self.index(item)));
         let first = self.orders(1).0.pop().unwrap_or_default();
         let before = first.into_iter().filter(|&item| self.precedes(item, a) || self.precedes(item, b));
-        before.chain([a, b]).map(|item| names[item].clone()).collect()
+        let step = |item: usize| item.checked_sub(self.steps()).map_or(item, |child| self.children[child].fork);
+        before.chain([a, b]).map(|item| (names[item].clone(), step(item))).collect()
     }
 
     fn steps(&self) -> usize {

@@ -131,8 +131,8 @@ impl<'a> Program<'a> {
 
     /// The top-level class `name` of `package`. Of several, the one in the folder nearest to the file `from`.
     pub fn top_level(&'a self, package: &str, name: &str, from: u32) -> Option<Class<'a>> {
-        let clause = format!("package {package}");
         let mut files = self.declaring.get(name)?.clone();
+        let clause = format!("package {package}");
         files.retain(|&file| package.is_empty() || self.sources[file as usize].has(&clause));
         let folders = |file| std::path::Path::new(self.path(file)).parent().into_iter().flatten();
         files.sort_by_key(|&file| {

@@ -191,13 +191,16 @@ impl<'a> Machine<'_, 'a> {
         let locals = self.parameters(method, call.arguments, call.node);
         let frame =
             Frame { this: call.receiver, class: method.class, locals, shown: self.frame.shown && handles_tasks };
+        let is_running = |task: &&Term| self.run.spawns.iter().any(|spawn| spawn.is_open() && spawn.task == **task);
+        self.keepers.extend(call.arguments.iter().filter(is_running).map(|&task| (call.receiver, task)));
         let lock = self.lock_for(method, call.receiver);
         let result = self.called(call.node, method.node, frame, |machine| {
             machine.holding(lock, |machine| machine.execute(body).map(|()| Term::NULL))
         });
         if handles_tasks && call.receiver != self.start.task && waits_in_a_loop(body) {
             // How many tasks an object keeps is seldom known, so such a loop is trusted to wait for them all.
-            let kept = [self.heap.reachable(call.receiver), self.run.escaped.iter().copied().collect()].concat();
+            let mut kept = self.heap.reachable(call.receiver);
+            kept.extend(self.keepers.iter().filter(|(keeper, _)| *keeper == call.receiver).map(|(_, task)| task));
             self.dismiss(|spawn| kept.contains(&spawn.task));
         }
         result

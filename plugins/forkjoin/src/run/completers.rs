@@ -68,6 +68,14 @@ impl<'a> Machine<'_, 'a> {
         if self.task_kind(self.start.task) != Some(TaskKind::Completer) || self.run.completion.settled {
             return;
         }
+        // A subtask that is handed on unstarted may be started by another.
+        let started = Vec::from_iter(self.run.spawns.iter().map(|spawn| spawn.task));
+        let is_handed_on = |task: &Term| {
+            self.run.escaped.contains(task) || started.iter().any(|&other| self.heap.reachable(other).contains(task))
+        };
+        if self.completing.iter().filter(|task| !started.contains(task)).any(is_handed_on) {
+            return;
+        }
         let completion = &mut self.run.completion;
         let pending = self.facts.value(&self.world.terms, completion.pending.unwrap_or(Term::ZERO));
         let needed = pending.or((completion.signals == 0).then_some(0)).map(|pending| pending.saturating_add(1));

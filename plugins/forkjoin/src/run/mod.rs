@@ -123,6 +123,10 @@ struct Machine<'w, 'a> {
     passage: Option<Term>,
     /// Counts the calls, branches and writes made so far.
     work: usize,
+    /// The tasks that it has made with the running one as their completer.
+    completing: Vec<Term>,
+    /// Each object that a running task was passed to, with that task.
+    keepers: Vec<(Term, Term)>,
     /// How many tasks it has created.
     created: usize,
     /// While a loop's condition is tested, the rounds so far.
@@ -152,6 +156,8 @@ impl<'w, 'a> Machine<'w, 'a> {
             throw_points: 0,
             passage: None,
             work: 0,
+            completing: Vec::new(),
+            keepers: Vec::new(),
             created: 0,
             lap: 0,
             depth: 0,

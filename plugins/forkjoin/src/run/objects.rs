@@ -154,6 +154,7 @@ impl<'a> Machine<'_, 'a> {
             Some(base) => self.construct(base, object, arguments, node)?,
             None if class.extends().is_some_and(|base| base.name == "CountedCompleter") => {
                 self.heap.set(object, COMPLETER, arguments.first().copied().unwrap_or(Term::NULL));
+                self.completing.extend((arguments.first() == Some(&self.start.task)).then_some(object));
             }
             None => {}
         }

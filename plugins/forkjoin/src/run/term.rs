@@ -79,7 +79,7 @@ impl<'a> Terms<'a> {
             return known;
         }
         let term = Term(self.forms.len() as u32);
-        let size = 1 + parts(&form).iter().map(|part| self.forms[part.0 as usize].1).sum::<u32>();
+        let size = 1 + parts(&form).map(|part| self.forms[part.0 as usize].1).sum::<u32>();
         self.forms.push(if size > LARGEST { (Form::TooLarge, 1) } else { (form.clone(), size) });
         self.ids.insert(form, term);
         term
@@ -201,7 +201,8 @@ impl<'a> Terms<'a> {
     }
 
     pub fn mentions(&self, term: Term, part: Term) -> bool {
-        self.within(term).contains(&part)
+        // A term is made after its parts.
+        term == part || (term > part && parts(self.form(term)).any(|inner| self.mentions(inner, part)))
     }
 
     /// Whether no other term with an identity can be the same object.
@@ -210,13 +211,14 @@ impl<'a> Terms<'a> {
     }
 }
 
-fn parts(form: &Form<'_>) -> Vec<Term> {
-    match form {
-        Form::Sum(parts, _) => parts.iter().map(|part| part.0).collect(),
-        Form::Field(term, _) | Form::AtMostZero(term) | Form::IsZero(term) => vec![*term],
-        Form::Element(holder, index) => vec![*holder, *index],
-        Form::Operation(_, terms) | Form::Call(_, terms, _) => terms.clone(),
-        Form::Counter(_, least, greatest) => least.iter().chain(greatest).copied().collect(),
-        _ => Vec::new(),
-    }
+fn parts<'f>(form: &'f Form<'_>) -> impl Iterator<Item = Term> + 'f {
+    let (multiples, listed, single): (&[(Term, i64)], &[Term], _) = match form {
+        Form::Sum(parts, _) => (parts, &[], [None, None]),
+        Form::Operation(_, terms) | Form::Call(_, terms, _) => (&[], terms, [None, None]),
+        Form::Field(term, _) | Form::AtMostZero(term) | Form::IsZero(term) => (&[], &[], [Some(*term), None]),
+        Form::Element(holder, index) => (&[], &[], [Some(*holder), Some(*index)]),
+        Form::Counter(_, least, greatest) => (&[], &[], [*least, *greatest]),
+        _ => (&[], &[], [None, None]),
+    };
+    multiples.iter().map(|part| part.0).chain(listed.iter().copied()).chain(single.into_iter().flatten())
 }

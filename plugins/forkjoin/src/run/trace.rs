@@ -126,7 +126,7 @@ pub struct Lock<'a> {
 impl Spawn<'_> {
     /// The first step that surely comes after it.
     pub fn end(&self) -> usize {
-        self.joined.or(self.dismissed).unwrap_or(usize::MAX)
+        self.joined.into_iter().chain(self.dismissed).min().unwrap_or(usize::MAX)
     }
 
     /// Whether it may be running while the given step makes its accesses.

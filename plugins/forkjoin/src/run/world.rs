@@ -50,6 +50,8 @@ pub struct World<'a> {
     pub(super) constants: HashMap<Node<'a>, Option<Term>>,
     /// How many more statements and expressions may be evaluated.
     fuel: usize,
+    /// Whether runs were left out to save some.
+    was_short: bool,
 }
 
 impl<'a> Classes<'a> {
@@ -117,6 +119,7 @@ impl<'a> World<'a> {
             comparisons: HashMap::default(),
             constants: HashMap::default(),
             fuel,
+            was_short: false,
         }
     }
 
@@ -147,8 +150,14 @@ impl<'a> World<'a> {
         most: usize,
     ) -> Vec<Run<'a>> {
         let mut runs = Vec::new();
+        // The subtasks that these runs start have yet to be run.
+        let reserve = self.fuel / 2;
         while runs.len() < most && self.fuel > 0 && explorer.advance() {
             runs.push(Machine::new(self, explorer, start.clone(), Class::around(entry.node())).run(entry));
+            if self.fuel < reserve {
+                self.was_short = true;
+                break;
+            }
         }
         if runs.is_empty() || explorer.has_branches_left() {
             self.problem(entry.site(), super::TOO_MANY_BRANCHES);
@@ -178,7 +187,7 @@ impl<'a> World<'a> {
     }
 
     pub fn is_spent(&self) -> bool {
-        self.fuel == 0
+        self.fuel == 0 || self.was_short
     }
 
     /// Takes one unit of fuel, if there is any.

@@ -10,10 +10,11 @@ use crate::record::words::{Lifecycles, Outcome, Statuses};
 use crate::record::{DefaultNames, Plan, words_of};
 use crate::{DurationUnit, Mapping, Sample};
 
-/// Beginnings of words that suggest a role, best first.
+/// Beginnings of words that suggest a role, best first. After `=` comes a whole name.
 const CASE_HINTS: &str = "case correlation trace saga workflow process pipeline run execution build order ticket \
                           incident application transaction request session job instance subject key id";
-const ACTIVITY_HINTS: &str = "activity task step operation action stage element job span event name route method type";
+const ACTIVITY_HINTS: &str =
+    "activity task step operation action =name stage element job span event name route method type";
 const RESOURCE_HINTS: &str = "resource worker assignee employee operator machine host agent";
 const STATUS_HINTS: &str = "conclusion result outcome state status phase";
 const START_HINTS: &str = "start begin began launch from open enter submit creat";
@@ -72,6 +73,11 @@ impl<'a> Chooser<'a> {
             let is_resource = |field: &SampledField| repeats(field) && !field.ends_with(DESCRIBES) && !field.is_outer();
             self.take(Role::Resource, self.hinted(RESOURCE_HINTS, is_resource), true);
         }
+        if self.fields.iter().any(|field| field.path.starts_with("ocel:type:")) {
+            self.doubt(
+                "this is an object-centric event log (OCEL); flatten it on one object type, so that it has cases",
+            );
+        }
         self.guess.attributes = self.fields.into_iter().map(|field| field.path).collect();
     }
 
@@ -85,6 +91,8 @@ impl<'a> Chooser<'a> {
                 _ if is_named => true,
                 // Decoding finds these by name, and a wrong match does no harm.
                 Role::Id | Role::Status => false,
+                // An end may yet be found.
+                Role::Duration => false,
                 _ if self.guess.origin.is_some() => false,
                 Role::Start | Role::End | Role::Time => field.holds_times() || self.guess.mapping.time_format.is_some(),
                 _ => true,
@@ -141,8 +149,10 @@ impl<'a> Chooser<'a> {
     }
 
     fn choose_activity(&mut self) {
-        let names_steps =
-            |field: &SampledField| field.holds_names() && !field.ends_with(DESCRIBES) && !field.is_outer();
+        let names_steps = |field: &SampledField| {
+            let is_id = field.ends_with("id key") && !field.is_named_like("activity task step element");
+            field.holds_names() && !field.ends_with(DESCRIBES) && !field.is_outer() && !is_id
+        };
         let hinted = self.hinted(ACTIVITY_HINTS, |field| names_steps(field) && repeats(field));
         let varies = |&place: &usize| self.fields[place].distinct() > 1;
         let unique = || {
@@ -151,6 +161,9 @@ impl<'a> Chooser<'a> {
             })
         };
         let hinted = hinted.filter(varies).or_else(|| unique().filter(varies)).or(hinted);
+        let map_key = self.fields.iter().position(|field| field.path == "outer.key" && field.holds_names());
+        let is_clear = |&place: &usize| self.fields[place].is_named_like("activity task step operation =name");
+        let hinted = hinted.filter(is_clear).or(map_key).or(hinted);
         let is_common = |field: &SampledField| field.count() >= self.quorum && field.holds_names() && repeats(field);
         let unhinted =
             self.fields.iter().position(|field| is_common(field) && field.distinct() > 1 && !field.ends_with("level"));
@@ -164,20 +177,26 @@ impl<'a> Chooser<'a> {
 
     fn choose_case(&mut self) {
         let names_cases = |field: &SampledField| {
-            let is_only_an_id = field.rank(CASE_HINTS).is_some_and(|rank| rank.hint == "id" || rank.hint == "key");
             let goes_with_activity = self.activity.as_ref().is_some_and(|activity| field.goes_with(activity));
+            // The id of some object in the record, such as `runner.id`, is that object's.
+            let is_repeated_own_id = field.distinct() < field.count() && field.depth() == 0;
             let is_id = field.ends_with("id key uid uuid no nr number ref");
             let is_label = field.ends_with("type kind name") && !field.is_outer();
             !field.holds_times()
                 && !field.ends_with(DESCRIBES)
                 && !field.is_named_like(DURATION_HINTS)
-                && (is_id || (field.distinct() > 1 && !is_label && field.ends_with(CASE_HINTS)))
+                && (is_id
+                    || (!is_label && field.ends_with(CASE_HINTS) && (field.distinct() > 1 || field.count() < FEW)))
                 && !(goes_with_activity && field.count() >= FEW && field.distinct() < field.count())
-                && (!is_only_an_id || field.distinct() < field.count() || field.path == "kafka.key")
+                && (!is_only_an_id(field) || field.is_outer() || field.path == "kafka.key" || is_repeated_own_id)
         };
         let repeated = self.hinted(CASE_HINTS, |field| names_cases(field) && field.distinct() < field.count());
         let place =
             repeated.filter(|&place| self.fields[place].distinct() > 1).or(self.hinted(CASE_HINTS, names_cases));
+        let vague = place.map(|place| &self.fields[place]).filter(|field| is_only_an_id(field) && !field.is_outer());
+        if let Some(path) = vague.filter(|_| !self.has(Role::Case)).map(|field| quoted(&field.path)) {
+            self.doubt(format!("no field has a name that suggests the case, so {path} is taken"));
+        }
         self.take(Role::Case, place, true);
     }
 
@@ -262,6 +281,10 @@ fn is_lifecycle(field: &SampledField) -> bool {
 /// A number of ten digits may as well be an id, unless its name says otherwise.
 fn is_time(field: &SampledField) -> bool {
     field.holds_times() && (!field.is_numeric() || field.is_named_like(TIME_HINTS))
+}
+
+fn is_only_an_id(field: &SampledField) -> bool {
+    field.rank(CASE_HINTS).is_some_and(|rank| rank.hint == "id" || rank.hint == "key")
 }
 
 fn repeats(field: &SampledField) -> bool {

@@ -111,7 +111,8 @@ impl SampledField {
         let is_bare = self.leaf_words == 1 && self.ends_with("id key uid name");
         let ranks = hints.split_whitespace().enumerate().filter_map(|(place, hint)| {
             let fits = |word: &String| word == hint || (hint.len() > 2 && word.starts_with(hint));
-            let word = self.words.iter().rposition(fits)?;
+            let is_whole = hint.strip_prefix('=').is_some_and(|name| self.words == [name]);
+            let word = self.words.iter().rposition(|word| is_whole || fits(word))?;
             let is_in_leaf = word >= leaf;
             Some(Rank { is_remote: !(is_in_leaf || (is_bare && word + 1 == leaf)), place, hint, is_in_leaf })
         });

@@ -28,6 +28,8 @@ pub struct Guess {
     pub origin: Option<&'static str>,
     /// A condition for `where`, if only some of the records are work.
     pub work: Option<&'static str>,
+    /// A `rename`, if the activities' names hold more than the step.
+    pub rename: Option<&'static str>,
     /// The fields that were chosen.
     pub choices: Vec<Choice>,
     /// What may well be wrong, a sentence each.
@@ -76,6 +78,7 @@ impl Sample {
             mapping: mapping.or(tool.map(|tool| tool.mapping(&objects)).unwrap_or_default()),
             origin: tool.map(|tool| tool.name),
             work: tool.and_then(|tool| tool.work),
+            rename: tool.filter(|tool| tool.has_tags).map(|_| r"\s*\(.*\)$="),
             ..Guess::default()
         };
         Chooser::new(&objects, self, &mut guess).choose(self.names);
@@ -86,18 +89,16 @@ impl Sample {
 impl Tool {
     /// Its settings, less the fields that no record has.
     fn mapping(&self, objects: &[&str]) -> Mapping {
-        let is_work = |object: &&str| {
-            let wanted = self.work.and_then(|work| work.split_once('='));
-            wanted.is_none_or(|(key, value)| {
-                json::at_path(object, &[key.into()]).and_then(json::scalar).is_some_and(|own| own == value)
-            })
+        let values = |field: &str| {
+            let path = path_steps(field);
+            Vec::from_iter(objects.iter().filter_map(|object| json::at_path(object, &path)))
         };
-        let work = Vec::from_iter(objects.iter().copied().filter(is_work));
-        let count =
-            |field: &str| work.iter().filter(|object| json::at_path(object, &path_steps(field)).is_some()).count();
+        let count = |field: &str| values(field).len();
         let mut settings = Map::new();
         for (key, value) in self.settings.split_whitespace().filter_map(|setting| setting.split_once('=')) {
-            let value = if key.ends_with("_words") {
+            let value = if key.ends_with('?') {
+                values(value).windows(2).any(|pair| pair[0] != pair[1]).then(|| value.into())
+            } else if key.ends_with("_words") {
                 Some(Value::from_iter(value.split(',')))
             } else if Role::ALL.iter().any(|role| role.as_str() == key) {
                 let commonest = value.rsplit('|').max_by_key(|field| count(field));
@@ -105,7 +106,7 @@ impl Tool {
             } else {
                 Some(value.into())
             };
-            settings.extend(value.map(|value| (key.to_owned(), value)));
+            settings.extend(value.map(|value| (key.trim_end_matches('?').to_owned(), value)));
         }
         let mut mapping: Mapping = serde_json::from_value(settings.into()).expect("a tool's settings are a mapping's");
         if mapping.start.is_some() && mapping.end.is_some() {

@@ -52,7 +52,7 @@ fn recognise(levels: &[Level]) -> Option<Place> {
     });
     engine.or_else(|| {
         TOOLS.iter().find_map(|tool| {
-            let (level, _) = keyed.iter().find(|(_, objects)| objects.iter().any(|keys| has_all(keys, tool.keys)))?;
+            let (level, _) = keyed.iter().rfind(|(_, objects)| objects.iter().any(|keys| has_all(keys, tool.keys)))?;
             Some(Place { path: level.path.clone(), preset: None, tool: Some(tool) })
         })
     })

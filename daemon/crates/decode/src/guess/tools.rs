@@ -6,17 +6,20 @@ pub(super) struct Tool {
     pub name: &'static str,
     /// Keys that one of them has. Letter case and punctuation do not count.
     pub keys: &'static str,
-    /// `setting=value`. Of several fields, with `|` between them, the first that every record has is taken.
+    /// `setting=value`. Of several fields, with `|` between them, the one that most records have is taken. A setting that
+    /// ends with `?` is taken only if its values differ.
     pub settings: &'static str,
-    /// What `--where` must keep, as the other records only enclose these.
+    /// What `--where` must keep, as the other records are no work.
     pub work: Option<&'static str>,
+    /// Whether a name may end with what it was run on, in parentheses.
+    pub has_tags: bool,
 }
 
 const fn tool(name: &'static str, keys: &'static str, settings: &'static str) -> Tool {
-    Tool { name, keys, settings, work: None }
+    Tool { name, keys, settings, work: None, has_tags: false }
 }
 
-/// Where one file holds the records of two, the first counts.
+/// Where one file holds the records of two, the first counts, and of one at two depths the inner.
 pub(super) const TOOLS: [Tool; 16] = [
     tool(
         "Jaeger traces",
@@ -32,6 +35,7 @@ pub(super) const TOOLS: [Tool; 16] = [
     ),
     Tool {
         work: Some("type=Pod"),
+        has_tags: true,
         ..tool(
             "Argo workflows",
             "displayname type phase startedat",
@@ -43,7 +47,7 @@ pub(super) const TOOLS: [Tool; 16] = [
         "Camunda 8 element instances",
         "elementinstancekey processinstancekey elementid",
         "case=processInstanceKey activity=elementId start=startDate end=endDate instance=elementInstanceKey \
-         process=processDefinitionId status=state",
+         process?=processDefinitionId status=state",
     ),
     tool(
         "Camunda 8 flow node instances",
@@ -68,8 +72,8 @@ pub(super) const TOOLS: [Tool; 16] = [
     ),
     tool(
         "Jenkins stages",
-        "name status starttimemillis durationmillis execnode",
-        "case=outer.id activity=name start=startTimeMillis duration=durationMillis status=status",
+        "name starttimemillis durationmillis",
+        "case=outer.id|build_name activity=name start=startTimeMillis|start_time_millis duration=durationMillis|duration_millis status=status",
     ),
     tool(
         "Airflow task instances",
@@ -77,11 +81,14 @@ pub(super) const TOOLS: [Tool; 16] = [
         "case=dag_run_id|run_id|execution_date process=dag_id activity=task_id start=start_date end=end_date \
          status=state",
     ),
-    tool(
-        "a Nextflow trace",
-        "taskid status submit",
-        "activity=process|name start=start|submit end=complete duration=duration status=status",
-    ),
+    Tool {
+        has_tags: true,
+        ..tool(
+            "a Nextflow trace",
+            "taskid status submit",
+            "activity=process|name start=start|submit end=complete duration=duration status=status",
+        )
+    },
     tool("Slurm accounting", "jobid jobname start end", "activity=JobName start=Start end=End status=State"),
     tool(
         "dbt run results",

@@ -47,6 +47,13 @@ impl EventWriter {
             plan.follow_paths(row, record);
         }
         if let Some(problem) = &plan.problem {
+            // What has not run may have no place for its times.
+            let status = plan.column(Role::Status).filter(|_| plan.finds(Role::Activity, row, record));
+            let outcome = status.and_then(|column| self.statuses.read(row.get(column, record).1));
+            if matches!(outcome, Some(Outcome::NeverRan | Outcome::Unfinished)) && plan.column(Role::Start).is_none() {
+                output.skipped += 1;
+                return Ok(());
+            }
             return Err(RecordError::new(Reason::MissingField, problem));
         }
         if plan.marks_missing_values {
@@ -120,6 +127,10 @@ impl<'a> Fields<'a> {
         for &(role, column) in &self.plan.parts {
             let (kind, text) = self.row.get(column, self.record);
             if kind == Kind::Json && text.starts_with(['{', '[']) && !may_be_nested(role, text) {
+                // Many records have an object that is merely called `process`.
+                if role == Role::Process && !self.plan.process_is_named {
+                    continue;
+                }
                 return Err(not_one_value(role, text));
             }
             self.texts[role as usize] = text;

@@ -172,13 +172,20 @@ fn values_by_step(objects: &[String]) -> Vec<(String, Vec<&str>)> {
 
 /// Whether the keys are data: the values are alike, or the only key looks like an id.
 fn is_map(steps: &[(String, Vec<&str>)]) -> bool {
-    let are_objects = steps.iter().flat_map(|step| &step.1).all(|value| value.starts_with('{'));
+    let keys = |value: &str| match json::items(value) {
+        Some(items) => items.first().map(|first| json::keys(first)).unwrap_or_default(),
+        None => json::keys(value),
+    };
+    let hold_objects = steps
+        .iter()
+        .flat_map(|step| &step.1)
+        .all(|value| value.trim_start_matches('[').trim_ascii_start().starts_with('{'));
     match steps {
-        _ if !are_objects => false,
-        [(key, _)] => key.contains(|character: char| character.is_ascii_digit() || character == '-'),
+        _ if !hold_objects => false,
+        [(key, _)] => key.contains(|character: char| character.is_ascii_digit() || "-.".contains(character)),
         [(_, first), (_, second), ..] => {
-            let first = json::keys(first[0]);
-            let second = BTreeSet::from_iter(json::keys(second[0]));
+            let first = keys(first[0]);
+            let second = BTreeSet::from_iter(keys(second[0]));
             let shared = first.iter().filter(|key| second.contains(*key)).count();
             shared >= 2 && 2 * shared >= first.len().min(second.len())
         }

@@ -30,6 +30,7 @@ pub(crate) struct Plan {
     pub(super) paths: Vec<(usize, Vec<String>)>,
     /// The columns that have no role.
     pub(super) attributes: Vec<usize>,
+    pub(super) process_is_named: bool,
     pub(super) duration_unit: Option<DurationUnit>,
     /// Whether the log has no times, and its order stands in for them.
     pub(super) is_untimed: bool,
@@ -56,6 +57,7 @@ impl Plan {
             parts: Vec::new(),
             paths: Vec::new(),
             attributes: Vec::new(),
+            process_is_named: mapping.process.is_some(),
             duration_unit: None,
             is_untimed: mapping.is_untimed(),
             marks_missing_values: usual == DefaultNames::Xes,

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::*;
 use crate::{Guess, Sample};
 
@@ -62,4 +64,81 @@ fn usual_names_and_engines_are_recognised() {
     ] {
         assert_eq!(guess(records, "").mapping.preset.unwrap().to_string(), preset);
     }
+}
+
+/// What `content` gives under the mapping that is guessed for it.
+fn guessed_events(content: &str) -> Vec<String> {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    std::fs::write(&file, content).expect("a temporary file");
+    let decoder = Decoder::new(&guess(content, "").mapping).expect("valid settings");
+    let decoded = read_path(file.path(), &decoder).expect("a readable log");
+    assert_eq!(decoded.rejects, []);
+    describe(&decoded.events)
+}
+
+#[test]
+fn the_same_executions_are_found_in_the_shapes_of_many_tools() {
+    type Shape = fn(&str, &str, i64, bool) -> Value;
+    let lines = |records: Vec<Value>| String::from_iter(records.iter().map(|record| format!("{record}\n")));
+    let shapes: [(Shape, &dyn Fn(Vec<Value>) -> String); 9] = [
+        (
+            |case, name, start, failed| json!({ "traceId": case, "id": start, "name": name, "timestamp": NINE + start * 1_000_000, "duration": 2_000_000, "tags": if failed { json!({ "error": "reset" }) } else { json!({}) } }),
+            &|spans| json!([spans]).to_string(),
+        ),
+        (
+            |case, name, start, failed| json!({ "metadata": { "name": case }, "status": { "startedAt": at(0), "finishedAt": at(9), "nodes": { format!("n-{start}"): { "displayName": name, "type": "Pod", "phase": if failed { "Error" } else { "Succeeded" }, "startedAt": at(start), "finishedAt": at(start + 2) } } } }),
+            &|items| json!({ "kind": "List", "items": items, "metadata": {} }).to_string(),
+        ),
+        (
+            |case, name, start, failed| json!({ "id": start, "run_id": case, "name": name, "status": "completed", "conclusion": if failed { "timed_out" } else { "success" }, "started_at": at(start), "completed_at": at(start + 2), "steps": [] }),
+            &|jobs| json!({ "total_count": 4, "jobs": jobs }).to_string(),
+        ),
+        (
+            |case, name, start, failed| json!({ "elementInstanceKey": start, "processInstanceKey": case, "processDefinitionId": "order", "elementId": name, "type": "SERVICE_TASK", "state": if failed { "INCIDENT" } else { "COMPLETED" }, "startDate": at(start), "endDate": at(start + 2) }),
+            &|items| json!({ "items": items, "page": { "totalItems": 4 } }).to_string(),
+        ),
+        (
+            |case, name, start, failed| json!({ "before": null, "after": { "id": start, "order_no": case, "step": name, "began": at(start), "finished": at(start + 2), "result": if failed { "failure" } else { "success" } }, "source": { "table": "steps" }, "op": "c", "ts_ms": NINE / 1000 }),
+            &lines,
+        ),
+        (
+            |case, name, start, failed| json!({ "_index": "steps", "_source": { "correlationId": case, "operation": name, "@timestamp": at(start + 2), "elapsed_ms": 2000, "outcome": if failed { "error" } else { "ok" } } }),
+            &|hits| json!({ "took": 1, "hits": { "hits": hits } }).to_string(),
+        ),
+        (
+            |case, name, start, failed| json!({ "log": format!("ticket={case} action={name} started={} took=2s result={}\n", at(start), if failed { "failed" } else { "ok" }), "stream": "stdout", "time": at(9) }),
+            &lines,
+        ),
+        (
+            |case, name, start, failed| json!({ "id": case, "calls": { format!("{name}"): [{ "start": at(start), "end": at(start + 2), "executionStatus": if failed { "Failed" } else { "Done" } }] } }),
+            &lines,
+        ),
+        (
+            |case, name, start, failed| json!({ "pipeline_id": case, "stage": if start < 2 { "early" } else { "late" }, "name": name, "runner": { "id": start / 2 }, "created_at": at(-9), "started_at": at(start), "stopped_at": at(start + 2), "duration": 2, "state": if failed { "failed" } else { "passed" } }),
+            &lines,
+        ),
+    ];
+    let executions =
+        [("a", "pack", 0, false), ("b", "pack", 1, true), ("a", "ship", 2, false), ("b", "bill", 3, false)];
+    for (record, file) in shapes {
+        let content = file(executions.map(|(case, name, start, failed)| record(case, name, start, failed)).into());
+        assert_eq!(
+            guessed_events(&content),
+            ["a pack 0..2", "b pack 1..3 failed", "a ship 2..4", "b bill 3..5"],
+            "{content}"
+        );
+    }
+}
+
+#[test]
+fn lifecycles_are_told_by_their_last_words() {
+    let event = |kind: &str, time| json!({ "id": time, "type": kind, "subject": "o1", "time": at(time), "data": { "step": "ship" } });
+    let log = format!("{}\n{}\n", event("shop.step.started", 0), event("shop.step.finished", 1));
+    assert_eq!(guessed_events(&log), ["o1 ship 0 start", "o1 ship 1"]);
+}
+
+#[test]
+fn a_unit_that_nothing_gives_is_doubted() {
+    let guessed = guess(format!("task,begin,elapsed\npack,{},1500\n", at(0)), "");
+    assert_mentions(&guessed.doubts.concat(), &["unit of \"elapsed\""]);
 }

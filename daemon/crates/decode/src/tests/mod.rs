@@ -1,6 +1,8 @@
 //! Tests of decoding, through the crate's public face.
 
+mod containers;
 mod csv;
+mod datasets;
 mod documents;
 mod engines;
 mod fields;
@@ -8,6 +10,9 @@ mod framing;
 mod guess;
 mod json;
 mod logs;
+mod nested;
+mod outcomes;
+mod schemas;
 mod spans;
 mod tables;
 mod times;
@@ -16,6 +21,7 @@ mod zeebe;
 use std::fmt::Write;
 
 use proptest::test_runner::{Config, RngSeed};
+use serde_json::Value;
 use weir_schemas::{Event, Events, Lifecycle, Status};
 
 use crate::{DecodeError, Decoded, Decoder, Mapping, Reason};
@@ -30,6 +36,9 @@ fn seeded(cases: u32) -> Config {
 /// A decoder for settings written as `key=value key=value`.
 fn decoder(settings: &str) -> Decoder {
     let pairs = settings.split_whitespace().filter_map(|pair| pair.split_once('='));
+    let value =
+        |key: &str, value: &str| if key.ends_with("_words") { value.split(',').collect() } else { Value::from(value) };
+    let pairs = pairs.map(|(key, text)| (key, value(key, text)));
     let mapping: Mapping = serde_json::from_value(pairs.collect()).expect("known settings");
     Decoder::new(&mapping).expect("valid settings")
 }
@@ -39,12 +48,16 @@ fn try_read(content: impl AsRef<[u8]>, settings: &str) -> Result<Decoded, Decode
     let folder = tempfile::tempdir().expect("a temporary folder");
     let path = folder.path().join("log");
     std::fs::write(&path, content).expect("a temporary file");
+    read_path(&path, &decoder(settings))
+}
+
+fn read_path(path: &std::path::Path, decoder: &Decoder) -> Result<Decoded, DecodeError> {
     let mut batches = Vec::new();
     let keep = |batch| {
         batches.push(batch);
         Ok::<_, DecodeError>(())
     };
-    decoder(settings).read_logs(&[path.to_string_lossy().into()], |_, _| {}, keep)?;
+    decoder.read_logs(&[path.to_string_lossy().into()], |_, _| {}, keep)?;
     Ok(join(batches))
 }
 
@@ -105,4 +118,9 @@ fn attributes(decoded: &Decoded, row: usize) -> serde_json::Value {
 #[track_caller]
 fn assert_mentions(message: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(message.contains(part), "{part:?} is not in {message:?}"));
+}
+
+/// The time so many `seconds` after nine.
+fn at(seconds: i64) -> String {
+    weir_schemas::Time(NINE + seconds * 1_000_000).to_string()
 }

@@ -188,8 +188,10 @@ impl ConnectionConfig {
     /// Takes the properties that are about tokens away from librdkafka.
     fn set_up_tokens(&mut self, token: Option<&TokenSettings>) -> Result<(), SettingsError> {
         let is_about_tokens = |name: &str| name.starts_with(PROPERTY_PREFIX) || name == CA_PROPERTY;
-        let own = self.config.config_map().into_iter().filter(|(name, _)| is_about_tokens(name));
-        let own = BTreeMap::from_iter(own.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        // The map's own values are blanked where they are secret.
+        let names = self.config.config_map().into_keys().filter(|name| is_about_tokens(name));
+        let own =
+            BTreeMap::from_iter(names.filter_map(|name| Some((name.to_owned(), self.config.get(name)?.to_owned()))));
         own.keys().for_each(|name| _ = self.config.remove(name));
         let mechanism = ["sasl.mechanism", "sasl.mechanisms"].into_iter().find_map(|name| self.config.get(name));
         if mechanism != Some("OAUTHBEARER") && token.is_none() && own.is_empty() {
