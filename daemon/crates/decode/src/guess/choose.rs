@@ -31,6 +31,8 @@ const CANCELLED_WORDS: &str = "cancel cancelled canceled terminated";
 
 /// With fewer values than this, it means nothing that none is repeated.
 const FEW: usize = 4;
+/// With fewer records than this, they may all be of one run.
+const ONE_RUN: usize = 50;
 
 /// 2 if the fields can say when something began and ended, 1 if they hold only some time.
 pub(super) fn timing_merit(fields: &[SampledField]) -> u8 {
@@ -154,16 +156,14 @@ impl<'a> Chooser<'a> {
             field.holds_names() && !field.ends_with(DESCRIBES) && !field.is_outer() && !is_id
         };
         let hinted = self.hinted(ACTIVITY_HINTS, |field| names_steps(field) && repeats(field));
+        let is_clear = |field: &SampledField| field.is_named_like("activity task step operation =name");
         let varies = |&place: &usize| self.fields[place].distinct() > 1;
-        let unique = || {
-            self.hinted(ACTIVITY_HINTS, |field| {
-                names_steps(field) && field.rank("name activity task step").is_some_and(|rank| rank.is_in_leaf)
-            })
-        };
-        let hinted = hinted.filter(varies).or_else(|| unique().filter(varies)).or(hinted);
+        // One run of a pipeline has each name once.
+        let unique = self.hinted(ACTIVITY_HINTS, |field| names_steps(field) && is_clear(field)).filter(varies);
         let map_key = self.fields.iter().position(|field| field.path == "outer.key" && field.holds_names());
-        let is_clear = |&place: &usize| self.fields[place].is_named_like("activity task step operation =name");
-        let hinted = hinted.filter(is_clear).or(map_key).or(hinted);
+        let clear = hinted.filter(|place| is_clear(&self.fields[*place]) && varies(place));
+        let is_few = self.fields.iter().all(|field| field.count() < ONE_RUN);
+        let hinted = clear.or(unique.filter(|_| is_few)).or(map_key).or(hinted.filter(varies)).or(unique).or(hinted);
         let is_common = |field: &SampledField| field.count() >= self.quorum && field.holds_names() && repeats(field);
         let unhinted =
             self.fields.iter().position(|field| is_common(field) && field.distinct() > 1 && !field.ends_with("level"));

@@ -110,7 +110,7 @@ impl SampledField {
         let leaf = self.words.len() - self.leaf_words;
         let is_bare = self.leaf_words == 1 && self.ends_with("id key uid name");
         let ranks = hints.split_whitespace().enumerate().filter_map(|(place, hint)| {
-            let fits = |word: &String| word == hint || (hint.len() > 2 && word.starts_with(hint));
+            let fits = |word: &String| word == hint || ((hint.len() > 3 || hint == "end") && word.starts_with(hint));
             let is_whole = hint.strip_prefix('=').is_some_and(|name| self.words == [name]);
             let word = self.words.iter().rposition(|word| is_whole || fits(word))?;
             let is_in_leaf = word >= leaf;

@@ -112,7 +112,7 @@ impl Tool {
         if mapping.start.is_some() && mapping.end.is_some() {
             mapping.duration = None;
         }
-        if mapping.status.is_none() {
+        if mapping.status.is_none() && mapping.lifecycle.is_none() {
             mapping.end_words.clear();
             mapping.failed_words.clear();
         }

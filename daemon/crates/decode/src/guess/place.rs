@@ -52,7 +52,8 @@ fn recognise(levels: &[Level]) -> Option<Place> {
     });
     engine.or_else(|| {
         TOOLS.iter().find_map(|tool| {
-            let (level, _) = keyed.iter().rfind(|(_, objects)| objects.iter().any(|keys| has_all(keys, tool.keys)))?;
+            let own = keyed.iter().filter(|(_, objects)| objects.iter().any(|keys| has_all(keys, tool.keys)));
+            let (level, _) = own.rev().max_by_key(|(_, objects)| objects.len())?;
             Some(Place { path: level.path.clone(), preset: None, tool: Some(tool) })
         })
     })

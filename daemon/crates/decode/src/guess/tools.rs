@@ -19,8 +19,8 @@ const fn tool(name: &'static str, keys: &'static str, settings: &'static str) ->
     Tool { name, keys, settings, work: None, has_tags: false }
 }
 
-/// Where one file holds the records of two, the first counts, and of one at two depths the inner.
-pub(super) const TOOLS: [Tool; 16] = [
+/// Where one file holds the records of two, the first counts, and of one at two depths the more numerous.
+pub(super) const TOOLS: [Tool; 17] = [
     tool(
         "Jaeger traces",
         "traceid spanid operationname starttime duration",
@@ -101,14 +101,17 @@ pub(super) const TOOLS: [Tool; 16] = [
         "starteddatetime time request response",
         "activity=request.url start=startedDateTime duration=time duration_unit=ms",
     ),
-    Tool {
-        work: Some("ph=X"),
-        ..tool(
-            "Chrome trace events",
-            "ph ts dur pid",
-            "case=tid activity=name start=ts duration=dur duration_unit=us time_format=epoch-us",
-        )
-    },
+    tool(
+        "Chrome trace events",
+        "ph ts pid tid",
+        "case=tid activity=name start=ts duration=dur duration_unit=us time_format=epoch-us lifecycle=ph \
+         start_words=b end_words=e,x skipped_words=m,i,c,n,o,d,p,r,s,t,f,v",
+    ),
+    tool(
+        "Cromwell's metadata",
+        "executionstatus shardindex",
+        "case=outer.id activity=outer.key start=start end=end status=executionStatus failed_words=retryablefailure",
+    ),
     tool(
         "Conductor tasks",
         "workflowinstanceid referencetaskname starttime endtime",

@@ -154,6 +154,11 @@ impl<'a> Fields<'a> {
         read_time(self.texts[role as usize], times).map_err(|fault| self.in_field(role, &fault))
     }
 
+    /// Whether the field of the start is the only one with a time, and the lifecycle says what happened then.
+    fn has_one_time(&self) -> bool {
+        self.text(Role::Lifecycle).is_some() && self.plan.column(Role::End).or(self.plan.column(Role::Time)).is_none()
+    }
+
     #[inline(always)]
     fn duration(&self) -> Result<Option<i64>, RecordError> {
         let text = self.text(Role::Duration).filter(|text| !says_no_time(text));
@@ -173,7 +178,10 @@ impl<'a> Fields<'a> {
             end => end,
         };
         let (start, end) = match (start?, end?) {
-            (Some(start), None) => (Some(start), self.duration()?.map(|micros| start.plus(micros))),
+            (Some(start), None) => match self.duration()? {
+                None if lifecycle == Lifecycle::End && self.has_one_time() => (None, Some(start)),
+                micros => (Some(start), micros.map(|micros| start.plus(micros))),
+            },
             (None, Some(end)) if lifecycle == Lifecycle::End => {
                 (self.duration()?.map(|micros| end.plus(-micros)), Some(end))
             }

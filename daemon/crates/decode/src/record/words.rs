@@ -43,7 +43,8 @@ const NAMED_STATUSES: [(Outcome, &str); 5] = [
     (
         Unfinished,
         "running inprogress started active executing queued pending scheduled created submitted waiting deferred \
-         suspended paused preparing requested upforreschedule waitingforresource onhold",
+         suspended paused pausedpendinginput preparing requested upforreschedule \
+         waitingforresource onhold",
     ),
 ];
 /// How many spellings of statuses are remembered.

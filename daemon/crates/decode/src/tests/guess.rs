@@ -142,3 +142,13 @@ fn a_unit_that_nothing_gives_is_doubted() {
     let guessed = guess(format!("task,begin,elapsed\npack,{},1500\n", at(0)), "");
     assert_mentions(&guessed.doubts.concat(), &["unit of \"elapsed\""]);
 }
+
+#[test]
+fn a_trace_may_mix_starts_ends_and_whole_executions() {
+    let event = |phase: &str, name: &str, at: i64| json!({ "pid": 1, "tid": 2, "ph": phase, "name": name, "ts": NINE + at * 1_000_000 });
+    let mut whole = event("X", "parse", 1);
+    whole["dur"] = 2_000_000.into();
+    let trace =
+        json!({ "traceEvents": [event("M", "thread_name", 0), event("B", "load", 0), whole, event("E", "load", 4)] });
+    assert_eq!(guessed_events(&trace.to_string()), ["2 load 0 start", "2 parse 1..3", "2 load 4"]);
+}
