@@ -51,15 +51,22 @@ impl Topic {
         self.sandbox.write("steps.json", Value::from_iter(steps.map(step)).to_string());
         let mut python = Command::new("python3");
         python.arg(repository().join("tests/kafka/serialize.py")).args([format, &self.registry.url, self.name]);
-        python.env("no_proxy", "127.0.0.1").stdin(File::open(self.sandbox.path("steps.json")).unwrap());
-        let output = python.output().unwrap();
+        python.env("no_proxy", "127.0.0.1").stdin(File::open(self.sandbox.path("steps.json")).expect("the steps"));
+        let output = python.output().expect("Python");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let text = String::from_utf8(output.stdout).unwrap();
+        let text = String::from_utf8(output.stdout).expect("text");
         let mut lines = Vec::from_iter(text.lines());
-        let schema = lines.pop().unwrap().into();
-        let bytes =
-            |hex: &str| (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
-        (lines.iter().map(|line| <[&str; 2]>::from(line.split_once(' ').unwrap()).map(bytes)).collect(), schema)
+        let schema = lines.pop().expect("a schema").into();
+        let bytes = |hex: &str| {
+            (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).expect("hexadecimal")).collect()
+        };
+        (
+            lines
+                .iter()
+                .map(|line| <[&str; 2]>::from(line.split_once(' ').expect("a key and a value")).map(bytes))
+                .collect(),
+            schema,
+        )
     }
 
     fn produce(&self, messages: &[[Vec<u8>; 2]]) {
@@ -70,9 +77,9 @@ impl Topic {
                 .insert(Header { key: "secret", value: Some("hunter2") });
             producer
                 .send(BaseRecord::to(self.name).key(key).payload(value).headers(headers).timestamp(NINE / 1000))
-                .unwrap();
+                .expect("room in the queue");
         }
-        producer.flush(PATIENCE).unwrap();
+        producer.flush(PATIENCE).expect("the broker takes records");
     }
 
     fn configure(&self, settings: &str) {

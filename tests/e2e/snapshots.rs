@@ -8,9 +8,14 @@ use weir_tests::{Sandbox, workload};
 
 /// The size of each file among the snapshots, by inode.
 fn files(sandbox: &Sandbox) -> BTreeMap<u64, u64> {
-    let snapshots = fs::read_dir(sandbox.path("weir-data/snapshots")).unwrap();
-    let files = snapshots.flat_map(|snapshot| fs::read_dir(snapshot.unwrap().path()).unwrap());
-    files.map(|file| file.unwrap().metadata().unwrap()).map(|file| (file.ino(), file.len())).collect()
+    let snapshots = fs::read_dir(sandbox.path("weir-data/snapshots")).expect("snapshots can be listed");
+    let files = snapshots.flat_map(|snapshot| {
+        fs::read_dir(snapshot.expect("snapshots can be listed").path()).expect("snapshots can be listed")
+    });
+    files
+        .map(|file| file.expect("snapshots can be listed").metadata().expect("snapshots can be listed"))
+        .map(|file| (file.ino(), file.len()))
+        .collect()
 }
 
 #[test]

@@ -66,7 +66,9 @@ def protobuf(registry):
 def main():
     kind, url, topic = sys.argv[1:]
     registry = SchemaRegistryClient({"url": url, "basic.auth.user.info": "weir:open-sesame"})
-    serialize, schema = protobuf(registry) if kind == "protobuf" else avro(registry, FIELDS if kind == "avro" else LATER_FIELDS)
+    serialize, schema = (
+        protobuf(registry) if kind == "protobuf" else avro(registry, FIELDS if kind == "avro" else LATER_FIELDS)
+    )
     keys = AvroSerializer(registry, '"string"')
     for step in json.load(sys.stdin):
         key = keys(f"o-{step['order']['id']}", SerializationContext(topic, MessageField.KEY))

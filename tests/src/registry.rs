@@ -62,10 +62,10 @@ impl Shared {
         let path = path.split('?').next().unwrap_or_default();
         let steps = Vec::from_iter(path.split('/').skip(1).map(|step| step.replace("%2F", "/").replace("%2E", ".")));
         let found = match (method.as_str(), &Vec::from_iter(steps.iter().map(String::as_str))[..]) {
-            ("GET", ["schemas", "ids", id]) => schemas.iter().find(|known| known["id"].to_string() == *id),
-            ("GET", ["subjects", subject, "versions", version]) => {
-                schemas.iter().find(|known| known["subject"] == *subject && known["version"].to_string() == *version)
-            }
+            ("GET", ["schemas", "ids", id]) => schemas.iter().find(|known| known["id"].as_u64() == id.parse().ok()),
+            ("GET", ["subjects", subject, "versions", version]) => schemas
+                .iter()
+                .find(|known| known["subject"] == *subject && known["version"].as_u64() == version.parse().ok()),
             ("POST", ["subjects", subject, ..]) => {
                 let mut new: Value = serde_json::from_slice(body).expect("JSON");
                 let is_same = |known: &Value| known["subject"] == *subject && known["schema"] == new["schema"];

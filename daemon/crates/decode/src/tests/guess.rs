@@ -78,9 +78,10 @@ fn guessed_events(content: &str) -> Vec<String> {
 
 #[test]
 fn the_same_executions_are_found_in_the_shapes_of_many_tools() {
+    type File<'a> = &'a dyn Fn(Vec<Value>) -> String;
     type Shape = fn(&str, &str, i64, bool) -> Value;
     let lines = |records: Vec<Value>| String::from_iter(records.iter().map(|record| format!("{record}\n")));
-    let shapes: [(Shape, &dyn Fn(Vec<Value>) -> String); 9] = [
+    let shapes: [(Shape, File<'_>); 9] = [
         (
             |case, name, start, failed| json!({ "traceId": case, "id": start, "name": name, "timestamp": NINE + start * 1_000_000, "duration": 2_000_000, "tags": if failed { json!({ "error": "reset" }) } else { json!({}) } }),
             &|spans| json!([spans]).to_string(),

@@ -46,7 +46,7 @@ impl Routes {
             _ => None,
         };
         let common: HashMap<u64, Bits> = versions.iter().filter_map(common_steps).collect();
-        let mut by_name: IndexMap<(&str, Option<&str>), Vec<(Route, Vec<u64>)>> = IndexMap::new();
+        let mut by_name: IndexMap<(&str, Option<&str>), Vec<_>> = IndexMap::new();
         for (version, Version { rule, role, .. }) in versions.iter().enumerate() {
             routes.correlates |= rule.correlated || rule.steps.len() == 1;
             let is_own = |&step: &usize| match role {
