@@ -24,7 +24,16 @@ impl Settings {
 /// The only place where the daemon names a plugin's crate.
 fn linked() -> Vec<Handle> {
     cfg_select! {
-        feature = "linked-plugins" => { vec![weir_forkjoin::plugin(), weir_lpo_verify::plugin(), weir_prioritise::plugin(), weir_scenarios::plugin(), weir_suspects::plugin()] }
+        feature = "linked-plugins" => {
+            vec![
+                weir_forkjoin::plugin(),
+                weir_lpo_verify::plugin(),
+                weir_prioritise::plugin(),
+                weir_reproduce::plugin(),
+                weir_scenarios::plugin(),
+                weir_suspects::plugin(),
+            ]
+        }
         _ => { Vec::new() }
     }
 }

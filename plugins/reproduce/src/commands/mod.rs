@@ -1,0 +1,4 @@
+//! The plugin's commands.
+
+pub mod record;
+pub mod reproduce;
