@@ -1,4 +1,4 @@
-//! The matrix: its cells, a grid for a heat map, and one pair with examples.
+//! The matrix: its cells, a grid for a heat map, one pair with examples, and the executions behind it.
 
 use std::sync::Arc;
 
@@ -8,23 +8,25 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weir_expr::{Period, Zone};
 use weir_risk::{Ends, Grid, Measure, Scope, Window};
 use weir_runtime::risk::LiveRisk;
-use weir_schemas::{Cell, Event, Time};
+use weir_schemas::{Event, Events, Time};
 
 use super::{ApiError, ApiQuery, blocking};
 
 const GRID_ACTIVITIES: usize = 500;
 const EXAMPLES: usize = 3;
+const MAX_EXECUTIONS: usize = 100_000;
 
 pub fn routes(risk: Arc<LiveRisk>) -> Router {
     Router::new()
         .route("/api/v1/risk", get(cells))
         .route("/api/v1/risk/grid", get(grid))
         .route("/api/v1/risk/pair", get(pair))
+        .route("/api/v1/executions", get(executions))
         .with_state(risk)
 }
 
@@ -120,6 +122,33 @@ async fn pair(
     .await
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stretch {
+    since: Option<String>,
+    until: Option<String>,
+}
+
+async fn executions(
+    State(risk): State<Arc<LiveRisk>>,
+    ApiQuery(Stretch { since, until }): ApiQuery<Stretch>,
+) -> Result<impl IntoResponse, ApiError> {
+    blocking(move || {
+        let ends = ends_between(since, until)?;
+        let mut batches = Vec::<Events>::new();
+        for batch in risk.history()?.latest(&ends) {
+            batches.push(batch?);
+            if batches.iter().map(Events::len).sum::<usize>() > MAX_EXECUTIONS {
+                let advice = "ask for less with since and until";
+                return Err(ApiError::bad_request(format!("there are over {MAX_EXECUTIONS} executions; {advice}")));
+            }
+        }
+        let records = |batch: Events| (0..batch.len()).map(move |row| batch.get(row).to_json());
+        Ok(([(header::CONTENT_TYPE, "application/json")], json_array(batches.into_iter().rev().flat_map(records))))
+    })
+    .await
+}
+
 /// The matrices that a request asks for, and the ends of their executions.
 fn select(
     risk: &LiveRisk,
@@ -133,22 +162,27 @@ fn select(
     if window.is_some() {
         return Err(ApiError::bad_request("ask for a window or for since and until, not both"));
     }
+    let ends = ends_between(since, until)?;
+    Ok((risk.between(&ends)?, ends))
+}
+
+fn ends_between(since: Option<String>, until: Option<String>) -> Result<Ends, ApiError> {
     let time = |text: String| Zone::default().time(&text).map_err(ApiError::bad_request);
     let ends = since.map_or(Ok(Time::MIN), time)?..=until.map_or(Ok(Time::MAX), time)?;
     if ends.is_empty() {
         return Err(ApiError::bad_request("since is later than until"));
     }
-    Ok((risk.between(&ends)?, ends))
+    Ok(ends)
 }
 
-/// Streams the cells, since millions of them as text would not fit in memory.
-fn json_array(cells: impl Iterator<Item = Cell> + Send + 'static) -> Body {
-    let mut cells = cells.enumerate();
+/// Streams the items, since millions of them as text would not fit in memory.
+fn json_array(items: impl Iterator<Item = impl Serialize> + Send + 'static) -> Body {
+    let mut items = items.enumerate();
     let pieces = std::iter::from_fn(move || {
         let mut piece = Vec::new();
-        for (index, cell) in cells.by_ref().take(256) {
+        for (index, item) in items.by_ref().take(256) {
             piece.extend(if index == 0 { &b""[..] } else { b",\n" });
-            serde_json::to_writer(&mut piece, &cell).ok()?;
+            serde_json::to_writer(&mut piece, &item).ok()?;
         }
         (!piece.is_empty()).then_some(piece)
     });

@@ -1,6 +1,9 @@
-//! Shares and lengths of time as people read them.
+//! Shares and times, as people and files have them.
+
+use std::time::SystemTime;
 
 use weir_expr::Period;
+use weir_schemas::Time;
 
 /// A share as a percentage that reads 100 only when nothing is missing.
 pub fn percent(share: f64) -> String {
@@ -17,4 +20,10 @@ pub fn lasting(seconds: f64) -> String {
         _ => 3_600e6,
     };
     Period::from_micros(((seconds * 1e6 / step).round() * step) as i64).to_string()
+}
+
+/// The clock's time as that of an event.
+pub fn time_of(time: SystemTime) -> Time {
+    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Time(i64::try_from(since_epoch.as_micros()).unwrap_or(i64::MAX))
 }

@@ -18,7 +18,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-pub use catalogue::{Catalogue, Invocation, Test, Times};
+pub use catalogue::{Catalogue, Invocation, Step, Test, Times};
 use weir_schemas::Time;
 use weir_sdk::{Command, Inputs, Output, Plan, Plugin, Result};
 

@@ -16,7 +16,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 struct Members<F>(F);
 
 /// Visits each name and text in `attributes`. What is nested has a dotted name, and a list gives each of its items.
-pub(crate) fn for_each(attributes: &str, mut visit: impl FnMut(&str, &str)) {
+pub fn for_each(attributes: &str, mut visit: impl FnMut(&str, &str)) {
     for_each_member(attributes, |name, json| flatten(name, json, 1, &mut visit));
 }
 

@@ -23,6 +23,7 @@ mod text;
 mod timeline;
 
 pub use analysis::Analysis;
+pub use attributes::for_each as for_each_attribute;
 pub use evidence::Estimate;
 pub use keys::{KeyChoice, Reason};
 pub use lift::{Lift, Lifts, failure_lifts};

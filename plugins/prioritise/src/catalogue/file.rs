@@ -89,7 +89,10 @@ fn take_test(fields: &mut Map<String, Value>, times: &Times) -> Result<Test, Str
     let command = take("command")
         .map(|value| invocation(value).ok_or_else(|| blame("command", "expected a line of shell or a list of words")))
         .transpose()?;
-    Ok(Test { id, activities, seconds, backends, command })
+    let steps = take("steps").map(serde_json::from_value).transpose();
+    let steps = steps.map_err(|error| blame("steps", &text::without_value(&error.to_string())))?.unwrap_or_default();
+    let traced_seconds = take("traced_seconds").and_then(|seconds| parse_seconds(&scalar(&seconds)?).ok());
+    Ok(Test { id, activities, seconds, backends, command, steps, traced_seconds })
 }
 
 fn scalar(value: &Value) -> Option<String> {

@@ -1,18 +1,20 @@
 //! The tests that groups are made of, and the three places they come from.
 
 mod file;
-mod learn;
 mod sheet;
+mod test_run;
 mod times;
+mod variants;
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use weir_expr::{Period, text};
 use weir_sdk::{File, Result};
 
-pub use learn::{TestRun, Variants};
+pub use test_run::TestRun;
 pub use times::Times;
+pub use variants::Variants;
 
 /// The attribute that names an event's test, unless told otherwise.
 pub const TEST_ATTRIBUTE: &str = "test.id";
@@ -36,6 +38,31 @@ pub struct Test {
     /// How to run it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<Invocation>,
+    /// When it runs its activities, as far as that is known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+    /// How long it took from its first event to its last. The rest of its command's time is start-up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traced_seconds: Option<f64>,
+}
+
+/// An execution of an activity in a test.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// The activity.
+    pub activity: String,
+    /// The seconds from the test's beginning to its start.
+    #[serde(deserialize_with = "length_of_time")]
+    pub start: f64,
+    /// How long it takes.
+    #[serde(deserialize_with = "length_of_time")]
+    pub seconds: f64,
+    /// Whether it neither failed nor was refused.
+    #[serde(default = "yes")]
+    pub succeeded: bool,
+    /// Whether it wrote, if its events say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wrote: Option<bool>,
 }
 
 /// How a test is started.
@@ -69,6 +96,15 @@ impl Catalogue {
         let catalogue = text.map_err(Into::into).and_then(|text| file::parse(&file.path, &text, times));
         catalogue.map_err(|error| format!("{}: {error}", file.path.display()).into())
     }
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn length_of_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+    let seconds = Some(f64::deserialize(deserializer)?).filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+    seconds.ok_or_else(|| serde::de::Error::custom("expected a number of seconds, from 0"))
 }
 
 /// A time such as `1.5`, `1,5`, `1,234.5` or `2m`.

@@ -1,14 +1,13 @@
-//! Catalogues learned from events: from the log of a test run, or from the case variants of any log.
+//! A catalogue made of the case variants of a log.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use indexmap::{IndexMap, IndexSet};
-use serde_json::Value;
+use indexmap::IndexMap;
 use weir_schemas::{Event, Events, Lifecycle, Time};
 use weir_sdk::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Catalogue, Test, Times, distinct};
+use super::{Catalogue, Test, distinct};
 
 /// Back ends kept for an activity. Where resources are rows or orders, every variant would list them all.
 const MAX_BACKENDS: usize = 32;
@@ -74,7 +73,7 @@ impl Variants {
             activities: distinct(names),
             seconds: (seconds * 1e6).round() / 1e6,
             backends: distinct(steps.flat_map(|step| &step.backends).map(String::as_str)),
-            command: None,
+            ..Test::default()
         }
     }
 
@@ -83,117 +82,22 @@ impl Variants {
     }
 }
 
-/// Takes the paired events of a test run and finds what each test ran.
-///
-/// An event belongs to the test that its attribute names, or else to the first test named in its case.
-#[derive(Debug)]
-pub struct TestRun {
-    attribute: String,
-    /// What each test did in each case. Under no test is what the case did without saying for whom.
-    cases: IndexMap<Option<CaseKey>, IndexMap<Option<String>, Work>>,
-}
-
-#[derive(Debug, Default)]
-struct Work {
-    activities: IndexSet<String>,
-    backends: IndexSet<String>,
-    span: Option<(Time, Time)>,
-}
-
-impl TestRun {
-    /// A run whose events name their test in `attribute`.
-    pub fn new(attribute: &str) -> Self {
-        Self { attribute: attribute.into(), cases: IndexMap::new() }
-    }
-
-    /// Takes in a batch.
-    pub fn add(&mut self, events: &Events) {
-        for event in events.iter() {
-            let (case, test) = (case_key(event), self.test_of(event));
-            if case.is_none() && test.is_none() {
-                continue;
-            }
-            let work = self.cases.entry(case).or_default().entry(test).or_default();
-            work.widen((event.start().unwrap_or(event.time()), event.time()));
-            if is_work(event) {
-                work.activities.insert(event.label().into_owned());
-                work.backends.extend(backends(event));
-            }
-        }
-    }
-
-    /// The tests, by id. One that `times` lacks takes as long as its cases did together.
-    pub fn finish(self, times: &Times) -> Result<Catalogue> {
-        let mut tests = BTreeMap::<String, (Work, f64)>::new();
-        for mut case in self.cases.into_values() {
-            let mut unclaimed = case.shift_remove(&None);
-            for (id, mut work) in case.into_iter().filter_map(|(id, work)| Some((id?, work))) {
-                work.absorb(unclaimed.take().unwrap_or_default());
-                let (all, seconds) = tests.entry(id).or_default();
-                *seconds += work.span.map_or(0.0, seconds_between);
-                all.absorb(work);
-            }
-        }
-        let test = |(id, (work, seconds)): (String, (Work, f64))| Test {
-            seconds: times.of(&id).unwrap_or(seconds),
-            id,
-            activities: work.activities.into_iter().collect(),
-            backends: work.backends.into_iter().collect(),
-            command: None,
-        };
-        let tests: Vec<Test> = tests.into_iter().map(test).filter(|test| !test.activities.is_empty()).collect();
-        if tests.is_empty() {
-            return Err(format!("no activity in the test run's log has the attribute `{}`", self.attribute).into());
-        }
-        Ok(Catalogue { notes: times.note(&tests).into_iter().collect(), tests, is_variants: false })
-    }
-
-    fn test_of(&self, event: Event<'_>) -> Option<String> {
-        let attributes: Value = serde_json::from_str(event.attributes()?).ok()?;
-        // Engines wrap their attributes, and XES puts those of a whole case under `case:`.
-        let holders = [Some(&attributes), attributes.get("attributes")];
-        let value = holders.into_iter().flatten().find_map(|holder| {
-            let nested = || self.attribute.split('.').try_fold(holder, |value, key| value.get(key));
-            holder.get(&self.attribute).or_else(nested).or_else(|| holder.get(format!("case:{}", self.attribute)))
-        });
-        match value? {
-            Value::String(id) if !id.is_empty() => Some(id.clone()),
-            Value::Number(id) => Some(id.to_string()),
-            _ => None,
-        }
-    }
-}
-
-impl Work {
-    fn widen(&mut self, (start, end): (Time, Time)) {
-        self.span = Some(self.span.map_or((start, end), |span| (span.0.min(start), span.1.max(end))));
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.activities.extend(other.activities);
-        self.backends.extend(other.backends);
-        if let Some(span) = other.span {
-            self.widen(span);
-        }
-    }
-}
-
 /// A process and a case in it.
-type CaseKey = (Option<String>, String);
+pub(super) type CaseKey = (Option<String>, String);
 
-fn case_key(event: Event<'_>) -> Option<CaseKey> {
+pub(super) fn case_key(event: Event<'_>) -> Option<CaseKey> {
     Some((event.process().map(String::from), event.case()?.into()))
 }
 
 /// Whether the event ends an activity that can race with another.
-fn is_work(event: Event<'_>) -> bool {
+pub(super) fn is_work(event: Event<'_>) -> bool {
     event.lifecycle() == Lifecycle::End && !event.verify_only()
 }
 
-fn backends(event: Event<'_>) -> impl Iterator<Item = String> {
+pub(super) fn backends(event: Event<'_>) -> impl Iterator<Item = String> {
     event.resources().chain(event.reads()).map(String::from)
 }
 
-fn seconds_between((start, end): (Time, Time)) -> f64 {
+pub(super) fn seconds_between((start, end): (Time, Time)) -> f64 {
     end.0.abs_diff(start.0) as f64 / 1e6
 }

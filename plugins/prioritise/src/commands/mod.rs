@@ -1,16 +1,16 @@
 //! `weir rank`, `weir evaluate` and `weir run-groups`, and the flags that they share.
 
 mod evaluate;
+mod events;
 mod fetch;
 mod rank;
 mod run_groups;
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use weir_expr::Period;
 use weir_report::escape;
-use weir_schemas::{Cell, Events, Row, Time};
+use weir_schemas::{Cell, Events, Row};
 use weir_sdk::{Command, Console, File, Order, Result, say};
 
 use crate::catalogue::{Catalogue, TEST_ATTRIBUTE, TestRun, Times, Variants};
@@ -22,7 +22,7 @@ pub fn all() -> Vec<Command> {
     vec![
         Command::new("rank", rank::run).reads_matrix().writes_results(),
         Command::new("evaluate", evaluate::run).reads_matrix().writes_results(),
-        Command::new("run-groups", run_groups::run).writes_results(),
+        Command::new("run-groups", run_groups::run).reads_logs().writes_results(),
     ]
 }
 
@@ -143,11 +143,6 @@ fn read_reports(path: &Path) -> Result<Vec<File>> {
 
 fn warn<'a>(notes: impl IntoIterator<Item = &'a String>) {
     notes.into_iter().for_each(|note| say(&format!("warning: {note}")));
-}
-
-fn time_of(time: SystemTime) -> Time {
-    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    Time(i64::try_from(since_epoch.as_micros()).unwrap_or(i64::MAX))
 }
 
 /// Lines for people, in which names cannot drive the terminal.

@@ -7,8 +7,8 @@ use weir_report::wording::{counted, first_of};
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
-use super::{Grouping, Sources, say, time_of, warn, write_lines};
-use crate::figures::{lasting, percent};
+use super::{Grouping, Sources, say, warn, write_lines};
+use crate::figures::{lasting, percent, time_of};
 use crate::problem::Problem;
 use crate::ranking::{RankedGroup, Ranking};
 use crate::strategy::{Metrics, Strategy};

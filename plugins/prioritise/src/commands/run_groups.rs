@@ -10,10 +10,11 @@ use weir_report::wording::{counted, some_of};
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Format, Result};
 
+use super::events::EventSource;
 use super::{fetch, read, say, warn, write_lines};
 use crate::catalogue::{Catalogue, Invocation, Test, Times};
 use crate::ranking::{RankedGroup, Ranking};
-use crate::run::{Limits, Member, Report, Runner, Template, Verdict, suites};
+use crate::run::{GroupReport, Limits, Member, Report, Runner, Template, Verdict};
 
 /// The most jobs that GitHub Actions makes of one matrix.
 const MAX_MATRIX_JOBS: usize = 256;
@@ -21,9 +22,10 @@ const MAX_MATRIX_JOBS: usize = 256;
 const EXAMPLES: &str = "Examples:
   weir run-groups ranking.json --repeat 5 --junit races.xml
   weir run-groups http://127.0.0.1:9347 --command-template 'pytest {id}' --budget 2h
+  weir run-groups ranking.json --repeat 5 --events http://127.0.0.1:9347
   weir run-groups ranking.json --github-matrix";
 
-/// Run each group of a ranking at once, and tell races from tests that are just broken
+/// Run each group of a ranking so that its pairs meet, and tell races from tests that are just broken
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
@@ -32,11 +34,13 @@ pub(super) struct Args {
     /// A catalogue whose commands come before the template and a ranking file's own
     #[arg(long, value_name = "FILE")]
     tests: Option<PathBuf>,
-    /// A line of shell that runs one test, with any of {id}, {activities}, {group}, {member} and {repeat}
+    /// A line of shell that runs one test, with any of {id}, {activities}, {entity}, {group}, {member} and {repeat}
     #[arg(long, value_name = "COMMAND")]
     command_template: Option<Template>,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    source: EventSource,
     /// Refuse a ranking older than this
     #[arg(long, value_name = "TIME", default_value = "36h")]
     max_age: Period,
@@ -62,18 +66,31 @@ pub(super) fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     // Written first too, so that a bad path shows now and an interrupted run leaves no older verdicts behind.
     args.write_junit(&[])?;
 
-    let (mut runner, mut reports) = (Runner::new(args.limits), Vec::new());
+    args.source.check()?;
+
+    let mut runner = Runner::new(args.limits);
+    let mut all_runs = Vec::new();
     for group in groups {
-        let verdicts = runner.run(group, &group.tests.iter().map(|id| &members[id.as_str()]).collect::<Vec<_>>());
-        if verdicts.iter().any(|report| report.verdict != Verdict::Skipped) {
-            say(&format!("group {}: {}", group.rank, tally(&verdicts)));
+        let runs = runner.run(group, &group.tests.iter().map(|id| &members[id.as_str()]).collect::<Vec<_>>());
+        let reports = runner.report(&runs, None).tests;
+        if reports.iter().any(|report| report.verdict != Verdict::Skipped) {
+            say(&format!("group {}: {}", group.rank, tally(&reports.iter().collect::<Vec<_>>())));
         }
-        reports.extend(verdicts);
+        all_runs.push(runs);
     }
-    args.write_junit(&reports)?;
+    // The verdicts are written even if the events cannot be read.
+    let executions = args.source.executions(&all_runs, console);
+    let seen = executions.as_ref().ok().and_then(Option::as_ref);
+    let groups = Vec::from_iter(all_runs.iter().map(|runs| runner.report(runs, seen)));
+    args.write_junit(&groups)?;
+    let lines = for_people(&groups);
+    let reports = Vec::from_iter(groups.into_iter().flat_map(|group| group.tests));
     match console.format() {
-        Format::Table => write_lines(console, &for_people(&reports))?,
+        Format::Table => write_lines(console, &lines)?,
         _ => console.write_table(&Report::to_batch(&reports))?,
+    }
+    if executions?.is_none() {
+        say("whether the pairs met is unknown; --events tells");
     }
     if reports.iter().all(|report| report.verdict == Verdict::Skipped) {
         return Err("the budget ran out before any test had ended".into());
@@ -101,13 +118,18 @@ impl Args {
         let (mut members, mut missing) = (HashMap::new(), Vec::new());
         for id in groups.iter().flat_map(|group| &group.tests).map(String::as_str).collect::<BTreeSet<_>>() {
             let (given, ranked) = (given.get(id), ranked.get(id));
-            let activities = given.or(ranked).map(|test| test.activities.join(",")).unwrap_or_default();
+            let mut test = Test { id: id.into(), ..given.or(ranked).copied().cloned().unwrap_or_default() };
+            // A catalogue of commands leaves the ranking's learned times in force.
+            if let Some(ranked) = ranked.filter(|_| test.steps.is_empty()) {
+                test.steps.clone_from(&ranked.steps);
+                test.traced_seconds = ranked.traced_seconds;
+            }
             let invocation = match (given.and_then(|test| test.command.clone()), &self.command_template) {
-                (None, Some(template)) => Some(Invocation::Script(template.script(id, &activities)?)),
+                (None, Some(template)) => Some(Invocation::Script(template.script(id, &test.activities.join(","))?)),
                 (own, _) => own.or_else(|| ranked?.command.clone()),
             };
             match invocation {
-                Some(invocation) => members.extend([(id, Member { id: id.into(), activities, invocation })]),
+                Some(invocation) => members.extend([(id, Member { test, invocation })]),
                 None => missing.push(id),
             }
         }
@@ -118,8 +140,9 @@ impl Args {
         Ok(members)
     }
 
-    fn write_junit(&self, reports: &[Report]) -> Result<()> {
-        self.junit.as_deref().map_or(Ok(()), |path| weir_sdk::write_side_file(path, junit::document(&suites(reports))))
+    fn write_junit(&self, groups: &[GroupReport]) -> Result<()> {
+        let suites = Vec::from_iter(groups.iter().map(GroupReport::suite));
+        self.junit.as_deref().map_or(Ok(()), |path| weir_sdk::write_side_file(path, junit::document(&suites)))
     }
 }
 
@@ -145,18 +168,26 @@ fn github_matrix(groups: &[&RankedGroup], budget: Option<Period>) -> Result<Stri
     Ok(format!("{}\n", json!({ "include": jobs })))
 }
 
-fn for_people(reports: &[Report]) -> Vec<String> {
+fn for_people(groups: &[GroupReport]) -> Vec<String> {
     let mut lines = Vec::new();
-    for report in reports.iter().filter(|report| report.verdict.is_failure()) {
-        lines.push(format!("group {}: {} {}", report.group, report.test, report.message));
-        let last: Vec<&str> = report.output.lines().rev().take(5).collect();
-        lines.extend(last.iter().rev().map(|line| format!("    {}", line.replace('\t', "    "))));
+    for group in groups {
+        lines.extend(group.pairs.iter().map(|pair| format!("group {}: {pair}", group.rank)));
+        for report in group.tests.iter().filter(|report| report.verdict.is_failure()) {
+            lines.push(format!("group {}: {} {}", group.rank, report.test, report.message));
+            let last: Vec<&str> = report.output.lines().rev().take(5).collect();
+            lines.extend(last.iter().rev().map(|line| format!("    {}", line.replace('\t', "    "))));
+        }
     }
-    lines.push(tally(reports));
+    lines.push(tally(&groups.iter().flat_map(|group| &group.tests).collect::<Vec<_>>()));
+    let pairs = Vec::from_iter(groups.iter().flat_map(|group| &group.pairs));
+    if !pairs.is_empty() {
+        let covered = pairs.iter().filter(|pair| pair.is_covered).count();
+        lines.push(format!("{covered} of {} met on one entity; only those are covered", counted(pairs.len(), "pair")));
+    }
     lines
 }
 
-fn tally(reports: &[Report]) -> String {
+fn tally(reports: &[&Report]) -> String {
     let part = |&verdict: &Verdict| {
         let count = reports.iter().filter(|report| report.verdict == verdict).count();
         (count > 0).then(|| format!("{count} {}", verdict.phrase()))

@@ -1,4 +1,4 @@
-//! Starts test commands at the same moment, and leaves none of their processes behind.
+//! Starts test commands at the right moments, and leaves none of their processes behind.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use weir_sdk::OutputTail;
 
 use super::Member;
+use super::gate::Gate;
 use crate::catalogue::Invocation;
 use crate::figures::lasting;
 
@@ -23,13 +24,26 @@ exec "$@" 3<&-"#;
 const SHELL: &str = "/bin/sh";
 /// How much of the end of a test's output is kept.
 const KEPT_BYTES: usize = 32 << 10;
-const POLL: Duration = Duration::from_millis(2);
+const POLL: Duration = Duration::from_millis(1);
+/// How long members wait at the gate for one that neither comes nor ends.
+const MOST_GATE_WAIT: Duration = Duration::from_secs(30);
 
 /// Which run this is.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Place<'a> {
     pub group: usize,
     pub repeat: u32,
+    /// A new value for the members to share.
+    pub entity: &'a str,
+}
+
+/// How long a member is held back.
+#[derive(Clone, Copy)]
+pub(super) struct Delay {
+    /// Before its command is launched.
+    pub launch: Duration,
+    /// At the gate, from when all have come to theirs. With `None` the gate is open.
+    pub gate: Option<Duration>,
 }
 
 /// One run of one member.
@@ -38,6 +52,13 @@ pub(super) struct Attempt {
     pub seconds: f64,
     /// The end of its standard output and error together.
     pub output: String,
+    pub used_gate: bool,
+}
+
+impl Attempt {
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.ending, Ending::Passed | Ending::OutOfBudget)
+    }
 }
 
 #[derive(PartialEq)]
@@ -51,20 +72,34 @@ pub(super) enum Ending {
     OutOfBudget,
 }
 
-/// Runs the members at once, and gives their attempts in the same order.
+/// Runs the members side by side, and gives their attempts in the same order.
 pub(super) fn run_together(
     members: &[&Member],
-    place: Place,
+    delays: &[Delay],
+    place: Place<'_>,
     timeout: Duration,
     deadline: Option<Instant>,
 ) -> Vec<Attempt> {
-    let mut running: Vec<_> = (1..).zip(members).map(|(number, member)| Running::new(member, number, place)).collect();
+    let new = |(index, member): (usize, &&Member)| Running::new(member, index + 1, delays[index], place);
+    let mut running: Vec<_> = members.iter().enumerate().map(new).collect();
+    let longest_delay = delays.iter().map(|delay| delay.launch.saturating_add(delay.gate.unwrap_or_default())).max();
+    let allowed = timeout.saturating_add(longest_delay.unwrap_or_default());
     let started = Instant::now();
-    running.iter_mut().flatten().for_each(Running::release);
+    let mut first_at_gate = None;
+    let mut all_at_gate = None;
 
     let stop = loop {
-        let pending = running.iter_mut().flatten().map(|member| member.poll(started)).filter(|ended| !ended).count();
-        if pending == 0 || started.elapsed() >= timeout {
+        let now = started.elapsed();
+        let since_all_came = all_at_gate.map(|then| now - then);
+        running.iter_mut().flatten().for_each(|member| member.poll(now, since_all_came));
+        let pending = || running.iter().flatten().filter(|member| member.ended.is_none());
+        if pending().any(|member| member.gate.has_arrived) {
+            let has_waited_enough = now - *first_at_gate.get_or_insert(now) > MOST_GATE_WAIT.min(timeout / 2);
+            if has_waited_enough || pending().all(|member| member.gate.has_arrived) {
+                all_at_gate.get_or_insert(now);
+            }
+        }
+        if pending().next().is_none() || now >= allowed {
             break Some(timeout);
         }
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
@@ -73,26 +108,34 @@ pub(super) fn run_together(
         thread::sleep(POLL);
     };
     // What a member started lives until the whole group has ended, as the others may be using it.
-    let seconds = started.elapsed().as_secs_f64();
     for member in running.iter_mut().flatten() {
-        member.stop((stop.map_or(Ending::OutOfBudget, Ending::TimedOut), seconds));
+        member.stop(stop.map_or(Ending::OutOfBudget, Ending::TimedOut), started.elapsed());
     }
-    let lost =
-        |error: io::Error| Attempt { ending: Ending::Lost(error.to_string()), seconds: 0.0, output: String::new() };
+    let lost = |error: io::Error| Attempt {
+        ending: Ending::Lost(error.to_string()),
+        seconds: 0.0,
+        output: String::new(),
+        used_gate: false,
+    };
     running.into_iter().map(|member| member.map_or_else(lost, Running::finish)).collect()
 }
 
+/// Its times count from the start of the group.
 struct Running {
     child: Child,
     /// The harness's input.
     lifeline: Option<ChildStdin>,
     output: OutputTail,
-    ended: Option<(Ending, f64)>,
+    gate: Gate,
+    delay: Delay,
+    launched: Option<Duration>,
+    ended: Option<(Ending, Duration)>,
 }
 
 impl Running {
     /// Starts the harness, which waits. Names travel in the environment, where no shell takes them for code.
-    fn new(member: &Member, number: usize, place: Place) -> io::Result<Self> {
+    fn new(member: &Member, number: usize, delay: Delay, place: Place<'_>) -> io::Result<Self> {
+        let gate = Gate::new()?;
         let (output, writer) = io::pipe()?;
         let mut command = Command::new(SHELL);
         command.args(["-c", HARNESS, "weir"]);
@@ -101,40 +144,39 @@ impl Running {
             Invocation::Program(words) if words.is_empty() => return Err(io::Error::other("its command is empty")),
             Invocation::Program(words) => command.args(words),
         };
-        command.env("WEIR_TEST", &member.id).env("WEIR_ACTIVITIES", &member.activities);
+        command.env("WEIR_TEST", &member.test.id).env("WEIR_ACTIVITIES", member.test.activities.join(","));
         command.env("WEIR_GROUP", place.group.to_string()).env("WEIR_REPEAT", place.repeat.to_string());
         command.env("WEIR_MEMBER", number.to_string());
+        command.env("WEIR_ENTITY", place.entity).env("WEIR_GATE", gate.path());
         command.process_group(0).stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
 
         let output = OutputTail::follow(output, KEPT_BYTES)?;
         let mut child = command.spawn()?;
-        Ok(Self { lifeline: child.stdin.take(), child, output, ended: None })
+        Ok(Self { lifeline: child.stdin.take(), child, output, gate, delay, launched: None, ended: None })
     }
 
-    fn release(&mut self) {
-        if let Some(lifeline) = &mut self.lifeline {
+    /// Launches it and opens its gate when their times have come, and notices its end.
+    fn poll(&mut self, now: Duration, since_all_came: Option<Duration>) {
+        if let Some(lifeline) = self.lifeline.as_mut().filter(|_| self.launched.is_none() && now >= self.delay.launch) {
             // A harness that has died shows in its exit status.
             let _ = lifeline.write_all(b"\n");
+            self.launched = Some(now);
         }
-    }
-
-    /// Whether it has ended.
-    fn poll(&mut self, started: Instant) -> bool {
+        self.gate.poll(self.delay.gate.is_none_or(|delay| since_all_came.is_some_and(|waited| waited >= delay)));
         if self.ended.is_none() {
             let ending = match self.child.try_wait() {
-                Ok(None) => return false,
+                Ok(None) => return,
                 Ok(Some(status)) if status.success() => Ending::Passed,
                 Ok(Some(status)) => Ending::Failed(status),
                 Err(error) => Ending::Lost(error.to_string()),
             };
-            self.ended = Some((ending, started.elapsed().as_secs_f64()));
+            self.ended = Some((ending, now));
         }
-        true
     }
 
-    /// Kills it and all that it started. `otherwise` is how and when it ended, unless it had already.
-    fn stop(&mut self, otherwise: (Ending, f64)) {
-        self.ended.get_or_insert(otherwise);
+    /// Kills it and all that it started. `otherwise` is how it ended, unless it had already.
+    fn stop(&mut self, otherwise: Ending, now: Duration) {
+        self.ended.get_or_insert((otherwise, now));
         self.lifeline = None;
     }
 
@@ -142,8 +184,9 @@ impl Running {
         let output = self.output.finish();
         // The command itself may have left its process group. Either call fails only if it is gone.
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        let (ending, seconds) = self.ended.unwrap_or((Ending::OutOfBudget, 0.0));
-        Attempt { ending, seconds, output }
+        let (ending, end) = self.ended.unwrap_or((Ending::OutOfBudget, Duration::ZERO));
+        let seconds = end.saturating_sub(self.launched.unwrap_or(end)).as_secs_f64();
+        Attempt { ending, seconds, output, used_gate: self.gate.has_arrived }
     }
 }
 

@@ -5,10 +5,11 @@
 
 use std::str::FromStr;
 
-const PLACEHOLDERS: [(&str, &str); 6] = [
+const PLACEHOLDERS: [(&str, &str); 7] = [
     ("{id}", "WEIR_TEST"),
     ("{test}", "WEIR_TEST"),
     ("{activities}", "WEIR_ACTIVITIES"),
+    ("{entity}", "WEIR_ENTITY"),
     ("{group}", "WEIR_GROUP"),
     ("{member}", "WEIR_MEMBER"),
     ("{repeat}", "WEIR_REPEAT"),

@@ -108,8 +108,28 @@ fn a_test_run_shows_what_each_test_runs() {
         run.finish(&Times::read([&file("r.xml", REPORT.replace("\"3\"", "\"5\""))]).unwrap())
     };
     let expected = catalogue(&[("checkout", "pay ship", 8.0), ("test_add", "add open", 3.0)]);
-    assert_eq!(learn("test.id").unwrap().tests, expected.tests);
+    let tests = learn("test.id").unwrap().tests;
+    let untimed = |test: &Test| Test { steps: Vec::new(), traced_seconds: None, ..test.clone() };
+    assert_eq!(Vec::from_iter(tests.iter().map(untimed)), expected.tests);
+    let times = Vec::from_iter(tests[0].steps.iter().map(|step| (step.start, step.seconds)));
+    assert_eq!((times, tests[0].traced_seconds), (vec![(0.0, 7.0), (8.0, 1.0)], Some(9.0)));
     assert_has(learn("suite").unwrap_err(), "has the attribute `suite`");
+}
+
+#[test]
+fn a_test_may_be_named_in_baggage_and_covers_no_request_that_was_refused() {
+    let mut run = TestRun::new("test.id");
+    run.add(&events(&[
+        ("1", "pay", 0, 1, Some(r#"{"http.request.header.baggage":["a=1, test.id=pay%5Beur%5D;x"]}"#)),
+        ("1", "refund", 1, 2, Some(r#"{"http.status_code":409}"#)),
+        ("2", "refund", 2, 3, Some(r#"{"baggage.test.id":"retry","http.response.status_code":409}"#)),
+        ("2", "refund", 5, 6, Some(r#"{"http.response.status_code":200}"#)),
+    ]));
+    let learned = run.finish(&Times::optional()).unwrap();
+    let tests = Vec::from_iter(learned.tests.iter().map(|test| (&*test.id, test.activities.join(" "))));
+    assert_eq!(tests, [("pay[eur]", "pay".into()), ("retry", "refund".into())]);
+    assert_eq!(learned.tests[1].steps[0].start, 3.0);
+    assert_has(&learned.notes[0], r#"cover no pair: "refund" in "pay[eur]""#);
 }
 
 #[test]

@@ -84,6 +84,23 @@ fn a_race_is_told_from_a_broken_test() {
 }
 
 #[test]
+fn commands_with_no_gate_are_delayed_so_that_their_steps_meet_whatever_their_start_up() {
+    // `late` takes 0.6 s to start up, and 0.6 s more to reach its step. `early` notes whether it finds that under way.
+    let late = "sleep 1.2; touch $WEIR_ENTITY; sleep 0.6; rm $WEIR_ENTITY";
+    let early = "[ -e $WEIR_ENTITY ] && echo $WEIR_REPEAT >> met; true";
+    let night = Night::new(&[&["late", "early"]], &[("late", late), ("early", early)]);
+    let mut ranking: Value = serde_json::from_str(&night.read("ranking.json")).unwrap();
+    ranking["groups"][0]["adds"] = json!([{ "activity": "a", "other": "b" }]);
+    for (test, (activity, start, seconds)) in [("a", 0.8, 0.2), ("b", 0.0, 0.0)].into_iter().enumerate() {
+        ranking["catalogue"][test]["steps"] = json!([{ "activity": activity, "start": start, "seconds": seconds }]);
+        ranking["catalogue"][test]["traced_seconds"] = json!(1.5 * start);
+    }
+    std::fs::write(&night.ranking, ranking.to_string()).unwrap();
+    assert_eq!(night.run(&["--repeat", "3"]).unwrap().0, Exit::Fine);
+    assert_has(night.read("met"), "3");
+}
+
+#[test]
 fn a_test_that_is_flaky_alone_is_no_race() {
     let night = Night::new(&[&["flaky", "fine"]], &[("flaky", "echo >> runs; [ $(wc -l < runs) = 2 ]"), ("fine", "")]);
     assert_eq!(night.run(&[]).unwrap().1[0].verdict, Verdict::Broken);

@@ -59,7 +59,8 @@ impl RecordDecoder {
     /// The events of one of a daemon's `executions/*.parquet`, which says more of them than a log can.
     fn own_executions(&self, table: &RecordBatch) -> Option<Events> {
         let names = table.schema_ref().fields().iter().map(|field| field.name());
-        let is_mapped = self.engine.is_some() || self.decoder.mapping().named().next().is_some();
+        // A preset is for the other logs of the command, as no engine writes these columns.
+        let is_mapped = self.engine.is_none() && self.decoder.mapping().named().next().is_some();
         if is_mapped || !names.eq(EXECUTION_COLUMNS) || size(table) > MAX_RECORD_BYTES {
             return None;
         }
