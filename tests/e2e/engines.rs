@@ -178,5 +178,5 @@ fn init_finds_the_preset_and_refuses_what_it_cannot_read() {
     sandbox.write("dates.csv", "case,activity,time\n1,a,01/02/2026 09:00\n");
     sandbox.weir(&["init", "dates.csv"]).exits(2).says(&["--time-format"]);
     let settled = sandbox.weir(&["init", "dates.csv", "--time-format", "day-first"]).exits(0).stdout;
-    assert!(settled.contains("time_format = \"day-first\"") && settled.contains("no start times"), "{settled}");
+    assert!(settled.contains("time_format = \"day-first\"") && settled.contains("no execution has both"), "{settled}");
 }

@@ -66,7 +66,9 @@ fn a_command_that_read_no_usable_event_fails() {
         {
             let data_dir = format!("data-{log}");
             let rest = if command[0] == "run" { vec![&*data_dir, log] } else { vec![log] };
-            sandbox.weir(&[command, &rest].concat()).exits(2).says(&[cause]);
+            // The daemon's sources may well be empty so far.
+            let status = if command[0] == "run" && log.starts_with("empty") { 0 } else { 2 };
+            sandbox.weir(&[command, &rest].concat()).exits(status).says(&[cause]);
         }
     }
     sandbox.weir(&["conform", "net.pn", "words.csv", "--end-words", "wrapped-up"]).exits(1);

@@ -183,7 +183,8 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     }
     ensure_mostly_read(new.rejected + new.set_aside, new.decoded)?;
     let total = accounts.totals();
-    if total.applied == 0 && (total.decoded > 0 || !streams.has_schedule()) {
+    // A source that has had no record yet is fine: a later run goes on from here.
+    if total.applied == 0 && total.decoded > 0 {
         Reading { skipped: total.skipped, ..Reading::default() }.ensure_events()?;
     }
     // A later run may well see only starts.
