@@ -1,12 +1,11 @@
 //! Suspects from a log, in the daemon, and from a real service.
 
-use std::process::Command;
-
 use rand::prelude::*;
 use serde_json::{Value, json};
 use weir_schemas::Time;
-use weir_tests::postgresql::{PASSWORD, Postgres};
-use weir_tests::{Daemon, Outcome, Sandbox, eventually, repository};
+use weir_tests::{Sandbox, eventually};
+
+use crate::shop::{ORDER, RESTOCK, SIGN_UP, Shop};
 
 const SECOND: i64 = 1_000_000;
 const EPOCH: i64 = 1_767_225_600 * SECOND;
@@ -120,55 +119,28 @@ fn the_daemon_keeps_suspects_fresh_and_lets_go_of_those_that_leave_the_window() 
 
 #[test]
 fn a_real_service_under_stock_instrumentation_shows_its_two_races_and_once_fixed_none() {
-    let has_packages =
-        Command::new("python3").args(["-c", "import flask, psycopg2, sqlalchemy, grpc, opentelemetry.distro"]).output();
-    if !has_packages.is_ok_and(|output| output.status.success()) {
-        return weir_tests::skip("the Python packages of tests/requirements.txt");
-    }
-    let Some(postgres) = Postgres::start() else { return };
-    drop(postgres.connect());
+    let Some(shop) = Shop::new() else { return };
     let suspects_of = |flags: &[&str]| {
         let sandbox = Sandbox::default();
         let daemon = sandbox.daemon(&[]);
-        let mut shop = Command::new("opentelemetry-instrument");
-        shop.arg("python3").arg(repository().join("tests/e2e/shop.py"));
-        shop.arg(format!("{} password={PASSWORD}", postgres.server)).args(flags);
-        shop.envs([
-            ("OTEL_SERVICE_NAME", "shop"),
-            ("OTEL_EXPORTER_OTLP_ENDPOINT", &daemon.url),
-            ("no_proxy", "127.0.0.1"),
-        ]);
-        shop.envs([("OTEL_METRICS_EXPORTER", "none"), ("OTEL_LOGS_EXPORTER", "none")]);
-        Outcome::of(&mut shop).exits(0);
-        let suspects = last_suspects(&daemon);
+        let suspects = shop.suspects(&daemon, flags);
         daemon.stop();
         assert_eq!(sandbox.weir(&["suspects", "weir-data/executions/*.parquet", "--format", "json"]).json(), suspects);
         suspects
     };
 
     let suspects = suspects_of(&[]);
-    let [order, restock] = ["shop/POST /products/<sku>/orders", "shop/POST /products/<sku>/restock"];
-    let sign_up = "shop/POST /users/<username>";
     let expected = [
-        [order, restock, "sku", "shop/GET /products/<sku>/audit", "fails-later"],
-        [sign_up, sign_up, "username", sign_up, "fails-during"],
+        [ORDER, RESTOCK, "sku", "shop/GET /products/<sku>/audit", "fails-later"],
+        [SIGN_UP, SIGN_UP, "username", SIGN_UP, "fails-during"],
     ];
     assert_eq!(proven(&suspects), expected, "{suspects}");
     let lost_update = suspects.as_array().unwrap().iter().find(|row| row["verdict"] == "fails-later").unwrap();
     let gap = &lost_update["read_then_write"][0];
-    assert_eq!([&gap["activity"], &gap["table"]], [restock, "stock"]);
+    assert_eq!([&gap["activity"], &gap["table"]], [RESTOCK, "stock"]);
 
     let suspects = suspects_of(&["--fixed"]);
     assert_eq!(proven(&suspects), [[""; 5]; 0]);
-    let still_collide = |row: &Value| row["activity"] == order && row["other"] == restock;
+    let still_collide = |row: &Value| row["activity"] == ORDER && row["other"] == RESTOCK;
     assert!(suspects.as_array().unwrap().iter().any(still_collide), "{suspects}");
-}
-
-/// The suspects among all that the daemon has acknowledged.
-fn last_suspects(daemon: &Daemon) -> Value {
-    let records = daemon.json("/api/v1/status")["records"]["decoded"].as_u64().expect("a count");
-    daemon.settled(records as usize);
-    assert!(daemon.metric(r#"weir_matrix_executions{scope="cross-case",window="all"}"#) > Some(2500.0));
-    assert_eq!(daemon.request("POST", "/api/v1/jobs/suspects", &[], b"").status, 200);
-    daemon.json("/api/v1/suspects")
 }

@@ -1,11 +1,12 @@
-"""A small shop on Flask and PostgreSQL, and its customers: shop.py CONNECTION [--fixed].
+"""A small shop on Flask and PostgreSQL, and its customers: shop.py CONNECTION [--fixed] [--serve] [--steady].
 
-It has no tracing code: run it under `opentelemetry-instrument`. It ends when the customers are done. Its two races:
+It has no tracing code: run it under `opentelemetry-instrument`. It ends when the customers are done. With `--serve` it
+has none: it prints its URL, and serves until its input closes. Its two races:
 
 - `restock` reads a quantity and writes it back, which loses an order that comes between. A later `audit` notices.
 - `sign_up` looks for a name and then inserts it, so the second of two that come together fails.
 
-Everything else collides harmlessly, and any request may fail by itself now and then.
+Everything else collides harmlessly, and any request may fail by itself now and then, unless it is `--steady`.
 """
 
 import http.client
@@ -15,7 +16,9 @@ import random
 import sys
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import flask
 import psycopg2
@@ -24,7 +27,7 @@ from werkzeug.serving import make_server
 
 IS_FIXED = "--fixed" in sys.argv
 SKUS = [f"sku-{number}" for number in range(60)]
-GAP_SECONDS = 0.04
+GAP_SECONDS = 0.05
 ROUNDS = 120
 # In one round of this many, two requests are sent to meet.
 RACE_EVERY = 12
@@ -40,16 +43,36 @@ def run(connection, statement, **values):
     return connection.execute(sqlalchemy.text(statement), values)
 
 
+def reply(**fields):
+    return {**fields, "at": datetime.now(UTC).isoformat(), "request": str(uuid.uuid4())}
+
+
 @app.before_request
 def fail_now_and_then():
-    if next(requests) % 211 == 0:
+    if next(requests) % 211 == 0 and "--steady" not in sys.argv:
         flask.abort(503)
+
+
+@app.post("/products")
+def add_product():
+    sku = uuid.uuid4().hex
+    with database.begin() as connection:
+        statement = "INSERT INTO stock VALUES (:sku, 0, :name) ON CONFLICT DO NOTHING"
+        is_new = run(connection, statement, sku=sku, name=flask.request.json["name"]).rowcount
+    return (reply(sku=sku), 201) if is_new else ("the name is taken", 409)
+
+
+@app.put("/products/<sku>")
+def put_product(sku):
+    with database.begin() as connection:
+        run(connection, "INSERT INTO stock VALUES (:sku, 0) ON CONFLICT DO NOTHING", sku=sku)
+    return reply(sku=sku)
 
 
 @app.get("/products/<sku>")
 def product(sku):
     with database.begin() as connection:
-        return str(run(connection, "SELECT quantity FROM stock WHERE sku = :sku", sku=sku).scalar())
+        return reply(quantity=run(connection, "SELECT quantity FROM stock WHERE sku = :sku", sku=sku).scalar())
 
 
 @app.post("/products/<sku>/likes")
@@ -64,7 +87,7 @@ def order(sku):
     with database.begin() as connection:
         run(connection, "UPDATE stock SET quantity = quantity - 1 WHERE sku = :sku", sku=sku)
         run(connection, "INSERT INTO movements VALUES (:sku, -1)", sku=sku)
-    return "ordered"
+    return reply(order=str(uuid.uuid4()))
 
 
 @app.post("/products/<sku>/restock")
@@ -75,7 +98,7 @@ def restock(sku):
         time.sleep(GAP_SECONDS)
         run(connection, "UPDATE stock SET quantity = :quantity WHERE sku = :sku", sku=sku, quantity=quantity + 10)
         run(connection, "INSERT INTO movements VALUES (:sku, 10)", sku=sku)
-    return "restocked"
+    return reply(added=10)
 
 
 @app.get("/products/<sku>/audit")
@@ -85,7 +108,7 @@ def audit(sku):
         surplus = run(connection, f"SELECT quantity - ({moved}) FROM stock WHERE sku = :sku", sku=sku).scalar()
         if surplus:
             run(connection, "INSERT INTO movements VALUES (:sku, :surplus)", sku=sku, surplus=surplus)
-    return ("the books do not balance", 500) if surplus else "balanced"
+    return ("the books do not balance", 500) if surplus else reply(surplus=0)
 
 
 @app.post("/users/<username>")
@@ -95,14 +118,14 @@ def sign_up(username):
         if run(connection, "SELECT 1 FROM users WHERE name = :name", name=username).scalar():
             return "taken", 409
         time.sleep(GAP_SECONDS)
-        run(connection, f"INSERT INTO users VALUES (:name) {unless_taken}", name=username)
-    return "welcome"
+        is_new = run(connection, f"INSERT INTO users VALUES (:name) {unless_taken}", name=username).rowcount
+    return (reply(user=str(uuid.uuid4())), 201) if is_new else ("taken", 409)
 
 
 def create_tables():
     with psycopg2.connect(sys.argv[1]) as connection, connection.cursor() as cursor:
         cursor.execute("""DROP TABLE IF EXISTS stock, movements, likes, users;
-            CREATE TABLE stock (sku text PRIMARY KEY, quantity int);
+            CREATE TABLE stock (sku text PRIMARY KEY, quantity int, name text UNIQUE);
             CREATE TABLE movements (sku text, change int);
             CREATE TABLE likes (sku text);
             CREATE TABLE users (name text PRIMARY KEY)""")
@@ -151,4 +174,8 @@ logging.getLogger("werkzeug").disabled = app.logger.disabled = True
 create_tables()
 server = make_server("127.0.0.1", 0, app, threaded=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()
-customers(server.server_port)
+if "--serve" in sys.argv:
+    print(f"http://127.0.0.1:{server.server_port}", flush=True)
+    sys.stdin.read()
+else:
+    customers(server.server_port)
