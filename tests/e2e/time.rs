@@ -50,9 +50,11 @@ fn rows_from_a_fast_clock_make_nothing_overdue() {
     let ahead = |seconds| event("skewed", "noted", now().plus(2 * HOUR + seconds * SECOND));
     sandbox.append("in/a.jsonl", event("open", "received", now()) + &ahead(0) + &ahead(1));
     daemon.settled(3);
+    daemon.expect_log("a.jsonl\", up to");
     let_time_pass(&daemon);
     assert_eq!(statuses(&daemon), [""; 0]);
     daemon.stop();
+    sandbox.weir(&["init", "in/a.jsonl"]).exits(0).says(&["in the future"]);
 
     sandbox.weir(&["rebuild", "--config", "weir.toml"]).exits(0);
     let daemon = start(&sandbox);

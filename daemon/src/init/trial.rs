@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use weir_decode::{DecodeError, Decoded, Decoder, Guess, Sample};
 use weir_pipeline::{Batches, Filter, FilterSettings, Pipeline, Reading};
 use weir_report::wording::{counted, shortened};
+use weir_runtime::clock;
 use weir_schemas::{Event, Events, Lifecycle, Status, Time};
 
 use crate::output::aligned;
@@ -14,6 +15,7 @@ use crate::output::aligned;
 const SHOWN: usize = 5;
 /// With fewer events than this, it means nothing that no name repeats.
 const FEW: usize = 50;
+const MINUTE_MICROS: i64 = 60_000_000;
 /// No step of a process takes a year. One that seems to has a wrong field or unit.
 const YEAR_MICROS: i64 = 366 * 86_400_000_000;
 
@@ -159,6 +161,7 @@ impl Trial {
         let is_many = self.events >= FEW;
         let long = self.durations.iter().filter(|&&micros| micros > YEAR_MICROS).count();
         let is_untimed = reading.last.is_some_and(Time::is_ordinal);
+        let is_ahead = !is_untimed && reading.last > Some(clock::now().plus(MINUTE_MICROS));
         let checks = [
             (is_untimed, "no field holds a time, so only `weir conform` can read this log"),
             (
@@ -178,6 +181,7 @@ impl Trial {
                 is_many && !self.durations.is_empty() && self.durations.iter().all(|&micros| micros == 0),
                 "no execution takes any time",
             ),
+            (is_ahead, "some times are in the future, as from a fast clock or a wrong time zone"),
             (2 * long > self.durations.len(), "most executions take over a year"),
         ];
         let mut doubts = Vec::from_iter(checks.into_iter().filter(|(holds, _)| *holds).map(|(_, doubt)| doubt.into()));

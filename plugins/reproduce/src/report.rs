@@ -6,7 +6,7 @@ use weir_report::junit;
 use weir_report::wording::{counted, shortened};
 
 use crate::names;
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Status};
 use crate::race::Race;
 use crate::trial::Trial;
 
@@ -66,6 +66,10 @@ impl Report {
                 (Verdict::Reproduced, format!("{odd}, with B sent {:.1} ms {order} A", hit.offset_ms.abs()))
             }
             Some(_) => (Verdict::Inconclusive, format!("{odd}, too few to rule out chance")),
+            // Replies that only refuse would pass whatever the service does.
+            None if is_blind(&trial.baseline.usual()) => {
+                (Verdict::Inconclusive, "every request after the two was refused for its credentials".into())
+            }
             None if hits.is_empty() => (Verdict::NotReproduced, format!("{attempts} gave what a serial order gives")),
             None => (Verdict::NotReproduced, format!("{odd}, and it did not keep coming")),
         };
@@ -97,6 +101,11 @@ impl Report {
         };
         junit::Case { name: self.title(), seconds: self.seconds, outcome, ..junit::Case::default() }
     }
+}
+
+fn is_blind(serial: &[Outcome; 2]) -> bool {
+    let mut after = serial.iter().flat_map(|outcome| outcome.statuses.iter().skip(2)).peekable();
+    after.peek().is_some() && after.all(|status| matches!(status, Status::Code(401 | 403)))
 }
 
 /// A row for each request's status, and for each stable part of its reply that is not the same in all columns.

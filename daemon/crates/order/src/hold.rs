@@ -44,7 +44,7 @@ impl fmt::Display for Hold {
             HoldCause::Unreachable => "it cannot be reached",
         };
         let input = if self.input.is_empty() { "it" } else { &self.input };
-        write!(f, "{input} holds back every deadline: {cause}. The source's max_hold lets time go on without it")
+        write!(f, "{input} holds back every deadline: {cause}. Set the source's max_hold to let time go on without it")
     }
 }
 

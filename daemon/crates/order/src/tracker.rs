@@ -270,7 +270,9 @@ impl Tracker {
                 let is_lasting = matches!(cause, HoldCause::OldAnswer | HoldCause::SlowClock)
                     || input.delay.has_lasted(PATIENCE, now);
                 let is_far = input.backfilling || trails_by(PATIENCE);
-                if !is_replay && is_lasting && is_far && source.known && !source.gives_up(input.delay, now) {
+                // Before the first event nothing shows that the stream is live, but an open transaction does.
+                let is_current = !is_replay || (front.is_none() && cause == HoldCause::Withheld);
+                if is_current && is_lasting && is_far && source.known && !source.gives_up(input.delay, now) {
                     self.holds.entry(name.clone()).or_insert_with(|| Hold { input: input_name.clone(), cause });
                 }
             }

@@ -146,7 +146,9 @@ impl PairReport {
         let share = format!("{times} of {}", counted(repeats.len(), "run"));
         let message = match best {
             Meeting::OnOneEntity => format!("met on one entity in {share}"),
-            Meeting::OnUnknownEntities => format!("overlapped in {share}, but on what is unknown; give --key"),
+            Meeting::OnUnknownEntities => {
+                format!("overlapped in {share}, but the events show no entity of both; see --key")
+            }
             Meeting::OnDifferentEntities => {
                 format!("overlapped in {share}, but on different entities; have the tests share WEIR_ENTITY")
             }

@@ -177,6 +177,7 @@ impl Args {
                 continue;
             };
             lines.push(format!("{number}. {} and {} on one {}", race.activity, race.other, race.key));
+            lines.extend(race.fresh.iter().map(|(name, like)| format!("   made up  ${{{name}}}, like {like}")));
             for (when, steps) in [("before", &race.before[..]), ("together", &race.together), ("after", &race.after)] {
                 lines.extend(
                     steps.iter().map(|step| format!("   {when:8} {} {}", step.request, step.body).trim_end().into()),
@@ -215,8 +216,8 @@ impl Session<'_> {
             Ok(plan) => plan,
             Err(missing) => return Ok(Report { message: missing, ..report }),
         };
-        // One request twice shows an overdraft, and two that differ show a lost update.
-        let wanted = if suspect.activity == suspect.other { 2 } else { 1 };
+        // An activity races with itself as a double submit, with other data, and as another test sent it.
+        let wanted = if suspect.activity == suspect.other { 3 } else { 1 };
         let mut raced = Vec::<Race>::new();
         for drafts in &plan.pairings {
             let tried = trial::prepare(&plan, drafts, &self.client, &self.environment).and_then(|prepared| {
@@ -229,6 +230,10 @@ impl Session<'_> {
                 Ok(None) if raced.len() == wanted || report.verdict != Verdict::NotReproduced => break,
                 Ok(None) => {}
                 Err(Failure::Fatal(cause)) => return Err(cause.into()),
+                Err(failure) if report.message.is_empty() && plan.invents_entity(&drafts[0]) => {
+                    let key = &suspect.key;
+                    report.give_up(format!("{failure}. No earlier request in the recording makes that {key} or gets it in a reply, so weir made one up"));
+                }
                 Err(failure) if report.message.is_empty() => report.give_up(failure.to_string()),
                 Err(_) => {}
             }

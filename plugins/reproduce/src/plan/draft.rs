@@ -23,6 +23,8 @@ pub struct Draft {
     pub before: Vec<usize>,
     pub together: [usize; 2],
     pub after: Vec<usize>,
+    /// If the two are one request, whether the second has unique data of its own, such as another e-mail address.
+    pub is_varied: bool,
     /// Values of other tests, and those that stand in for them.
     stand_ins: HashMap<ValueId, ValueId>,
     /// Exchanges of other tests whose work another does.
@@ -83,6 +85,7 @@ impl Draft {
             before: set_up_of(flow, pair[host]).into_iter().collect(),
             together: pair.map(|request| request.at),
             after: Vec::new(),
+            is_varied: false,
             stand_ins: HashMap::new(),
             replaced: HashSet::new(),
         };
@@ -126,6 +129,11 @@ impl Draft {
                 *self = with_read;
             }
         }
+    }
+
+    /// The same, with the second copy of its request varied.
+    pub fn varied(&self) -> Self {
+        Self { is_varied: true, ..self.clone() }
     }
 
     pub fn steps(&self) -> Vec<usize> {

@@ -48,8 +48,11 @@ impl<'a> Plan<'a> {
         let mut pairings = Vec::new();
         for (index, &first) in firsts.iter().take(TRIED).enumerate() {
             let known = if suspect.activity == suspect.other { index } else { 0 };
-            let pairs = seconds.iter().take(TRIED).skip(known).map(|&second| [first, second]);
-            pairings.extend(pairs.map(|pair| drafts(&flow, pair, &victims, key)).filter(|drafts| !drafts.is_empty()));
+            for &second in seconds.iter().take(TRIED).skip(known) {
+                let drafts = drafts(&flow, [first, second], &victims, key);
+                let varied = (first == second).then(|| drafts.iter().map(Draft::varied).collect());
+                pairings.extend([drafts].into_iter().chain(varied).filter(|drafts| !drafts.is_empty()));
+            }
         }
         if pairings.is_empty() {
             return Err(format!("setting the two up would take more than the limit of {MAX_STEPS} requests"));
@@ -59,6 +62,11 @@ impl<'a> Plan<'a> {
 
     pub fn script(&self, draft: &Draft, freshness: &[Freshness]) -> Script {
         script::write(&self.flow, draft, self.suspect, freshness)
+    }
+
+    /// Whether the entity is made up, because no recorded request before the two makes it.
+    pub fn invents_entity(&self, draft: &Draft) -> bool {
+        !maker(&self.flow, draft.entity).is_some_and(|maker| draft.before.contains(&maker))
     }
 
     /// Whether every request was recorded at `origin`.

@@ -1,6 +1,6 @@
 //! Writes a draft as a race: decides which values are fresh, handed out, secret or as recorded.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
@@ -79,7 +79,7 @@ pub fn write(flow: &Flow<'_>, draft: &Draft, suspect: &Suspect, freshness: &[Fre
         draft,
         script: Script { race, secrets: Values::new(), credentials: Values::new() },
         placeholders: HashMap::new(),
-        taken: vec![placeholder_name(&suspect.key)],
+        taken: HashSet::from([placeholder_name(&suspect.key)]),
         steps: Vec::new(),
     };
     let second = draft.before.len() + 1;
@@ -88,8 +88,7 @@ pub fn write(flow: &Flow<'_>, draft: &Draft, suspect: &Suspect, freshness: &[Fre
         if index == second - 1 {
             known_before_the_two.clone_from(&writer.placeholders);
         }
-        if index == second && draft.together[0] == at {
-            // The same request twice shares the entity, and not an e-mail address or an idempotency key.
+        if index == second && draft.is_varied {
             let first = writer.placeholders.clone();
             let is_shared = |value: &ValueId| known_before_the_two.contains_key(value) || *value == draft.entity;
             writer.placeholders.retain(|value, _| is_shared(value) || flow.values[*value].is_handed_out);
@@ -112,8 +111,8 @@ struct Writer<'a> {
     script: Script,
     /// What each value that has been sent became. `None` is as recorded.
     placeholders: HashMap<ValueId, Option<String>>,
-    /// The names of placeholders. The first is the entity's.
-    taken: Vec<String>,
+    /// The names of placeholders.
+    taken: HashSet<String>,
     steps: Vec<Step>,
 }
 
@@ -152,7 +151,9 @@ impl Writer<'_> {
         if used.is_guess && freshness == Freshness::LikelyWithoutGuesses && id != self.draft.entity {
             return None;
         }
-        if !self.placeholders.contains_key(&id) {
+        // A credential has no placeholder in its header, and still needs one in a query or a body.
+        let is_secret = self.flow.values[id].is_secret;
+        if self.placeholders.get(&id).is_none_or(|placeholder| placeholder.is_none() && is_secret) {
             let placeholder = self.introduce(id, used, freshness, is_new_user);
             self.placeholders.insert(id, placeholder);
         }
@@ -183,12 +184,12 @@ impl Writer<'_> {
 
     fn name_for(&mut self, id: ValueId, used: &Use) -> String {
         if id == self.draft.entity {
-            return self.taken[0].clone();
+            return placeholder_name(&self.script.race.key);
         }
         let own = &self.flow.values[id].field;
         let field = if own.is_segment() || own.place == "text" { &used.field } else { own };
-        let name = numbered(&placeholder_name(&field.name), |name| self.taken.iter().all(|taken| taken != name));
-        self.taken.push(name.clone());
+        let name = numbered(&placeholder_name(&field.name), |name| !self.taken.contains(name));
+        self.taken.insert(name.clone());
         name
     }
 

@@ -2,17 +2,21 @@ use rand::prelude::*;
 use serde_json::Value::Null;
 
 use super::*;
-use crate::plan::{Freshness, Plan};
+use crate::plan::{Draft, Freshness, Plan};
 use crate::race::{Race, Values};
 use crate::{fresh, har};
 
-/// The race that is tried first, read back from its file.
-fn race(entries: &[Value], suspect: Value) -> Result<Race, String> {
-    let exchanges = har::read(&recording(entries))?;
-    let suspect = serde_json::from_value(suspect).expect("a suspect");
+/// The races in the order in which they are tried, read back from their files.
+fn races(har: &str, suspect: &Value) -> Result<Vec<Race>, String> {
+    let exchanges = har::read(har)?;
+    let suspect = serde_json::from_value(suspect.clone()).expect("a suspect");
     let plan = Plan::new(&exchanges, &suspect)?;
-    let draft = &plan.pairings[0][0];
-    Race::parse(&plan.script(draft, &vec![Freshness::default(); draft.steps().len()]).race.to_toml())
+    let script = |drafts: &Vec<Draft>| plan.script(&drafts[0], &vec![Freshness::default(); drafts[0].steps().len()]);
+    plan.pairings.iter().map(|drafts| Race::parse(&script(drafts).race.to_toml())).collect()
+}
+
+fn race(entries: &[Value], suspect: Value) -> Result<Race, String> {
+    Ok(races(&recording(entries), &suspect)?.remove(0))
 }
 
 fn lines(race: &Race) -> Vec<String> {
@@ -70,17 +74,19 @@ fn requests_of_two_tests_go_onto_one_account_with_its_owners_token_however_ids_r
 }
 
 #[test]
-fn one_request_twice_shares_the_key_and_no_other_unique_value() {
+fn one_request_is_sent_twice_as_it_is_and_then_with_only_the_key_shared() {
     let sign_up =
         entry("POST /api/users", json!({ "name": "ann", "email": "a1@example.org", "plan": "$5" }), 201, Null);
     let entries = [sign_up, entry("GET /api/users?name=ann", Null, 200, json!([]))];
-    let race = race(&entries, json!({ "activity": "app/POST /users", "other": "app/POST /users", "key": "name" }));
+    let suspect = json!({ "activity": "app/POST /users", "other": "app/POST /users", "key": "name" });
+    let races = races(&recording(&entries), &suspect).unwrap();
+    assert_eq!(races[0].together[0], races[0].together[1]);
     let expected = [
         r#"POST /api/users {"name":"${name}","email":"${email}","plan":"$$5"}"#,
         r#"POST /api/users {"name":"${name}","email":"${email_2}","plan":"$$5"}"#,
         "GET /api/users?name=${name}",
     ];
-    assert_eq!(lines(&race.unwrap()), expected);
+    assert_eq!(lines(&races[1]), expected);
 }
 
 #[test]
@@ -105,6 +111,32 @@ fn a_browsers_cookie_form_token_and_redirect_are_carried_over_and_its_own_secret
     assert_eq!(lines(&race)[2], "POST /polls/${poll}/votes csrf=${csrf}&api_key=${WEIR_SECRET_API_KEY}");
     assert_eq!([&race.together[0].headers["cookie"], &race.before[1].take["poll"]], ["sid=${sid}", "location:2"]);
     assert!(["mine", "s3ss10n", "c5rf", "recorded"].iter().all(|secret| !race.to_toml().contains(secret)), "{race:#?}");
+}
+
+#[test]
+fn a_credential_stays_out_of_the_file_under_any_name() {
+    let entries = [
+        with(entry("POST /notes", Null, 201, json!({ "id": 1 })), "request", "Authorization", "Bearer mine-123"),
+        entry("PUT /notes/1?t=mine-123", json!({ "by": "mine-123" }), 200, Null),
+    ];
+    let race = race(&entries, json!({ "activity": "PUT /notes/:id", "other": "PUT /notes/:id", "key": "id" }));
+    assert!(race.as_ref().is_ok_and(|race| !race.to_toml().contains("mine")), "{race:#?}");
+}
+
+#[test]
+fn a_damaged_recording_gives_a_race_or_a_message() {
+    let deposit = by("é", entry("POST /accounts/1/deposits?a=%ff&b", json!({ "é": ["\\", 1.5] }), 201, json!("7")));
+    let whole = Vec::from_iter(recording(&[&new_customer("é", 1)[..], &[deposit]].concat()).chars());
+    let activity = "POST /accounts/:id/deposits";
+    let suspect = json!({ "activity": activity, "other": activity, "key": "id" });
+    let rng = &mut StdRng::seed_from_u64(1);
+    let mut planned = 0;
+    for _ in 0..500 {
+        let mut damaged = whole.clone();
+        damaged[rng.random_range(..whole.len())] = *whole.choose(rng).unwrap();
+        planned += usize::from(races(&String::from_iter(damaged), &suspect).is_ok());
+    }
+    assert!((100..400).contains(&planned), "{planned}");
 }
 
 #[test]

@@ -124,5 +124,5 @@ fn an_entity_that_no_recorded_request_makes_is_inconclusive() {
         ["POST /counters/first/double", "POST /counters/first/add"].map(|request| entry(request, Null, 200, Null));
     let report = reproduce(Fault::LostUpdate, &entries, &[]);
     assert_eq!((report.verdict, report.attempts), (Verdict::Inconclusive, 0));
-    assert!(report.message.contains("POST /counters/${id}/double got 422"), "{report:#?}");
+    assert!(report.message.contains("POST /counters/${id}/double got 422. No earlier request"), "{report:#?}");
 }

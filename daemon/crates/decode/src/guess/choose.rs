@@ -47,6 +47,10 @@ pub(super) fn timing_merit(fields: &[SampledField]) -> u8 {
     u8::from(has_time) + u8::from(has_time && has_both)
 }
 
+pub(super) fn has_activity(fields: &[SampledField]) -> bool {
+    fields.iter().any(|field| field.rank(ACTIVITY_HINTS).is_some() && field.holds_names())
+}
+
 pub(super) struct Chooser<'a> {
     /// Those not yet chosen.
     fields: Vec<SampledField>,

@@ -1,6 +1,6 @@
 //! Finds where in a sample the records are, and whose they are.
 
-use super::choose::timing_merit;
+use super::choose::{has_activity, timing_merit};
 use super::field;
 use super::tools::{ENVELOPES, TOOLS, Tool};
 use crate::record::nested::{self, Level};
@@ -59,7 +59,7 @@ fn recognise(levels: &[Level]) -> Option<Place> {
     })
 }
 
-/// The path to the records that say most about time, and of those to the outermost.
+/// The path to the records that say most about time, and of those to the outermost that name an activity.
 fn likeliest(levels: &[Level], given: &Mapping) -> Vec<String> {
     let rate = |level: &Level| {
         let level = opened(level, levels);
@@ -67,7 +67,7 @@ fn likeliest(levels: &[Level], given: &Mapping) -> Vec<String> {
         let fields = field::collect(&objects);
         let has_named = names_activity(level, given);
         let merit = timing_merit(&fields);
-        ((has_named, merit > 0 && objects.len() > 1, merit), level.path.clone())
+        ((has_named, merit > 0 && objects.len() > 1, merit, has_activity(&fields)), level.path.clone())
     };
     let rated = levels.iter().filter(|level| level.holds_records).map(rate);
     rated.rev().max_by_key(|(rating, _)| *rating).map(|(_, path)| path).unwrap_or_default()

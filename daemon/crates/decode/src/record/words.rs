@@ -47,6 +47,15 @@ const NAMED_STATUSES: [(Outcome, &str); 5] = [
          waitingforresource onhold",
     ),
 ];
+/// First words that settle a status, whatever reason follows them.
+const OPENINGS: [(&str, Status); 6] = [
+    ("failed", Failed),
+    ("error", Failed),
+    ("errored", Failed),
+    ("aborted", Cancelled),
+    ("canceled", Cancelled),
+    ("cancelled", Cancelled),
+];
 /// How many spellings of statuses are remembered.
 const REMEMBERED: usize = 32;
 
@@ -131,11 +140,14 @@ impl Statuses {
 
     fn look_up(&self, word: &str) -> Option<Outcome> {
         let own = |word: &str| self.own.iter().find(|(own, _)| own == word).map(|&(_, outcome)| outcome);
-        // Slurm adds who cancelled a job.
+        // Slurm adds who ended a job.
         let simple = simplified(word.split(" by ").next().unwrap_or(word));
         let mut usual = CLEAR_STATUSES.iter().chain(NAMED_STATUSES.iter().filter(|_| self.is_named));
         let usual = usual.find(|(_, words)| words.split(' ').any(|known| known == simple));
-        own(&lower_case(word)).or(usual.map(|&(outcome, _)| outcome)).or_else(|| own("*"))
+        let lower = lower_case(word);
+        let by_opening = OPENINGS.iter().find(|(opening, _)| lower.split([' ', ':', ',', '(']).next() == Some(opening));
+        let usual = usual.map(|&(outcome, _)| outcome).or(by_opening.map(|&(_, status)| Ended(status)));
+        own(&lower).or(usual).or_else(|| own("*"))
     }
 }
 

@@ -153,3 +153,11 @@ fn a_trace_may_mix_starts_ends_and_whole_executions() {
         json!({ "traceEvents": [event("M", "thread_name", 0), event("B", "load", 0), whole, event("E", "load", 4)] });
     assert_eq!(guessed_events(&trace.to_string()), ["2 load 0 start", "2 parse 1..3", "2 load 4"]);
 }
+
+#[test]
+fn steps_are_the_records_where_their_run_has_times_and_no_name() {
+    let step = |name, start| json!({ "name": name, "started_at": at(start), "finished_at": at(start + 1) });
+    let run = |id| json!({ "id": id, "started_at": at(0), "finished_at": at(9), "steps": [step("build", 0), step("test", 2)] });
+    let guessed = guess(format!("{}\n{}\n", run(1), run(2)), "");
+    assert_eq!([guessed.mapping.records, guessed.mapping.case], ["steps", "outer.id"].map(|it| Some(it.into())));
+}

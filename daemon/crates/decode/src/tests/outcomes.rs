@@ -22,6 +22,18 @@ fn the_outcomes_of_schedulers_are_failures_cancellations_or_never_ran() {
 }
 
 #[test]
+fn a_reason_after_the_word_changes_nothing() {
+    let decoded = with_statuses("status", &["Failed - timeout", "Errored out", "Cancelled (user)", "error_free"], "");
+    let expected = [
+        "- Failed - timeout 0..1 failed",
+        "- Errored out 0..1 failed",
+        "- Cancelled (user) 0..1 cancelled",
+        "- error_free 0..1",
+    ];
+    assert_eq!(describe(&decoded.events), expected);
+}
+
+#[test]
 fn users_add_words_and_an_unknown_one_names_the_flags() {
     let settings = "status=state end_words=green failed_words=Red cancelled_words=grey skipped_words=white";
     let decoded = with_statuses("state", &["green", "RED", "grey", "white", "blue"], settings);

@@ -143,6 +143,14 @@ fn a_watermark_in_the_future_is_taken_back() {
 }
 
 #[test]
+fn a_transaction_that_is_open_before_the_first_event_is_named() {
+    let mut rig = Rig::new(Clock::Auto, &["a"]);
+    rig.set("a", Activity::Withheld);
+    rig.wait(70);
+    assert_eq!(rig.hold(), Some(("a", HoldCause::Withheld)));
+}
+
+#[test]
 fn an_input_that_holds_it_for_over_a_minute_is_named_with_the_cause() {
     let mut rig = Rig::new(Clock::Auto, &["a"]);
     rig.trickle("a", 30, 100);

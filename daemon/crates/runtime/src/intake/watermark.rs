@@ -20,6 +20,9 @@ use crate::mode::Mode;
 const SHORTEST_STEP: Duration = Duration::from_millis(100);
 /// An idle daemon only promises steps, but writes one this often so that a crash loses little of its time.
 const LONGEST_PROMISE: Duration = Duration::from_secs(3600);
+/// How far ahead an event may be before its input is named, and how often that is said.
+const MOST_AHEAD_MICROS: i64 = 60_000_000;
+const AHEAD_WARNING_EVERY: Duration = Duration::from_secs(600);
 const OWNER: &str = "verification";
 const TRACKER: &str = "watermark";
 const REWIND: &str = "rewind";
@@ -106,6 +109,8 @@ pub struct Watermark {
     /// The tracker's state at the last commit, of which the log lacks only the promised steps.
     recorded: TrackerState,
     lateness: HistogramVec,
+    /// When each source was last said to have events from the future.
+    warned_ahead: BTreeMap<String, Instant>,
 }
 
 impl Watermark {
@@ -138,6 +143,7 @@ impl Watermark {
             last_step: Instant::now(),
             last_noted: Instant::now(),
             lateness,
+            warned_ahead: BTreeMap::new(),
         })
     }
 
@@ -184,6 +190,7 @@ impl Watermark {
         if input.is_empty() && events.is_empty() {
             return;
         }
+        self.warn_if_ahead(source, input, events);
         let arrival = self.tracker.observe(source, input, events.times(), backfill, now());
         if let Some(micros) = arrival.lateness {
             self.lateness.with_label_values(&[source]).observe(micros as f64 / 1e6);
@@ -232,6 +239,21 @@ impl Watermark {
         }
         let is_end = self.mode != Mode::Live && failed.is_empty();
         Ok(self.step(consumers, failed, is_end).map_or(Ok(()), |watermark| log.append_watermark(watermark))?)
+    }
+
+    fn warn_if_ahead(&mut self, source: &str, input: &str, events: &Events) {
+        let allowed = now().plus(self.settings.allowance(source).lateness).plus(MOST_AHEAD_MICROS);
+        let Some(newest) = events.times().iter().copied().max().map(Time).filter(|&newest| newest > allowed) else {
+            return;
+        };
+        if self.warned_ahead.get(source).is_none_or(|warned| warned.elapsed() >= AHEAD_WARNING_EVERY) {
+            self.warned_ahead.insert(source.into(), Instant::now());
+            let input = if input.is_empty() { String::new() } else { format!(" in {input:?}") };
+            tracing::warn!(
+                "source {source} has events from the future{input}, up to {newest}, as from a fast clock or a wrong \
+                 time zone; rules and models wait for their time"
+            );
+        }
     }
 
     fn step(&mut self, consumers: &ConsumerStatus, failed: &[String], is_end: bool) -> Option<Time> {
