@@ -50,6 +50,7 @@ plugins.lpo-verify.model = "model.pn"
 sources.log = { type = "file", paths = ["log.csv"] }
 # These are paid for by the minute, not by the event.
 snapshots.every = "1h"
+risk.windows = []
 """
 MODEL = ".type pn\n.transitions\nping ping\napprove approve\n.places\n.arcs\n"
 

@@ -1,7 +1,7 @@
 //! `weir record` and `weir reproduce`.
 //!
 //! `plan` turns a suspect and a recording into a `Race`: the requests to send. `trial` sends them, one after the other
-//! and together, and compares the outcomes. Only `commands`, `client`, `proxy` and `trial` do I/O.
+//! and together, and compares the outcomes. `plan` and `outcome` do no I/O.
 
 mod client;
 mod commands;
@@ -15,6 +15,7 @@ mod plan;
 mod proxy;
 mod race;
 mod report;
+mod reproducer;
 mod suspect;
 #[cfg(test)]
 mod tests;

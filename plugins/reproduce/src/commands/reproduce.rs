@@ -14,10 +14,11 @@ use crate::client::{Address, Client};
 use crate::har;
 use crate::message::Exchange;
 use crate::plan::{Freshness, Plan};
-use crate::race::{Race, Values, is_secret};
+use crate::race::{Race, is_secret};
 use crate::report::{Report, Verdict};
+use crate::reproducer::Reproducer;
 use crate::suspect::Suspect;
-use crate::trial::{self, Failure, MOST_OFFSETS, Prepared, Runner, Trial};
+use crate::trial::MOST_OFFSETS;
 
 const MAX_SUSPECTS_BYTES: usize = 64 << 20;
 const MAX_RACE_BYTES: usize = 16 << 20;
@@ -67,10 +68,11 @@ pub struct Args {
 pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     let variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let session = Session {
+    let reproducer = Reproducer {
         client: Client::new(args.url.clone(), args.timeout.duration()),
         environment: variables.filter(|(name, value)| is_secret(name) && !value.is_empty()).collect(),
-        args: &args,
+        most_attempts: args.attempts as usize,
+        folder: args.save.clone(),
     };
     let reports = match &args.har {
         Some(har) => {
@@ -81,10 +83,10 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
             }
             let is_brief = |suspect: &Suspect| !suspect.is_proven() && suspects.iter().any(Suspect::is_proven);
             let most_offsets = |suspect| if is_brief(suspect) { BRIEF_OFFSETS } else { MOST_OFFSETS };
-            args.each(&suspects, |suspect| session.try_suspect(&recording, suspect, most_offsets(suspect)))?
+            args.each(&suspects, |suspect| reproducer.try_suspect(&recording, suspect, most_offsets(suspect)))?
         }
         None if args.dry_run => return args.list(console, args.saved_races()?.into_iter().map(Ok)),
-        None => args.each(&args.saved_races()?, |race| session.try_saved(race))?,
+        None => args.each(&args.saved_races()?, |race| reproducer.try_saved(race))?,
     };
 
     match console.format() {
@@ -198,84 +200,4 @@ fn first_race(recording: &[Exchange], suspect: &Suspect) -> Result<Race, String>
 fn read<T>(path: &Path, limit: usize, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
     let bytes = weir_sdk::read_file(path, limit).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     parse(&bytes).map_err(|error| format!("{}: {error}", path.display()).into())
-}
-
-/// What every trial needs.
-struct Session<'a> {
-    args: &'a Args,
-    client: Client,
-    /// The secrets that are set.
-    environment: Values,
-}
-
-impl Session<'_> {
-    fn try_suspect(&self, recording: &[Exchange], suspect: &Suspect, most_offsets: usize) -> Result<Report> {
-        let Suspect { activity, other, key, .. } = suspect.clone();
-        let mut report = Report { activity, other, key, ..Report::default() };
-        let plan = match Plan::new(recording, suspect) {
-            Ok(plan) => plan,
-            Err(missing) => return Ok(Report { message: missing, ..report }),
-        };
-        // An activity races with itself as a double submit, with other data, and as another test sent it.
-        let wanted = if suspect.activity == suspect.other { 3 } else { 1 };
-        let mut raced = Vec::<Race>::new();
-        for drafts in &plan.pairings {
-            let tried = trial::prepare(&plan, drafts, &self.client, &self.environment).and_then(|prepared| {
-                let is_new = raced.iter().all(|race| race.together != prepared.race.together);
-                raced.push(prepared.race.clone());
-                if is_new { self.race(prepared, most_offsets, &mut report) } else { Ok(None) }
-            });
-            match tried {
-                Ok(Some(race)) => return Ok(Report { file: Some(self.save(&race)?), ..report }),
-                Ok(None) if raced.len() == wanted || report.verdict != Verdict::NotReproduced => break,
-                Ok(None) => {}
-                Err(Failure::Fatal(cause)) => return Err(cause.into()),
-                Err(failure) if report.message.is_empty() && plan.invents_entity(&drafts[0]) => {
-                    let key = &suspect.key;
-                    report.give_up(format!("{failure}. No earlier request in the recording makes that {key} or gets it in a reply, so weir made one up"));
-                }
-                Err(failure) if report.message.is_empty() => report.give_up(failure.to_string()),
-                Err(_) => {}
-            }
-        }
-        if let Some(blind) = plan.missing_victim.filter(|_| report.verdict == Verdict::NotReproduced) {
-            report.give_up(format!("{}, but {blind}", report.message));
-        }
-        Ok(report)
-    }
-
-    fn try_saved(&self, race: &Race) -> Result<Report> {
-        let Race { activity, other, key, .. } = race.clone();
-        let mut report = Report { activity, other, key, ..Report::default() };
-        let tried = trial::rehearse(&Runner { client: &self.client, race, secrets: &self.environment });
-        let prepared =
-            tried.map(|rehearsal| Prepared { race: race.clone(), secrets: self.environment.clone(), rehearsal });
-        match prepared.and_then(|prepared| self.race(prepared, MOST_OFFSETS, &mut report)) {
-            Ok(_) => {}
-            Err(Failure::Fatal(cause)) => return Err(cause.into()),
-            Err(failure) => report.give_up(failure.to_string()),
-        }
-        Ok(report)
-    }
-
-    /// Runs the trial and has `report` judge it. Gives the race, with the offset that hit, if it is reproduced.
-    fn race(&self, prepared: Prepared, most_offsets: usize, report: &mut Report) -> Result<Option<Race>, Failure> {
-        let Prepared { race, secrets, rehearsal } = prepared;
-        let runner = Runner { client: &self.client, race: &race, secrets: &secrets };
-        let attempts_left = (self.args.attempts as usize).saturating_sub(report.attempts as usize);
-        let trial = Trial::run(&runner, rehearsal, attempts_left, most_offsets)?;
-        report.judge(&race, &trial);
-        let hit =
-            trial.hits().first().map(|hit| (hit.offset_ms * 10.0).round() / 10.0).filter(|_| trial.is_confirmed());
-        Ok(hit.map(|offset| Race { offsets_ms: vec![offset], ..race }))
-    }
-
-    /// A file that is there already has the same requests, and may have been edited.
-    fn save(&self, race: &Race) -> Result<String> {
-        let path = self.args.save.join(race.file_name());
-        if !path.exists() {
-            weir_sdk::write_side_file(&path, race.to_toml())?;
-        }
-        Ok(path.display().to_string())
-    }
 }

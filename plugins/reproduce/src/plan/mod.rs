@@ -64,9 +64,11 @@ impl<'a> Plan<'a> {
         script::write(&self.flow, draft, self.suspect, freshness)
     }
 
-    /// Whether the entity is made up, because no recorded request before the two makes it.
+    /// Whether the entity is made up, because no recorded request before the two clearly makes it.
     pub fn invents_entity(&self, draft: &Draft) -> bool {
-        !maker(&self.flow, draft.entity).is_some_and(|maker| draft.before.contains(&maker))
+        let entity = &self.flow.values[draft.entity];
+        let is_only_addressed = entity.field.is_segment() && !entity.is_handed_out;
+        is_only_addressed || !maker(&self.flow, draft.entity).is_some_and(|maker| draft.before.contains(&maker))
     }
 
     /// Whether every request was recorded at `origin`.
