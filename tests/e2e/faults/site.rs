@@ -37,7 +37,8 @@ const ALL_ON: &str = "rules.paths = ['rule.toml']
     sources.files = { type = 'file', paths = ['in/*'], lateness = '15s' }";
 
 /// With a catalogue, since tests that are derived from history would depend on how much of it is left.
-const SHORT_HISTORY: &str = "history.max_size = '4MiB'\nplugins.prioritise.tests = 'tests.json'";
+/// It still holds all of a case when its latest event comes.
+const SHORT_HISTORY: &str = "history.max_size = '6MiB'\nplugins.prioritise.tests = 'tests.json'";
 const TESTS: &str = r#"[{"id": "buy", "activities": ["order", "charge"], "seconds": 3},
     {"id": "send", "activities": ["pack", "ship"], "seconds": 2},
     {"id": "refund", "activities": ["charge"], "seconds": 1}]"#;
@@ -206,6 +207,8 @@ impl<'a> Site<'a> {
         let sources = self.daemon().json("/api/v1/status")["sources"].take();
         let gaps = sources.as_array().expect("an array").iter().filter_map(|source| source["records"]["gaps"].as_u64());
         assert_eq!(gaps.sum::<u64>(), self.gaps as u64, "{sources}");
+        let set_aside = self.daemon().metric(r#"weir_stream_set_aside_total{stream="probe"}"#);
+        assert_eq!(set_aside, Some(0.0), "history was too short for the late events, so findings may differ");
         let horizon =
             self.daemon().metric("weir_history_start_timestamp_seconds").map(|seconds| (seconds * 1e6) as i64);
         self.take_daemon().stop();

@@ -173,7 +173,7 @@ impl Runner {
         }
         let state = &mut self.state;
         // An instance is lost with the first entry of any block that mentions it, so bulky entries make small blocks.
-        state.index.blocks.close_if_before(position.saturating_sub(self.setup.history / 2));
+        state.index.blocks.close_if_before(position.saturating_sub(self.setup.history / 16));
         state.index.add(position, events.times(), &mentions(events, stream), &mut *self.volumes)?;
         // The index reaches through the log and as far back again.
         let kept = position.saturating_sub(first);
