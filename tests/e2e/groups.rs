@@ -84,3 +84,26 @@ fn tests_that_share_an_entity_hit_the_window_far_more_often_than_if_started_toge
     println!("hits when aligned, and when started together: {hits:?}");
     assert!(hits[0] >= 3 * hits[1], "{hits:?}");
 }
+
+#[test]
+fn a_log_tells_whether_a_pair_met_and_on_what() {
+    let sandbox = Sandbox::default();
+    // Each waits for the other, so they overlap however busy the machine is.
+    let script = r#"start=$(date -u +%FT%T.%NZ); touch $WEIR_ENTITY.$WEIR_TEST
+        until [ -e $WEIR_ENTITY.a ] && [ -e $WEIR_ENTITY.b ]; do sleep 0.01; done
+        echo "$$,$WEIR_TEST,$start,$(date -u +%FT%T.%NZ),$1" >> log.csv"#;
+    sandbox.write("step.sh", script);
+    sandbox.write("log.csv", "case,activity,start,end,sku\n");
+    let group = json!({"tests": ["a", "b"], "adds": [{"activity": "a", "other": "b"}]});
+    sandbox.write("ranking.json", json!({"groups": [group]}).to_string());
+    for (command, flags, meeting) in [
+        ("sh step.sh {entity}", &[][..], "met on one entity in 1 of 1 run"),
+        ("sh step.sh {id}", &["--key", "sku"], "but on different entities"),
+        ("sh step.sh {id}", &[], "the events show no entity of both"),
+        ("true", &["--events-wait", "0s"], "are not both in the events"),
+    ] {
+        let arguments = ["run-groups", "ranking.json", "--events", "log.csv", "--command-template", command];
+        let report = sandbox.weir(&[&arguments, flags].concat()).exits(0).stdout;
+        assert!(report.contains(meeting), "{report}");
+    }
+}

@@ -91,11 +91,9 @@ fn a_catalogue_is_learned_from_a_test_run_and_its_report() {
     let rank =
         |format| sandbox.weir(&["rank", "log.csv", "--test-log", "log.csv", "--times", "reports", "--format", format]);
     let ranking: Value = rank("json").exits(0).says(&["no time in the JUnit reports: \"return\""]).json();
-    let tests = json!([
-        { "id": "=buy", "activities": ["charge"], "seconds": 0.5 },
-        { "id": "return", "activities": ["charge", "refund"], "seconds": 5.0 },
-    ]);
-    assert_eq!(ranking["catalogue"], tests);
+    let learned = |test: &Value| json!([test["id"], test["activities"], test["seconds"], test["traced_seconds"]]);
+    let tests = Value::from_iter(ranking["catalogue"].as_array().unwrap().iter().map(learned));
+    assert_eq!(tests, json!([["=buy", ["charge"], 0.5, 10.0], ["return", ["charge", "refund"], 5.0, 5.0]]));
 
     let sheet = rank("csv").exits(0).stdout;
     let cells = csv::Reader::from_reader(sheet.as_bytes()).into_records().flatten().map(|row| row[1].to_owned());

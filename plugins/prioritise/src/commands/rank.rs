@@ -43,6 +43,9 @@ pub(super) fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     ranking.created = Some(time_of(SystemTime::now()));
 
     warn(&ranking.notes);
+    if !args.sources.test_log.is_empty() {
+        say("a pair can race only if its tests share an entity; `weir run-groups --events` tells whether they do");
+    }
     match console.format() {
         Format::Table => return write_lines(console, &for_people(&ranking, args.top)).map(|()| Exit::Fine),
         Format::Json => console.write_document(&ranking.json())?,
