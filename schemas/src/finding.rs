@@ -61,6 +61,8 @@ crate::words! {
         Check = "check",
         /// The model does not allow the step.
         Model = "model",
+        /// A step happened that must not, or more often than it may.
+        Forbidden = "forbidden",
     }
 }
 

@@ -16,7 +16,7 @@ pub use arrow_array::RecordBatch;
 pub use cell::Cell;
 pub use digest::digest;
 pub use doubt::Doubt;
-pub use events::{EXECUTION_COLUMNS, Event, Events, EventsBuilder, Lifecycle, NewEvent, Status};
+pub use events::{EXECUTION_COLUMNS, Element, Event, Events, EventsBuilder, Lifecycle, NewEvent, Status};
 pub use finding::{Finding, FindingKind, FindingStatus, Severity};
 pub use table::{Column, Row, TableError};
 pub use time::Time;

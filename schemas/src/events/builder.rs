@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::{ArrayBuilder, BooleanBuilder, ListBuilder, StringBuilder, TimestampMicrosecondBuilder};
+use arrow_array::builder::{
+    ArrayBuilder, BooleanBuilder, Int64Builder, ListBuilder, StringBuilder, TimestampMicrosecondBuilder,
+};
 use arrow_array::{ArrayRef, RecordBatch, TimestampMicrosecondArray};
 
 use super::nulls;
 use crate::table::UTC;
-use crate::{Event, Events, Lifecycle, Status, Time};
+use crate::{Element, Event, Events, Lifecycle, Status, Time};
 
 /// The fields of an event to add, other than its resources. [`Event`] says what each means.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +27,9 @@ pub struct NewEvent<'a> {
     pub attributes: Option<&'a str>,
     pub verify_only: bool,
     pub environment: Option<&'a str>,
+    pub element: Option<Element>,
+    pub version: Option<&'a str>,
+    pub sequence: Option<i64>,
 }
 
 impl<'a> From<Event<'a>> for NewEvent<'a> {
@@ -42,6 +47,9 @@ impl<'a> From<Event<'a>> for NewEvent<'a> {
             attributes: event.attributes(),
             verify_only: event.verify_only(),
             environment: event.environment(),
+            element: event.element(),
+            version: event.version(),
+            sequence: event.sequence(),
         }
     }
 }
@@ -65,6 +73,9 @@ pub struct EventsBuilder {
     attributes: StringBuilder,
     verify_only: BooleanBuilder,
     environment: StringBuilder,
+    element: StringBuilder,
+    version: StringBuilder,
+    sequence: Int64Builder,
 }
 
 impl EventsBuilder {
@@ -116,6 +127,12 @@ impl EventsBuilder {
         set_text(&mut self.id, row, event.id);
         set_text(&mut self.attributes, row, event.attributes);
         set_text(&mut self.environment, row, event.environment);
+        set_text(&mut self.element, row, event.element.map(Element::as_str));
+        set_text(&mut self.version, row, event.version);
+        if let Some(sequence) = event.sequence {
+            self.sequence.append_nulls(row - self.sequence.len());
+            self.sequence.append_value(sequence);
+        }
         if event.verify_only {
             self.verify_only.append_nulls(row - self.verify_only.len());
             self.verify_only.append_value(true);
@@ -143,6 +160,9 @@ impl EventsBuilder {
             text(&mut self.attributes),
             finish(&mut self.verify_only, rows, BooleanBuilder::append_nulls),
             text(&mut self.environment),
+            text(&mut self.element),
+            text(&mut self.version),
+            finish(&mut self.sequence, rows, Int64Builder::append_nulls),
         ];
         Events::view(RecordBatch::try_new(Events::schema(), columns).expect("one column a field, each of `rows` rows"))
     }

@@ -143,6 +143,38 @@ impl<'a> Event<'a> {
         self.environment().map_or(0, |environment| (digest(0, [environment]) as u16).max(1))
     }
 
+    /// What it is an execution of, where its engine says.
+    #[inline]
+    pub fn element(self) -> Option<Element> {
+        self.text(&self.events.element).and_then(Element::from_word)
+    }
+
+    /// The version of its process.
+    #[inline]
+    pub fn version(self) -> Option<&'a str> {
+        self.text(&self.events.version)
+    }
+
+    /// The engine's own count, which orders the executions of a case that start at one instant.
+    ///
+    /// Its upper 32 bits name a thread of the case. The counts of different threads say nothing of their order.
+    #[inline]
+    pub fn sequence(self) -> Option<i64> {
+        self.events.sequence.is_valid(self.row).then(|| self.events.sequence.value(self.row))
+    }
+
+    /// Whether its execution did its work, if only at a later attempt.
+    #[inline]
+    pub fn has_succeeded(self) -> bool {
+        self.status() == Status::Ok || self.element() == Some(Element::RetriedTask)
+    }
+
+    /// Whether it says that its case was ended from outside.
+    #[inline]
+    pub fn cancels_case(self) -> bool {
+        self.element() == Some(Element::Case) && self.status() == Status::Cancelled
+    }
+
     /// The event as a record of weir's own JSON format.
     pub fn to_json(self) -> serde_json::Value {
         let mut record: serde_json::Map<_, _> =
@@ -224,5 +256,23 @@ crate::words! {
         Failed = "failed",
         /// It was stopped from outside.
         Cancelled = "cancelled",
+    }
+}
+
+crate::words! {
+    /// What an engine's record is about.
+    pub enum Element {
+        /// The case as a whole.
+        Case = "case",
+        /// A whole process that was called within the case.
+        Call = "call",
+        /// A task or a call activity, whether it works or waits.
+        Task = "task",
+        /// A task that failed on the way, and then ended well.
+        RetriedTask = "retried-task",
+        /// A failed attempt at a task, which leaves the case where it was.
+        Attempt = "attempt",
+        /// A gateway, event, flow or sub-process that the case has passed through.
+        Control = "control",
     }
 }

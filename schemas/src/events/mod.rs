@@ -10,12 +10,13 @@ use std::sync::{Arc, LazyLock};
 
 use arrow_array::cast::AsArray;
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray, UInt32Array,
+    Array, ArrayRef, BooleanArray, Int64Array, ListArray, RecordBatch, StringArray, TimestampMicrosecondArray,
+    UInt32Array,
 };
 use arrow_schema::{Schema, SchemaRef};
 
 pub use self::builder::{EventsBuilder, NewEvent};
-pub use self::event::{Event, Lifecycle, Status};
+pub use self::event::{Element, Event, Lifecycle, Status};
 pub use self::executions::EXECUTION_COLUMNS;
 pub(crate) use self::nulls::nulls;
 use crate::table::{UTC, field, find_column};
@@ -37,6 +38,9 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         field::<Option<String>>("attributes"),
         field::<Option<bool>>("verify_only"),
         field::<Option<String>>("environment"),
+        field::<Option<String>>("element"),
+        field::<Option<String>>("version"),
+        field::<Option<i64>>("sequence"),
     ]))
 });
 
@@ -58,6 +62,9 @@ pub struct Events {
     attributes: StringArray,
     verify_only: BooleanArray,
     environment: StringArray,
+    element: StringArray,
+    version: StringArray,
+    sequence: Int64Array,
 }
 
 impl Events {
@@ -110,6 +117,11 @@ impl Events {
     /// Whether any event is not an end.
     pub fn has_lifecycles(&self) -> bool {
         self.lifecycle.null_count() < self.len()
+    }
+
+    /// Whether any event has an [`Element`].
+    pub fn has_elements(&self) -> bool {
+        self.element.null_count() < self.len()
     }
 
     /// How many events are not [`Event::verify_only`].
@@ -207,6 +219,9 @@ impl Events {
             attributes: text("attributes"),
             verify_only: batch["verify_only"].as_boolean().clone(),
             environment: text("environment"),
+            element: text("element"),
+            version: text("version"),
+            sequence: batch["sequence"].as_primitive().clone(),
             batch,
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use weir_schemas::{Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
+use weir_schemas::{Element, Event, EventsBuilder, Lifecycle, NewEvent, Status, Time};
 
 use crate::{Reason, Reject, Rereading};
 
@@ -94,6 +94,12 @@ pub struct WireEvent<'a> {
     verify_only: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     environment: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    element: Option<Element>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    version: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sequence: Option<i64>,
 }
 
 impl<'a> From<Event<'a>> for Item<'a> {
@@ -113,6 +119,9 @@ impl<'a> From<Event<'a>> for Item<'a> {
             attributes: event.attributes().and_then(|text| RawValue::from_string(text.into()).ok()),
             verify_only: event.verify_only(),
             environment: event.environment().map(Cow::from),
+            element: event.element(),
+            version: event.version().map(Cow::from),
+            sequence: event.sequence(),
         })
     }
 }
@@ -141,6 +150,9 @@ impl WireEvent<'_> {
             attributes,
             verify_only: self.verify_only,
             environment: self.environment.as_deref(),
+            element: self.element,
+            version: self.version.as_deref(),
+            sequence: self.sequence,
         };
         events.push_using(event, self.resources.iter().map(AsRef::as_ref), self.reads.iter().map(AsRef::as_ref));
         Ok(())
@@ -167,6 +179,9 @@ mod tests {
             attributes: Some(r#"{"activity":"shadow","big":123456789012345678901234567890}"#),
             verify_only: true,
             environment: Some("staging"),
+            element: Some(Element::Task),
+            version: Some("2"),
+            sequence: Some(5),
         };
         events.push_using(full, ["db", "queue"], ["cache"]);
         for lifecycle in [Lifecycle::Start, Lifecycle::Other("schedule")] {

@@ -1,6 +1,6 @@
 //! The entry to decoding.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use weir_schemas::Events;
 
@@ -65,19 +65,19 @@ impl Decoder {
 
     /// Whether what it makes of a record depends on earlier ones. Such a decoder and its clones must get them in order.
     pub fn remembers(&self) -> bool {
-        matches!(self.mapping().preset, Some(Preset::Zeebe | Preset::Otlp))
+        self.recalls() || self.mapping().preset == Some(Preset::Otlp)
     }
 
     /// Whether those may be from long before, so that after a restart it must [recall](Self::recall) them.
     pub fn recalls(&self) -> bool {
-        self.mapping().preset == Some(Preset::Zeebe)
+        matches!(self.mapping().preset, Some(Preset::Zeebe | Preset::Openlineage))
     }
 
     /// Learns again from events that were decoded before a restart, oldest first.
     pub fn recall(&self, events: &Events) {
-        if self.recalls() {
-            let mut memory = self.memory().zeebe.lock().unwrap_or_else(PoisonError::into_inner);
-            events.iter().filter(|event| event.instance().is_some()).for_each(|event| memory.recall(event.into()));
+        if let Some(preset) = self.mapping().preset.filter(|_| self.recalls()) {
+            let events = events.iter().filter(|event| event.instance().is_some());
+            events.for_each(|event| preset.recall(event, self.memory()));
         }
     }
 
@@ -91,7 +91,9 @@ impl Decoder {
 
     /// A decoder with the same settings and a memory of its own, for looking ahead.
     pub fn detached(&self) -> Self {
-        Self(Arc::new(self.settings()))
+        let mut settings = self.settings();
+        settings.memory.is_quiet = true;
+        Self(Arc::new(settings))
     }
 
     /// Has `check` look at the head of the log `name`, and gives the decoder that passes with what it found.

@@ -20,7 +20,7 @@ const fn tool(name: &'static str, keys: &'static str, settings: &'static str) ->
 }
 
 /// Where one file holds the records of two, the first counts, and of one at two depths the more numerous.
-pub(super) const TOOLS: [Tool; 17] = [
+pub(super) const TOOLS: [Tool; 16] = [
     tool(
         "Jaeger traces",
         "traceid spanid operationname starttime duration",
@@ -43,12 +43,6 @@ pub(super) const TOOLS: [Tool; 17] = [
              start=startedAt end=finishedAt status=phase",
         )
     },
-    tool(
-        "Camunda 8 element instances",
-        "elementinstancekey processinstancekey elementid",
-        "case=processInstanceKey activity=elementId start=startDate end=endDate instance=elementInstanceKey \
-         process?=processDefinitionId status=state",
-    ),
     tool(
         "Camunda 8 flow node instances",
         "processinstancekey flownodeid startdate",

@@ -1,16 +1,20 @@
 //! The records of workflow engines and tracing systems.
 
-pub(crate) mod history;
-mod openlineage;
+mod camunda8;
+pub mod history;
+pub(crate) mod openlineage;
 pub(crate) mod otlp;
+mod recent;
+pub(crate) mod reply;
 mod sink;
 mod temporal;
 pub(crate) mod zeebe;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use schemars::JsonSchema;
 use weir_expr::Period;
+use weir_schemas::Event;
 
 pub(crate) use self::sink::Sink;
 use self::zeebe::ZeebeState;
@@ -21,11 +25,11 @@ weir_schemas::words! {
     #[derive(JsonSchema)]
     #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
     pub enum Preset {
-        /// Camunda 8 exporter records
+        /// Camunda 8 exporter records and API replies
         Zeebe = "zeebe",
-        /// Camunda 7 historic activity instances
+        /// Camunda 7 history
         Camunda7 = "camunda7",
-        /// Flowable historic activity instances
+        /// Flowable history
         Flowable = "flowable",
         /// OpenTelemetry traces, as JSON or protobuf
         Otlp = "otlp",
@@ -37,10 +41,26 @@ weir_schemas::words! {
 }
 
 /// What the presets keep from one record to the next.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Memory {
-    pub zeebe: Mutex<ZeebeState>,
+    zeebe: Mutex<ZeebeState>,
+    runs: Mutex<openlineage::Runs>,
     pub spans: Mutex<otlp::Waiting>,
+    /// Whether the user has been told that the replies lack cancellations.
+    pub warned: Once,
+    /// Whether it only looks ahead, and so leaves the warnings to the decoder that follows.
+    pub is_quiet: bool,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        let (zeebe, runs, spans) = Default::default();
+        Self { zeebe, runs, spans, warned: Once::new(), is_quiet: false }
+    }
+}
+
+fn locked<T>(state: &Mutex<T>) -> MutexGuard<'_, T> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Preset {
@@ -57,7 +77,9 @@ impl Preset {
         let has = |wanted: &[&str]| wanted.iter().all(|name| fields.iter().any(|field| field == name));
         if has(&["activity"]) {
             None
-        } else if has(&["valuetype", "intent", "value"]) {
+        } else if has(&["valuetype", "intent", "value"])
+            || has(&["processinstancekey", "processdefinitionid", "startdate"])
+        {
             Some(Self::Zeebe)
         } else if has(&["resourcespans"]) {
             Some(Self::Otlp)
@@ -68,7 +90,11 @@ impl Preset {
             || has(&["history", "rawhistory"])
         {
             Some(Self::Temporal)
-        } else if has(&["processinstanceid", "activityid", "activitytype"]) || has(&["procinstid", "actid"]) {
+        } else if has(&["processinstanceid", "activityid", "activitytype"])
+            || has(&["procinstid", "actid"])
+            || has(&["procinstid", "startactid"])
+            || has(&["processdefinitionid", "startactivityid"])
+        {
             let is_camunda = has(&["processdefinitionkey"]) || has(&["procdefkey"]);
             Some(if is_camunda { Self::Camunda7 } else { Self::Flowable })
         } else {
@@ -85,11 +111,20 @@ impl Preset {
     #[inline(never)]
     pub(crate) fn read(self, record: &str, memory: &Memory, sink: &mut Sink<'_>) -> Result<(), RecordError> {
         match self {
-            Self::Zeebe => zeebe::read(record, &mut memory.zeebe.lock().unwrap_or_else(PoisonError::into_inner), sink),
+            Self::Zeebe => zeebe::read(record, &mut locked(&memory.zeebe), sink),
             Self::Otlp => otlp::read_json(record, &memory.spans, sink),
-            Self::Openlineage => openlineage::read(record, sink),
+            Self::Openlineage => openlineage::read(record, &mut locked(&memory.runs), sink),
             Self::Temporal => temporal::read(record, sink),
             Self::Camunda7 | Self::Flowable => unreachable!("plain rows are read by a plan"),
+        }
+    }
+
+    /// Learns again from an event that was decoded before a restart.
+    pub(crate) fn recall(self, event: Event<'_>, memory: &Memory) {
+        match self {
+            Self::Zeebe => locked(&memory.zeebe).recall(event.into()),
+            Self::Openlineage => locked(&memory.runs).recall(event),
+            _ => {}
         }
     }
 
@@ -101,7 +136,7 @@ impl Preset {
     /// What its records are called.
     pub(crate) fn records(self) -> &'static str {
         match self {
-            Self::Zeebe => "Camunda 8 (Zeebe) exporter records",
+            Self::Zeebe => "Camunda 8 (Zeebe) records",
             Self::Camunda7 => "Camunda 7 history",
             Self::Flowable => "Flowable history",
             Self::Otlp => "OpenTelemetry traces",

@@ -2,11 +2,14 @@
 //!
 //! An activity's name is on the event that schedules it, and its start is written only when it closes. So a history
 //! is one record, read whole. Every event has an id, which lets a growing history be read again and again.
+//!
+//! A reset begins a new run with a copy of an old one's history. Rules and models need the copy to follow the new run,
+//! but the work was done once. So that is given under the old run, where it is a duplicate if that run is read too.
 
 use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use weir_schemas::{Lifecycle, NewEvent, Status, Time};
+use weir_schemas::{Element, Lifecycle, NewEvent, Status, Time};
 
 use super::Preset;
 use super::sink::{Scalar, Sink, attributes, parse};
@@ -42,6 +45,8 @@ struct Details<'a> {
     signal_name: Scalar<'a>,
     workflow_id: Scalar<'a>,
     original_execution_run_id: Scalar<'a>,
+    base_run_id: Scalar<'a>,
+    new_run_id: Scalar<'a>,
     scheduled_event_id: Scalar<'a>,
     started_event_id: Scalar<'a>,
     attempt: Scalar<'a>,
@@ -65,6 +70,8 @@ struct Step<'a> {
     status: Status,
     /// Only an activity has one, and only an activity is work.
     task_queue: Option<&'a str>,
+    /// Whether it is the end that a reset puts to the old run.
+    is_reset: bool,
 }
 
 /// Reads a history, a bare list of its events, or a list of histories.
@@ -92,12 +99,15 @@ fn read_history(history: WorkflowHistory<'_>, sink: &mut Sink<'_>) -> Result<(),
     let events = events.iter().map(|event| HistoryEvent::parse(event.get(), sink)).collect::<Result<Vec<_>, _>>()?;
     let first = events.first().filter(|first| first.kind == "workflowExecutionStarted");
     let first = first.ok_or_else(|| missing("it does not begin with WorkflowExecutionStarted"))?;
-    let run = [&history.run_id, &first.details.original_execution_run_id].into_iter().find(|id| !id.is_empty());
+    let resets = Vec::from_iter(events.iter().enumerate().filter(|(_, event)| !event.details.new_run_id.is_empty()));
+    let newest = resets.last().map_or(&first.details.original_execution_run_id, |(_, reset)| &reset.details.new_run_id);
+    let run = [&history.run_id, newest].into_iter().find(|id| !id.is_empty());
     let run = run.ok_or_else(|| missing("it has no run id"))?;
     let workflow_id = if history.workflow_id.is_empty() { &first.details.workflow_id } else { &history.workflow_id };
     let by_id: HashMap<&str, &HistoryEvent<'_>> = events.iter().map(|event| (&*event.id, event)).collect();
 
-    for event in &events {
+    for (index, event) in events.iter().enumerate() {
+        let copied_from = resets.get(resets.partition_point(|&(at, _)| at < index));
         let Some(step) = event.step(first, &by_id) else {
             sink.skip()?;
             continue;
@@ -117,10 +127,18 @@ fn read_history(history: WorkflowHistory<'_>, sink: &mut Sink<'_>) -> Result<(),
                 ("attempt", step.started.map_or("", |started| &started.details.attempt)),
             ])),
             verify_only: step.task_queue.is_none(),
-            environment: None,
-            process: None,
+            element: (step.instance == &*first.id).then_some(Element::Case),
+            ..NewEvent::default()
         };
-        sink.push(event, step.task_queue.filter(|queue| !queue.is_empty()).as_slice(), &[]);
+        let queue = step.task_queue.filter(|queue| !queue.is_empty());
+        match copied_from.map(|(_, reset)| &*reset.details.base_run_id) {
+            None => sink.push(event, queue.as_slice(), &[]),
+            Some(base) if step.is_reset => sink.push(NewEvent { case: Some(base), ..event }, &[], &[]),
+            Some(base) => {
+                sink.push(NewEvent { case: Some(base), ..event }, queue.as_slice(), &[]);
+                sink.push(NewEvent { verify_only: true, ..event }, queue.as_slice(), &[]);
+            }
+        }
         sink.check_room()?;
     }
     Ok(())
@@ -148,10 +166,14 @@ impl<'a> HistoryEvent<'a> {
     }
 
     fn step(&'a self, first: &'a Self, by_id: &HashMap<&str, &'a Self>) -> Option<Step<'a>> {
+        let workflow = |event: &Self| format!("workflow/{}", name(&event.details.workflow_type));
+        if !self.details.new_run_id.is_empty() {
+            let end = Step { activity: workflow(first), instance: &first.id, ..Step::default() };
+            return Some(Step { status: Status::Cancelled, is_reset: true, ..end });
+        }
         let subjects = ["activityTask", "workflowExecution", "childWorkflowExecution", "timer"];
         let (subject, outcome) =
             subjects.iter().find_map(|&subject| Some((subject, self.kind.strip_prefix(subject)?)))?;
-        let workflow = |event: &Self| format!("workflow/{}", name(&event.details.workflow_type));
         let status = match (subject, outcome) {
             ("workflowExecution", "Started") => {
                 let lifecycle = Lifecycle::Start;

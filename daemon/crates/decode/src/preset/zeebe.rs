@@ -1,29 +1,29 @@
-//! Camunda 8 exporter records.
+//! Camunda 8 exporter records, as the Elasticsearch and Kafka exporters write them.
 //!
 //! A called instance joins the case of its root although it runs another process. So the process goes into the
 //! activity's name, and is not part of the case.
 
-use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use weir_schemas::{Lifecycle, NewEvent, Status};
+use weir_schemas::{Element, Lifecycle, NewEvent, Status};
 
-use super::Preset;
+use super::recent::Recent;
 use super::sink::{Scalar, Sink, attributes, parse};
+use super::{Preset, camunda8};
 use crate::Reason;
 use crate::error::RecordError;
 use crate::record::json;
 
-const WORK: [&str; 4] = ["SERVICE_TASK", "SEND_TASK", "SCRIPT_TASK", "BUSINESS_RULE_TASK"];
+pub(super) const WORK: [&str; 4] = ["SERVICE_TASK", "SEND_TASK", "SCRIPT_TASK", "BUSINESS_RULE_TASK"];
+pub(super) const BODY: &str = "MULTI_INSTANCE_BODY";
 const JOB_CREATED: &str = "job-created";
 const JOB_FAILED: &str = "job-failed";
 const INCIDENT: &str = "incident";
 /// The lifecycles of its events that neither start nor end an element.
 pub(crate) const NOTES: [&str; 3] = [JOB_CREATED, JOB_FAILED, INCIDENT];
-const PROCESS_INSTANCE: &str = "process_instance";
+pub(super) const PROCESS_INSTANCE: &str = "process_instance";
 const JOB_TYPE: &str = "job_type";
-/// At least this many of the latest instances and jobs are remembered, and at most twice as many.
-const REMEMBERED: usize = 200_000;
+const LISTENERS: [&str; 2] = ["EXECUTION_LISTENER", "TASK_LISTENER"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +44,7 @@ struct Record<'a> {
 struct Value<'a> {
     #[serde(borrow)]
     bpmn_process_id: Scalar<'a>,
+    version: Scalar<'a>,
     element_id: Scalar<'a>,
     bpmn_element_type: Scalar<'a>,
     process_instance_key: Scalar<'a>,
@@ -53,16 +54,21 @@ struct Value<'a> {
     element_instance_key: Scalar<'a>,
     #[serde(rename = "type")]
     job_type: Scalar<'a>,
+    job_kind: Scalar<'a>,
     error_type: Scalar<'a>,
     tenant_id: Scalar<'a>,
 }
 
 pub(super) fn read(text: &str, memory: &mut ZeebeState, sink: &mut Sink<'_>) -> Result<(), RecordError> {
-    let record: Record<'_> = parse(Preset::Zeebe, text)?;
+    let record: Record<'_> = match parse(Preset::Zeebe, text) {
+        Err(_) if camunda8::is_item(text) => return camunda8::read(text, sink),
+        record => record?,
+    };
     let Some((lifecycle, status)) = record.semantics() else { return sink.skip() };
     let value: Value<'_> = parse(Preset::Zeebe, record.value.get())?;
     // The body of a multi-instance task bears the same id as each of its instances, which are what runs.
-    if &*value.bpmn_element_type == "MULTI_INSTANCE_BODY" {
+    // A listener's job is not the work of its task.
+    if &*value.bpmn_element_type == BODY || LISTENERS.contains(&&*value.job_kind) {
         return sink.skip();
     }
     if value.element_id.is_empty() || key(&value.process_instance_key).is_none() {
@@ -75,13 +81,18 @@ pub(super) fn read(text: &str, memory: &mut ZeebeState, sink: &mut Sink<'_>) -> 
     let job = memory.job(instance).filter(|_| lifecycle == Lifecycle::End).cloned().unwrap_or_default();
     let job_type: &str = if is_element { &job.kind } else { &value.job_type };
     let id = record.partition_id.as_deref().zip(record.position.as_deref()).map(|(part, at)| format!("{part}:{at}"));
+    // A migration renames an element while it runs. Its end keeps the name of its start, so that they pair.
+    let name = || format!("{}/{}", &*value.bpmn_process_id, &*value.element_id);
+    let activity = job.activity.as_deref().map_or_else(name, String::from);
+    let root = memory.root(&value);
+    let is_retried = job.has_failed && status == Status::Ok;
     let event = NewEvent {
-        case: Some(&memory.root(&value).to_string()),
-        activity: &format!("{}/{}", &*value.bpmn_process_id, &*value.element_id),
+        case: Some(&root.to_string()),
+        activity: &activity,
         lifecycle,
         time: sink.time(&record.timestamp)?,
         instance: Some(instance),
-        status: if job.has_failed && status == Status::Ok { Status::Failed } else { status },
+        status: if is_retried { Status::Failed } else { status },
         id: id.as_deref(),
         attributes: Some(&attributes(&[
             (PROCESS_INSTANCE, &value.process_instance_key),
@@ -91,11 +102,28 @@ pub(super) fn read(text: &str, memory: &mut ZeebeState, sink: &mut Sink<'_>) -> 
             ("tenant", &value.tenant_id),
         ])),
         verify_only: !WORK.contains(&&*value.bpmn_element_type),
+        element: is_element.then(|| match element(&value.bpmn_element_type, is_retried) {
+            Element::Case if key(&value.process_instance_key) != Some(root) => Element::Call,
+            element => element,
+        }),
+        version: Some(&*value.version).filter(|version| !version.is_empty()),
+        // Keys are handed out in the order in which elements are activated.
+        sequence: key(instance),
         ..NewEvent::default()
     };
     memory.learn(event, &value.process_instance_key, job_type);
     sink.push(event, Some(job_type).filter(|kind| !kind.is_empty()).as_slice(), &[]);
     Ok(())
+}
+
+/// What an element of a type is.
+pub(super) fn element(kind: &str, is_retried: bool) -> Element {
+    match kind {
+        "PROCESS" => Element::Case,
+        _ if is_retried => Element::RetriedTask,
+        _ if kind.ends_with("TASK") || kind == "CALL_ACTIVITY" => Element::Task,
+        _ => Element::Control,
+    }
 }
 
 impl Record<'_> {
@@ -126,6 +154,8 @@ pub(crate) struct ZeebeState {
 
 #[derive(Clone, Debug, Default)]
 struct Job {
+    /// What its element was called when it started.
+    activity: Option<Box<str>>,
     kind: Box<str>,
     has_failed: bool,
 }
@@ -147,7 +177,7 @@ impl ZeebeState {
         }
         let Some(element) = event.instance.and_then(key) else { return };
         match event.lifecycle {
-            Lifecycle::Start => {}
+            Lifecycle::Start => self.jobs.entry(element).activity = Some(event.activity.into()),
             Lifecycle::End => self.jobs.remove(element),
             Lifecycle::Other(_) => {
                 let job = self.jobs.entry(element);
@@ -174,31 +204,6 @@ impl ZeebeState {
 }
 
 /// Zeebe writes -1 for no key.
-fn key(text: &str) -> Option<i64> {
+pub(super) fn key(text: &str) -> Option<i64> {
     text.parse().ok().filter(|&key| key >= 0)
-}
-
-/// A map that evicts the entries that were least recently used.
-#[derive(Debug, Default)]
-struct Recent<T> {
-    newer: HashMap<i64, T>,
-    older: HashMap<i64, T>,
-}
-
-impl<T: Default> Recent<T> {
-    fn get(&self, key: i64) -> Option<&T> {
-        self.newer.get(&key).or_else(|| self.older.get(&key))
-    }
-
-    fn entry(&mut self, key: i64) -> &mut T {
-        if self.newer.len() >= REMEMBERED {
-            self.older = std::mem::take(&mut self.newer);
-        }
-        self.newer.entry(key).or_insert_with(|| self.older.remove(&key).unwrap_or_default())
-    }
-
-    fn remove(&mut self, key: i64) {
-        self.newer.remove(&key);
-        self.older.remove(&key);
-    }
 }

@@ -81,7 +81,7 @@ impl EventWriter {
             }
         };
         let Timing { lifecycle, start, time } = fields.place_in_time(lifecycle, &mut self.times)?;
-        let mut event = NewEvent {
+        let event = NewEvent {
             process: fields.text(Role::Process),
             case: fields.text(Role::Case),
             activity,
@@ -92,16 +92,15 @@ impl EventWriter {
             status,
             id: fields.text(Role::Id),
             attributes: fields.attributes(keeps_status, &mut self.attributes),
-            verify_only: false,
-            environment: None,
+            ..NewEvent::default()
         };
         event.attributes.map_or(Ok(()), check_depth)?;
         if let Some(columns) = &plan.history {
-            let Some(refined) = columns.refine(event, |column| row.get(column, record).1) else {
-                output.skipped += 1;
-                return Ok(());
-            };
-            event = refined;
+            let assignee = fields.text(Role::Resource);
+            let events = columns.events(event, |column| row.get(column, record).1);
+            output.skipped += u64::from(events.iter().all(Option::is_none));
+            events.into_iter().flatten().for_each(|event| output.events.push_using(event, assignee, []));
+            return Ok(());
         }
         match fields.text(Role::Resource) {
             Some(list) if list.starts_with('[') && fields.holds_resources(list) => {

@@ -6,7 +6,7 @@ use weir_schemas::{Events, Lifecycle, Status};
 
 use self::Outcome::{Ended, NeverRan, Unfinished};
 use super::simplified;
-use crate::preset::zeebe;
+use crate::preset::{openlineage, zeebe};
 use crate::{Mapping, scan};
 
 /// The ends of XES, bupaR and BPAF.
@@ -105,7 +105,12 @@ impl Lifecycles {
 
 /// The lifecycles of `events` that are neither a standard's nor a preset's, each as often as it occurs.
 pub fn unknown_lifecycles(events: &Events) -> impl Iterator<Item = &str> {
-    let is_known = |word: &str| NEITHER.contains(&word) || word.starts_with("open.") || zeebe::NOTES.contains(&word);
+    let is_known = |word: &str| {
+        NEITHER.contains(&word)
+            || word.starts_with("open.")
+            || zeebe::NOTES.contains(&word)
+            || word == openlineage::RUNNING
+    };
     let rows = if events.has_lifecycles() { events.len() } else { 0 };
     events.iter().take(rows).filter_map(move |event| match event.lifecycle() {
         Lifecycle::Other(word) if !is_known(word) => Some(word),

@@ -5,6 +5,7 @@ use super::{Plan, Position, RecordDecoder, json, path_steps, simplified};
 use crate::error::{RecordError, quoted};
 use crate::limits::check_count;
 use crate::mapping::Role;
+use crate::preset::reply;
 use crate::{Preset, Reason, Reject};
 
 impl RecordDecoder {
@@ -51,8 +52,10 @@ impl RecordDecoder {
             return self.skip_or_reject(fault, record, position);
         }
         self.note_miss(|| fault.message().into(), record, position);
-        if let Some(path) = preset.and_then(|preset| path_to_records(preset, record)) {
-            self.push_all_at(&path, record, position);
+        if let Some((preset, path)) = preset.and_then(|preset| Some((preset, path_to_records(preset, record)?))) {
+            if let Some(count) = self.push_all_at(&path, record, position) {
+                reply::warn_of_gaps(preset, record, count, self.decoder.memory(), &position());
+            }
             return;
         }
         let is_no_event = is_list || self.lacks_activity(record);

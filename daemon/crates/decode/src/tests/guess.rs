@@ -81,7 +81,7 @@ fn the_same_executions_are_found_in_the_shapes_of_many_tools() {
     type File<'a> = &'a dyn Fn(Vec<Value>) -> String;
     type Shape = fn(&str, &str, i64, bool) -> Value;
     let lines = |records: Vec<Value>| String::from_iter(records.iter().map(|record| format!("{record}\n")));
-    let shapes: [(Shape, File<'_>); 9] = [
+    let shapes: [(Shape, File<'_>); 8] = [
         (
             |case, name, start, failed| json!({ "traceId": case, "id": start, "name": name, "timestamp": NINE + start * 1_000_000, "duration": 2_000_000, "tags": if failed { json!({ "error": "reset" }) } else { json!({}) } }),
             &|spans| json!([spans]).to_string(),
@@ -93,10 +93,6 @@ fn the_same_executions_are_found_in_the_shapes_of_many_tools() {
         (
             |case, name, start, failed| json!({ "id": start, "run_id": case, "name": name, "status": "completed", "conclusion": if failed { "timed_out" } else { "success" }, "started_at": at(start), "completed_at": at(start + 2), "steps": [] }),
             &|jobs| json!({ "total_count": 4, "jobs": jobs }).to_string(),
-        ),
-        (
-            |case, name, start, failed| json!({ "elementInstanceKey": start, "processInstanceKey": case, "processDefinitionId": "order", "elementId": name, "type": "SERVICE_TASK", "state": if failed { "INCIDENT" } else { "COMPLETED" }, "startDate": at(start), "endDate": at(start + 2) }),
-            &|items| json!({ "items": items, "page": { "totalItems": 4 } }).to_string(),
         ),
         (
             |case, name, start, failed| json!({ "before": null, "after": { "id": start, "order_no": case, "step": name, "began": at(start), "finished": at(start + 2), "result": if failed { "failure" } else { "success" } }, "source": { "table": "steps" }, "op": "c", "ts_ms": NINE / 1000 }),
