@@ -71,8 +71,12 @@ fn table(findings: &[Finding], rules: &[RuleStatistics]) -> String {
     let started = total(|rule| rule.started);
     let finished = total(|rule| rule.finished);
     let open = total(|rule| rule.open);
-    let summary =
-        format!("Findings: {}. Instances: {started} started, {finished} finished, {open} open.\n", findings.len());
+    let cancelled = Some(total(|rule| rule.cancelled)).filter(|&count| count > 0);
+    let cancelled = cancelled.map(|count| format!("{count} cancelled, ")).unwrap_or_default();
+    let summary = format!(
+        "Findings: {}. Instances: {started} started, {finished} finished, {cancelled}{open} open.\n",
+        findings.len()
+    );
     if findings.is_empty() {
         return summary;
     }

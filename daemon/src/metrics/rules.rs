@@ -13,11 +13,31 @@ impl Collect for LiveRules {
         let open = by_rule(|rule| rule.open).map(|(labels, count)| (labels, count as f64));
         scrape.gauges("rule_open_instances", "Instances that have begun and not finished.", ["rule"], open);
 
+        let overdue = by_rule(|rule| rule.overdue).map(|(labels, count)| (labels, count as f64));
+        scrape.gauges(
+            "rule_overdue_instances",
+            "Open instances that wait for a step past its deadline.",
+            ["rule"],
+            overdue,
+        );
+
+        let finished = rules.iter().flat_map(|rule| {
+            let counts = [("in_time", rule.finished - rule.late), ("late", rule.late)];
+            counts.map(|(timeliness, count)| ([rule.rule.as_str(), timeliness], count))
+        });
+        let help = "Instances that finished, by whether they missed a deadline on the way.";
+        scrape.counters("rule_finished_total", help, ["rule", "timeliness"], finished);
+
         let outcomes = rules.iter().flat_map(|rule| {
-            let counts = [("started", rule.started), ("finished", rule.finished), ("expired", rule.expired)];
+            let counts = [
+                ("started", rule.started),
+                ("finished", rule.finished),
+                ("cancelled", rule.cancelled),
+                ("expired", rule.expired),
+            ];
             counts.map(|(outcome, count)| ([rule.rule.as_str(), outcome], count))
         });
-        let help = "Instances that started, finished, or were given up for their age or number.";
+        let help = "Instances that started, finished, were cancelled, or were given up for their age or number.";
         scrape.counters("rule_instances_total", help, ["rule", "outcome"], outcomes);
 
         let matches =

@@ -4,6 +4,9 @@
 //! begin a new round of a loop; the others form an acyclic graph. Two links out of one step are parallel if their
 //! branches meet in an `after`, and *rivals*, the options of a choice, if not.
 //!
+//! Prohibitions that no final step follows lie *aside*, with the steps that only lead to them. They are no options of a
+//! choice, and nothing waits for them.
+//!
 //! An instance's place in the graph is the set of steps *done* in the current round.
 
 use foldhash::{HashSet, HashSetExt};
@@ -47,6 +50,9 @@ pub struct Flow {
     pub order: Vec<usize>,
     pub links: Vec<Link>,
     nodes: Vec<Node>,
+    aside: Bits,
+    /// The steps that nothing waits for.
+    pub unawaited: Bits,
     /// Steps from which the only way on is back.
     returning: Bits,
     has_choices: bool,
@@ -81,16 +87,34 @@ pub struct Reachability {
 }
 
 impl Flow {
-    pub fn new(follows: &[Predecessors], start: usize, finals: Bits) -> Result<Self, FlowError> {
+    /// The `optional` steps need never happen, and the `timed` ones have deadlines.
+    pub fn new(
+        follows: &[Predecessors],
+        start: usize,
+        finals: Bits,
+        optional: Bits,
+        timed: Bits,
+    ) -> Result<Self, FlowError> {
         let steps: Bits = (0..follows.len()).collect();
         let order = sort(follows, start).map_err(|placed| FlowError::Unreachable(steps - placed))?;
-        let stranded = steps - leading_to(follows, finals, steps);
+        let aside = steps - leading_to(follows, finals, steps);
+        let stranded = aside - (leading_to(follows, optional, steps) - timed);
+        let unawaited = aside | (optional - leading_to(follows, finals - optional, steps));
         if !stranded.is_empty() {
             return Err(FlowError::NoWayToFinal(stranded));
         }
         let nodes = vec![Node::default(); follows.len()];
-        let mut flow =
-            Self { start, finals, order, links: Vec::new(), nodes, returning: Bits::NONE, has_choices: false };
+        let mut flow = Self {
+            start,
+            finals,
+            order,
+            links: Vec::new(),
+            nodes,
+            aside,
+            unawaited,
+            returning: Bits::NONE,
+            has_choices: false,
+        };
         flow.connect(follows);
         flow.find_rivals();
         Ok(flow)
@@ -160,7 +184,8 @@ impl Flow {
             true => reachability.heads.has(step) && self.begins_round(step, done),
             false => !reachability.skipped.has(step),
         };
-        self.order.iter().copied().filter(move |&step| is_due(step) && self.is_enabled(step, done))
+        let awaited = self.order.iter().copied().filter(|&step| !self.unawaited.has(step));
+        awaited.filter(move |&step| is_due(step) && self.is_enabled(step, done))
     }
 
     pub fn reachability(&self, done: Bits) -> Reachability {
@@ -205,7 +230,7 @@ impl Flow {
             let onward =
                 self.forward_from(step).fold(Bits::one(step), |all, next| all | self.onward(self.links[next].to));
             self.nodes[step].onward = onward;
-            self.returning.set(step, !onward.meets(self.finals));
+            self.returning.set(step, !onward.meets(self.finals) && !self.aside.has(step));
         }
     }
 
@@ -218,7 +243,11 @@ impl Flow {
         let mut apart = HashSet::new();
         for index in 0..self.links.len() {
             let link = self.links[index];
-            let others = leaving[link.from].iter().copied().filter(|&other| other != index);
+            let is_option = |link: usize| !self.aside.has(self.links[link].to);
+            let others = leaving[link.from]
+                .iter()
+                .copied()
+                .filter(|&other| other != index && is_option(other) && is_option(index));
             let rivals = others.filter(|&other| link.back || !self.join(index, other, &leaving, &mut apart));
             let rivals: Bits = rivals.map(|other| self.links[other].to).collect();
             self.links[index].rivals = rivals;

@@ -6,6 +6,7 @@
 //! The method is from Oditis and Bicevskis, "Asynchronous Runtime Verification of Business Processes: Proof of Concept".
 
 mod bits;
+mod calendar;
 mod engine;
 mod flow;
 mod language;

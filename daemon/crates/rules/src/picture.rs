@@ -33,10 +33,13 @@ impl Rule {
         extras.extend(step.not_before.iter().map(|&(anchor, bound)| format!("from {}", self.describe(anchor, bound))));
         let limits = step.limits.iter().map(|limit| &self.limits[limit]);
         extras.extend(limits.map(|limit| format!("by {}", self.describe(limit.anchor, limit.bound))));
+        extras.extend(step.is_forbidden.then(|| "forbidden".into()));
+        extras.extend(step.at_most.map(|most| format!("at most {most}")));
         extras.extend(step.checks.iter().map(|(name, _)| format!("check {name}")));
 
         let tint = match index == self.flow.start {
             true => Tint::Blue,
+            false if step.is_forbidden => Tint::Red,
             false if step.limits.is_empty() => Tint::Plain,
             false => Tint::Yellow,
         };

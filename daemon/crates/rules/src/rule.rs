@@ -9,6 +9,7 @@ use weir_schemas::{Severity, Time};
 
 use crate::RuleFile;
 use crate::bits::Bits;
+use crate::calendar::{Calendar, Length};
 use crate::flow::Flow;
 
 /// The description of one process: its steps, their order and their time limits.
@@ -24,6 +25,9 @@ pub struct Rule {
     pub(crate) flow: Flow,
     pub(crate) limits: Vec<Limit>,
     pub(crate) zone: Zone,
+    pub(crate) calendar: Calendar,
+    /// The steps that are forbidden, or may happen only so often.
+    pub(crate) prohibitions: Bits,
     pub(crate) params: Value,
     pub(crate) expire: Period,
     pub(crate) require_start: bool,
@@ -53,7 +57,10 @@ pub struct Step {
     pub limits: Bits,
     /// The limits that are measured from it.
     pub arms: Bits,
-    pub warn: Option<Period>,
+    pub warn: Option<Length>,
+    /// Whether it must not happen once its predecessors have.
+    pub is_forbidden: bool,
+    pub at_most: Option<u32>,
     pub severity: Severity,
     pub message: Option<String>,
 }
@@ -69,6 +76,8 @@ pub struct Trigger {
     /// A condition that also reads the instance.
     pub guard: Option<Expr>,
     pub correlate: Option<Expr>,
+    /// Whether a failed or cancelled end counts too, as the step reads `status`.
+    pub takes_any_status: bool,
 }
 
 /// A time by which `step` must happen once `anchor` has.
@@ -77,6 +86,8 @@ pub struct Limit {
     pub step: usize,
     pub anchor: usize,
     pub bound: Bound,
+    /// For [`Bound::Given`], what gives the time when `anchor` happens.
+    pub due: Option<Expr>,
     /// Set when `step` comes in the round after `anchor`: the first step of that loop.
     pub loop_head: Option<usize>,
 }
@@ -84,7 +95,9 @@ pub struct Limit {
 /// A point in time, given the time of an earlier step.
 #[derive(Clone, Copy, Debug)]
 pub enum Bound {
-    After(Period),
+    After(Length),
+    /// A time in the data, which the instance keeps.
+    Given,
     /// A time of day.
     Clock(civil::Time, Day),
 }
@@ -139,7 +152,8 @@ impl Rule {
     /// The bound as a rule's reader would say it: `5m after received`, or `08:15 Europe/Riga`.
     pub(crate) fn describe(&self, anchor: usize, bound: Bound) -> String {
         match bound {
-            Bound::After(period) => format!("{period} after {}", self.steps[anchor].name),
+            Bound::After(length) => format!("{length} after {}", self.steps[anchor].name),
+            Bound::Given => format!("the time given at {}", self.steps[anchor].name),
             Bound::Clock(clock, day) => {
                 let clock = clock.strftime(if clock.second() == 0 { "%H:%M" } else { "%H:%M:%S" });
                 match day {
@@ -154,10 +168,11 @@ impl Rule {
 impl Bound {
     /// The instant, or the end of time if no calendar holds it.
     #[inline]
-    pub fn from(self, anchor: Time, zone: &Zone) -> Time {
+    pub fn from(self, anchor: Time, rule: &Rule) -> Time {
         match self {
-            Self::After(period) => anchor.plus(period.micros()),
-            Self::Clock(clock, day) => day.at(clock, anchor, zone).unwrap_or(Time::MAX),
+            Self::After(length) => rule.calendar.after(anchor, length, &rule.zone),
+            Self::Clock(clock, day) => day.at(clock, anchor, &rule.zone).unwrap_or(Time::MAX),
+            Self::Given => Time::MAX,
         }
     }
 }

@@ -203,7 +203,10 @@ impl Engine {
 fn common_steps<'a>(first: &Rule, members: impl Iterator<Item = &'a Rule> + Clone) -> Bits {
     let is_common = |&index: &usize| {
         let step = &first.steps[index];
-        !reads_parameters(step) && members.clone().all(|member| events_of(&member.steps[index]) == events_of(step))
+        let gives_due = step.arms.iter().any(|limit| first.limits[limit].due.is_some());
+        !reads_parameters(step)
+            && !gives_due
+            && members.clone().all(|member| events_of(&member.steps[index]) == events_of(step))
     };
     (0..first.steps.len()).filter(|&index| index != first.flow.start).filter(is_common).collect()
 }

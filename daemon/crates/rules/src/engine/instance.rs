@@ -42,13 +42,13 @@ pub enum Phase {
     /// Later steps were seen, but not the first. They are reported as out of order only if the first comes.
     Unstarted,
     Running,
-    /// It reached a final step, and is kept for earlier steps that may still arrive.
+    /// It reached a final step or was cancelled, and is kept for steps that may still arrive.
     Ended,
 }
 
 /// It needs no memory of its own while it has a name the size of a UUID, four steps, and no variable or finding.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Instance {
+pub struct Instance<X = Extras> {
     /// The process and the case, end to end.
     name: SmallVec<[u8; 40]>,
     process_bytes: Option<u32>,
@@ -67,13 +67,33 @@ pub struct Instance {
     /// Its place in the timer queue, which is never later than its next limit.
     #[serde(skip)]
     pub wake: Time,
-    extras: Option<Box<Extras>>,
+    /// Whether the statistics have it as overdue.
+    #[serde(skip)]
+    pub is_counted_overdue: bool,
+    extras: Option<Box<X>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Extras {
     pub variables: Vec<(Arc<str>, Variable)>,
     pub raised: Vec<RaisedFinding>,
+    /// Of the steps that did not end well, those that were cancelled.
+    pub cancelled: Bits,
+    /// For each step that may happen only so often, how many times it has since the first.
+    pub repeats: Vec<(usize, u32)>,
+    /// For each limit that the data gives, its time.
+    pub dues: Vec<(usize, Time)>,
+}
+
+/// What [`Extras`] were in earlier formats of the saved state.
+pub type EarlierExtras = (Vec<(Arc<str>, Variable)>, Vec<RaisedFinding>);
+
+impl From<Instance<EarlierExtras>> for Instance {
+    fn from(earlier: Instance<EarlierExtras>) -> Self {
+        let Instance { name, process_bytes, version, phase, done, failed, armed, times, extras, .. } = earlier;
+        let extras = extras.map(|extras| Extras { variables: extras.0, raised: extras.1, ..Extras::default() }.into());
+        Self { name, process_bytes, version, phase, done, failed, armed, times, extras, ..Self::default() }
+    }
 }
 
 /// The latest finding of one kind about one step, as far as is needed to resolve it and to number the next.
@@ -138,10 +158,34 @@ impl Instance {
     }
 
     /// When a running limit falls due.
-    pub fn due(&self, rule: &Rule, limit: usize) -> Time {
-        let limit = &rule.limits[limit];
+    pub fn due(&self, rule: &Rule, index: usize) -> Time {
+        let limit = &rule.limits[index];
         let anchor = self.times[limit.anchor];
-        limit.bound.from(anchor, &rule.zone).max(anchor)
+        let given = || self.extras.as_ref()?.dues.iter().find(|(other, _)| *other == index).map(|&(_, due)| due);
+        limit.due.as_ref().and_then(|_| given()).unwrap_or_else(|| limit.bound.from(anchor, rule)).max(anchor)
+    }
+
+    /// Counts an occurrence of `step`, and returns how many there have been. The first needs no memory of its own.
+    pub fn count(&mut self, step: usize) -> u32 {
+        if self.times[step] == NEVER {
+            return 1;
+        }
+        let repeats = &mut self.extras().repeats;
+        let index = repeats.iter().position(|&(other, _)| other == step).unwrap_or_else(|| {
+            repeats.push((step, 0));
+            repeats.len() - 1
+        });
+        repeats[index].1 = repeats[index].1.saturating_add(1);
+        repeats[index].1.saturating_add(1)
+    }
+
+    pub fn was_cancelled(&self, step: usize) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.cancelled.has(step))
+    }
+
+    /// Whether it has ever missed a deadline.
+    pub fn was_late(&self) -> bool {
+        self.raised().iter().any(|raised| raised.kind == FindingKind::Deadline)
     }
 
     pub fn variables(&self) -> &[(Arc<str>, Variable)] {

@@ -13,11 +13,15 @@ use super::Engine;
 use super::family::Role;
 use super::instance::{Instance, Phase};
 use super::route::{StepMatch, Target};
+use super::versions::Version;
 use crate::Rule;
+use crate::rule::Opening;
 
 /// How well a step fits an instance, best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
+    /// It leaves its event for another step, so that this need not be missed as well.
+    Forbidden,
     Opens,
     /// A loop goes round before it is left.
     Loops,
@@ -31,7 +35,7 @@ impl Engine {
     /// Applies `rows`, which all have the time `now`.
     pub(super) fn instant(&mut self, events: &Events, rows: std::ops::Range<usize>, now: Time) {
         let mut matches = std::mem::take(&mut self.matches);
-        for row in rows {
+        for row in rows.clone() {
             self.collect_matches(events.get(row), now, &mut matches);
         }
         self.spread_over_families(&mut matches, events, now);
@@ -50,8 +54,33 @@ impl Engine {
                 self.schedule_or_remove(key, place);
             }
         }
+        if events.has_elements() {
+            rows.map(|row| events.get(row))
+                .filter(|event| event.cancels_case())
+                .for_each(|event| self.cancel(event, &matches));
+        }
         matches.clear();
         self.matches = matches;
+    }
+
+    /// Ends the instances of a case, other than those that have a step for just this or were started by it.
+    fn cancel(&mut self, event: Event<'_>, matches: &[StepMatch]) {
+        let scope = EventScope::new(event);
+        for index in 0..self.versions.len() {
+            let Version { rule, seed, instances: 1.., .. } = &self.versions[index] else { continue };
+            let Some(target) = Target::cancelled_by(rule, &scope) else { continue };
+            let name = target.name(event);
+            let key = name.key(*seed);
+            let is_concerned = self.replaying.is_empty() || self.replaying.contains(&name.key(0));
+            let has_step = matches.iter().any(|matched| matched.key == key && matched.row == event.row());
+            let Some(place) = self.store.find(key).filter(|_| is_concerned && !has_step) else { continue };
+            let instance = &self.store[place];
+            let is_its_child = matches!(rule.opening, Opening::Parent { .. }) && instance.opened(rule) == event.time();
+            if instance.version as usize == index && !is_its_child {
+                self.run(place).cancel(event.time());
+                self.schedule_or_remove(key, place);
+            }
+        }
     }
 
     #[inline]
@@ -133,8 +162,10 @@ impl Engine {
             return Some(Fit::Opens);
         }
         let Some(&Instance { done, .. }) = instance else { return Some(Fit::OutOfOrder) };
-        let flow = &self.versions[matched.version].rule.flow;
+        let Rule { flow, steps, .. } = &*self.versions[matched.version].rule;
         Some(match matched.step {
+            step if steps[step].is_forbidden && flow.is_enabled(step, done) => Fit::Forbidden,
+            step if steps[step].is_forbidden => Fit::Repeats,
             step if !flow.is_new(step, done) => Fit::Repeats,
             step if !flow.is_enabled(step, done) => Fit::OutOfOrder,
             step if flow.finals.has(step) => Fit::Ends,
@@ -181,7 +212,7 @@ impl Engine {
         if run.step(matched.step, now, Some(&scope)) {
             self.open_children(at, matched.step, now);
         }
-        true
+        !self.versions[matched.version].rule.steps[matched.step].is_forbidden
     }
 
     /// Opens a slot that began before the rule was watching, if this event shows that none of its steps went unseen.
@@ -201,7 +232,8 @@ impl Engine {
 impl Instance {
     /// Whether a first step at `now` begins a run, and is not a repetition in this one.
     pub(super) fn may_start(&self, rule: &Rule, now: Time) -> bool {
-        self.phase == Phase::Unstarted || (self.phase == Phase::Ended && self.opened(rule) < now)
+        let is_counted = rule.prohibitions.has(rule.flow.start);
+        self.phase == Phase::Unstarted || (self.phase == Phase::Ended && self.opened(rule) < now && !is_counted)
     }
 }
 

@@ -129,6 +129,7 @@ impl Engine {
         version.instances += 1;
         version.statistics.open += u64::from(instance.phase == Phase::Running);
         instance.wake = Time::MAX;
+        instance.is_counted_overdue = false;
         let place = self.store.insert(key);
         self.store[place] = instance;
         self.schedule_or_remove(key, place);
@@ -173,11 +174,14 @@ impl Engine {
             Phase::Ended => {
                 instance.raised().iter().any(|raised| raised.waiting || raised.kind == FindingKind::Order)
                     || self.rule_of(instance).schedule().is_some()
+                    || !self.rule_of(instance).prohibitions.is_empty()
             }
             Phase::Unstarted | Phase::Vacant => !instance.done.is_empty(),
         };
         if is_kept {
-            let (time, _) = self.run(place).next_timer();
+            let mut run = self.run(place);
+            run.count_overdue();
+            let (time, _) = run.next_timer();
             self.store.wake_by(place, time);
         } else {
             self.forget(key, place);
@@ -189,6 +193,7 @@ impl Engine {
         while let Some(place) = self.store.pop_before(now) {
             let mut run = self.run(place);
             if run.pass_time(now) {
+                run.count_overdue();
                 let (time, _) = run.next_timer();
                 self.store.wake_by(place, time);
             } else {
@@ -222,6 +227,7 @@ impl Engine {
         let version = &mut self.versions[instance.version as usize];
         version.instances -= 1;
         version.statistics.open -= u64::from(instance.phase == Phase::Running);
+        version.statistics.overdue -= u64::from(instance.is_counted_overdue);
         self.families.note_removal(version, instance.name());
         self.store.remove(key);
     }
@@ -307,6 +313,12 @@ impl Stream for Engine {
             return event.case().into_iter().for_each(|case| each(event.process(), case));
         }
         let scope = EventScope::new(event);
+        for version in self.versions.iter().filter(|_| event.cancels_case()) {
+            if let Some(target) = Target::cancelled_by(&version.rule, &scope) {
+                let name = target.name(event);
+                each(name.process, name.case);
+            }
+        }
         for (version, step) in self.routes.of(&scope) {
             let rule = &self.versions[version].rule;
             let Some(trigger) = &rule.steps[step].trigger else { continue };

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use weir_expr::{EvalError, EventScope, Expr, Scope, Value, value};
-use weir_schemas::{Event, Time};
+use weir_schemas::{Event, Lifecycle, Time};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::family::Role;
@@ -173,9 +173,10 @@ impl Target {
         scope: &EventScope<'_>,
     ) -> Result<Option<Self>, String> {
         let event = scope.event();
-        let own = || event.process().or_else(|| Some(qualified(event)?.0));
-        let is_other_process = trigger.process.as_deref().is_some_and(|process| own() != Some(process));
-        if is_other_process || event.lifecycle().as_str() != trigger.lifecycle {
+        if !trigger.takes_process_of(event) || event.lifecycle().as_str() != trigger.lifecycle {
+            return Ok(None);
+        }
+        if !trigger.takes_any_status && event.lifecycle() == Lifecycle::End && !event.has_succeeded() {
             return Ok(None);
         }
         let names = (&rule.parameters(), scope);
@@ -184,6 +185,20 @@ impl Target {
         {
             return Ok(None);
         }
+        Self::named_by(rule, trigger, scope)
+    }
+
+    /// The instance that an event cancels, whose first step it would name.
+    pub fn cancelled_by(rule: &Rule, scope: &EventScope<'_>) -> Option<Self> {
+        let first = rule.flow.order.iter().find_map(|&step| rule.steps[step].trigger.as_ref())?;
+        let is_own = rule.schedule().is_none() && (!rule.correlated || first.takes_process_of(scope.event()));
+        is_own.then(|| Self::named_by(rule, first, scope).ok()?)?
+    }
+
+    #[inline]
+    fn named_by(rule: &Rule, trigger: &Trigger, scope: &EventScope<'_>) -> Result<Option<Self>, String> {
+        let event = scope.event();
+        let names = (&rule.parameters(), scope);
         let correlate = trigger.correlate.as_ref().filter(|expr| expr.source() != "case" || rule.schedule().is_some());
         let value =
             correlate.map(|expr| expr.eval(&names).map_err(|error| format!("`{expr}`: {error}"))).transpose()?;
@@ -195,7 +210,9 @@ impl Target {
             Some(Value::Null) => Err("`correlate` is null".into()),
             Some(value) => Ok(Some(Self::Value(value::to_text(&value)))),
             // No later step can join an event that has no case, so only a rule of one step accepts it.
-            None if event.case().is_none() && rule.steps.len() > 1 => Err("the event has no case".into()),
+            None if event.case().is_none() && (rule.steps.len() > 1 || rule.steps[0].at_most.is_some()) => {
+                Err("the event has no case".into())
+            }
             None => Ok(Some(if rule.correlated { Self::BareCase } else { Self::Case })),
         }
     }
@@ -207,6 +224,14 @@ impl Target {
             Self::BareCase => InstanceName { process: None, case: event.case().unwrap_or_default() },
             Self::Value(case) | Self::Slot(_, case) => InstanceName { process: None, case },
         }
+    }
+}
+
+impl Trigger {
+    #[inline]
+    fn takes_process_of(&self, event: Event<'_>) -> bool {
+        let own = || event.process().or_else(|| Some(qualified(event)?.0));
+        self.process.as_deref().is_none_or(|process| own() == Some(process))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What happens to one instance when a step comes or time passes, and the findings that it makes.
 
-use weir_expr::{EventScope, Period, Scope};
+use jiff::civil::Date;
+use weir_expr::{EventScope, Period, Scope, Value, Zone, value};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Status, Time};
 
 use super::instance::{Instance, InstanceName, NEVER, Phase, RaisedFinding, Variable};
@@ -9,6 +10,9 @@ use super::statistics::RuleStatistics;
 use crate::Rule;
 use crate::bits::Bits;
 use crate::flow::{Predecessors, Reachability};
+
+/// Later than any calendar's last day.
+const NEVER_DUE: Time = Time(i64::MAX / 2);
 
 /// An instance, with its rule and the outputs that its steps and timers write to.
 pub struct Runner<'a> {
@@ -44,14 +48,25 @@ impl Runner<'_> {
     /// Makes `step` happen. True if it moved a started instance on, and was no repetition.
     pub fn step(&mut self, step: usize, now: Time, event: Option<&EventScope<'_>>) -> bool {
         let flow = &self.rule.flow;
-        if self.instance.phase == Phase::Unstarted && step != flow.start {
+        let is_early = self.instance.phase == Phase::Unstarted && step != flow.start;
+        let status = event.map_or(Status::Ok, |event| event.event().status());
+        if self.rule.steps[step].is_forbidden {
+            if !is_early && flow.is_enabled(step, self.instance.done) {
+                self.report_forbidden(step, now);
+            }
+            return false;
+        }
+        let excess = self.rule.steps[step]
+            .at_most
+            .and_then(|most| Some((self.instance.count(step), most)).filter(|(count, _)| *count > most));
+        if is_early {
             self.hold(step, now, event);
             return false;
         }
         let done = self.instance.done;
         let is_new = !done.has(step) || (self.instance.phase == Phase::Running && flow.begins_round(step, done));
         if is_new {
-            self.take(step, now, event.is_some_and(|event| event.event().status() != Status::Ok));
+            self.take(step, now, status);
         }
         if let Some(event) = event {
             self.check(step, now, event);
@@ -59,7 +74,39 @@ impl Runner<'_> {
                 self.set_variables(step, event);
             }
         }
+        if is_new {
+            self.set_dues(step, event);
+        }
+        if let Some((count, most)) = excess {
+            self.report_excess(step, now, count, most);
+        }
         is_new
+    }
+
+    /// Ends a running instance, as its case has been ended from outside.
+    pub fn cancel(&mut self, now: Time) {
+        if self.instance.phase != Phase::Running {
+            return;
+        }
+        self.end();
+        self.statistics.cancelled += u64::from(self.counts);
+        for index in 0..self.instance.raised().len() {
+            let raised = self.instance.raised()[index];
+            if raised.waiting {
+                self.instance.extras().raised[index].waiting = false;
+                let text =
+                    format!("{} is no longer awaited, as the case was cancelled at {now}", self.name(raised.step));
+                self.emit(raised, FindingStatus::Resolved, text);
+            }
+        }
+    }
+
+    /// Brings the number of overdue instances up to date with this one.
+    #[inline]
+    pub fn count_overdue(&mut self) {
+        let is_overdue = self.instance.phase == Phase::Running && self.instance.is_overdue();
+        let was_overdue = std::mem::replace(&mut self.instance.is_counted_overdue, is_overdue);
+        self.statistics.overdue = self.statistics.overdue + u64::from(is_overdue) - u64::from(was_overdue);
     }
 
     /// The instance's next timer.
@@ -71,11 +118,14 @@ impl Runner<'_> {
             let due = instance.due(rule, index);
             match rule.steps[limit.step].warn.filter(|_| !instance.awaits(limit.step, FindingKind::Warning)) {
                 Some(warn) => {
-                    (due.plus(-warn.micros()).max(instance.times[limit.anchor]), Timer::Warning { limit: index })
+                    let time = rule.calendar.before(due, warn, &rule.zone);
+                    (time.max(instance.times[limit.anchor]), Timer::Warning { limit: index })
                 }
                 None => (due, Timer::Deadline { limit: index }),
             }
         });
+        // A limit that the data did not give never falls due.
+        let timers = timers.filter(|&(time, _)| time < NEVER_DUE);
         timers.min().unwrap_or_else(|| (instance.last_active().plus(rule.expire.micros()), Timer::Expiry))
     }
 
@@ -103,27 +153,33 @@ impl Runner<'_> {
     pub fn give_up(&mut self, time: Time, cause: Option<&str>) {
         if self.instance.phase == Phase::Running {
             self.statistics.expired += u64::from(self.counts);
-            cause.into_iter().for_each(|cause| self.report_expiry(time, cause));
+            let flow = &self.rule.flow;
+            let awaits_nothing = !flow.unawaited.is_empty() && flow.expected(self.instance.done).next().is_none();
+            cause.filter(|_| !awaits_nothing).into_iter().for_each(|cause| self.report_expiry(time, cause));
         }
     }
 
     /// Remembers a step that came before the first.
     fn hold(&mut self, step: usize, now: Time, event: Option<&EventScope<'_>>) {
         let Some(event) = event.filter(|_| !self.instance.done.has(step)) else { return };
-        self.record(step, now, event.event().status() != Status::Ok);
+        self.record(step, now, event.event().status());
         self.set_variables(step, event);
+        self.set_dues(step, Some(event));
         if self.rule.require_start {
             self.report_unstarted(step);
         }
     }
 
-    fn record(&mut self, step: usize, now: Time, failed: bool) {
+    fn record(&mut self, step: usize, now: Time, status: Status) {
         self.instance.times[step] = now;
         self.instance.done.set(step, true);
-        self.instance.failed.set(step, failed);
+        self.instance.failed.set(step, status != Status::Ok);
+        if status == Status::Cancelled || self.instance.was_cancelled(step) {
+            self.instance.extras().cancelled.set(step, status == Status::Cancelled);
+        }
     }
 
-    fn take(&mut self, step: usize, now: Time, failed: bool) {
+    fn take(&mut self, step: usize, now: Time, status: Status) {
         let rule = self.rule;
         let flow = &self.rule.flow;
         let held = if step == flow.start { self.instance.done } else { Bits::NONE };
@@ -135,7 +191,7 @@ impl Runner<'_> {
         if flow.begins_round(step, self.instance.done) {
             self.begin_round(step);
         }
-        self.record(step, now, failed);
+        self.record(step, now, status);
         if step == flow.start {
             self.instance.phase = Phase::Running;
             self.statistics.open += 1;
@@ -164,7 +220,7 @@ impl Runner<'_> {
     fn opens_at(&self, step: usize, now: Time) -> Option<(Time, usize)> {
         let bounds = self.rule.steps[step].not_before.iter().enumerate().filter_map(|(index, &(anchor, bound))| {
             let from = if step == self.rule.flow.start { now } else { self.instance.times[anchor] };
-            (from != NEVER).then(|| (bound.from(from, &self.rule.zone), index))
+            (from != NEVER).then(|| (bound.from(from, self.rule), index))
         });
         bounds.max().filter(|&(time, _)| time > now)
     }
@@ -204,12 +260,17 @@ impl Runner<'_> {
                 self.instance.armed.iter().filter(|&limit| self.still_runs(limit, reachability)).collect();
             return self.resolve((reachability.skipped | done) - reachability.recurring, last);
         };
+        self.end();
+        self.statistics.finished += u64::from(self.counts);
+        self.statistics.late += u64::from(self.counts && self.instance.was_late());
+        let is_awaited = |step: usize| flow.precedes(step, end) && !(done | reachability.skipped).has(step);
+        self.resolve((0..self.rule.steps.len()).filter(|&step| !is_awaited(step)).collect(), last);
+    }
+
+    fn end(&mut self) {
         self.instance.phase = Phase::Ended;
         self.instance.armed = Bits::NONE;
         self.statistics.open -= 1;
-        self.statistics.finished += u64::from(self.counts);
-        let is_awaited = |step: usize| flow.precedes(step, end) && !(done | reachability.skipped).has(step);
-        self.resolve((0..self.rule.steps.len()).filter(|&step| !is_awaited(step)).collect(), last);
     }
 
     fn still_runs(&self, limit: usize, reachability: Reachability) -> bool {
@@ -244,6 +305,32 @@ impl Runner<'_> {
                 Ok(value) => self.instance.set(name, Variable::new(&value)),
                 Err(_) if self.instance.phase == Phase::Unstarted => {}
                 Err(error) => self.error(&step.name, format!("`{name}` is not set: {error}")),
+            }
+        }
+    }
+
+    /// Takes from the data the limits that are measured from `step`.
+    #[inline]
+    fn set_dues(&mut self, step: usize, event: Option<&EventScope<'_>>) {
+        let rule = self.rule;
+        for index in rule.steps[step].arms.iter() {
+            let Some(expr) = &rule.limits[index].due else { continue };
+            let names = |name: &str| {
+                let own = self.instance.lookup(rule, name).or_else(|| rule.parameters().lookup(name));
+                own.or_else(|| event?.lookup(name))
+            };
+            let due = expr.eval(&names).map_err(|error| error.to_string()).and_then(|due| time_of(&due, &rule.zone));
+            let dues = &mut self.instance.extras().dues;
+            dues.retain(|&(other, _)| other != index);
+            match due {
+                Ok(due) => dues.push((index, due)),
+                Err(cause) => {
+                    self.instance.armed.set(index, false);
+                    self.error(
+                        &rule.steps[rule.limits[index].step].name,
+                        format!("`{expr}` gives no deadline: {cause}"),
+                    );
+                }
             }
         }
     }
@@ -299,6 +386,24 @@ impl Runner<'_> {
         let bound = self.rule.describe(anchor, bound);
         let text = format!("{name} happened {early} too early: not before {opens_at} ({bound})");
         self.raise(step, FindingKind::TooEarly, now, text);
+    }
+
+    fn report_forbidden(&mut self, step: usize, now: Time) {
+        let flow = &self.rule.flow;
+        let before = flow.links_into(step).map(|(_, link)| link.from).filter(|&from| self.instance.done.has(from));
+        let text = match self.rule.list(before, " and ") {
+            none if none.is_empty() => format!("{} must not happen", self.name(step)),
+            before => format!("{} must not happen after {before}", self.name(step)),
+        };
+        self.instance.times[step] = now;
+        self.raise(step, FindingKind::Forbidden, now, text);
+    }
+
+    fn report_excess(&mut self, step: usize, now: Time, count: u32, most: u32) {
+        let times = |count: u32| if count == 1 { "once".into() } else { format!("{count} times") };
+        let text =
+            format!("{} happened {} by {now}, and may happen at most {}", self.name(step), times(count), times(most));
+        self.raise(step, FindingKind::Forbidden, now, text);
     }
 
     fn report_checks(&mut self, step: usize, now: Time, failures: &[String]) {
@@ -406,14 +511,20 @@ impl Instance {
         let mut steps: Vec<(usize, Time)> = self.happened().collect();
         steps.sort_by_key(|&(step, time)| (time, rule.flow.rank(step)));
         let tell = |(step, time): (usize, Time)| {
-            format!("{} at {time}{}", rule.steps[step].name, if self.failed.has(step) { " (failed)" } else { "" })
+            let how = match self.failed.has(step) {
+                true if self.was_cancelled(step) => " (cancelled)",
+                true => " (failed)",
+                false => "",
+            };
+            format!("{} at {time}{how}", rule.steps[step].name)
         };
         steps.into_iter().map(tell).collect::<Vec<_>>().join(", ")
     }
 
     /// The names of the steps that should come next.
     pub(super) fn expected<'a>(&self, rule: &'a Rule) -> impl Iterator<Item = &'a str> {
-        let next = rule.flow.expected(self.done).filter(|_| !self.done.meets(rule.flow.finals));
+        let next =
+            rule.flow.expected(self.done).filter(|_| self.phase != Phase::Ended && !self.done.meets(rule.flow.finals));
         next.map(|step| rule.steps[step].name.as_str())
     }
 }
@@ -421,6 +532,19 @@ impl Instance {
 impl Rule {
     fn list(&self, steps: impl Iterator<Item = usize>, separator: &str) -> String {
         steps.map(|step| self.steps[step].name.as_str()).collect::<Vec<_>>().join(separator)
+    }
+}
+
+/// A date is due by its end.
+fn time_of(due: &Value, zone: &Zone) -> Result<Time, String> {
+    if let Value::Timestamp(time) = due {
+        return Ok(Time(time.timestamp_micros()));
+    }
+    let text = value::to_text(due);
+    match Date::strptime("%Y-%m-%d", text.trim()).and_then(|date| date.tomorrow()) {
+        Ok(next) => zone.time(&next.to_string()),
+        Err(_) if matches!(due, Value::String(_)) => zone.time(text.trim()),
+        Err(_) => Err(format!("{text} is not a time or a date")),
     }
 }
 

@@ -8,12 +8,14 @@ use weir_stream::{Result, State};
 
 use super::Engine;
 use super::family::Role;
-use super::instance::Instance;
+use super::instance::{EarlierExtras, Instance};
 use super::versions::Version;
 use crate::{Rule, RuleFile};
 
-const FORMAT: u32 = 2;
-/// The same without families.
+const FORMAT: u32 = 3;
+/// The same with [`EarlierExtras`].
+const FORMAT_2: u32 = 2;
+/// That, without families.
 const FORMAT_1: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -59,13 +61,13 @@ impl Engine {
 
     /// Takes over a saved state. Where its rules differ from this engine's, that counts as a reload.
     pub(super) fn decode(&mut self, state: &State) -> Result<()> {
-        let format = if state.version == FORMAT_1 { FORMAT_1 } else { FORMAT };
+        let format = if [FORMAT_1, FORMAT_2].contains(&state.version) { state.version } else { FORMAT };
         let (header, mut rest): (Header, _) = postcard::take_from_bytes(state.bytes_of_version(format)?)?;
         let mut restored = Self::new(crate::Rules::default(), self.max_open);
         restored.now = header.now;
         restored.began = header.began;
         let mut roles: Vec<Role> = Vec::new();
-        if format == FORMAT {
+        if format != FORMAT_1 {
             ((roles, restored.families.apart), rest) = postcard::take_from_bytes(rest)?;
         }
         let mut compiled: Vec<Vec<Arc<Rule>>> = Vec::new();
@@ -79,7 +81,11 @@ impl Engine {
             restored.versions.push(Version::new(rule.clone(), after, until).with_role(role));
         }
         for _ in 0..header.instances {
-            let (instance, after) = postcard::take_from_bytes(rest)?;
+            let (instance, after) = match format {
+                FORMAT => postcard::take_from_bytes(rest)?,
+                _ => postcard::take_from_bytes::<Instance<EarlierExtras>>(rest)
+                    .map(|(old, after)| (old.into(), after))?,
+            };
             rest = after;
             restored.adopt(instance)?;
         }

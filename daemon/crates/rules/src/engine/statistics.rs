@@ -11,10 +11,16 @@ pub struct RuleStatistics {
     pub rule: String,
     /// Instances that are running now.
     pub open: u64,
+    /// Those of them that have missed a deadline, and still wait for that step.
+    pub overdue: u64,
     /// Instances that began.
     pub started: u64,
     /// Instances that reached a final step.
     pub finished: u64,
+    /// Those of them that missed a deadline on the way.
+    pub late: u64,
+    /// Instances whose case was ended from outside.
+    pub cancelled: u64,
     /// Instances that were given up, for their age or for the limit on their number.
     pub expired: u64,
     /// Events that were passed over because they name no instance or an expression failed on them.
@@ -94,6 +100,9 @@ impl RuleStatistics {
     /// Adds the figures of `rule`, a version of this one.
     pub(super) fn add(&mut self, rule: &Rule, other: &Self) {
         self.open += other.open;
+        self.overdue += other.overdue;
+        self.late += other.late;
+        self.cancelled += other.cancelled;
         self.started += other.started;
         self.finished += other.finished;
         self.expired += other.expired;

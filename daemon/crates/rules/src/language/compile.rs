@@ -10,6 +10,7 @@ use super::document::{StepDocument, Text};
 use super::reader::RuleReader;
 use crate::Rule;
 use crate::bits::Bits;
+use crate::calendar::Calendar;
 use crate::flow::{Flow, FlowError, Predecessors};
 use crate::rule::{Bound, Day, Limit, Opening, Step, Trigger};
 
@@ -25,6 +26,7 @@ impl RuleReader<'_> {
         }
         let zone: Zone = self.parse(document.timezone.as_ref()).unwrap_or_default();
         let expire = self.parse(document.expire.as_ref()).unwrap_or(DEFAULT_EXPIRY);
+        let calendar = self.calendar();
         let flow = self.flow(name);
         let mut steps: Vec<Step> = document.steps.iter().map(|(name, step)| self.compile_step(name, step)).collect();
         let limits = self.limits(flow.as_ref(), &mut steps);
@@ -42,6 +44,8 @@ impl RuleReader<'_> {
             flow,
             limits,
             zone,
+            calendar,
+            prohibitions: self.having(StepDocument::is_prohibition),
             params: value::from_fields(&self.params),
             expire,
             require_start: document.require_start.unwrap_or(false),
@@ -53,20 +57,30 @@ impl RuleReader<'_> {
         let steps = &self.document.steps;
         let faults_before = self.errors.len();
         let follows: Vec<Predecessors> = steps.iter().map(|(name, step)| self.follows(name, step)).collect();
-        let having = |test: fn(&StepDocument) -> bool| (0..steps.len()).filter(|&i| test(&steps[i])).collect::<Bits>();
-        let starts = having(|step| step.after.is_empty() && step.after_any.is_empty());
-        let finals = having(|step| step.is_final);
+        let starts = self.having(|step| step.after.is_empty() && step.after_any.is_empty());
+        let finals = self.having(|step| step.is_final && !step.forbidden);
+        let forbidden = self.having(|step| step.forbidden);
+        let optional = self.having(|step| step.is_prohibition() && !step.has_deadline());
+        let timed = self.having(StepDocument::has_deadline);
         let Some(start) = starts.iter().next() else {
             self.error(name, "the rule has no first step; one step must have neither `after` nor `after_any`");
             return None;
         };
         let second = format!("follows nothing, but the rule starts with `{}`; give it an `after`", self.name_of(start));
         self.blame(starts - Bits::one(start), &second);
-        if finals.is_empty() {
+        if finals.is_empty() && (optional.is_empty() || !timed.is_empty()) {
             self.error(name, "the rule has no final step; give the last one `final = true`");
         }
-        let after_final = (0..steps.len()).filter(|&step| follows[step].either().meets(finals)).collect();
+        let following =
+            |earlier: Bits| (0..steps.len()).filter(|&step| follows[step].either().meets(earlier)).collect::<Bits>();
+        let after_final = following(finals) - forbidden;
         self.blame(after_final, "is unreachable from a final step that it follows, as the instance ends there");
+        self.blame(following(forbidden), "follows a forbidden step");
+        self.blame(forbidden & timed, "is forbidden, so it takes no deadline");
+        self.blame(
+            forbidden & self.having(|step| step.at_most.is_some()),
+            "takes `forbidden` or `at_most`, but not both",
+        );
         if self.errors.len() > faults_before {
             return None;
         }
@@ -76,7 +90,21 @@ impl RuleReader<'_> {
             }
             FlowError::NoWayToFinal(steps) => self.blame(steps, "leads to no final step"),
         };
-        Flow::new(&follows, start, finals).map_err(explain).ok()
+        Flow::new(&follows, start, finals, optional, timed).map_err(explain).ok()
+    }
+
+    fn having(&self, test: fn(&StepDocument) -> bool) -> Bits {
+        let steps = &self.document.steps;
+        (0..steps.len()).filter(|&step| test(&steps[step])).collect()
+    }
+
+    fn calendar(&mut self) -> Calendar {
+        let Some(document) = &self.document.calendar else { return Calendar::default() };
+        Calendar {
+            days: self.parse(document.days.as_ref()).unwrap_or_default(),
+            hours: self.parse(document.hours.as_ref()).unwrap_or_default(),
+            holidays: document.holidays.iter().filter_map(|holiday| self.date(holiday)).collect(),
+        }
     }
 
     fn follows(&mut self, name: &Text, step: &StepDocument) -> Predecessors {
@@ -128,17 +156,23 @@ impl RuleReader<'_> {
         if let Some(setting) = step.event_setting().filter(|_| !has_event) {
             self.error(setting, format!("step `{name}` happens without an event, so this setting has no meaning"));
         }
-        if let Some(warn) = step.warn.as_ref().filter(|_| step.within.is_empty() && step.latest.is_none()) {
-            self.error(warn, "`warn` comes ahead of a limit, so it needs `within` or `latest`");
+        if let Some(warn) = step.warn.as_ref().filter(|_| !step.has_deadline()) {
+            self.error(warn, "`warn` comes ahead of a limit, so it needs `within`, `due` or `latest`");
         }
         if let Some(day) = step.day.as_ref().filter(|_| step.earliest.is_none() && step.latest.is_none()) {
             self.error(day, "`day` needs `earliest` or `latest`");
         }
+        if step.is_prohibition() && !has_event {
+            self.error(name, format!("step `{name}` happens without an event, so it cannot be forbidden or counted"));
+        }
+        let checks: Vec<(String, Expr)> = self.named_exprs(&step.checks);
         Step {
             name: name.to_string(),
-            trigger: has_event.then(|| self.trigger(name, step)),
+            trigger: has_event.then(|| self.trigger(name, step, &checks)),
             set: self.named_exprs(&step.set),
-            checks: self.named_exprs(&step.checks),
+            checks,
+            is_forbidden: step.forbidden,
+            at_most: step.at_most,
             not_before: Vec::new(),
             limits: Bits::NONE,
             arms: Bits::NONE,
@@ -152,7 +186,7 @@ impl RuleReader<'_> {
         table.iter().filter_map(|(name, text)| Some((name.to_string().into(), self.expr(text)?))).collect()
     }
 
-    fn trigger(&mut self, name: &Text, step: &StepDocument) -> Trigger {
+    fn trigger(&mut self, name: &Text, step: &StepDocument, checks: &[(String, Expr)]) -> Trigger {
         let document = self.document;
         let reads_instance = |expr: &Expr| expr.names().iter().any(|name| name == "vars" || name == "steps");
         let when = step.when.as_ref().and_then(|text| self.expr(text));
@@ -169,7 +203,9 @@ impl RuleReader<'_> {
         {
             self.error(text, "a failing end is an end; select it with `when = \"status != 'ok'\"`");
         }
+        let mut conditions = when.iter().chain(checks.iter().map(|(_, check)| check));
         Trigger {
+            takes_any_status: conditions.any(|expr| expr.names().iter().any(|name| name == "status")),
             activity: self.text(step.activity.as_ref().unwrap_or(name)).unwrap_or_default(),
             process: self.optional_text(step.process.as_ref().or(document.process.as_ref())),
             lifecycle: lifecycle.unwrap_or_else(|| Lifecycle::End.as_str().into()),
@@ -184,7 +220,13 @@ impl RuleReader<'_> {
         let mut limits = Vec::new();
         for (step, (name, document)) in self.document.steps.iter().enumerate() {
             let (earliest, latest) = self.window(document);
-            let mut within = self.distances(flow, step, &document.within);
+            let within =
+                self.distances(flow, step, &document.within).into_iter().map(|(anchor, bound)| (anchor, bound, None));
+            let mut within = Vec::from_iter(within);
+            for (name, text) in &document.due {
+                let given = self.anchor(flow, step, name).zip(self.expr(text));
+                within.extend(given.map(|(anchor, due)| (anchor, Bound::Given, Some(due))));
+            }
             steps[step].not_before = self.distances(flow, step, &document.not_before);
             let Some(flow) = flow else { continue };
             if step == flow.start && latest.is_some() {
@@ -194,8 +236,8 @@ impl RuleReader<'_> {
                 );
             }
             steps[step].not_before.extend(earliest.map(|bound| (flow.start, bound)));
-            within.extend(latest.map(|bound| (flow.start, bound)));
-            for (anchor, bound) in within {
+            within.extend(latest.map(|bound| (flow.start, bound, None)));
+            for (anchor, bound, due) in within {
                 if limits.len() == Bits::CAPACITY {
                     self.error(name, format!("a rule has at most {} deadlines", Bits::CAPACITY));
                     return limits;
@@ -203,7 +245,7 @@ impl RuleReader<'_> {
                 steps[step].limits.set(limits.len(), true);
                 steps[anchor].arms.set(limits.len(), true);
                 let loop_head = flow.loop_between(anchor, step).filter(|_| !flow.precedes(anchor, step));
-                limits.push(Limit { step, anchor, bound, loop_head });
+                limits.push(Limit { step, anchor, bound, due, loop_head });
             }
         }
         limits
@@ -215,15 +257,17 @@ impl RuleReader<'_> {
         step: usize,
         table: &indexmap::IndexMap<Text, Text>,
     ) -> Vec<(usize, Bound)> {
-        let mut distances = Vec::new();
-        for (name, period) in table {
-            let (Some(anchor), Some(period)) = (self.step(name), self.parse(Some(period))) else { continue };
-            if flow.is_some_and(|flow| flow.onward(step).has(anchor) && flow.loop_between(anchor, step).is_none()) {
-                self.error(name, format!("`{name}` never comes before `{}`, so it cannot time it", self.name_of(step)));
-            }
-            distances.push((anchor, Bound::After(period)));
+        let distance = |(name, length)| self.anchor(flow, step, name).zip(self.parse(Some(length)).map(Bound::After));
+        table.iter().filter_map(distance).collect()
+    }
+
+    /// The step called `name`, from which `step` is timed.
+    fn anchor(&mut self, flow: Option<&Flow>, step: usize, name: &Text) -> Option<usize> {
+        let anchor = self.step(name)?;
+        if flow.is_some_and(|flow| flow.onward(step).has(anchor) && flow.loop_between(anchor, step).is_none()) {
+            self.error(name, format!("`{name}` never comes before `{}`, so it cannot time it", self.name_of(step)));
         }
-        distances
+        Some(anchor)
     }
 
     /// A step's `earliest` and `latest`.

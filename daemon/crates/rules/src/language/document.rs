@@ -15,6 +15,7 @@ pub struct RuleDocument {
     pub process: Option<Text>,
     pub correlate: Option<Text>,
     pub timezone: Option<Text>,
+    pub calendar: Option<CalendarDocument>,
     pub expire: Option<Text>,
     pub severity: Option<Severity>,
     pub require_start: Option<bool>,
@@ -32,10 +33,20 @@ impl RuleDocument {
     /// Whether it says anything but `rules`.
     pub fn describes_a_rule(&self) -> bool {
         [&self.name, &self.process, &self.correlate, &self.timezone, &self.expire].iter().any(|text| text.is_some())
+            || self.calendar.is_some()
             || self.severity.is_some()
             || self.require_start.is_some()
             || !(self.params.is_empty() && self.for_each.is_empty() && self.steps.is_empty())
     }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CalendarDocument {
+    pub days: Option<Text>,
+    pub hours: Option<Text>,
+    /// Dates, with quotes or without.
+    pub holidays: Vec<Spanned<toml::Value>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -52,7 +63,10 @@ pub struct StepDocument {
     pub after_any: Vec<Text>,
     #[serde(rename = "final")]
     pub is_final: bool,
+    pub forbidden: bool,
+    pub at_most: Option<u32>,
     pub within: IndexMap<Text, Text>,
+    pub due: IndexMap<Text, Text>,
     pub not_before: IndexMap<Text, Text>,
     pub earliest: Option<Text>,
     pub latest: Option<Text>,
@@ -65,6 +79,14 @@ pub struct StepDocument {
 }
 
 impl StepDocument {
+    pub fn has_deadline(&self) -> bool {
+        !self.within.is_empty() || !self.due.is_empty() || self.latest.is_some()
+    }
+
+    pub fn is_prohibition(&self) -> bool {
+        self.forbidden || self.at_most.is_some()
+    }
+
     /// The first of its settings that only an event can give meaning to.
     pub fn event_setting(&self) -> Option<&Text> {
         let plain = [&self.activity, &self.process, &self.lifecycle, &self.when, &self.correlate];

@@ -101,6 +101,16 @@ impl<'a> RuleReader<'a> {
         clock
     }
 
+    pub fn date(&mut self, value: &toml::Spanned<toml::Value>) -> Option<civil::Date> {
+        let written = value.get_ref().as_str().map_or_else(|| value.get_ref().to_string(), String::from);
+        let filled = self.text(&Text::new(value.span(), written))?;
+        let date = civil::Date::strptime("%Y-%m-%d", filled.trim()).ok();
+        if date.is_none() {
+            self.error(value, format!("\"{filled}\" is not a date such as \"2026-12-25\""));
+        }
+        date
+    }
+
     pub fn step(&mut self, name: &Text) -> Option<usize> {
         self.step_at(name, name.get_ref())
     }

@@ -23,7 +23,7 @@ fn a_mistake_is_named_with_its_line() {
         (step("within = { first = '${limit}' }"), "there is no parameter `limit`"),
         (step("latest = '25:00'"), "\"25:00\" is not a time of day"),
         (step("latest = '08:00+02:00'"), "is not a time of day"),
-        (step("warn = '1s'"), "needs `within` or `latest`"),
+        (step("warn = '1s'"), "needs `within`, `due` or `latest`"),
         (step("when = 'a =='"), "is not a CEL expression"),
         (step("when = 'lenght(a) > 1'"), "there is no function `lenght`"),
         (step("when = 'a == params.b'"), "there is no parameter `b`"),

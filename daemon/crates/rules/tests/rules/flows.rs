@@ -18,7 +18,8 @@ fn a_deadline_is_missed_only_after_its_instant() {
 
 #[test]
 fn a_finding_tells_what_happened_and_what_was_expected() {
-    let mut watch = Watch::new(PAYMENT);
+    let mut watch =
+        Watch::new(&PAYMENT.replace(r#"["received"] }"#, r#"["received"], when = "status != 'cancelled'" }"#));
     watch.feed("0 a received; 60 a registered!").until("400");
     assert_eq!(
         watch.sorted()[0].message,

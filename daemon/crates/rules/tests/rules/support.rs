@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weir_rules::{Engine, RuleFile, Rules};
-use weir_schemas::{Events, Finding, NewEvent, Status, Time};
+use weir_schemas::{Element, Events, Finding, NewEvent, Status, Time};
 use weir_stream::{Output, Stream};
 
 pub const PAYMENT: &str = r#"
@@ -27,7 +27,8 @@ pub fn time(text: &str) -> Time {
     seconds.unwrap_or_else(|_| text.parse::<jiff::Timestamp>().expect("a time").into())
 }
 
-/// Events such as `10 shop:a received {"size":1}; 11 a registered!`, where `!` marks a failure.
+/// Events such as `10 shop:a received {"size":1}; 11 a registered!`, where `!` marks a failure. The activity `CANCEL`
+/// ends its case from outside.
 pub fn events(log: &str) -> Events {
     fn event(line: &str) -> NewEvent<'_> {
         let words: Vec<&str> = line.trim().splitn(4, ' ').collect();
@@ -38,7 +39,12 @@ pub fn events(log: &str) -> Events {
             process,
             case: Some(case).filter(|&case| case != "-"),
             activity: words[2].trim_end_matches('!'),
-            status: if words[2].ends_with('!') { Status::Failed } else { Status::Ok },
+            status: match words[2] {
+                "CANCEL" => Status::Cancelled,
+                word if word.ends_with('!') => Status::Failed,
+                _ => Status::Ok,
+            },
+            element: (words[2] == "CANCEL").then_some(Element::Case),
             attributes: words.get(3).copied(),
             ..NewEvent::default()
         }
