@@ -89,7 +89,7 @@ pub fn process(net: &Net, scenario: &Scenario, title: &str, verdict: &Verdict) -
 /// `cases` counts the deviations at each transition. Interrupted tasks and bookkeeping are left out.
 fn draw_net(net: &Net, title: &str, short_place: Option<usize>, cases: &[u64]) -> Graph {
     let (mut graph, names) = (Graph::new(title, Direction::Right), net.place_names());
-    let is_shown = |transition: &Transition| transition.role != Role::CutShort && !transition.hidden;
+    let is_shown = |transition: &Transition| transition.role != Role::Firing && !transition.hidden;
     let shown = || net.transitions.iter().zip(cases).filter(|(transition, _)| is_shown(transition));
     let mut is_used = vec![net.diagram.is_none(); net.places.len()];
     shown().flat_map(|(t, _)| t.preset.places().chain(t.postset.places())).for_each(|place| is_used[place] = true);

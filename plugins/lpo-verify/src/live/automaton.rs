@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::search::{Search, Stop};
 use super::{Failures, Options};
-use crate::net::{Activities, Marking, Net, Role};
+use crate::net::{Activities, Final, Marking, Net, Role, Transition};
 
 /// States are collected once they and the moves between them weigh this much, in about 32 bytes.
 const LEAST_CACHE: usize = 1_000_000;
@@ -26,16 +26,30 @@ pub(super) enum Move {
     End {
         activity: u32,
         younger: u32,
-        failed: bool,
+        outcome: Outcome,
     },
+    /// The process is called once more within the case.
+    Call,
+}
+
+/// How an execution ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Outcome {
+    Done,
+    Failed,
+    Cancelled,
 }
 
 /// Whether a case could stop in a state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outlook {
-    MustGoOn,
-    MayEnd,
-    MustEnd,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Outlook {
+    pub is_running: bool,
+    /// Whether a final marking can be reached, if need be by interrupting what is running.
+    pub may_stop: bool,
+    /// Whether it can be with no end event that the log has not shown.
+    pub has_shown_end: bool,
+    /// Whether it may stop, and no step can follow.
+    pub must_stop: bool,
 }
 
 /// One way in which a history may have gone.
@@ -53,6 +67,8 @@ pub(super) struct Automaton {
     pub budget: usize,
     states: IndexSet<Vec<Possibility>, foldhash::fast::RandomState>,
     moves: HashMap<(State, Move), Result<State, Stop>>,
+    /// The state after steps that share an instant, by a hash of them.
+    pub ties: HashMap<(State, u64), State>,
     outlooks: Vec<Option<Result<Outlook, Stop>>>,
     weight: usize,
     max_weight: usize,
@@ -68,6 +84,7 @@ impl Automaton {
             budget: options.budget,
             states: IndexSet::from_iter([initial]),
             moves: HashMap::default(),
+            ties: HashMap::default(),
             outlooks: vec![None],
             weight: 0,
             max_weight: LEAST_CACHE,
@@ -89,12 +106,19 @@ impl Automaton {
         }
         let next = match step {
             Move::Start(activity) => self.start(state, activity),
-            Move::End { activity, younger, failed } => self.end(state, activity, younger as usize, failed),
+            Move::End { activity, younger, outcome } => self.end(state, activity, younger as usize, outcome),
+            Move::Call => self.call(state),
         };
         let next = next.and_then(|possibilities| self.intern(possibilities));
         self.moves.insert((state, step), next);
         self.weight += 1;
         next
+    }
+
+    /// The state that has the possibilities of all of `states`.
+    pub fn union(&mut self, states: impl Iterator<Item = State>) -> Result<State, Stop> {
+        let all = states.flat_map(|state| self.possibilities(state)).cloned().collect();
+        self.intern(all)
     }
 
     /// The activities, by name, that can start.
@@ -109,13 +133,14 @@ impl Automaton {
     }
 
     pub fn is_full(&self) -> bool {
-        self.weight > self.max_weight
+        self.weight + self.ties.len() > self.max_weight
     }
 
     /// Forgets all states but those in use, which it renumbers.
     pub fn collect<'a>(&mut self, in_use: impl Iterator<Item = &'a mut State>) {
         let old = std::mem::take(&mut self.states);
         (self.moves, self.outlooks, self.weight) = (HashMap::default(), Vec::new(), 0);
+        self.ties = HashMap::default();
         let mut renumbered = vec![None; old.len()];
         let mut keep = |state: &mut State| {
             let kept = || self.intern(old[state.0 as usize].clone()).unwrap_or_default();
@@ -133,47 +158,124 @@ impl Automaton {
                 let transition = &self.net().transitions[index];
                 let mut running = running.clone();
                 running.insert(running.partition_point(|&(other, _)| other <= activity), (activity, index as u32));
-                for marking in self.search.covering(marking, &transition.preset, &mut budget)? {
-                    let left = marking.minus(&transition.preset);
-                    let marking =
-                        if transition.role == Role::CutShort { left.plus(&transition.postset)? } else { left };
-                    next.push(Possibility { marking, running: running.clone() });
+                let taken = self.taken_at_start(transition);
+                let given = match transition.role {
+                    Role::Throw | Role::End => transition.postset.clone(),
+                    _ => transition.during.map(|during| Marking::of(during, 1)).unwrap_or_default(),
+                };
+                for marking in self.search.covering(marking, &taken, &mut budget)? {
+                    next.push(Possibility { marking: marking.minus(&taken).plus(&given)?, running: running.clone() });
                 }
             }
         }
         Ok(next)
     }
 
-    fn end(&self, state: State, activity: u32, younger: usize, failed: bool) -> Result<Vec<Possibility>, Stop> {
+    /// A token that lies in `during` has not left its rooms, nor entered others.
+    fn taken_at_start(&self, transition: &Transition) -> Marking {
+        let is_taken =
+            |&(place, _): &(usize, i64)| transition.during.is_none() || self.net().places[place].room_of.is_none();
+        transition.preset.iter().filter(is_taken).collect()
+    }
+
+    fn end(&self, state: State, activity: u32, younger: usize, outcome: Outcome) -> Result<Vec<Possibility>, Stop> {
         let mut next = Vec::new();
         for Possibility { marking, running } in self.possibilities(state) {
             let mut of_activity = (0..running.len()).rev().filter(|&i| running[i].0 == activity);
             let Some(position) = of_activity.nth(younger) else { continue };
+            let index = running[position].1;
+            let alike = running.iter().filter(|&&(_, other)| other == index).count();
             let mut running = running.clone();
-            let transition = &self.net().transitions[running.remove(position).1 as usize];
-            let given: &[&Marking] = match (transition.role, failed, self.failures) {
-                (Role::CutShort, true, _) => &[&Marking::default()],
-                (Role::CutShort, false, _) => &[],
-                (_, false, _) | (_, true, Failures::Happened) => &[&transition.postset],
-                (_, true, Failures::Undone) => &[&transition.preset],
-                (_, true, Failures::Either) => &[&transition.postset, &transition.preset],
-            };
-            for tokens in given {
-                next.push(Possibility { marking: marking.clone().plus(tokens)?, running: running.clone() });
+            running.remove(position);
+            let transition = &self.net().transitions[index as usize];
+            for marking in self.after(transition, marking, alike, outcome)? {
+                let is_end = transition.role == Role::End && running.is_empty();
+                let marking = if is_end { self.without_timers(marking) } else { marking };
+                next.push(Possibility { marking, running: running.clone() });
             }
         }
         Ok(next)
     }
 
-    fn look_ahead(&mut self, state: State) -> Result<Outlook, Stop> {
-        let mut budget = self.budget;
-        let idle = self.possibilities(state).iter().filter(|possibility| possibility.running.is_empty());
-        let mut endings = idle.map(|possibility| self.search.can_end(&possibility.marking, &mut budget));
-        if !endings.find(|ending| *ending != Ok(false)).unwrap_or(Ok(false))? {
-            return Ok(Outlook::MustGoOn);
+    /// The markings after the end of one of a transition's `running` executions.
+    fn after(
+        &self,
+        transition: &Transition,
+        marking: &Marking,
+        running: usize,
+        outcome: Outcome,
+    ) -> Result<SmallVec<[Marking; 2]>, Stop> {
+        let (may_be_done, may_be_undone) = match (outcome, self.failures) {
+            (Outcome::Done, _) | (_, Failures::Happened) => (true, false),
+            (Outcome::Failed, Failures::Either) => (true, true),
+            (Outcome::Failed | Outcome::Cancelled, _) => (false, true),
+        };
+        let uninterrupted = transition.during.map_or(running, |during| marking.tokens(during) as usize);
+        let was_interrupted = outcome != Outcome::Done && uninterrupted < running;
+        if matches!(transition.role, Role::Throw | Role::End) || was_interrupted {
+            return Ok([marking.clone()].into_iter().collect());
         }
-        let is_dead = self.activities.named().all(|a| self.step(state, Move::Start(a as u32)) == Err(Stop::Impossible));
-        Ok(if is_dead { Outlook::MustEnd } else { Outlook::MayEnd })
+        let mut after = SmallVec::new();
+        if uninterrupted == 0 {
+            return Ok(after);
+        }
+        let taken = self.taken_at_start(transition);
+        let left = marking.minus(&transition.during.map(|during| Marking::of(during, 1)).unwrap_or_default());
+        if may_be_done {
+            after.push(left.minus(&transition.preset.minus(&taken)).plus(&transition.postset)?);
+        }
+        if may_be_undone {
+            after.push(left.plus(&taken)?);
+        }
+        Ok(after)
+    }
+
+    /// Once the log has shown the end of a case, no event fires that it does not show.
+    fn without_timers(&self, mut marking: Marking) -> Marking {
+        let Some(diagram) = self.net().diagram.as_ref().filter(|diagram| !diagram.unlogged.is_empty()) else {
+            return marking;
+        };
+        if self.search.can_end(&marking, std::slice::from_ref(&diagram.logged_final), &mut { self.budget }) == Ok(true)
+        {
+            for &[unlogged, logged] in &diagram.unlogged {
+                marking.set(unlogged, 0);
+                marking.set(logged, 1);
+            }
+        }
+        marking
+    }
+
+    fn call(&self, state: State) -> Result<Vec<Possibility>, Stop> {
+        let mut next = self.possibilities(state).to_vec();
+        if let Some(diagram) = &self.net().diagram {
+            next.iter_mut().try_for_each(|possibility| possibility.marking.add(diagram.start, 1))?;
+        }
+        Ok(next)
+    }
+
+    fn look_ahead(&mut self, state: State) -> Result<Outlook, Stop> {
+        let is_running = !self.possibilities(state)[0].running.is_empty();
+        let may_stop = self.can_end(state, &self.net().finals)?;
+        if !may_stop {
+            return Ok(Outlook { is_running, ..Outlook::default() });
+        }
+        let logged_final = self.net().diagram.as_ref().map(|diagram| &diagram.logged_final);
+        let has_shown_end = self.can_end(state, logged_final.map_or(&[], std::slice::from_ref))?;
+        let must_stop =
+            self.activities.named().all(|a| self.step(state, Move::Start(a as u32)) == Err(Stop::Impossible));
+        Ok(Outlook { is_running, may_stop, has_shown_end, must_stop })
+    }
+
+    fn can_end(&self, state: State, goals: &[Final]) -> Result<bool, Stop> {
+        let mut budget = self.budget;
+        let holds_no_token = |&(_, index): &(u32, u32)| {
+            let transition = &self.net().transitions[index as usize];
+            transition.during.is_some() || matches!(transition.role, Role::Throw | Role::End)
+        };
+        let settled =
+            self.possibilities(state).iter().filter(|possibility| possibility.running.iter().all(holds_no_token));
+        let mut endings = settled.map(|possibility| self.search.can_end(&possibility.marking, goals, &mut budget));
+        endings.find(|ending| *ending != Ok(false)).unwrap_or(Ok(false))
     }
 
     fn intern(&mut self, mut possibilities: Vec<Possibility>) -> Result<State, Stop> {

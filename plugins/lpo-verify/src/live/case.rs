@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, Lifecycle, Status};
 
 use super::Touching;
-use super::automaton::{Automaton, Outlook, State};
+use super::automaton::{Automaton, Outcome, Outlook, State};
 use super::deviation::Deviation;
-use super::history::{Edge, History, Mark, STRANGER};
+use super::history::{CALL, CLOSING, Edge, Halt, History, Mark, Order, STRANGER};
 use super::search::Stop;
-use crate::net::MAX_TOKENS;
+use crate::net::{MAX_TOKENS, Role};
 
 /// The most steps that late starts may cause to be run again in one case.
 const MAX_DISPLACED: u64 = 50_000_000;
@@ -26,16 +26,17 @@ pub(super) enum Progress {
     Violates(Box<Deviation>),
     /// It is no longer followed, for this reason.
     Unknown(Box<str>),
+    /// Its engine ended it from outside.
+    Cancelled,
 }
 
-impl From<Outlook> for Progress {
-    fn from(outlook: Outlook) -> Self {
-        match outlook {
-            Outlook::MustGoOn => Self::Unfinished,
-            Outlook::MayEnd => Self::MayEnd,
-            Outlook::MustEnd => Self::Finished,
-        }
-    }
+/// What an event does to a case.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    /// An activity, or [`STRANGER`].
+    pub activity: u32,
+    pub role: Role,
+    pub order: Order,
 }
 
 /// A start only takes tokens away, so one that is learnt late can bring a violation forward but never undo it. Hence
@@ -61,20 +62,30 @@ impl Case {
 
     /// A case whose first steps are missing. Any verdict on the rest would be a guess.
     pub fn without_beginning() -> Self {
-        Self { progress: Progress::Unknown("history has lost its first steps".into()), ..Self::default() }
+        Self::unknown("history has lost its first steps")
+    }
+
+    /// A case that cannot be judged.
+    pub fn unknown(reason: &str) -> Self {
+        Self { progress: Progress::Unknown(reason.into()), ..Self::default() }
     }
 
     /// Takes a start or an end. At one instant, starts come first and [`Self::judge`] last.
-    pub fn record(&mut self, event: Event<'_>, activity: u32, touching: Touching) {
+    pub fn record(&mut self, event: Event<'_>, Step { activity, role, order }: Step, touching: Touching) {
         self.history.unpack();
         let time = event.time();
-        let failed = event.status() != Status::Ok;
+        let outcome = outcome_of(event);
         let named_start = event.start().map_or(time, |start| start.min(time));
-        let mark = |time, start, edge| Mark { time, start, activity, edge, failed, state: State::default() };
+        let mark = |time, start, edge| Mark { time, start, activity, edge, outcome, order, state: State::default() };
         if event.lifecycle() == Lifecycle::Start {
             return self.add(mark(time, named_start, Edge::Open), event, touching);
         }
-        self.steps += 1;
+        self.steps += u64::from(role.is_listed());
+        if matches!(role, Role::Catch | Role::Firing) {
+            // The engine's count is of when the wait began. Its end comes before all that starts then.
+            let order = if named_start < time { order.min(Order::ANY) } else { order };
+            return self.add(Mark { order, ..mark(time, time, Edge::Whole) }, event, touching);
+        }
         let open = mark(named_start, named_start, Edge::Open);
         let closed = if activity == STRANGER { None } else { self.history.close(open, event, touching) };
         let start = closed.unwrap_or(named_start);
@@ -84,8 +95,35 @@ impl Case {
         self.add(mark(time, start, if start < time { Edge::End } else { Edge::Whole }), event, touching);
     }
 
+    /// Takes the start of a call of the process.
+    pub fn call(&mut self, event: Event<'_>, touching: Touching) {
+        self.history.unpack();
+        self.add(whole(CALL, event), event, touching);
+    }
+
+    /// Takes the end of the case itself.
+    pub fn close(&mut self, event: Event<'_>) {
+        self.history.unpack();
+        if !matches!(self.progress, Progress::Violates(_) | Progress::Unknown(_)) {
+            self.history.closing.get_or_insert(whole(CLOSING, event).into());
+            self.is_stale = true;
+        }
+    }
+
+    /// Has it judged again if it fits.
+    pub fn review(&mut self) -> bool {
+        let fits = matches!(self.progress, Progress::MayEnd | Progress::Finished);
+        if fits {
+            self.history.unpack();
+            self.is_stale = true;
+        }
+        fits
+    }
+
     /// Brings `progress` up to date, and returns whether a violation or an unknown verdict is new or has changed.
-    pub fn judge(&mut self, automaton: &mut Automaton) -> bool {
+    ///
+    /// `logs_ends` says whether the log has end events, so that a case without one has not ended.
+    pub fn judge(&mut self, automaton: &mut Automaton, logs_ends: bool) -> bool {
         if !std::mem::take(&mut self.is_stale) {
             return false;
         }
@@ -94,11 +132,12 @@ impl Case {
         }
         match self.history.run(automaton) {
             Ok(state) => {
-                self.progress = automaton.outlook(state).map_or(Progress::Unsure, Progress::from);
+                let outlook = automaton.outlook(state);
+                self.progress = outlook.map_or(Progress::Unsure, |outlook| self.progress_with(outlook, logs_ends));
                 false
             }
-            Err((index, Stop::Impossible)) => self.deviate(index, automaton),
-            Err((index, stop)) => {
+            Err(halt @ Halt { stop: Stop::Impossible, .. }) => self.deviate(&halt, automaton),
+            Err(Halt { index, stop, .. }) => {
                 let step = self.name_of(&self.history.marks[index], automaton);
                 self.give_up(format!("at `{step}`, {}", reason(stop, automaton)))
             }
@@ -121,10 +160,30 @@ impl Case {
         self.history.states()
     }
 
+    fn progress_with(&self, outlook: Outlook, logs_ends: bool) -> Progress {
+        let Outlook { is_running, may_stop, has_shown_end, must_stop } = outlook;
+        let was_cut_short = || self.history.marks.last().is_some_and(|mark| mark.outcome == Outcome::Cancelled);
+        match self.history.closing.as_ref().map(|closing| closing.outcome) {
+            Some(Outcome::Done) if may_stop => Progress::Finished,
+            // As when a process that it has called terminates all.
+            Some(Outcome::Done) if was_cut_short() && !is_running => Progress::Cancelled,
+            // A branch that raced with the end may yet be logged.
+            Some(Outcome::Done) => Progress::Unfinished,
+            // A called process that ends by throwing an error is logged as cancelled.
+            Some(_) if logs_ends && has_shown_end => Progress::Finished,
+            Some(_) => Progress::Cancelled,
+            None if is_running || !may_stop || (logs_ends && !has_shown_end) => Progress::Unfinished,
+            None if must_stop || logs_ends => Progress::Finished,
+            None => Progress::MayEnd,
+        }
+    }
+
     fn add(&mut self, mark: Mark, event: Event<'_>, touching: Touching) {
         let key = mark.key(touching);
         let matters = match self.progress {
-            Progress::Violates(_) => self.history.marks.last().is_some_and(|last| key < last.key(touching)),
+            Progress::Violates(_) => {
+                self.history.marks.last().is_some_and(|last| key < last.key(touching) || last.ties_with(&mark))
+            }
             Progress::Unknown(_) => false,
             _ => true,
         };
@@ -132,7 +191,8 @@ impl Case {
             return;
         }
         if mark.activity == STRANGER {
-            let is_earlier = |(first, name): &(Mark, String)| match key.cmp(&first.key(touching)) {
+            let position = |mark: &Mark| Mark { order: Order::INPUT, ..*mark }.key(touching);
+            let is_earlier = |(first, name): &(Mark, String)| match position(&mark).cmp(&position(first)) {
                 std::cmp::Ordering::Equal => mark.edge != Edge::Whole && event.activity() < name.as_str(),
                 order => order.is_lt(),
             };
@@ -141,16 +201,18 @@ impl Case {
             }
             self.stranger = Some((mark, event.activity().into()).into());
         }
+        // A case that goes on was not cancelled as a whole.
+        self.history.closing.take_if(|closing| closing.outcome != Outcome::Done && mark.start > closing.time);
         self.is_stale = true;
         if self.history.displaced <= MAX_DISPLACED {
             self.history.insert(mark, touching);
         }
     }
 
-    fn deviate(&mut self, index: usize, automaton: &mut Automaton) -> bool {
-        self.history.marks.truncate(index + 1);
-        let name = self.name_of(&self.history.marks[index], automaton).to_owned();
-        let mut deviation = Deviation::at_last_mark(&self.history, &name, automaton);
+    fn deviate(&mut self, halt: &Halt, automaton: &mut Automaton) -> bool {
+        self.history.marks.truncate(self.history.end_of_ties(halt.index));
+        let name = self.name_of(&self.history.marks[halt.index], automaton).to_owned();
+        let mut deviation = Deviation::at(&self.history, halt, &name, automaton);
         if let Progress::Violates(first) = &self.progress {
             // Findings are updated by id, so the one that was raised keeps its name.
             deviation.raised_for.clone_from(&first.raised_for);
@@ -178,6 +240,19 @@ impl Case {
             _ => automaton.activities.word(mark.activity as usize),
         }
     }
+}
+
+fn outcome_of(event: Event<'_>) -> Outcome {
+    match event.status() {
+        _ if event.has_succeeded() => Outcome::Done,
+        Status::Cancelled => Outcome::Cancelled,
+        _ => Outcome::Failed,
+    }
+}
+
+fn whole(activity: u32, event: Event<'_>) -> Mark {
+    let (time, outcome) = (event.time(), outcome_of(event));
+    Mark { time, start: time, activity, edge: Edge::Whole, outcome, order: Order::INPUT, state: State::default() }
 }
 
 fn reason(stop: Stop, automaton: &Automaton) -> String {

@@ -103,6 +103,12 @@ impl Cases {
         self.slots.iter_mut().filter_map(Option::as_deref_mut)
     }
 
+    /// The slots of the cases of `model` that `wanted` picks.
+    pub fn pick(&mut self, model: usize, mut wanted: impl FnMut(&mut Case) -> bool) -> Vec<usize> {
+        let entries = self.slots.iter_mut().enumerate().filter_map(|(slot, entry)| Some((slot, entry.as_mut()?)));
+        entries.filter_map(|(slot, entry)| (entry.model == model && wanted(&mut entry.case)).then_some(slot)).collect()
+    }
+
     pub fn open_count(&self) -> usize {
         self.open.len()
     }
@@ -171,7 +177,7 @@ impl Cases {
         slot
     }
 
-    fn remove(&mut self, key: Key) -> Option<Box<Entry>> {
+    pub fn remove(&mut self, key: Key) -> Option<Box<Entry>> {
         let slot = self.by_key.remove(&key)?;
         self.requeue(slot, None);
         self.free.push(slot);

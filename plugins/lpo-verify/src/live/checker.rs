@@ -1,19 +1,25 @@
 //! Follows all cases of all models.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
-use weir_schemas::{Event, Events, Finding, FindingKind, FindingStatus, Lifecycle, RecordBatch, Row, Severity, Time};
+use weir_schemas::{
+    Element, Event, Events, Finding, FindingKind, FindingStatus, Lifecycle, RecordBatch, Row, Severity, Status, Time,
+};
 use weir_sdk::{Level, Output, Result, State, Stream};
 
-use super::case::Progress;
+use super::case::{Case, Progress};
 use super::cases::Cases;
 use super::entry::{Entry, Key};
-use super::model::{Model, Monitors, Reading};
 use super::report::{self, CaseReport, Conformance, DeviationCount, count_deviations};
-use super::{Limits, Options};
+use super::routes::{Monitors, Reading};
+use super::{Limits, Model, Options};
+use crate::net::Role;
 
-const STATE_VERSION: u32 = 1;
+const STATE_VERSION: u32 = 2;
+/// The same, without which models' end events are logged.
+const STATE_VERSION_1: u32 = 1;
 /// The step of the finding that a case is incomplete.
 const END: &str = "(end)";
 
@@ -30,14 +36,24 @@ pub struct Checker {
     touched: Vec<usize>,
     /// Verdicts by model that the metrics do not have yet.
     verdicts: BTreeMap<(usize, Conformance), u64>,
+    /// What has yet to be said about the models.
+    notes: Vec<String>,
 }
 
 impl Checker {
     /// A checker without cases.
     pub fn new(models: Vec<Model>, options: Options) -> Self {
+        let notes = models.iter().flat_map(Model::notes).collect();
         let monitors = Monitors::new(models, &options);
         let (cases, caseless, touched, verdicts) = Default::default();
-        Self { monitors, options, cases, caseless, unchecked: 0, touched, verdicts }
+        Self { monitors, options, cases, caseless, unchecked: 0, touched, verdicts, notes }
+    }
+
+    /// Has it log these too, once.
+    #[must_use]
+    pub fn with_notes(mut self, notes: Vec<String>) -> Self {
+        self.notes.extend(notes);
+        self
     }
 
     /// How many events have belonged to no model.
@@ -50,16 +66,26 @@ impl Checker {
         let report = |entry: &mut Entry| {
             let monitor = &mut self.monitors.all[entry.model];
             let waiting = report::waiting(&mut entry.case, &mut monitor.automaton);
-            CaseReport::of(entry, &monitor.name, waiting)
+            CaseReport::of(entry, monitor, waiting)
         };
         self.cases.iter_mut().map(report).collect()
     }
 
     /// A start pairs with an end of the same instant even if it comes after it, so starts are taken first.
-    fn instant<'a>(&mut self, time: Time, events: impl Iterator<Item = Event<'a>> + Clone, out: &mut Output) {
+    fn instant<'a>(&mut self, time: Time, events: impl ExactSizeIterator<Item = Event<'a>> + Clone, out: &mut Output) {
         self.expire(time, out);
-        events.clone().filter(|event| event.lifecycle() == Lifecycle::Start).for_each(|event| self.take(event, out));
-        events.filter(|event| event.lifecycle() != Lifecycle::Start).for_each(|event| self.take(event, out));
+        let turn = |event: &Event<'_>| match (event.lifecycle(), event.element()) {
+            (Lifecycle::Start, Some(Element::Case | Element::Call)) => 0,
+            (Lifecycle::Start, _) => 1,
+            _ => 2,
+        };
+        if events.len() == 1 {
+            events.for_each(|event| self.take(event, out));
+        } else {
+            (0..3)
+                .flat_map(|now| events.clone().filter(move |event| turn(event) == now))
+                .for_each(|event| self.take(event, out));
+        }
         for i in 0..self.touched.len() {
             self.judge(self.touched[i], out);
         }
@@ -73,22 +99,30 @@ impl Checker {
             self.unchecked += 1;
             return;
         };
-        let activity = match (reading, event.lifecycle()) {
-            (Reading::Step(activity), Lifecycle::Start | Lifecycle::End) => Some(activity),
-            _ => None,
-        };
-        let slot = match event.case() {
-            Some(case) => self.slot(model, event, case, activity.is_some(), out),
-            None if activity.is_some() && event.lifecycle() == Lifecycle::End => Some(self.caseless_slot(model, event)),
-            None => None,
+        let slot = match (event.case(), reading) {
+            (Some(case), _) => self.slot(model, event, case, reading, out),
+            (None, Reading::Step(_)) if event.lifecycle() == Lifecycle::End => Some(self.caseless_slot(model, event)),
+            (None, _) => None,
         };
         let Some(slot) = slot else { return };
         self.touched.push(slot);
-        let Some(activity) = activity else { return };
-        self.cases.reopen(slot, event.time());
+        let touching = self.options.touching;
+        match reading {
+            Reading::Opening if event.element() == Some(Element::Call) => {
+                self.cases.entry(slot).case.call(event, touching)
+            }
+            Reading::Opening | Reading::Ignored => return,
+            Reading::Closing => self.cases.entry(slot).case.close(event),
+            Reading::Step(step) => {
+                self.cases.reopen(slot, event.time());
+                self.cases.entry(slot).case.record(event, step, touching);
+                if step.role == Role::End && !std::mem::replace(&mut self.monitors.all[model].logs_ends, true) {
+                    self.touched.extend(self.cases.pick(model, Case::review));
+                }
+            }
+        }
         let entry = self.cases.entry(slot);
         entry.newest = event.time();
-        entry.case.record(event, activity, self.options.touching);
         if let Some(overdue) = entry.overdue.take() {
             let finding = incomplete(entry, &self.monitors.all[model].name, &overdue);
             raise(entry, Finding { status: FindingStatus::Resolved, ..finding }, out);
@@ -96,20 +130,47 @@ impl Checker {
     }
 
     /// The slot of the event's case, which is begun if it is new. Only a step brings back one that has departed.
-    fn slot(&mut self, model: usize, event: Event<'_>, case: &str, is_step: bool, out: &mut Output) -> Option<usize> {
+    fn slot(
+        &mut self,
+        model: usize,
+        event: Event<'_>,
+        case: &str,
+        reading: Reading,
+        out: &mut Output,
+    ) -> Option<usize> {
         let key = Key::new(model, event.process(), case);
         if let Some(slot) = self.cases.find(key) {
             return Some(slot);
         }
         let has_departed = self.cases.has_departed(key);
+        let is_step = match reading {
+            Reading::Step(_) => event.lifecycle() == Lifecycle::Start || event.status() != Status::Cancelled,
+            Reading::Closing => event.status() == Status::Cancelled,
+            Reading::Opening => event.element() == Some(Element::Call),
+            Reading::Ignored => false,
+        };
         if has_departed && !is_step {
             return None;
         }
         let slot = self.cases.begin(model, event.process(), case, event.time());
         if has_departed {
             out.doubts.extend(self.cases.entry(slot).doubt());
+        } else if self.has_left_sibling(model, event.process(), case) {
+            self.cases.entry(slot).case = Case::unknown("it was migrated to another version of its process");
+        } else if self.monitors.all[model].is_fetched && !matches!(reading, Reading::Opening) {
+            self.cases.entry(slot).case = Case::without_beginning();
         }
         Some(slot)
+    }
+
+    /// Drops the case from any other version of `model` that has it.
+    fn has_left_sibling(&mut self, model: usize, process: Option<&str>, case: &str) -> bool {
+        let keys = self.monitors.all[model].siblings.iter().map(|&sibling| Key::new(sibling, process, case));
+        let Some((key, slot)) = keys.into_iter().find_map(|key| Some((key, self.cases.find(key)?))) else {
+            return false;
+        };
+        self.touched.retain(|&touched| touched != slot);
+        self.cases.remove(key).is_some()
     }
 
     /// An execution with no case is one of its own. It is named after itself, so a replay gives it the same name.
@@ -124,11 +185,12 @@ impl Checker {
         let entry = self.cases.entry(slot);
         let monitor = &mut self.monitors.all[entry.model];
         let before = Conformance::of(&entry.case.progress);
-        let is_news = entry.case.judge(&mut monitor.automaton);
+        let is_news = entry.case.judge(&mut monitor.automaton, monitor.logs_ends);
         let (model, verdict) = (entry.model, Conformance::of(&entry.case.progress));
         match &entry.case.progress {
             Progress::Violates(deviation) if is_news => {
-                let ((step, occurrence), message) = (&deviation.raised_for, deviation.message());
+                let ((step, occurrence), message) =
+                    (&deviation.raised_for, deviation.message(&monitor.automaton.activities));
                 let finding = finding(entry, &monitor.name, (step, *occurrence), deviation.time, message);
                 raise(entry, Finding { step: deviation.step.clone(), severity: self.options.severity, ..finding }, out);
                 if before == verdict {
@@ -140,7 +202,7 @@ impl Checker {
                 out.log(Level::Warning, format!("case `{}` of `{}` is unknown: {reason}", entry.name, monitor.name));
             }
             Progress::Unknown(_) if is_news => {}
-            Progress::Finished if entry.is_open() => self.cases.close(slot),
+            Progress::Finished | Progress::Cancelled if entry.is_open() => self.cases.close(slot),
             _ => return,
         }
         *self.verdicts.entry((model, verdict)).or_default() += 1;
@@ -194,6 +256,7 @@ impl Checker {
     }
 
     fn measure(&mut self, out: &mut Output) {
+        self.notes.drain(..).filter(|note| is_unsaid(note)).for_each(|note| out.log(Level::Info, note));
         for ((model, verdict), count) in std::mem::take(&mut self.verdicts) {
             let labels = [("model", self.monitors.all[model].name.as_str()), ("verdict", verdict.as_str())];
             out.count("verdicts_total", "Verdicts reached on cases.", &labels, count as f64);
@@ -203,7 +266,7 @@ impl Checker {
 
     /// What a saved state must agree with, for its indices to mean the same.
     fn activity_counts(&self) -> Vec<usize> {
-        self.monitors.all.iter().map(|monitor| monitor.automaton.activities.len()).collect()
+        self.monitors.all.iter().map(|monitor| monitor.automaton.activities.listed()).collect()
     }
 }
 
@@ -234,22 +297,27 @@ impl Stream for Checker {
     }
 
     fn save(&self) -> Result<State> {
-        let bytes = postcard::to_stdvec(&(self.activity_counts(), &self.cases))?;
+        let logs_ends = Vec::from_iter(self.monitors.all.iter().map(|monitor| monitor.logs_ends));
+        let bytes = postcard::to_stdvec(&(self.activity_counts(), &self.cases, logs_ends))?;
         Ok(State { version: STATE_VERSION, bytes })
     }
 
     fn restore(&mut self, state: &State) -> Result<()> {
-        let (counts, cases): (Vec<usize>, _) = postcard::from_bytes(state.bytes_of_version(STATE_VERSION)?)?;
+        let version = if state.version == STATE_VERSION_1 { STATE_VERSION_1 } else { STATE_VERSION };
+        let ((counts, cases), rest): ((Vec<usize>, _), _) =
+            postcard::take_from_bytes(state.bytes_of_version(version)?)?;
+        let logs_ends: Vec<bool> = if version == STATE_VERSION { postcard::from_bytes(rest)? } else { Vec::new() };
         if counts != self.activity_counts() {
             return Err("the saved state belongs to other models".into());
         }
+        self.monitors.all.iter_mut().zip(logs_ends).for_each(|(monitor, logs_ends)| monitor.logs_ends = logs_ends);
         self.cases = cases;
         self.cases.index();
         Ok(())
     }
 
     fn tables(&self) -> Result<Vec<(String, RecordBatch)>> {
-        let report = |entry: &Entry| CaseReport::of(entry, &self.monitors.all[entry.model].name, None);
+        let report = |entry: &Entry| CaseReport::of(entry, &self.monitors.all[entry.model], None);
         let open: Vec<_> = self.cases.iter().filter(|entry| entry.is_open()).map(report).collect();
         let deviations = DeviationCount::to_batch(&count_deviations(&open));
         Ok(vec![("cases".into(), CaseReport::to_batch(&open)), ("deviations".into(), deviations)])
@@ -258,6 +326,12 @@ impl Stream for Checker {
     fn earliest_event(&self, process: Option<&str>, case: &str) -> Result<Option<Time>> {
         Ok(self.cases.since(self.monitors.all.len(), process, case))
     }
+}
+
+/// The daemon opens a new checker at each deployment, and a note is said once.
+fn is_unsaid(note: &str) -> bool {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(note.into())
 }
 
 fn raise(entry: &Entry, finding: Finding, out: &mut Output) {

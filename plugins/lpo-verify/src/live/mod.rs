@@ -13,7 +13,9 @@ mod history;
 mod model;
 mod packing;
 mod report;
+mod routes;
 mod search;
+mod ties;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,7 +23,7 @@ use weir_expr::Period;
 use weir_schemas::Severity;
 
 pub use checker::Checker;
-pub use model::Model;
+pub use model::{EXTENSIONS, Model};
 pub use report::{CaseReport, Conformance, DeviationCount, count_deviations};
 
 /// How cases are judged.
@@ -29,7 +31,7 @@ pub use report::{CaseReport, Conformance, DeviationCount, count_deviations};
 pub struct Options {
     /// How a step that ends stands to one that starts at the same instant.
     pub touching: Touching,
-    /// What an execution that fails or is cancelled means.
+    /// What an execution that fails means.
     pub failures: Failures,
     /// The most markings to visit for one step, before the verdict is unknown.
     pub budget: usize,
@@ -68,7 +70,7 @@ pub enum Touching {
     Concurrent,
 }
 
-/// What an execution that fails or is cancelled means.
+/// What an execution that fails means. One that is cancelled is undone, unless this is `Happened`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Failures {

@@ -7,8 +7,9 @@ use weir_schemas::Time;
 
 use super::automaton::Automaton;
 use super::case::{Case, Progress};
-use super::deviation::{expected, list, running};
+use super::deviation::{expected, list, running, still_running};
 use super::entry::Entry;
+use super::routes::Monitor;
 
 weir_schemas::words! {
     /// How a case stands to its model.
@@ -19,8 +20,10 @@ weir_schemas::words! {
         Incomplete = "incomplete",
         /// A step was not allowed.
         Violates = "violates",
-        /// The budget did not suffice to tell.
+        /// There is no telling, as when the budget did not suffice.
         Unknown = "unknown",
+        /// Every step was allowed, and its engine ended it from outside.
+        Cancelled = "cancelled",
     }
 }
 
@@ -31,6 +34,7 @@ impl Conformance {
             Progress::Unfinished => Self::Incomplete,
             Progress::Violates(_) => Self::Violates,
             Progress::Unsure | Progress::Unknown(_) => Self::Unknown,
+            Progress::Cancelled => Self::Cancelled,
         }
     }
 }
@@ -59,24 +63,27 @@ weir_schemas::table! {
         pub expected: Vec<String>,
         /// The verdict in words, unless it fits.
         pub message: Option<String>,
+        /// What the model calls that step, where the log has its id.
+        pub step_name: Option<String>,
     }
 }
 
 impl CaseReport {
     /// `waiting` is from [`waiting`], where that is wanted.
-    pub(super) fn of(entry: &Entry, model: &str, waiting: Option<(Vec<String>, String)>) -> Self {
+    pub(super) fn of(entry: &Entry, model: &Monitor, waiting: Option<(Vec<String>, String)>) -> Self {
         let (expected, message) = waiting.unzip();
         let report = Self {
             case: entry.name.to_string(),
             verdict: Conformance::of(&entry.case.progress),
             process: entry.process.as_deref().map(String::from),
-            model: model.into(),
+            model: model.name.clone(),
             steps: entry.case.steps,
             time: entry.newest,
             step: None,
             cause: None,
             expected: expected.unwrap_or_default(),
             message,
+            step_name: None,
         };
         match &entry.case.progress {
             Progress::Violates(deviation) => Self {
@@ -84,7 +91,8 @@ impl CaseReport {
                 step: Some(deviation.step.clone()),
                 cause: Some(deviation.cause.clone()),
                 expected: deviation.expected.clone(),
-                message: Some(deviation.message()),
+                message: Some(deviation.message(&model.automaton.activities)),
+                step_name: Some(deviation.name(&model.automaton.activities).into()),
                 ..report
             },
             Progress::Unknown(reason) => Self { message: Some(reason.to_string()), ..report },
@@ -101,10 +109,12 @@ impl CaseReport {
 pub(super) fn waiting(case: &mut Case, automaton: &mut Automaton) -> Option<(Vec<String>, String)> {
     let state = case.waiting_state(automaton)?;
     let (next, running) = (expected(automaton, state), running(automaton, state));
+    let may_stop = automaton.outlook(state).is_ok_and(|outlook| outlook.may_stop);
     let message = match (&running[..], &next[..]) {
+        ([], []) if may_stop => "the case has not reached an end event".to_owned(),
         ([], []) => "the case is stuck: it is not at its end, and nothing can start".to_owned(),
         ([], next) => format!("the case is waiting for {}", list(next, "or")),
-        (running, _) => format!("the case is waiting for the end of {}", list(running, "and")),
+        (running, _) => still_running(running),
     };
     Some((next, message))
 }
@@ -115,7 +125,7 @@ weir_schemas::table! {
     pub struct DeviationCount {
         /// The model.
         pub model: String,
-        /// The first step that was not allowed.
+        /// The first step that was not allowed, as the model calls it.
         pub step: String,
         /// What is wrong with it.
         pub cause: String,
@@ -130,7 +140,7 @@ weir_schemas::table! {
 pub fn count_deviations(reports: &[CaseReport]) -> Vec<DeviationCount> {
     let mut counts = BTreeMap::new();
     for report in reports {
-        let CaseReport { model, case, step: Some(step), cause: Some(cause), .. } = report else { continue };
+        let CaseReport { model, case, step_name: Some(step), cause: Some(cause), .. } = report else { continue };
         let first = || DeviationCount {
             model: model.clone(),
             step: step.clone(),

@@ -3,51 +3,86 @@
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::Net;
+use super::{Net, Role, Transition};
 
-/// The words that name a net's visible transitions. Names come first, in alphabetical order, and then those ids that
-/// are not also a name.
+/// The words that name a net's visible transitions. The names of [listed](Role::is_listed) ones come first, in
+/// alphabetical order, then their ids, and then the words of the others. A word has its first meaning only.
 #[derive(Debug)]
 pub(crate) struct Activities {
-    transitions: IndexMap<String, Vec<usize>, foldhash::fast::RandomState>,
+    all: IndexMap<String, Activity, foldhash::fast::RandomState>,
     names: usize,
+    listed: usize,
+}
+
+#[derive(Debug)]
+struct Activity {
+    transitions: Vec<usize>,
+    role: Role,
+    /// What the model calls it.
+    name: String,
 }
 
 impl Activities {
     pub fn new(net: &Net) -> Self {
-        let visible = || net.transitions.iter().enumerate().filter(|(_, transition)| !transition.role.is_silent());
-        let mut transitions: IndexMap<String, Vec<usize>, _> = IndexMap::default();
-        visible().for_each(|(i, transition)| transitions.entry(transition.name.clone()).or_default().push(i));
-        transitions.sort_keys();
-        let names = transitions.len();
-        let mut ids: HashMap<&str, Vec<usize>> = HashMap::default();
-        visible().for_each(|(i, transition)| ids.entry(&transition.id).or_default().push(i));
-        for (_, transition) in visible() {
-            transitions.entry(transition.id.clone()).or_insert_with(|| ids[transition.id.as_str()].clone());
-        }
-        Self { transitions, names }
+        let mut activities = Self { all: IndexMap::default(), names: 0, listed: 0 };
+        activities.add(net, Role::is_listed, |transition| &transition.name);
+        activities.all.sort_keys();
+        activities.names = activities.len();
+        activities.add(net, Role::is_listed, |transition| &transition.id);
+        activities.listed = activities.len();
+        activities.add(net, |role| matches!(role, Role::End | Role::Firing), |transition| &transition.id);
+        activities.add(net, |role| role == Role::End, |transition| &transition.name);
+        activities
     }
 
     /// The activity called `word`, whatever its white space.
     pub fn find(&self, word: &str) -> Option<usize> {
-        self.transitions.get_index_of(word).or_else(|| self.transitions.get_index_of(&tidy(word)))
+        self.all.get_index_of(word).or_else(|| self.all.get_index_of(&tidy(word)))
     }
 
     pub fn len(&self) -> usize {
-        self.transitions.len()
+        self.all.len()
     }
 
-    /// The activities that are names rather than ids.
+    /// How many are names or ids of listed transitions.
+    pub fn listed(&self) -> usize {
+        self.listed
+    }
+
+    /// The activities that are names of listed transitions.
     pub fn named(&self) -> std::ops::Range<usize> {
         0..self.names
     }
 
+    /// What the model calls it, where a log may have its id.
+    pub fn name(&self, activity: usize) -> &str {
+        self.all.get_index(activity).map_or("", |(_, activity)| &activity.name)
+    }
+
+    /// As a log has it.
     pub fn word(&self, activity: usize) -> &str {
-        self.transitions.get_index(activity).map_or("", |(word, _)| word)
+        self.all.get_index(activity).map_or("", |(word, _)| word)
+    }
+
+    /// A word that names a task and an event is taken as a task.
+    pub fn role(&self, activity: usize) -> Role {
+        self.all.get_index(activity).map_or(Role::Step, |(_, activity)| activity.role)
     }
 
     pub fn transitions(&self, activity: usize) -> &[usize] {
-        &self.transitions[activity]
+        &self.all[activity].transitions
+    }
+
+    fn add(&mut self, net: &Net, is_wanted: fn(Role) -> bool, word_of: fn(&Transition) -> &String) {
+        let wanted = || net.transitions.iter().enumerate().filter(|(_, transition)| is_wanted(transition.role));
+        let mut bearers: HashMap<&str, Vec<usize>> = HashMap::default();
+        wanted().for_each(|(index, transition)| bearers.entry(word_of(transition)).or_default().push(index));
+        for (_, first) in wanted() {
+            let Some(transitions) = bearers.remove(word_of(first).as_str()) else { continue };
+            let is_alike = transitions.iter().all(|&index| net.transitions[index].role == first.role);
+            let role = if is_alike { first.role } else { Role::Step };
+            self.all.entry(word_of(first).clone()).or_insert(Activity { transitions, role, name: first.name.clone() });
+        }
     }
 }
 

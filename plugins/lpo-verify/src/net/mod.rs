@@ -1,6 +1,7 @@
 //! Place/transition nets with arc weights, in dense indices.
 
 mod activities;
+mod either;
 mod marking;
 mod stubborn;
 
@@ -30,11 +31,6 @@ pub struct Net {
 }
 
 impl Net {
-    /// Whether `process` is its id or name.
-    pub fn is_called(&self, process: &str) -> bool {
-        !process.is_empty() && (self.id == process || self.name == process)
-    }
-
     /// What messages call each place: its name if no other has it, or else its id.
     pub fn place_names(&self) -> Vec<&str> {
         let mut bearers: HashMap<&str, usize> = HashMap::default();
@@ -77,6 +73,8 @@ pub struct Place {
     pub name: String,
     /// Whether it only does the bookkeeping of a translation, so that pictures leave it out.
     pub hidden: bool,
+    /// Set if it is the *room* of these places: it has a token less for each that they hold.
+    pub room_of: Option<Vec<usize>>,
 }
 
 /// A transition.
@@ -92,6 +90,8 @@ pub struct Transition {
     pub preset: Marking,
     /// What it gives.
     pub postset: Marking,
+    /// Where its token lies while it runs, if it can be interrupted.
+    pub during: Option<usize>,
     /// Whether it only does the bookkeeping of a translation, so that pictures of the net leave it out.
     pub hidden: bool,
 }
@@ -102,18 +102,31 @@ pub enum Role {
     /// An execution of its activity.
     #[default]
     Step,
-    /// An execution that is interrupted. It gives its tokens at once, and ends badly or never.
-    CutShort,
+    /// An event that is waited for. It happens when its execution ends well.
+    Catch,
+    /// An event that happens when its execution starts, however that ends.
+    Throw,
+    /// The same, at the end of a path.
+    End,
+    /// A boundary event or the like that fires, where an engine logs that.
+    Firing,
     /// It does not show.
     Silent,
     /// It does not show, and by construction need only fire when its output is wanted.
     OnDemand,
+    /// It does not show, and by construction need only fire when its input is in the way.
+    Cleanup,
 }
 
 impl Role {
     /// Whether logs leave it out.
     pub fn is_silent(self) -> bool {
-        matches!(self, Self::Silent | Self::OnDemand)
+        matches!(self, Self::Silent | Self::OnDemand | Self::Cleanup)
+    }
+
+    /// Whether it is among the steps that a case can take next, as people would list them.
+    pub fn is_listed(self) -> bool {
+        matches!(self, Self::Step | Self::Catch | Self::Throw)
     }
 }
 
@@ -134,12 +147,20 @@ impl Final {
 }
 
 /// What remains of a BPMN process besides its net.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Diagram {
     /// Whether an engine runs it, and so logs its id as the process.
     pub deployed: bool,
     /// The ids and names of gateways, events and the like. Engines log them, but they are no steps.
     pub scenery: HashSet<String>,
+    /// Where it allows more than the standard does, a sentence for each element.
+    pub notes: Vec<String>,
+    /// The place whose token begins a run.
+    pub start: usize,
+    /// Where a case may end if the log has its end events.
+    pub logged_final: Final,
+    /// For each event that does not interrupt, the place that lets it fire unseen, and the one that says it cannot.
+    pub unlogged: Vec<[usize; 2]>,
 }
 
 /// The only item, if there is exactly one.

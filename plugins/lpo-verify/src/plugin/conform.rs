@@ -1,13 +1,14 @@
 //! `weir conform`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use weir_schemas::Row;
+use weir_schemas::{Events, Row};
 use weir_sdk::{Console, Exit, Format, Order, Output, Result, Stream, say};
 
 use super::files;
 use crate::live::{
-    CaseReport, Checker, Conformance, DeviationCount, Failures, Model, Options, Touching, count_deviations,
+    CaseReport, Checker, Conformance, DeviationCount, EXTENSIONS, Failures, Model, Options, Touching, count_deviations,
 };
 use crate::picture;
 
@@ -19,12 +20,12 @@ const EXAMPLES: &str = "Examples:
 
 /// Check every case of a log against a Petri net or BPMN model
 ///
-/// A case fits, is incomplete, violates the model, or is unknown. Steps that overlap must be able to do so in the model.
+/// A case fits, is incomplete, was cancelled, violates the model, or is unknown. Steps that overlap must be able to do so in the model.
 /// The commonest deviations are summed up on stderr. Exits with 1 if a case violates the model or is unknown.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// A PNML, .pn or BPMN file
+    /// A PNML, .pn or BPMN file, or a folder of them
     model: PathBuf,
     /// Event logs
     #[arg(required = true, value_name = "LOG")]
@@ -38,7 +39,7 @@ pub(super) struct Arguments {
     /// How a step that ends stands to one that starts at the same instant
     #[arg(long, value_enum, default_value_t)]
     touching: Touching,
-    /// What an execution that fails or is cancelled means
+    /// What an execution that fails means
     #[arg(long, value_enum, default_value_t)]
     failures: Failures,
     /// The most markings to visit for one step, before a case is unknown
@@ -52,15 +53,31 @@ pub(super) struct Arguments {
 
 pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
     let Arguments { model: path, logs, for_process, ignore, touching, failures, budget, pictures } = arguments;
-    let models = Model::read(&path, &files::read(&path)?, for_process.as_deref(), &ignore)?;
-    let mut checker =
-        Checker::new(models.clone(), Options { touching, failures, budget: budget as usize, ..Options::default() });
-    console.events(&logs, Order::Steps, &mut |events| checker.events(events, &mut Output::default()))?;
+    let paths = files::list(&path, &EXTENSIONS)?;
+    let contents = paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
+    let read = Vec::from_iter(paths.iter().zip(&contents).map(|(path, bytes)| (path.as_path(), bytes.as_slice())));
+    let models = files::models(&path, &read, for_process.as_deref(), &ignore)?;
+    let options = Options { touching, failures, budget: budget as usize, ..Options::default() };
+    let open = |models| Model::tell_apart(models).map(|models| (Checker::new(models.clone(), options), models));
+    // Whether the numbers in the files' names are the engine's versions shows only once the log has been read.
+    let mut numbered = Model::numbered_by_name(&models).and_then(|models| open(models).ok());
+    let mut plain = open(models)?;
+    let mut versions = BTreeSet::new();
+    console.events(&logs, Order::Steps, &mut |events| {
+        note_versions(events, &mut versions);
+        numbered
+            .iter_mut()
+            .chain([&mut plain])
+            .try_for_each(|(checker, _)| checker.events(events, &mut Output::default()))
+    })?;
+    let (mut checker, models) = numbered.filter(|(_, models)| are_all_versions(models, &versions)).unwrap_or(plain);
     let reports = checker.reports();
     if reports.is_empty() && checker.unchecked() > 0 {
-        let processes: Vec<&str> =
-            models.iter().map(|model| model.process.as_deref().unwrap_or(&model.net.id)).collect();
-        let processes = processes.join("` or `");
+        let versioned = |model: &Model| match &model.version {
+            Some(version) => format!("{}` in version `{version}", model.process()),
+            None => model.process().into(),
+        };
+        let processes = Vec::from_iter(models.iter().map(versioned)).join("` or `");
         return Err(format!("no event belongs to the process `{processes}`; choose one with --for-process").into());
     }
     if reports.is_empty() {
@@ -71,9 +88,54 @@ pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
         draw(&folder, &models, &deviations)?;
     }
     write(&reports, console)?;
-    summary(&reports, &deviations, checker.unchecked()).iter().for_each(|line| say(line));
-    let is_fine = |report: &CaseReport| matches!(report.verdict, Conformance::Fits | Conformance::Incomplete);
+    notes(&models, &versions)
+        .iter()
+        .chain(&summary(&reports, &deviations, checker.unchecked()))
+        .for_each(|line| say(line));
+    let is_fine = |report: &CaseReport| {
+        matches!(report.verdict, Conformance::Fits | Conformance::Incomplete | Conformance::Cancelled)
+    };
     Ok(if reports.iter().all(is_fine) { Exit::Fine } else { Exit::Findings })
+}
+
+/// Gathers each process with its version.
+fn note_versions(events: &Events, versions: &mut BTreeSet<(String, String)>) {
+    let mut last = None;
+    for event in events.iter().take(if events.has_elements() { events.len() } else { 0 }) {
+        let process = event.process().or(event.qualified().map(|(process, _)| process));
+        if let Some((process, version)) =
+            process.zip(event.version()).filter(|&named| last.replace(named) != Some(named))
+        {
+            versions.insert((process.into(), version.into()));
+        }
+    }
+}
+
+/// Whether the models that have versions have just those of the log.
+fn are_all_versions(models: &[Model], logged: &BTreeSet<(String, String)>) -> bool {
+    let own = BTreeSet::from_iter(
+        models.iter().filter_map(|model| Some((model.process().to_owned(), model.version.clone()?))),
+    );
+    own.iter().eq(logged.iter().filter(|(process, _)| own.iter().any(|(other, _)| other == process)))
+}
+
+/// Where the models allow more than they say, and where their versions are not those of the log.
+fn notes(models: &[Model], versions: &BTreeSet<(String, String)>) -> Vec<String> {
+    let mut notes = Vec::from_iter(models.iter().flat_map(Model::notes));
+    for process in BTreeSet::from_iter(models.iter().map(Model::process)) {
+        let own = Vec::from_iter(models.iter().filter(|model| model.process() == process).map(|m| m.version.as_ref()));
+        let logged = Vec::from_iter(versions.iter().filter(|(other, _)| other == process).map(|(_, version)| version));
+        if models.len() == 1 && notes.is_empty() && own == [None] && logged.len() > 1 {
+            let count = logged.len();
+            notes.push(format!("the log has {count} versions of `{process}`; give a folder with a model of each"));
+        } else if !own.contains(&None) {
+            let lacking = logged.into_iter().filter(|&version| !own.contains(&Some(version)));
+            notes.extend(
+                lacking.map(|version| format!("version {version} of `{process}` has no model, and is not checked")),
+            );
+        }
+    }
+    notes
 }
 
 /// People get fewer columns, since the message holds the rest.
@@ -101,9 +163,11 @@ fn draw(folder: &Path, models: &[Model], deviations: &[DeviationCount]) -> Resul
 fn summary(reports: &[CaseReport], deviations: &[DeviationCount], unchecked: u64) -> Vec<String> {
     let count =
         |verdict: &Conformance| format!("{} {verdict}", reports.iter().filter(|r| r.verdict == *verdict).count());
-    let counts: Vec<String> = Conformance::ALL.iter().map(count).collect();
+    let is_shown =
+        |&&verdict: &&Conformance| verdict != Conformance::Cancelled || reports.iter().any(|r| r.verdict == verdict);
+    let counts: Vec<String> = Conformance::ALL.iter().filter(is_shown).map(count).collect();
     let mut lines = vec![format!("cases: {}", counts.join(", "))];
-    lines.extend((unchecked > 0).then(|| format!("events of other processes, not checked: {unchecked}")));
+    lines.extend((unchecked > 0).then(|| format!("events of other processes or versions, not checked: {unchecked}")));
     lines.extend((!deviations.is_empty()).then(|| "commonest deviations:".to_owned()));
     for DeviationCount { step, cause, cases, example, .. } in deviations.iter().take(MAX_SUMMED_UP) {
         lines.push(format!("{cases:>8}  `{step}` {cause} (as in case {example})"));

@@ -36,14 +36,15 @@ impl Plugin for LpoVerify {
     }
 
     fn open_stream(settings: &Settings, inputs: &Inputs) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(Checker::new(settings.read_models(inputs)?, settings.options()?)))
+        let (models, notes) = settings.read_models(inputs)?;
+        Ok(Box::new(Checker::new(models, settings.options()?).with_notes(notes)))
     }
 
     /// Draws each model with its deviations, and lists the pictures in `models.json`.
     fn run_job(settings: &Settings, _job: &str, _now: Time, inputs: &Inputs, out: &mut Output) -> Result<()> {
         let deviations: Vec<DeviationCount> = inputs.rows(DEVIATIONS)?;
         let mut list = Vec::new();
-        for (model, number) in settings.read_models(inputs)?.iter().zip(1..) {
+        for (model, number) in settings.read_models(inputs)?.0.iter().zip(1..) {
             let own = || deviations.iter().filter(|deviation| deviation.model == model.name);
             let file = format!("model-{number}.svg");
             out.file(&file, picture::deviations(&model.net, &model.name, own()).svg());

@@ -7,23 +7,29 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use weir_expr::Period;
 use weir_schemas::Severity;
-use weir_sdk::{Input, Inputs, Result};
+use weir_sdk::{File, Input, Inputs, Result};
 
-use crate::live::{Failures, Limits, Model, Options, Touching};
+use super::files;
+use crate::live::{EXTENSIONS, Failures, Limits, Model, Options, Touching};
+use crate::read;
+
+const DEPLOYED: &str = "deployed";
 
 /// Checks every case against the model of its process.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
-    /// A PNML, `.pn` or BPMN file. `weir run --net` sets it.
+    /// A PNML, `.pn` or BPMN file, or a folder of them. `weir run --net` sets it.
     model: Option<PathBuf>,
     /// Further models, each for its own process.
     models: Vec<ModelSettings>,
+    /// The folder of the models that sources fetch from their engines. The daemon sets it.
+    deployed: Option<PathBuf>,
     /// Activities that no model need have, such as `["audit *"]`.
     ignore: Vec<String>,
     /// How a step that ends stands to one that starts at the same instant.
     touching: Touching,
-    /// What an execution that fails or is cancelled means.
+    /// What an execution that fails means.
     failures: Failures,
     /// The severity of a violation.
     severity: Severity,
@@ -41,10 +47,12 @@ pub(crate) struct Settings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ModelSettings {
-    /// A PNML, `.pn` or BPMN file.
+    /// A PNML, `.pn` or BPMN file, or a folder of them.
     path: PathBuf,
     /// The process whose cases it checks. By default, the id or name that the file gives it.
     process: Option<String>,
+    /// The version of the process that it is. By default, any.
+    version: Option<Version>,
     /// What findings call it. By default, the file's name without its extension.
     name: Option<String>,
     /// Activities that this model need not have.
@@ -52,13 +60,33 @@ struct ModelSettings {
     ignore: Vec<String>,
 }
 
+/// A number, or any text.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Version {
+    Number(u64),
+    Text(String),
+}
+
 impl Default for Settings {
     fn default() -> Self {
         let Options { touching, failures, budget, severity, .. } = Options::default();
-        let (model, models, ignore) = Default::default();
+        let (model, models, deployed, ignore) = Default::default();
         let expire_after = Period::from_secs(30 * 86_400);
         let (max_open, max_closed) = (500_000, 1_000_000);
-        Self { model, models, ignore, touching, failures, severity, expire_after, max_open, max_closed, budget }
+        Self {
+            model,
+            models,
+            deployed,
+            ignore,
+            touching,
+            failures,
+            severity,
+            expire_after,
+            max_open,
+            max_closed,
+            budget,
+        }
     }
 }
 
@@ -76,49 +104,47 @@ impl Settings {
 
     /// The files to read.
     pub fn inputs(&self) -> BTreeMap<String, Input> {
-        self.files().map(|(input, model)| (input, Input::File { path: model.path })).collect()
+        let paths = self.files().map(|(input, model)| (input, model.path));
+        let tree = |path| Input::Tree { path, extensions: EXTENSIONS.map(String::from).into() };
+        paths
+            .chain(self.deployed.clone().map(|path| (DEPLOYED.into(), path)))
+            .map(|(input, path)| (input, tree(path)))
+            .collect()
     }
 
-    pub fn read_models(&self, inputs: &Inputs) -> Result<Vec<Model>> {
+    /// The models, and a note on each fetched one that cannot be used.
+    pub fn read_models(&self, inputs: &Inputs) -> Result<(Vec<Model>, Vec<String>)> {
         let mut models: Vec<Model> = Vec::new();
-        for (input, ModelSettings { path, process, name, ignore }) in self.files() {
-            let file = inputs.file(&input).ok_or_else(|| format!("{} was not read", path.display()))?;
-            let mut read =
-                Model::read(&file.path, &file.bytes, process.as_deref(), &[&ignore[..], &self.ignore].concat())?;
-            match (name, &mut read[..]) {
-                (Some(name), [model]) => model.name = name,
-                (Some(name), several) => {
-                    several.iter_mut().for_each(|model| model.name = format!("{name}/{}", model.net.id))
+        for (input, ModelSettings { path, process, version, name, ignore }) in self.files() {
+            let files = Vec::from_iter(inputs.files(&input).map(|file| (file.path.as_path(), file.bytes.as_slice())));
+            let mut read = files::models(&path, &files, process.as_deref(), &[&ignore[..], &self.ignore].concat())?;
+            let is_alone = read.len() == 1;
+            for model in &mut read {
+                if let Some(name) = &name {
+                    model.name = if is_alone { name.clone() } else { format!("{name}/{}", model.net.id) };
                 }
-                (None, _) => {}
+                match &version {
+                    Some(Version::Number(number)) => model.version = Some(number.to_string()),
+                    Some(Version::Text(text)) => model.version = Some(text.clone()),
+                    None => {}
+                }
             }
             models.append(&mut read);
         }
-        check_distinct(&models)?;
-        Ok(models)
+        let mut models = Model::tell_apart(models)?;
+        let mut notes = Vec::new();
+        for File { path, bytes } in inputs.files(DEPLOYED) {
+            match Model::read_version(path, bytes, &self.ignore) {
+                Some(model) => models.push(Model { is_fetched: true, ..model }),
+                None => notes
+                    .extend(read::nets(path, bytes).err().map(|error| format!("{error}; its cases are not checked"))),
+            }
+        }
+        Ok((models, notes))
     }
 
     fn files(&self) -> impl Iterator<Item = (String, ModelSettings)> {
         let short = self.model.iter().map(|path| ModelSettings { path: path.clone(), ..ModelSettings::default() });
         short.chain(self.models.iter().cloned()).zip(1..).map(|(model, number)| (format!("model-{number}"), model))
     }
-}
-
-/// Each model must be reachable by some process, and its findings must be its own.
-fn check_distinct(models: &[Model]) -> Result<()> {
-    let process = |model: &Model| model.process.clone().unwrap_or_else(|| model.net.id.clone());
-    let unassigned = models.iter().filter(|model| model.process.is_none()).count();
-    for (i, model) in models.iter().enumerate() {
-        if unassigned > 1 && model.process.is_none() && model.net.diagram.is_none() {
-            return Err(format!("there are several models, so `{}` needs a `process`", model.name).into());
-        }
-        if models[..i].iter().any(|other| other.name == model.name) {
-            return Err(format!("two models are called `{}`; give one a `name`", model.name).into());
-        }
-        if let Some(other) = models[..i].iter().find(|other| process(other) == process(model)) {
-            let (first, second) = (&other.name, &model.name);
-            return Err(format!("`{first}` and `{second}` are both for the process `{}`", process(model)).into());
-        }
-    }
-    Ok(())
 }

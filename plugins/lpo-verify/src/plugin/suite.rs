@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use walkdir::WalkDir;
 use weir_report::junit::{self, Case, Outcome, Suite};
 use weir_schemas::Row;
 use weir_sdk::{Console, Exit, Result, say};
@@ -65,17 +64,8 @@ pub(super) fn run(
 /// The scenario files in and below a folder, other than hidden ones and an earlier run's `report`.
 fn scenarios(root: &Path, report: Option<&Path>) -> Result<Vec<PathBuf>> {
     let report = report.and_then(|path| path.canonicalize().ok());
-    let is_shown =
-        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut paths = Vec::new();
-    for entry in WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let entry = entry?;
-        let extension = entry.path().extension().unwrap_or_default();
-        let is_scenario = entry.depth() == 0 || EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known));
-        if entry.file_type().is_file() && is_scenario && entry.path().canonicalize().ok() != report {
-            paths.push(entry.into_path());
-        }
-    }
+    let mut paths = files::list(root, &EXTENSIONS)?;
+    paths.retain(|path| report.is_none() || path.canonicalize().ok() != report);
     if paths.is_empty() {
         return Err(format!("{} has no scenarios (.{})", root.display(), EXTENSIONS.join(", .")).into());
     }

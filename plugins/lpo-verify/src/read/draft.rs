@@ -24,7 +24,7 @@ impl<'a> Draft<'a> {
     pub fn place(&mut self, id: &'a str, name: &str, tokens: i64) -> Result<(), String> {
         let place = self.net.places.len();
         self.define(id, Element::Place(place))?;
-        self.net.places.push(Place { id: id.into(), name: name.into(), hidden: false });
+        self.net.places.push(Place { id: id.into(), name: name.into(), ..Place::default() });
         self.net.initial.set(place, tokens);
         Ok(())
     }

@@ -22,13 +22,22 @@ use crate::scenario::Scenario;
 pub const MAX_FILE_BYTES: usize = 256 << 20;
 const MAX_PARTS: usize = 8_000_000;
 
-/// Why a file cannot be used.
+/// Why a file cannot be used, a line for each obstacle.
 #[derive(Debug, thiserror::Error)]
-#[error("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())]
-pub struct ReadError {
-    file: String,
-    line: Option<usize>,
-    message: String,
+#[error("{}", .0.join("\n"))]
+pub struct ReadError(Vec<String>);
+
+impl ReadError {
+    /// One error that says what each of `errors` does, if there are any.
+    pub fn of_all(errors: Vec<Self>) -> Option<Self> {
+        (!errors.is_empty()).then(|| Self(errors.into_iter().flat_map(|error| error.0).collect()))
+    }
+}
+
+/// Whether a file of a folder is meant as a model. Other XML often lies beside them.
+pub fn may_be_model(path: &Path, bytes: &[u8]) -> bool {
+    let is_xml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
+    !is_xml || text(bytes).is_ok_and(|text| text.contains("BPMN/20100524/MODEL") || text.contains("<pnml"))
 }
 
 /// The nets of a PNML, `.pn` or BPMN file: at least one, and in BPMN one for each process.
@@ -72,7 +81,7 @@ fn read_nets(bytes: &[u8], process: Option<&str>) -> Result<Vec<Net>, Fault> {
     if candidates.is_empty() {
         return Err(xml::fault(root, "it holds no net or process"));
     }
-    candidates.into_iter().map(if is_bpmn { bpmn::read } else { pnml::read }).collect()
+    if is_bpmn { bpmn::read(&candidates) } else { candidates.into_iter().map(pnml::read).collect() }
 }
 
 fn choose_among<'a>(ids: impl Iterator<Item = &'a str>) -> String {
@@ -91,23 +100,25 @@ fn text(bytes: &[u8]) -> Result<String, Fault> {
     Ok(if is_composed(&text) { text } else { composed(&text).into() })
 }
 
-/// A [`ReadError`] that does not know its file yet.
-#[derive(Debug)]
-struct Fault {
-    line: Option<usize>,
-    message: String,
-}
+/// A [`ReadError`] that does not know its file yet: messages, each with its line if it has one.
+#[derive(Debug, Default)]
+struct Fault(Vec<(Option<usize>, String)>);
 
 impl Fault {
     fn new(message: impl Into<String>) -> Self {
-        Self { line: None, message: message.into() }
+        Self(vec![(None, message.into())])
     }
 
     fn at(line: usize, message: impl Into<String>) -> Self {
-        Self { line: Some(line), message: message.into() }
+        Self(vec![(Some(line), message.into())])
     }
 
-    fn in_file(self, path: &Path) -> ReadError {
-        ReadError { file: path.display().to_string(), line: self.line, message: self.message }
+    fn in_file(mut self, path: &Path) -> ReadError {
+        self.0.sort_by_key(|&(line, _)| line);
+        let describe = |(line, message): (Option<usize>, String)| match line {
+            Some(line) => format!("{}:{line}: {message}", path.display()),
+            None => format!("{}: {message}", path.display()),
+        };
+        ReadError(self.0.into_iter().map(describe).collect())
     }
 }

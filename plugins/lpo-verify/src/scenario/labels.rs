@@ -28,7 +28,8 @@ impl Labels {
                 continue;
             }
             if let Some(activity) = activities.find(label) {
-                let steps = activities.transitions(activity).iter().filter(|&&t| net.transitions[t].role == Role::Step);
+                let steps =
+                    activities.transitions(activity).iter().filter(|&&t| net.transitions[t].role != Role::Firing);
                 labels.choices.push(steps.copied().collect());
             } else if let Some(transitions) = silent.get(label.as_str()) {
                 labels.choices.push(transitions.clone());

@@ -12,8 +12,9 @@ use crate::scenarios::{run, scenario};
 use crate::{net, refusal};
 
 /// Content with `paths` such as `s a e, a b`. An id that `elements` lacks is a task if it is one letter from a to d or
-/// h, a start event if it begins with s, an end event with e, an exclusive gateway with x, a parallel one with p.
-fn content(paths: &str, elements: &str) -> String {
+/// h, a start event if it begins with s, an end event with e, an exclusive gateway with x, a parallel one with p,
+/// and an inclusive one with o.
+pub fn content(paths: &str, elements: &str) -> String {
     let mut xml = elements.to_owned();
     for path in paths.split(',').map(|path| path.split_whitespace().collect::<Vec<_>>()) {
         for id in &path {
@@ -22,6 +23,7 @@ fn content(paths: &str, elements: &str) -> String {
                 "e" => "endEvent",
                 "x" => "exclusiveGateway",
                 "p" => "parallelGateway",
+                "o" => "inclusiveGateway",
                 _ => "serviceTask",
             };
             if !xml.contains(&format!(" id='{id}'")) {
@@ -34,19 +36,19 @@ fn content(paths: &str, elements: &str) -> String {
     xml
 }
 
-fn file(content: &str) -> String {
+pub fn file(content: &str) -> String {
     format!("<definitions xmlns='http://www.omg.org/spec/BPMN/20100524/MODEL'>{content}</definitions>")
 }
 
-fn process(paths: &str, elements: &str) -> String {
+pub fn process(paths: &str, elements: &str) -> String {
     file(&format!("<process id='order' isExecutable='true'>{}</process>", content(paths, elements)))
 }
 
-fn sub(id: &str, paths: &str, elements: &str) -> String {
+pub fn sub(id: &str, paths: &str, elements: &str) -> String {
     format!("<subProcess id='{id}'>{}</subProcess>", content(paths, elements))
 }
 
-fn boundary(host: &str, interrupts: bool, definition: &str) -> String {
+pub fn boundary(host: &str, interrupts: bool, definition: &str) -> String {
     format!("<boundaryEvent id='on' attachedToRef='{host}' cancelActivity='{interrupts}'>{definition}</boundaryEvent>")
 }
 
@@ -156,7 +158,7 @@ fn an_error_goes_to_the_boundary_event_that_catches_it() {
     let outer = sub("outer", "s1 inner e1", &inner) + &boundary("outer", true, "<errorEventDefinition/>");
     assert_verdicts(
         &process("s outer d e, on h e", &outer),
-        &[("fits", "a c d"), ("fits", "a b h"), ("violates", "a b d"), ("violates", "a c h"), ("violates", "h")],
+        &[("fits", "a c d"), ("fits", "a b h"), ("fits", "a! h"), ("violates", "a b d"), ("violates", "a b h d")],
     );
 }
 
@@ -222,25 +224,125 @@ fn scenarios_are_verified_against_a_diagram() {
 }
 
 #[test]
-fn what_cannot_be_expressed_is_refused_by_name() {
-    let conditional = "<task id='it' name='Odd one'/><sequenceFlow sourceRef='it' targetRef='a'><conditionExpression/></sequenceFlow>";
-    for element in [
-        "<inclusiveGateway id='it' name='Odd one'/>",
-        "<complexGateway id='it' name='Odd one'/>",
-        "<transaction id='it' name='Odd one'/>",
-        "<adHocSubProcess id='it' name='Odd one'/>",
-        "<subProcess id='it' name='Odd one' triggeredByEvent='true'/>",
-        "<subProcess id='it' name='Odd one'><multiInstanceLoopCharacteristics/><task id='t'/></subProcess>",
-        "<subProcess id='it'><inclusiveGateway id='deep' name='Odd one'/></subProcess>",
-        "<intermediateThrowEvent id='it' name='Odd one'><compensateEventDefinition/></intermediateThrowEvent>",
-        "<task id='it' name='Odd one' startQuantity='2'/>",
-        conditional,
-    ] {
-        let message = refusal(&process("s a it e", element));
-        assert!(message.contains("`Odd one`") && message.contains("is not supported"), "{message}");
-    }
-    let dangling = refusal(&process("s a e", "<sequenceFlow id='f' sourceRef='a' targetRef='gone'/>"));
-    assert_eq!(dangling, "model:1: sequenceFlow `f` dangles: `order` has no element `gone`");
+fn an_inclusive_join_waits_for_the_branches_that_were_taken() {
+    assert_verdicts(
+        &process("s o1 a b o2 d e, o1 c o2, o1 h o2", ""),
+        &[
+            ("fits", "c d"),
+            ("fits", "a c h b d"),
+            ("violates", "d"),
+            ("violates", "a c d"),
+            ("violates", "c d h"),
+            ("violates", "c h d d"),
+            ("violates", "c:1-9 h:2-3 d:4-5"),
+        ],
+    );
+    let nested = process("s x o1 a p b o2 d x2 e, p c o2, o1 h o2, x2 x", "");
+    assert_verdicts(&nested, &[("fits", "h d a c b d"), ("violates", "h a d"), ("violates", "h a b d")]);
+}
+
+#[test]
+fn conditional_flows_are_taken_in_any_number_or_else_the_default() {
+    let flow = |to| format!("<sequenceFlow sourceRef='a' targetRef='{to}'><conditionExpression/></sequenceFlow>");
+    let flows = format!(
+        "<task id='a' default='f'/><sequenceFlow id='f' sourceRef='a' targetRef='d'/>{}{}",
+        flow("b"),
+        flow("c")
+    );
+    assert_verdicts(
+        &process("s a, b e, c e, d e", &flows),
+        &[("fits", "a c b"), ("fits", "a c"), ("fits", "a d"), ("incomplete", "a"), ("violates", "a b d")],
+    );
+}
+
+fn handler(start: &str) -> String {
+    format!("<subProcess id='handler' triggeredByEvent='true'>{}</subProcess>", content("s9 h e9", start))
+}
+
+#[test]
+fn event_sub_processes_interrupt_their_scope_or_run_beside_it() {
+    let model = |start| process("s inner d e", &sub("inner", "s1 a b e1", &handler(start)));
+    assert_verdicts(&model("<startEvent id='s9'/>"), &[("fits", "a h d"), ("violates", "a h b"), ("violates", "h h")]);
+    assert_verdicts(
+        &model("<startEvent id='s9' isInterrupting='false'/>"),
+        &[("fits", "a h h b h d"), ("violates", "a h d"), ("violates", "a b d h"), ("violates", "a b h:5-9 d:6-7")],
+    );
+}
+
+#[test]
+fn the_instances_of_a_sub_process_must_all_get_through() {
+    let model = |count| {
+        let marker = format!("<multiInstanceLoopCharacteristics>{count}</multiInstanceLoopCharacteristics>");
+        process("s inner d e", &sub("inner", "s1 a b e1", &marker))
+    };
+    assert_verdicts(
+        &model(""),
+        &[("fits", "d"), ("fits", "a a b a b b d"), ("violates", "a a b d"), ("violates", "a b b")],
+    );
+    assert_verdicts(&model("<loopCardinality>2</loopCardinality>"), &[("fits", "a a b b d"), ("violates", "a b d")]);
+}
+
+#[test]
+fn a_hundred_instances_may_run_in_a_scope_that_can_be_interrupted() {
+    let inner =
+        sub("inner", "s1 p a p2 e1, p b p2", "<multiInstanceLoopCharacteristics/>") + &handler("<startEvent id='s9'/>");
+    let steps = |name: &str| (0..100).map(|i| format!("{name}:{}-{} ", 1 + i, 500 + i)).collect::<String>();
+    let (a, b, cancelled) = (steps("a"), steps("b"), steps("b~"));
+    let cases = [
+        ("fits", format!("{a}{b}d:900-901")),
+        ("fits", format!("{a}{cancelled}h:900-901")),
+        ("violates", format!("{a}d:900-901")),
+    ];
+    assert_verdicts(
+        &process("s inner d e", &inner),
+        &cases.each_ref().map(|(verdict, case)| (*verdict, case.as_str())),
+    );
+}
+
+#[test]
+fn runs_of_one_sub_process_that_overlap_end_one_by_one() {
+    let model = process("s p inner d e, p c inner", &sub("inner", "s1 p1 a e1, p1 b e2", ""));
+    assert_verdicts(&model, &[("fits", "c a b a d b d"), ("violates", "c a b a d d")]);
+}
+
+#[test]
+fn loose_regions_are_named_and_the_rest_stays_exact() {
+    let ad_hoc = process(
+        "s c inner d e",
+        "<adHocSubProcess id='inner' name='Inquire'><task id='a'/><task id='b'/></adHocSubProcess>",
+    );
+    assert_verdicts(&ad_hoc, &[("fits", "c b a b d"), ("violates", "a"), ("violates", "c d a")]);
+    assert_eq!(net(&ad_hoc).diagram.unwrap().notes, ["`Inquire` is ad hoc: its tasks may run in any order and number"]);
+
+    let undo = boundary("a", true, "<compensateEventDefinition/>")
+        + "<task id='h' isForCompensation='true'/><association sourceRef='on' targetRef='h'/>\
+           <intermediateThrowEvent id='undo'><compensateEventDefinition/></intermediateThrowEvent>";
+    assert_verdicts(
+        &process("s a b undo d e", &undo),
+        &[("fits", "a b h d"), ("violates", "a h"), ("violates", "a b h h")],
+    );
+}
+
+#[test]
+fn what_tools_export_is_read() {
+    let end = "<endEvent id='end'><eventDefinitionRef>tns:stop</eventDefinitionRef></endEvent>";
+    let referred =
+        format!("<terminateEventDefinition id='stop'/><process id='p'>{}</process>", content("s p a end, p b e", end));
+    assert_verdicts(&file(&referred), &[("fits", "a")]);
+    let odd = "<intermediateCatchEvent id='w'><cancelEventDefinition/><terminateEventDefinition/></intermediateCatchEvent>\
+        <task id='a' startQuantity='2'/><sequenceFlow id='stray'/><boundaryEvent id='loose'/>";
+    assert_verdicts(&process("s a w b e", odd), &[("fits", "a b"), ("incomplete", "a")]);
+}
+
+#[test]
+fn a_refusal_lists_every_obstacle() {
+    let broken = "<sequenceFlow id='f' sourceRef='a' targetRef='gone'/>\n<sequenceFlow id='g' sourceRef='a'/>\n<task id='a'/><task id='a'/>";
+    let expected = [
+        "model:1: sequenceFlow `f` from `a` dangles: `order` has no element `gone`",
+        "model:2: sequenceFlow `g` from `a` has no target",
+        "model:3: task `a` repeats an id",
+    ];
+    assert_eq!(refusal(&process("s a e", broken)), expected.join("\n"));
     let deep = "<subProcess id='x'>".repeat(5_000) + &"</subProcess>".repeat(5_000);
     assert!(refusal(&process("s e", &deep)).contains("nested over 32 deep"));
 }

@@ -83,10 +83,14 @@ fn a_finding_is_raised_at_the_start_and_says_what_could_have_happened() {
 fn each_kind_of_deviation_has_its_message() {
     assert_eq!(message(&sequence(), "b"), "`b` cannot happen first; `a` could have started");
     assert_eq!(message(&sequence(), "a x"), "`x` is not in the model; `b` could have started");
-    assert_eq!(message(&sequence(), "a:1- b:2-3"), "`b` started before `a` had ended; nothing could have started");
+    assert_eq!(
+        message(&sequence(), "a:1- b:2-3"),
+        "`b` cannot start while `a` is still running; nothing could have started"
+    );
     assert_eq!(message(&sequence(), "a b b"), "`b` happened after the case was complete; nothing could have started");
     assert_eq!(message(&sequence(), "a"), "the case is waiting for `b`");
-    assert_eq!(message(&sequence(), "a b:5-"), "the case is waiting for the end of `b`");
+    assert_eq!(message(&sequence(), "a b:5-"), "`b` is still running");
+    assert!(message(&sequence(), "a:1- a:2-").starts_with("`a` cannot start while `a` is still running"));
 }
 
 #[test]

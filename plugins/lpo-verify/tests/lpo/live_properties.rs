@@ -97,7 +97,7 @@ fn check(
         Some(_) => Conformance::Incomplete,
     };
 
-    let model = Model { name: "model".into(), net, process: None, ignore: Vec::new() };
+    let model = Model { name: "model".into(), net, ..Model::default() };
     let open = || Checker::new(vec![model.clone()], Options { touching, ..Options::default() });
     let rows = rows(random, &executions);
     let (mut straight, mut restarted, mut findings) = (open(), open(), Vec::new());

@@ -21,7 +21,8 @@ pub fn end(activity: &str, from: i64, to: i64) -> NewEvent<'_> {
     NewEvent { start: Some(Time(from * SECOND)), ..instant(activity, to) }
 }
 
-/// Steps between spaces. `a` follows the step before, `a:1-5` has its times, `a:1-` never ends, and `a!` fails.
+/// Steps between spaces. `a` follows the step before, `a:1-5` has its times, `a:1-` never ends, `a!` fails, and `a~` is
+/// cancelled.
 pub fn steps(text: &str) -> Vec<NewEvent<'_>> {
     let mut now = 0;
     let step = |word| {
@@ -29,7 +30,9 @@ pub fn steps(text: &str) -> Vec<NewEvent<'_>> {
             str::split_once(word, ':').map_or((word, None), |(name, times)| (name, times.split_once('-')));
         let (from, to) = times.map_or((now + 1, Some(now + 2)), |(a, b)| (a.parse().expect("a start"), b.parse().ok()));
         now = to.unwrap_or(from);
-        let (activity, status) = name.strip_suffix('!').map_or((name, Status::Ok), |name| (name, Status::Failed));
+        let marked = |mark, status| name.strip_suffix(mark).map(|name| (name, status));
+        let (activity, status) =
+            marked('!', Status::Failed).or(marked('~', Status::Cancelled)).unwrap_or((name, Status::Ok));
         NewEvent { status, ..to.map_or(start(activity, from), |to| end(activity, from, to)) }
     };
     text.split_whitespace().map(step).collect()

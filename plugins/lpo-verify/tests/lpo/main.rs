@@ -3,6 +3,7 @@
 mod bpmn;
 mod commands;
 mod dialects;
+mod engines;
 mod live;
 mod live_properties;
 mod logs;

@@ -54,7 +54,7 @@ pub fn run<'a>(random: &mut Random, net: &'a Net, length: usize) -> (Vec<&'a str
 }
 
 fn transition(id: &str, name: &str, role: Role, preset: Marking, postset: Marking) -> Transition {
-    Transition { id: id.into(), name: name.into(), role, preset, postset, hidden: false }
+    Transition { id: id.into(), name: name.into(), role, preset, postset, ..Transition::default() }
 }
 
 fn assemble(places: usize, transitions: Vec<Transition>, initial: Marking) -> Net {

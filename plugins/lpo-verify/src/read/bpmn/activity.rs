@@ -2,80 +2,199 @@
 
 use roxmltree::Node;
 
-use super::elements::{self, Kind, Repetition, interrupts, title};
-use super::flow::Body;
-use super::{Builder, Use};
+use super::elements::{self, Kind, Repetition, title};
+use super::events::{self, Thrown, interrupts};
+use super::flow::Boundary;
+use super::scope::{Body, Catch, Frame, Throw};
+use super::{Builder, PLENTY, Use};
 use crate::net::Role;
-use crate::read::Fault;
-
-/// The most instances of a multi-instance task that may run at once.
-const MAX_INSTANCES: i64 = 1_000_000;
+use crate::read::xml::{id, tag};
 
 impl Builder {
-    /// `boundaries` are its boundary events with their exits, and `outer` is what holds it.
+    /// `outer` is what holds it.
     pub(super) fn activity<'a, 'i>(
         &mut self,
         node: Node<'a, 'i>,
         entry: usize,
         exit: usize,
-        boundaries: &[(Node<'a, 'i>, usize)],
+        boundaries: &[Boundary<'a, 'i>],
         outer: &mut Body<'a, 'i>,
-    ) -> Result<(), Fault> {
+    ) {
         let mut ready = entry;
-        for &(boundary, exit) in boundaries.iter().filter(|&&(boundary, _)| !interrupts(boundary)) {
-            ready = self.arm(node, ready, boundary, exit);
+        for &boundary in boundaries.iter().filter(|boundary| !interrupts(boundary.catch.event)) {
+            ready = self.arm(ready, boundary);
             outer.splits = true;
         }
-        let repetition = elements::repetition(node);
-        let (ready, done) = self.repeat(node, repetition, ready, exit);
-        if elements::kind(node) == Some(Kind::SubProcess) {
-            outer.throws.extend(self.sub_process(node, ready, done, boundaries)?);
-            return Ok(());
-        }
-        let escapes = boundaries.iter().filter(|&&(boundary, _)| interrupts(boundary)).copied();
-        if repetition == Repetition::InParallel {
-            self.instances(node, ready, escapes.map(|(_, exit)| exit).chain([done]));
-            return Ok(());
-        }
-        self.transition(node, Role::Step, &[ready], &[done]);
-        // An interrupted task may be logged like any other, or without a good end, or not at all.
-        for (boundary, escape) in escapes {
-            self.transition(node, Role::Step, &[ready], &[escape]);
-            self.transition(node, Role::CutShort, &[ready], &[escape]);
-            self.silent(boundary, &[ready], &[escape]);
-        }
-        Ok(())
+        let catches = Vec::from_iter(boundaries.iter().map(|boundary| boundary.catch));
+        let frame = Frame { node, ready, done: exit, catches: &catches, may_end_early: false };
+        let is_task = elements::kind(node) == Some(Kind::Task);
+        let round = match (elements::repetition(node), elements::instance_count(node)) {
+            _ if tag(node) == "adHocSubProcess" && !is_task => {
+                self.note(node, "is ad hoc: its tasks may run in any order and number");
+                return self.in_any_order(frame);
+            }
+            (Repetition::InParallel, _) if !is_task && is_too_free_to_share(node) => {
+                self.note(node, "runs several instances at once: its tasks may run in any order and number");
+                return self.in_any_order(frame);
+            }
+            (Repetition::InParallel, None) if is_task => return self.in_any_order(frame),
+            (Repetition::InParallel, count) if !is_task => return outer.throws.extend(self.side_by_side(frame, count)),
+            (_, Some(count)) => return outer.throws.extend(self.counted(frame, count)),
+            (Repetition::Once, _) => frame,
+            (repetition, _) => self.repeat(frame, repetition == Repetition::InSequence),
+        };
+        outer.throws.extend(self.once(round));
     }
 
-    /// Lets a boundary event that does not interrupt fire once `entry` has been reached, and returns the place that
-    /// follows. The event may fire after its activity has ended, which looks the same as a branch that starts late.
-    fn arm(&mut self, node: Node<'_, '_>, entry: usize, boundary: Node<'_, '_>, exit: usize) -> usize {
-        let ready = self.place(format!("before {}", title(node)));
-        let armed = self.place(format!("waiting for {}", title(boundary)));
-        let firings = elements::firings(boundary);
-        self.silent(node, &[entry], &[ready]).postset.set(armed, firings.unwrap_or(1));
-        self.transition(boundary, Role::OnDemand, &[armed], &[exit]).postset.set(armed, firings.is_none().into());
-        self.silent(boundary, &[armed], &[]);
+    fn once<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>) -> Vec<Throw<'a, 'i>> {
+        if elements::kind(frame.node) != Some(Kind::Task) {
+            return self.run(frame);
+        }
+        self.task(frame);
+        Vec::new()
+    }
+
+    /// Lets an event that does not interrupt fire once `entry` has been reached, and returns the place that follows.
+    ///
+    /// It may fire after its activity has ended, which looks the same as a branch that starts late. Once the log has
+    /// shown it firing, it fires when the log says so, and only then.
+    pub(super) fn arm(
+        &mut self,
+        entry: usize,
+        Boundary { catch: Catch { event, exit }, flow }: Boundary<'_, '_>,
+    ) -> usize {
+        let ready = self.place(format!("after arming {}", title(event)));
+        let armed = self.place_for(Use::Idle, format!("waiting for {}", title(event)));
+        let [unlogged, logged] = self.logging_of(event);
+        self.unlogged.push([unlogged, logged]);
+        let firings = events::firings(event);
+        let stays_armed = i64::from(firings.is_none());
+        self.silent(event, &[entry], &[ready]).postset.set(armed, firings.unwrap_or(1));
+        self.transition(event, Role::OnDemand, &[armed, unlogged], &[exit, unlogged]).postset.set(armed, stays_armed);
+        // Flowable shows it by the flow that is taken, and the others by the event.
+        let shown = [event].into_iter().chain(flow).filter(|&shown| elements::kind(shown) != Some(Kind::Task));
+        for word in shown.map(id) {
+            for (state, tokens) in [(unlogged, PLENTY), (logged, 1)] {
+                let firing = self.transition(event, Role::Firing, &[armed], &[armed, exit, logged]);
+                firing.id = word.into();
+                firing.preset.set(state, tokens);
+            }
+        }
         ready
     }
 
-    /// The places before and after one round of an activity.
-    fn repeat(&mut self, node: Node<'_, '_>, repetition: Repetition, entry: usize, exit: usize) -> (usize, usize) {
-        if matches!(repetition, Repetition::Once | Repetition::InParallel) {
-            return (entry, exit);
-        }
-        let done = self.place(format!("after {}", title(node)));
-        self.silent(node, &[done], &[entry]);
-        self.silent(node, &[if repetition == Repetition::InSequence { entry } else { done }], &[exit]);
-        (entry, done)
+    /// The places that say that the log has not shown an event yet, and that it has.
+    pub(super) fn logging_of(&mut self, event: Node<'_, '_>) -> [usize; 2] {
+        let places = ["unlogged", "logged"].map(|state| self.counter(format!("{} is {state}", title(event))));
+        self.net.initial.set(places[0], PLENTY);
+        places
     }
 
-    /// Each instance borrows a slot, and the task is over when all slots are back.
-    fn instances(&mut self, node: Node<'_, '_>, ready: usize, exits: impl Iterator<Item = usize>) {
-        let open = self.place_for(Use::Held, format!("during {}", title(node)));
-        let slots = self.place_for(Use::Counter, format!("instances of {}", title(node)));
-        self.silent(node, &[ready], &[open]).postset.set(slots, MAX_INSTANCES);
-        self.transition(node, Role::Step, &[slots], &[slots]);
-        exits.for_each(|exit| self.silent(node, &[open], &[exit]).preset.set(slots, MAX_INSTANCES));
+    /// An interrupted task may be logged like any other, or without a good end, or not at all.
+    fn task(&mut self, frame: Frame<'_, '_, '_>) {
+        let Frame { node, ready, done, .. } = frame;
+        let [during, ended] = ["during", "the end of"].map(|time| self.place(format!("{time} {}", title(node))));
+        self.transition(node, Role::Step, &[ready], &[ended]).during = Some(during);
+        self.silent(node, &[ended], &[done]);
+        for Catch { event, exit } in frame.escapes() {
+            self.silent(event, &[ready], &[exit]);
+            self.silent(event, &[during], &[exit]).hidden = true;
+            self.silent(event, &[ended], &[exit]);
+        }
     }
+
+    /// Each execution of a task within it borrows a slot, and it is over when all slots are back.
+    fn in_any_order(&mut self, frame: Frame<'_, '_, '_>) {
+        let node = frame.node;
+        let open = self.place_for(Use::Held, format!("during {}", title(node)));
+        let slots = self.counter(format!("instances of {}", title(node)));
+        self.net.places[slots].hidden = false;
+        let compensating = self.compensating;
+        let compensates = elements::within(node).any(|(inner, _)| events::is_compensation(inner));
+        let opening = &mut self.silent(node, &[frame.ready], &[open]).postset;
+        opening.set(slots, PLENTY);
+        opening.set(compensating, if compensates { PLENTY } else { 0 });
+        for (task, _) in elements::within(node).filter(|&(_, kind)| kind == Kind::Task) {
+            let place = if elements::is_set(task, "isForCompensation") && task != node { compensating } else { slots };
+            self.transition(task, Role::Step, &[place], &[place]);
+        }
+        for exit in frame.escapes().map(|catch| catch.exit).chain([frame.done]) {
+            self.silent(node, &[open], &[exit]).preset.set(slots, PLENTY);
+        }
+    }
+
+    /// The instances of a sub-process, in one scope. Without a `count` they start as they are needed.
+    fn side_by_side<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>, count: Option<i64>) -> Vec<Throw<'a, 'i>> {
+        let node = frame.node;
+        self.note(node, "runs several instances at once: their steps are counted, but not told apart");
+        self.scope(Frame { may_end_early: elements::may_end_early(node), ..frame }, |builder| {
+            builder.is_shared = true;
+            let instance = builder.body(node);
+            builder.is_shared = false;
+            let begin = builder.place(format!("the instances of {}", title(node)));
+            if let Some(count) = count {
+                builder.silent(node, &[begin], &[]).postset.set(instance.begin, count);
+            } else {
+                let open = builder.place_for(Use::Idle, format!("more instances of {}", title(node)));
+                builder.silent(node, &[begin], &[open]);
+                builder.transition(node, Role::OnDemand, &[open], &[open, instance.begin]);
+            }
+            Body { begin, splits: true, ..instance }
+        })
+    }
+
+    /// A scope with just so many instances.
+    fn counted<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>, count: i64) -> Vec<Throw<'a, 'i>> {
+        let node = frame.node;
+        self.scope(frame, |builder| {
+            let mut body = builder.empty_body(node);
+            let round = builder.round(Frame { catches: &[], ..frame });
+            if elements::repetition(node) == Repetition::InParallel {
+                builder.silent(node, &[body.begin], &[]).postset.set(round.ready, count);
+                builder.silent(node, &[], &[body.ended]).preset.set(round.done, count);
+            } else {
+                let [to_do, past] =
+                    ["to do", "done"].map(|state| builder.place(format!("rounds of {} {state}", title(node))));
+                builder.silent(node, &[body.begin], &[round.ready]).postset.set(to_do, count - 1);
+                builder.silent(node, &[round.done, to_do], &[round.ready, past]);
+                builder.silent(node, &[round.done], &[body.ended]).preset.set(past, count - 1);
+            }
+            body.throws = builder.once(round);
+            body
+        })
+    }
+
+    /// Returns the frame of one round.
+    fn repeat<'f, 'a, 'i>(&mut self, frame: Frame<'f, 'a, 'i>, may_skip: bool) -> Frame<'f, 'a, 'i> {
+        let round = self.round(frame);
+        self.silent(frame.node, &[frame.ready], &[round.ready]);
+        self.silent(frame.node, &[round.done], &[round.ready]);
+        self.silent(frame.node, &[if may_skip { round.ready } else { round.done }], &[frame.done]);
+        round
+    }
+
+    fn round<'f, 'a, 'i>(&mut self, frame: Frame<'f, 'a, 'i>) -> Frame<'f, 'a, 'i> {
+        let [ready, done] =
+            ["before", "after"].map(|side| self.place(format!("{side} a round of {}", title(frame.node))));
+        Frame { ready, done, ..frame }
+    }
+}
+
+impl<'a, 'i> Frame<'_, 'a, 'i> {
+    /// Its boundary events that interrupt.
+    fn escapes(self) -> impl Iterator<Item = Catch<'a, 'i>> {
+        self.catches.iter().copied().filter(|catch| interrupts(catch.event))
+    }
+}
+
+/// Whether the instances of a sub-process cannot share their places: it has scopes of its own, whose runs would have to
+/// be told apart, or its steps leave open how many instances there are.
+fn is_too_free_to_share(sub_process: Node<'_, '_>) -> bool {
+    let is_free = |(node, kind): (Node<'_, '_>, Kind)| {
+        matches!(kind, Kind::Inclusive | Kind::Complex | Kind::SubProcess)
+            || elements::is_event_sub_process(node)
+            || elements::instance_count(node).is_some()
+            || Thrown::by(node) == Some(Thrown::Termination)
+    };
+    elements::within(sub_process).filter(|&(node, _)| node != sub_process).any(is_free)
 }

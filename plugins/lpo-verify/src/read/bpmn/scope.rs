@@ -1,22 +1,31 @@
 //! How a process or sub-process ends: when its last token has gone, or by an interruption that removes them all.
 //!
-//! A net cannot test for an empty place, but it can test for a full one. So a scope gets a place of *room*, which
-//! loses a token for each one inside. The scope is empty when all its room is free.
+//! Runs of one scope that overlap share their places, so a net cannot tell whose token is whose. Then any run but the
+//! last may end at any time, and the last must still account for every token.
 
-use std::ops::Range;
-
-use foldhash::HashSet;
 use roxmltree::Node;
 
-use super::elements::{interrupts, reference, title};
-use super::flow::Body;
+use super::elements::{is_event_sub_process, title};
+use super::events::{self, Thrown, interrupts};
 use super::{Builder, Use};
-use crate::net::{Marking, Role, Transition};
-use crate::read::Fault;
-use crate::read::xml::child;
+use crate::net::Role;
+use crate::read::xml::{children, tag};
 
-/// Room for tokens beyond those that firing every split once makes.
-const SPARE_ROOM: i64 = 64;
+/// The translated content of a scope.
+pub(super) struct Body<'a, 'i> {
+    /// Where a token starts it.
+    pub begin: usize,
+    /// Where its tokens end up.
+    pub ended: usize,
+    /// Whether it can hold several tokens at once.
+    pub splits: bool,
+    /// Whether it reads the [`Runs`] of its scope.
+    pub counts_runs: bool,
+    /// What it throws and does not catch.
+    pub throws: Vec<Throw<'a, 'i>>,
+    /// Its events that catch without interrupting.
+    pub listeners: Vec<Node<'a, 'i>>,
+}
 
 /// An event that throws, with the place of its token and where that goes if nothing is interrupted.
 pub(super) struct Throw<'a, 'i> {
@@ -26,36 +35,31 @@ pub(super) struct Throw<'a, 'i> {
     pub onwards: usize,
 }
 
-/// What an event throws or catches. A catch without a code takes any.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Thrown<'a> {
-    Termination,
-    Error(Option<&'a str>),
-    Escalation(Option<&'a str>),
+/// A boundary event or the start of an event sub-process, with the place that it leads to.
+#[derive(Clone, Copy)]
+pub(super) struct Catch<'a, 'i> {
+    pub event: Node<'a, 'i>,
+    pub exit: usize,
 }
 
-impl<'a> Thrown<'a> {
-    pub fn by(event: Node<'a, '_>) -> Option<Self> {
-        let code_of = |definition, attribute| child(event, definition).map(|node| code(node, attribute));
-        (child(event, "terminateEventDefinition").map(|_| Self::Termination))
-            .or_else(|| code_of("errorEventDefinition", ["errorRef", "errorCode"]).map(Self::Error))
-            .or_else(|| code_of("escalationEventDefinition", ["escalationRef", "escalationCode"]).map(Self::Escalation))
-    }
-
-    fn without_code(self) -> Self {
-        match self {
-            Self::Termination => self,
-            Self::Error(_) => Self::Error(None),
-            Self::Escalation(_) => Self::Escalation(None),
-        }
-    }
+/// The places that say whether a scope's tokens are those of one run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Runs {
+    /// It has a token for each run.
+    pub active: usize,
+    /// It is marked while the tokens of an interrupted run are still there.
+    pub abandoned: usize,
 }
 
-/// The code of the error or escalation that a definition refers to, or failing that its id.
-fn code<'a>(definition: Node<'a, '_>, [refers, code]: [&str; 2]) -> Option<&'a str> {
-    let id = reference(definition, refers)?;
-    let declared = definition.document().root_element().children().find(|node| node.attribute("id") == Some(id));
-    Some(declared.and_then(|node| node.attribute(code)).filter(|code| !code.is_empty()).unwrap_or(id))
+/// Where a scope lies, and what can end it besides its own tokens.
+#[derive(Clone, Copy)]
+pub(super) struct Frame<'f, 'a, 'i> {
+    pub node: Node<'a, 'i>,
+    pub ready: usize,
+    pub done: usize,
+    pub catches: &'f [Catch<'a, 'i>],
+    /// Whether it may end at any time, as on a completion condition.
+    pub may_end_early: bool,
 }
 
 /// A way to interrupt a scope: by a token on `trigger` or, without one, at any time.
@@ -65,173 +69,179 @@ struct Interruption<'a, 'i> {
     exit: usize,
 }
 
-/// The first place and transition that belong to a scope.
-#[derive(Clone, Copy)]
-struct Extent {
-    place: usize,
-    transition: usize,
-}
-
-/// The place that counts what is missing from the places `inside`.
-pub(super) struct Room {
-    place: usize,
-    inside: Range<usize>,
-    first_transition: usize,
-}
-
-impl Room {
-    /// How many tokens a transition adds inside.
-    fn taken_by(&self, transition: &Transition, uses: &[Use]) -> i64 {
-        let is_inside = |&(place, _): &(usize, i64)| self.inside.contains(&place) && uses[place] != Use::Counter;
-        let count = |side: &Marking| side.iter().filter(is_inside).map(|(_, tokens)| tokens).sum::<i64>();
-        count(&transition.postset) - count(&transition.preset)
-    }
-}
-
 impl Builder {
-    pub(super) fn process(&mut self, process: Node<'_, '_>, start: usize, end: usize) -> Result<(), Fault> {
-        let extent = self.extent();
-        let body = self.body(process)?;
-        let mut interruptions = Vec::new();
-        for &Throw { event, thrown, place, onwards } in &body.throws {
-            match thrown {
-                Thrown::Escalation(_) => _ = self.silent(event, &[place], &[onwards]),
-                _ => interruptions.push(Interruption { event, trigger: Some(place), exit: end }),
-            }
-        }
-        // Tokens may reach the end of a process one by one, so splits alone need no room.
-        self.enclose(process, extent, &Body { splits: false, ..body }, (start, end), &interruptions);
-        self.account_for_room();
-        Ok(())
+    pub(super) fn process(&mut self, process: Node<'_, '_>, ready: usize, done: usize) {
+        self.run(Frame { node: process, ready, done, catches: &[], may_end_early: false });
     }
 
-    /// Returns what it throws and none of its `boundaries` catches.
-    pub(super) fn sub_process<'a, 'i>(
+    /// A run of a process or sub-process. Returns what it throws and nothing in `frame` catches.
+    ///
+    /// Event sub-processes that interrupt are like boundary events on the rest of its content.
+    pub(super) fn run<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>) -> Vec<Throw<'a, 'i>> {
+        let node = frame.node;
+        let handlers = Vec::from_iter(node.children().filter(|&inner| is_interrupting_handler(inner)));
+        if handlers.is_empty() {
+            return self.scope(frame, |builder| builder.body(node));
+        }
+        self.scope(frame, |builder| {
+            let mut body = builder.empty_body(node);
+            let mut catches = Vec::new();
+            for handler in handlers {
+                let ready = builder.place(format!("before {}", title(handler)));
+                catches.extend(children(handler, "startEvent").map(|event| Catch { event, exit: ready }));
+                let frame = Frame { node: handler, ready, done: body.ended, catches: &[], may_end_early: false };
+                body.throws.extend(builder.run(frame));
+            }
+            let rest = Frame { node, ready: body.begin, done: body.ended, catches: &catches, may_end_early: false };
+            body.throws.extend(builder.inner_scope(rest, false, |builder| builder.body(node)));
+            body
+        })
+    }
+
+    pub(super) fn scope<'a, 'i>(
         &mut self,
-        node: Node<'a, 'i>,
-        ready: usize,
-        done: usize,
-        boundaries: &[(Node<'a, 'i>, usize)],
-    ) -> Result<Vec<Throw<'a, 'i>>, Fault> {
-        let extent = self.extent();
-        let mut body = self.body(node)?;
-        let (mut interruptions, mut uncaught) = (Vec::new(), Vec::new());
+        frame: Frame<'_, 'a, 'i>,
+        content: impl FnOnce(&mut Self) -> Body<'a, 'i>,
+    ) -> Vec<Throw<'a, 'i>> {
+        self.inner_scope(frame, frame.node.has_tag_name("process"), content)
+    }
+
+    pub(super) fn empty_body<'a, 'i>(&mut self, node: Node<'_, '_>) -> Body<'a, 'i> {
+        let [begin, ended] = ["start", "end"].map(|end| self.place(format!("the {end} of {}", title(node))));
+        Body { begin, ended, splits: false, counts_runs: false, throws: Vec::new(), listeners: Vec::new() }
+    }
+
+    fn inner_scope<'a, 'i>(
+        &mut self,
+        frame: Frame<'_, 'a, 'i>,
+        is_outermost: bool,
+        content: impl FnOnce(&mut Self) -> Body<'a, 'i>,
+    ) -> Vec<Throw<'a, 'i>> {
+        let Frame { node, ready, done, .. } = frame;
+        let active = self.place(format!("during {}", title(node)));
+        let abandoned = self.place(format!("an interrupted run of {}", title(node)));
+        self.net.places[abandoned].hidden = true;
+        let outer = std::mem::replace(&mut self.runs, Runs { active, abandoned });
+        let first_inside = self.net.transitions.len();
+        let mut body = content(self);
+        let (interruptions, uncaught) = self.catch(frame, is_outermost, &mut body);
+        // Tokens may reach the end of a process one by one.
+        if interruptions.is_empty() && !body.counts_runs && (is_outermost || !body.splits) {
+            self.silent(node, &[ready], &[body.begin]);
+            self.silent(node, &[body.ended], &[done]);
+        } else {
+            if !interruptions.is_empty() {
+                self.require_for_tests(first_inside, active);
+            }
+            self.enclose(frame, &body, interruptions);
+        }
+        self.runs = outer;
+        uncaught
+    }
+
+    /// The ways to interrupt a scope, and what it throws further out.
+    fn catch<'a, 'i>(
+        &mut self,
+        frame: Frame<'_, 'a, 'i>,
+        is_outermost: bool,
+        body: &mut Body<'a, 'i>,
+    ) -> (Vec<Interruption<'a, 'i>>, Vec<Throw<'a, 'i>>) {
+        let mut interruptions = Vec::new();
+        let mut uncaught = Vec::new();
+        let listeners = std::mem::take(&mut body.listeners);
+        let inner = listeners.iter().map(|&event| Catch { event, exit: frame.done });
+        let catches = Vec::from_iter(inner.chain(frame.catches.iter().copied()));
         for throw in std::mem::take(&mut body.throws) {
-            let (event, trigger) = (throw.event, Some(throw.place));
-            let catch = |thrown| boundaries.iter().find(|&&(boundary, _)| Thrown::by(boundary) == Some(thrown));
-            match catch(throw.thrown).or_else(|| catch(throw.thrown.without_code())) {
-                Some(&(boundary, exit)) if interrupts(boundary) => {
-                    interruptions.push(Interruption { event, trigger, exit })
+            let Throw { event, thrown, place, onwards } = throw;
+            let find = |thrown| catches.iter().find(|catch| Thrown::by(catch.event) == Some(thrown));
+            let interruption = |exit| Interruption { event, trigger: Some(place), exit };
+            match (thrown, find(thrown).or_else(|| find(thrown.without_code()))) {
+                (Thrown::Termination, _) => interruptions.push(interruption(frame.done)),
+                (Thrown::Cancellation, Some(catch)) => interruptions.push(interruption(catch.exit)),
+                // Its token stays until the interruption, which may come at any time anyway.
+                (_, Some(catch)) if interrupts(catch.event) && !listeners.contains(&catch.event) => {}
+                (_, Some(_)) => _ = self.silent(event, &[place], &[onwards]),
+                (_, None) if !is_outermost => uncaught.push(throw),
+                // Engines differ in whether that ends the process, or just the path.
+                (_, None) => {
+                    self.silent(event, &[place], &[onwards]);
+                    interruptions.extend((!matches!(thrown, Thrown::Escalation(_))).then(|| interruption(frame.done)));
                 }
-                Some(_) => _ = self.silent(event, &[throw.place], &[throw.onwards]),
-                None if throw.thrown == Thrown::Termination => {
-                    interruptions.push(Interruption { event, trigger, exit: done })
-                }
-                None => uncaught.push(throw),
             }
         }
-        for &(event, exit) in boundaries.iter().filter(|&&(boundary, _)| interrupts(boundary)) {
+        // The code of any task may throw an error or an escalation too.
+        for &Catch { event, exit } in frame.catches.iter().filter(|catch| interrupts(catch.event)) {
             if interruptions.iter().all(|interruption| interruption.exit != exit) {
                 interruptions.push(Interruption { event, trigger: None, exit });
             }
         }
-        interruptions.sort_by_key(|interruption| interruption.exit);
-        self.enclose(node, extent, &body, (ready, done), &interruptions);
-        Ok(uncaught)
+        if frame.may_end_early {
+            interruptions.push(Interruption { event: frame.node, trigger: None, exit: frame.done });
+        }
+        (interruptions, uncaught)
     }
 
-    fn extent(&self) -> Extent {
-        Extent { place: self.net.places.len(), transition: self.net.transitions.len() }
-    }
-
-    /// Puts a body between two places.
-    fn enclose(
+    /// Puts a body between two places, with a test that nothing is left inside.
+    fn enclose<'a, 'i>(
         &mut self,
-        node: Node<'_, '_>,
-        extent: Extent,
+        frame: Frame<'_, 'a, 'i>,
         body: &Body<'_, '_>,
-        (ready, done): (usize, usize),
-        interruptions: &[Interruption<'_, '_>],
+        mut interruptions: Vec<Interruption<'a, 'i>>,
     ) {
-        if !body.splits && interruptions.is_empty() {
-            self.silent(node, &[ready], &[body.begin]);
-            self.silent(node, &[body.ended], &[done]);
-            return;
-        }
-        if !interruptions.is_empty() {
-            self.allow_cutting_short(node, extent);
-        }
-        let inside = extent.place..self.net.places.len();
-        let active = self.place(format!("during {}", title(node)));
+        let Frame { node, ready, done, .. } = frame;
+        let Runs { active, abandoned } = self.runs;
+        let inside = abandoned..self.uses.len();
+        let room = self.room(format!("the end of all in {}", title(node)), inside.clone());
+        self.uses[body.ended] = Use::Held;
         self.silent(node, &[ready], &[active, body.begin]);
         self.silent(node, &[body.ended], &[]);
-        let mut endings = vec![(node, active, done)];
+        self.when_empty(node, room, active, done);
+        self.silent(node, &[active, active], &[active, done]).hidden = true;
+
+        for &Interruption { event, trigger, exit } in &interruptions {
+            let from = Vec::from_iter(trigger.into_iter().chain([active, active]));
+            self.silent(event, &from, &[active, exit, abandoned]).hidden = true;
+        }
+        if !interruptions.is_empty() {
+            interruptions.push(Interruption { event: node, trigger: Some(abandoned), exit: done });
+        }
+        interruptions.sort_by_key(|interruption| interruption.exit);
         for same_exit in interruptions.chunk_by(|a, b| a.exit == b.exit) {
-            let stopping = self.add_stopping(node, same_exit, active, inside.clone());
-            endings.push((same_exit[0].event, stopping, same_exit[0].exit));
-        }
-        let (room, size) = self.add_room(node, extent, inside);
-        for (element, from, to) in endings {
-            let ending = self.silent(element, &[from], &[to]);
-            ending.preset.set(room, size);
-            ending.postset.set(room, size);
-        }
-    }
-
-    /// The place that is marked from an interruption until the tokens `inside` have been removed.
-    fn add_stopping(
-        &mut self,
-        node: Node<'_, '_>,
-        interruptions: &[Interruption<'_, '_>],
-        active: usize,
-        inside: Range<usize>,
-    ) -> usize {
-        let stopping = self.place(format!("{} is being stopped", title(node)));
-        for Interruption { event, trigger, .. } in interruptions {
-            self.silent(*event, &trigger.iter().copied().chain([active]).collect::<Vec<_>>(), &[stopping]);
-        }
-        for place in inside {
-            if self.uses[place] == Use::Flow {
-                self.silent(node, &[stopping, place], &[stopping]).hidden = true;
+            // An interruption further out waits until this one is over.
+            let stopping = self.place_for(Use::Held, format!("{} is being stopped", title(node)));
+            for &Interruption { event, trigger, .. } in same_exit {
+                let from = Vec::from_iter(trigger.into_iter().chain([active]));
+                self.silent(event, &from, &[stopping]).hidden = trigger == Some(abandoned);
             }
-        }
-        stopping
-    }
-
-    /// A task that is running when its scope is interrupted leaves a token that only the interruption removes.
-    fn allow_cutting_short(&mut self, node: Node<'_, '_>, extent: Extent) {
-        let cut = Marking::of(self.place(format!("cut short in {}", title(node))), 1);
-        let mut seen = HashSet::default();
-        let tasks = self.net.transitions[extent.transition..].iter().filter(|task| {
-            task.role == Role::Step && task.preset.places().all(|p| self.uses[p] == Use::Flow && seen.insert(p))
-        });
-        let cut_short = |task: &Transition| Transition { role: Role::CutShort, postset: cut.clone(), ..task.clone() };
-        let variants: Vec<_> = tasks.map(cut_short).collect();
-        self.net.transitions.extend(variants);
-    }
-
-    /// Returns the room's place and size.
-    fn add_room(&mut self, node: Node<'_, '_>, extent: Extent, inside: Range<usize>) -> (usize, i64) {
-        let place = self.place_for(Use::Counter, format!("the end of all in {}", title(node)));
-        self.net.places[place].hidden = true;
-        let room = Room { place, inside, first_transition: extent.transition };
-        let made = self.net.transitions[extent.transition..].iter().map(|t| room.taken_by(t, &self.uses).max(0));
-        let size = SPARE_ROOM + made.sum::<i64>();
-        self.net.initial.set(place, size);
-        self.rooms.push(room);
-        (place, size)
-    }
-
-    /// Done last, as an outer scope's interruption also removes tokens from the scopes within it.
-    fn account_for_room(&mut self) {
-        for room in &self.rooms {
-            for transition in &mut self.net.transitions[room.first_transition..] {
-                match room.taken_by(transition, &self.uses) {
-                    0 => {}
-                    taken @ 1.. => transition.preset.set(room.place, taken),
-                    taken => transition.postset.set(room.place, -taken),
+            for place in inside.clone() {
+                if self.uses[place] == Use::Flow {
+                    self.transition(node, Role::Cleanup, &[stopping, place], &[stopping]).hidden = true;
                 }
             }
+            let Interruption { event, exit, .. } = same_exit[0];
+            self.when_empty(event, room, stopping, exit);
+            if tag(event) == "startEvent" && matches!(Thrown::by(event), Some(Thrown::Error(_))) {
+                self.end_waits(node, stopping);
+            }
         }
     }
+
+    /// When an event sub-process catches an error, Flowable logs the waits that this ends as if their events had come.
+    fn end_waits(&mut self, scope: Node<'_, '_>, stopping: usize) {
+        let active = self.runs.active;
+        for wait in
+            scope.descendants().filter(|&node| tag(node) == "intermediateCatchEvent" && events::link(node).is_none())
+        {
+            for (from, to) in
+                [(&[active][..], &[stopping][..]), (&[stopping], &[stopping]), (&[active; 2], &[active; 2])]
+            {
+                self.transition(wait, Role::Catch, from, to).hidden = true;
+            }
+        }
+    }
+}
+
+pub(super) fn is_interrupting_handler(node: Node<'_, '_>) -> bool {
+    let interrupts = |event| interrupts(event) && !events::is_compensation(event);
+    is_event_sub_process(node) && children(node, "startEvent").any(interrupts)
 }

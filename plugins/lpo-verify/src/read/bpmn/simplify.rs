@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use crate::net::{Marking, Net, Role, Transition, sole};
+use crate::net::{Diagram, Marking, Net, Role, Transition, sole};
 
 /// Leaves a net that allows the same steps.
 pub(super) fn simplify(net: &mut Net) {
@@ -15,6 +15,7 @@ pub(super) fn simplify(net: &mut Net) {
     let mut live = index.live.into_iter();
     let mut seen = HashSet::default();
     net.transitions.retain(|transition| live.next() == Some(true) && seen.insert(transition.clone()));
+    drop_needless_during(net);
     drop_unused_places(net);
 }
 
@@ -24,15 +25,20 @@ struct Index<'a> {
     live: Vec<bool>,
     producers: Vec<BTreeSet<usize>>,
     consumers: Vec<BTreeSet<usize>>,
+    /// The places that get tokens other than by arcs.
+    is_fixed: HashSet<usize>,
 }
 
 impl<'a> Index<'a> {
     fn new(net: &'a mut Net) -> Self {
         let sets = vec![BTreeSet::new(); net.places.len()];
-        let mut index = Self { live: vec![true; net.transitions.len()], producers: sets.clone(), consumers: sets, net };
+        let is_fixed = net.initial.places().collect();
+        let mut index =
+            Self { live: vec![true; net.transitions.len()], producers: sets.clone(), consumers: sets, is_fixed, net };
         for (i, transition) in index.net.transitions.iter().enumerate() {
             transition.preset.places().for_each(|place| _ = index.consumers[place].insert(i));
             transition.postset.places().for_each(|place| _ = index.producers[place].insert(i));
+            index.is_fixed.extend(transition.during);
         }
         index
     }
@@ -49,7 +55,7 @@ impl<'a> Index<'a> {
     fn drop_unreachable(&mut self) {
         let mut places: Vec<usize> = (0..self.net.places.len()).collect();
         while let Some(place) = places.pop() {
-            if self.producers[place].is_empty() && self.net.initial.tokens(place) == 0 {
+            if self.producers[place].is_empty() && !self.is_fixed.contains(&place) {
                 for transition in self.consumers[place].clone() {
                     if self.net.transitions[transition].role.is_silent() {
                         places.extend(self.remove(transition).postset.places());
@@ -63,7 +69,7 @@ impl<'a> Index<'a> {
     fn merge_into_producers(&mut self, transition: usize) {
         let Some((place, postset)) = self.silent_from_one_place(transition) else { return };
         let gives_one = |&producer: &usize| self.net.transitions[producer].postset.tokens(place) == 1;
-        let is_plain = self.producers[place].iter().all(gives_one) && self.net.initial.tokens(place) == 0;
+        let is_plain = self.producers[place].iter().all(gives_one) && !self.is_fixed.contains(&place);
         if self.consumers[place].len() > 1 || postset.tokens(place) > 0 || !is_plain {
             return;
         }
@@ -79,7 +85,7 @@ impl<'a> Index<'a> {
         let Some((from, postset)) = self.silent_from_one_place(transition) else { return };
         let Some((place, 1)) = sole(postset.iter()) else { return };
         let takes_one = |&consumer: &usize| self.net.transitions[consumer].preset.tokens(place) == 1;
-        let is_plain = self.consumers[place].iter().all(takes_one) && self.net.initial.tokens(place) == 0;
+        let is_plain = self.consumers[place].iter().all(takes_one) && !self.is_fixed.contains(&place);
         if self.producers[place].len() > 1 || self.consumers[place].is_empty() || place == from || !is_plain {
             return;
         }
@@ -104,14 +110,34 @@ fn replace(side: &mut Marking, place: usize, with: &Marking) {
     with.iter().for_each(|(place, tokens)| side.set(place, side.tokens(place) + tokens));
 }
 
+/// A task that nothing can interrupt need not keep its token anywhere while it runs.
+fn drop_needless_during(net: &mut Net) {
+    let taken = HashSet::from_iter(net.transitions.iter().flat_map(|transition| transition.preset.places()));
+    net.transitions.iter_mut().for_each(|transition| _ = transition.during.take_if(|place| !taken.contains(place)));
+}
+
 fn drop_unused_places(net: &mut Net) {
-    let mut markings: Vec<&mut Marking> = vec![&mut net.initial];
+    let arcs = net.transitions.iter().flat_map(|t| t.preset.places().chain(t.postset.places()).chain(t.during));
+    let ends = net.finals.iter().flat_map(|end| end.least.places());
+    let used = Vec::from_iter(BTreeSet::from_iter(arcs.chain(net.initial.places()).chain(ends)));
+    let renumbered = |place: usize| used.binary_search(&place).ok();
+    let renumber_all =
+        |places: &mut Vec<usize>| *places = places.iter().filter_map(|&place| renumbered(place)).collect();
+
+    let mut markings = vec![&mut net.initial];
     markings.extend(net.finals.iter_mut().flat_map(|end| [&mut end.least, &mut end.most]));
-    markings
-        .extend(net.transitions.iter_mut().flat_map(|transition| [&mut transition.preset, &mut transition.postset]));
-    let used: Vec<usize> = markings.iter().flat_map(|m| m.places()).collect::<BTreeSet<_>>().into_iter().collect();
-    for marking in markings {
-        *marking = marking.iter().map(|(place, tokens)| (used.partition_point(|&p| p < place), tokens)).collect();
+    for transition in &mut net.transitions {
+        transition.during = transition.during.and_then(renumbered);
+        markings.extend([&mut transition.preset, &mut transition.postset]);
     }
-    net.places = used.into_iter().map(|place| std::mem::take(&mut net.places[place])).collect();
+    if let Some(Diagram { start, logged_final, unlogged, .. }) = &mut net.diagram {
+        *start = renumbered(*start).unwrap_or_default();
+        *unlogged = unlogged.iter().filter_map(|&[from, to]| Some([renumbered(from)?, renumbered(to)?])).collect();
+        markings.extend([&mut logged_final.least, &mut logged_final.most]);
+    }
+    for marking in markings {
+        *marking = marking.iter().filter_map(|(place, tokens)| Some((renumbered(place)?, tokens))).collect();
+    }
+    net.places = used.iter().map(|&place| std::mem::take(&mut net.places[place])).collect();
+    net.places.iter_mut().filter_map(|place| place.room_of.as_mut()).for_each(renumber_all);
 }
