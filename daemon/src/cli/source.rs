@@ -35,8 +35,9 @@ pub fn run(Command::Reset { name, to, daemon }: Command, mut settings: Settings)
     // With no consumer running to hold on to its history, none may be dropped.
     let mut log = Log::open(dir.folder("log")?, u64::MAX)?;
 
-    let mut source =
-        source.build(&settings.mapping)?.context("events are sent to this source, so it has no position")?;
+    let mut source = source
+        .build(&settings.mapping, weir_sources::DeployedModels::default())?
+        .context("events are sent to this source, so it has no position")?;
     let reset = source.reset(&notes::positions(&log, &name), to)?;
     notes::replace_positions(&mut log, &name, reset.positions);
     let mut account = notes::accounts(&log)?.remove(&name).unwrap_or_default();

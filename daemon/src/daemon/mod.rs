@@ -1,5 +1,6 @@
 //! Opens the daemon's parts, hands each what it uses, and stops them in an order that loses nothing.
 
+mod deployments;
 mod provenance;
 mod reload;
 
@@ -28,6 +29,7 @@ use weir_runtime::supervisor::{Done, Supervisor, Waited};
 use weir_sources::Source;
 use weir_store::{DataDir, Log, LogView};
 
+use self::deployments::Deployments;
 use self::reload::Reloader;
 pub use self::reload::Reread;
 use crate::http::events::Receivers;
@@ -53,6 +55,10 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     let checked_rules = CheckedRules::new(&settings.rules)?;
     let server = listen.map(|address| http::Server::bind(address, settings.token()?)).transpose()?;
     let (dir, mut writer) = open_storage(&settings, mode)?;
+    if settings.has_deployed_models() {
+        std::fs::create_dir_all(settings.models_folder())?;
+    }
+    let deployments = Deployments::now(&settings);
     let rewind = Rewind::of(&mut writer)?;
     let log = writer.view();
 
@@ -123,7 +129,7 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
         dir.versioned_folder("snapshots", settings.snapshots.keep)?.within(settings.snapshots.max_size.as_u64());
     let snapshots = Snapshots::start(folder, contents, schedule, &threads)?;
     let reloader = Reloader::new(settings.clone(), reread, rules.clone(), plugins.clone(), threads)?;
-    let reload_successful = reloader.start(hangups)?;
+    let reload_successful = reloader.start(hangups, deployments.clone().filter(|_| mode == Mode::Live))?;
 
     if let Some(server) = server {
         let metrics = Metrics::default()
@@ -160,8 +166,12 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     }
 
     // Wait, and stop them from the sources downwards.
-    let is_complete = wait_for_matrix(&mut supervisor, &intake_done, &risk_worker)? == Waited::Finished
-        && wait_for_streams_and_jobs(&supervisor, &log, &streams, plugins.clone())? == Waited::Finished;
+    let has_read_all = wait_for_matrix(&mut supervisor, &intake_done, &risk_worker)? == Waited::Finished;
+    if has_read_all && deployments.is_some_and(|mut deployments| deployments.have_changed()) {
+        plugins.apply(plugins.check(&settings.plugin_config())?)?;
+    }
+    let is_complete =
+        has_read_all && wait_for_streams_and_jobs(&supervisor, &log, &streams, plugins.clone())? == Waited::Finished;
     if !is_complete {
         snapshots.finish(Some(LAST_SNAPSHOT));
         return stop(&streams, mode);

@@ -1,9 +1,10 @@
-//! SIGHUP: reads the settings again, and applies those that can change while running.
+//! SIGHUP reads the settings again, and applies those that can change while running. A deployment reopens the plugins.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-use crossbeam_channel::{Receiver, select_biased};
+use crossbeam_channel::{Receiver, RecvTimeoutError, select_biased};
 use prometheus::IntGauge;
 use serde_json::Value;
 use weir_host::overdue::OVERDUE_AFTER;
@@ -11,8 +12,10 @@ use weir_host::plugins::{CheckedPlugins, Plugins};
 use weir_runtime::rules::{CheckedRules, LiveRules};
 use weir_runtime::supervisor::Threads;
 
+use super::deployments::Deployments;
 use crate::settings::Settings;
 
+const DEPLOYMENTS_INTERVAL: Duration = Duration::from_secs(1);
 /// The settings that take effect without a restart.
 const RELOADABLE: [&str; 3] = ["plugin_path", "plugins", "rules"];
 
@@ -50,22 +53,39 @@ impl Reloader {
     }
 
     /// Reloads on each of `hangups`, until the daemon stops. Gives the metric of how the last one went.
-    pub fn start(self, hangups: Receiver<()>) -> Result<IntGauge> {
+    pub fn start(self, hangups: Receiver<()>, deployments: Option<Deployments>) -> Result<IntGauge> {
         let succeeded = self.succeeded.clone();
-        self.threads.clone().spawn("reload", move || self.run(&hangups))?;
+        self.threads.clone().spawn("reload", move || self.run(&hangups, deployments))?;
         Ok(succeeded)
     }
 
-    fn run(&self, hangups: &Receiver<()>) -> Result<()> {
-        for () in hangups.iter().take_while(|()| !self.threads.is_stopping()) {
-            let outcome = self.check(hangups);
-            self.succeeded.set(outcome.is_ok().into());
-            match outcome {
-                Ok(checked) => self.apply(checked)?,
-                Err(error) => tracing::error!("the settings were not reloaded, and the old ones stay: {error:#}"),
+    fn run(&self, hangups: &Receiver<()>, mut deployments: Option<Deployments>) -> Result<()> {
+        let mut plugins = self.at_start.plugin_config();
+        loop {
+            let signal = hangups.recv_timeout(if deployments.is_some() { DEPLOYMENTS_INTERVAL } else { Duration::MAX });
+            match signal {
+                _ if self.threads.is_stopping() => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Timeout) if !deployments.as_mut().is_some_and(Deployments::have_changed) => {}
+                Err(RecvTimeoutError::Timeout) => match self.plugins.check(&plugins) {
+                    Ok(checked) => self.plugins.apply(checked)?,
+                    Err(error) => tracing::error!("the models that were deployed are not in force: {error:#}"),
+                },
+                Ok(()) => {
+                    let outcome = self.check(hangups);
+                    self.succeeded.set(outcome.is_ok().into());
+                    match outcome {
+                        Ok(checked) => {
+                            plugins = checked.settings.plugin_config();
+                            self.apply(checked)?;
+                        }
+                        Err(error) => {
+                            tracing::error!("the settings were not reloaded, and the old ones stay: {error:#}")
+                        }
+                    }
+                }
             }
         }
-        Ok(())
     }
 
     /// A plugin may hang on its settings. So the check has a thread of its own, which the next SIGHUP leaves behind.

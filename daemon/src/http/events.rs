@@ -1,4 +1,5 @@
 //! `POST /api/v1/events`: events that are sent to weir, by any program or by a `weir agent`.
+//! `POST /api/v1/lineage` is the same for the clients of OpenLineage.
 //!
 //! A reply of 200 means that they are durable. Such sources have no thread, and report through the inbox.
 
@@ -13,15 +14,15 @@ use axum::routing::post;
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use weir_decode::{Decoded, Decoder};
+use weir_decode::{Decoded, Decoder, Mapping, Preset};
 use weir_runtime::intake::{Inbox, notes, recall};
 use weir_runtime::supervisor::Threads;
 use weir_sources::{Delivery, InputState, SourceReport, Stopped};
-use weir_store::Log;
+use weir_store::{Log, LogView};
 
 use super::agents::AgentReceiver;
 use super::{ApiError, body};
-use crate::settings::{Settings, SourceKind};
+use crate::settings::{LINEAGE_SOURCE, Settings, SourceKind};
 
 /// The source of a request that names none. It needs no settings.
 const DEFAULT_SOURCE: &str = "http";
@@ -32,10 +33,11 @@ const REJECTS_SHOWN: usize = 10;
 pub struct Receivers {
     by_name: BTreeMap<String, Receiver>,
     inbox: Inbox,
+    log: LogView,
 }
 
 enum Receiver {
-    Http { decoder: Decoder, announced: Once },
+    Http { decoder: Decoder, recalled: Once, announced: Once },
     Agent(AgentReceiver),
 }
 
@@ -45,7 +47,8 @@ impl Receivers {
         let mut by_name = BTreeMap::new();
         for (name, source) in &settings.sources {
             let receiver = match source.kind {
-                SourceKind::Http {} => Receiver::http(source.decoder(&settings.mapping)?, log)?,
+                SourceKind::Http {} if name == LINEAGE_SOURCE => Receiver::lineage(source.mapping.clone())?,
+                SourceKind::Http {} => Receiver::http(source.decoder(&settings.mapping)?),
                 SourceKind::Agent {} => Receiver::Agent(AgentReceiver::new(name, notes::positions(log, name))),
                 _ => continue,
             };
@@ -53,9 +56,12 @@ impl Receivers {
         }
         let configured = Vec::from_iter(by_name.keys().cloned());
         if !settings.sources.contains_key(DEFAULT_SOURCE) {
-            by_name.insert(DEFAULT_SOURCE.into(), Receiver::http(Decoder::new(&settings.mapping)?, log)?);
+            by_name.insert(DEFAULT_SOURCE.into(), Receiver::http(Decoder::new(&settings.mapping)?));
         }
-        let receivers = Arc::new(Self { by_name, inbox });
+        if !settings.sources.contains_key(LINEAGE_SOURCE) {
+            by_name.insert(LINEAGE_SOURCE.into(), Receiver::lineage(Mapping::default())?);
+        }
+        let receivers = Arc::new(Self { by_name, inbox, log: log.view() });
         if !configured.is_empty() {
             let watched = receivers.clone();
             let daemon = threads.clone();
@@ -80,14 +86,21 @@ impl Receivers {
 }
 
 impl Receiver {
-    fn http(decoder: Decoder, log: &Log) -> Result<Self> {
-        recall(&log.view(), &decoder)?;
-        Ok(Self::Http { decoder, announced: Once::new() })
+    fn http(decoder: Decoder) -> Self {
+        Self::Http { decoder, recalled: Once::new(), announced: Once::new() }
+    }
+
+    fn lineage(mapping: Mapping) -> Result<Self> {
+        Ok(Self::http(Decoder::new(&Mapping { preset: Some(Preset::Openlineage), ..mapping })?))
     }
 }
 
 pub fn routes(receivers: Arc<Receivers>) -> Router {
-    Router::new().route("/api/v1/events", post(receive)).with_state(receivers)
+    Router::new()
+        .route("/api/v1/events", post(receive))
+        .route("/api/v1/lineage", post(receive_lineage))
+        .route("/api/v1/lineage/batch", post(receive_lineage))
+        .with_state(receivers)
 }
 
 #[derive(Deserialize)]
@@ -95,6 +108,13 @@ pub fn routes(receivers: Arc<Receivers>) -> Router {
 struct Parameters {
     source: Option<String>,
     agent: Option<String>,
+}
+
+async fn receive_lineage(
+    receivers: State<Arc<Receivers>>,
+    request: Request,
+) -> Result<(StatusCode, Json<Value>), ApiError> {
+    receive(receivers, Query(Parameters { source: Some(LINEAGE_SOURCE.into()), agent: None }), request).await
 }
 
 async fn receive(
@@ -114,7 +134,13 @@ async fn receive(
             (Some(Receiver::Agent(agent)), "agent") => {
                 agent.receive(&receivers.inbox, body).map(|()| (StatusCode::OK, Json(json!({}))))
             }
-            (Some(Receiver::Http { decoder, announced }), "http") => {
+            (Some(Receiver::Http { decoder, recalled, announced }), "http") => {
+                // Not at the start, as most daemons are never sent any.
+                recalled.call_once(|| {
+                    if let Err(error) = recall(&receivers.log, decoder) {
+                        tracing::warn!("source {name} could not recall what it was sent before: {error:#}");
+                    }
+                });
                 let decoded = decode(decoder, body, is_table)?;
                 let reply = receipt(&decoded);
                 announce(&receivers.inbox, name, announced);

@@ -25,7 +25,7 @@ use weir_sources::Secret;
 
 pub use self::load::local_folder;
 pub use self::otlp::OtlpSettings;
-pub use self::sources::{SourceKind, SourceSettings};
+pub use self::sources::{LINEAGE_SOURCE, SourceKind, SourceSettings};
 use crate::logging::{LogFormat, LogLevel};
 
 /// weir's configuration file. Relative paths in it are relative to its folder.

@@ -12,12 +12,12 @@ use super::Settings;
 impl Settings {
     /// What the plugin host needs to know.
     pub fn plugin_config(&self) -> PluginConfig {
-        PluginConfig {
-            linked: linked(),
-            path: self.plugin_path.clone(),
-            sections: self.plugins.clone(),
-            base: self.folder.clone(),
+        let mut sections = self.plugins.clone();
+        let models = std::path::absolute(self.models_folder()).ok();
+        if let Some(folder) = models.filter(|folder| self.has_deployed_models() && folder.is_dir()) {
+            sections.entry("lpo-verify".into()).or_default().insert("deployed".into(), folder.to_string_lossy().into());
         }
+        PluginConfig { linked: linked(), path: self.plugin_path.clone(), sections, base: self.folder.clone() }
     }
 }
 

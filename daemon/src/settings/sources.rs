@@ -1,6 +1,6 @@
 //! The `[sources.NAME]` sections.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use schemars::JsonSchema;
@@ -9,12 +9,15 @@ use weir_decode::{Decoder, Mapping, Preset};
 use weir_expr::Period;
 use weir_runtime::intake::WatermarkSettings;
 use weir_sources::{
-    DatabaseSettings, DatabaseSource, DirectorySettings, DirectorySource, ExistsChecks, FileSettings, FileSource,
-    KafkaSettings, KafkaSource, Source, TemporalSettings, TemporalSource, TokenSettings,
+    Camunda8Settings, Camunda8Source, DatabaseSettings, DatabaseSource, DeployedModels, DirectorySettings,
+    DirectorySource, Engine, ExistsChecks, FileSettings, FileSource, HistorySettings, HistorySource, KafkaSettings,
+    KafkaSource, Source, TemporalSettings, TemporalSource, TokenSettings,
 };
 
 use super::{OtlpSettings, Settings, anchor_secret};
 
+/// The source of what is sent to `POST /api/v1/lineage`. It needs no settings.
+pub const LINEAGE_SOURCE: &str = "openlineage-http";
 const DEFAULT_LATENESS: Period = Period::from_secs(5);
 
 /// One source of events.
@@ -46,6 +49,12 @@ pub enum SourceKind {
     Database(DatabaseSettings),
     /// The workflows of a Temporal server.
     Temporal(TemporalSettings),
+    /// The history of Flowable, from its database.
+    Flowable(HistorySettings),
+    /// The history of Camunda 7, from its database.
+    Camunda7(HistorySettings),
+    /// The instances of a Camunda 8 cluster.
+    Camunda8(Camunda8Settings),
     /// What is sent to `POST /api/v1/events?source=NAME`.
     Http {},
     /// What `weir agent --name NAME` forwards from another host.
@@ -57,10 +66,21 @@ impl Settings {
     pub fn build_sources(&self) -> Result<Vec<(String, Box<dyn Source>)>> {
         let mut sources = Vec::new();
         for (name, source) in &self.sources {
-            let source = source.build(&self.mapping).with_context(|| format!("sources.{name}"))?;
+            let models = DeployedModels(source.has_models().then(|| self.models_folder().join(name)));
+            let source = source.build(&self.mapping, models).with_context(|| format!("sources.{name}"))?;
             sources.extend(source.map(|source| (name.clone(), source)));
         }
         Ok(sources)
+    }
+
+    /// Where the models that engines have deployed are kept, in a folder for each source.
+    pub fn models_folder(&self) -> PathBuf {
+        self.data_dir.join("models")
+    }
+
+    /// Whether a source brings the models of its engine.
+    pub fn has_deployed_models(&self) -> bool {
+        self.sources.values().any(SourceSettings::has_models)
     }
 
     /// How event time moves, with the lateness of each source.
@@ -68,10 +88,14 @@ impl Settings {
         let of_mapping = |own: Mapping| own.or(self.mapping.clone()).lateness().unwrap_or(DEFAULT_LATENESS);
         let of_source = |source: &SourceSettings| source.lateness.unwrap_or_else(|| of_mapping(source.own_mapping()));
         let configured = self.sources.iter().map(|(name, source)| (name.clone(), of_source(source)));
+        let built_in = [
+            (OtlpSettings::SOURCE.into(), self.otlp.lateness),
+            (LINEAGE_SOURCE.into(), Preset::Openlineage.lateness()),
+        ];
         WatermarkSettings {
             clock: self.clock,
             sources: self.sources.keys().cloned().collect(),
-            lateness: configured.chain([(OtlpSettings::SOURCE.into(), self.otlp.lateness)]).collect(),
+            lateness: built_in.into_iter().chain(configured).collect(),
             default_lateness: of_mapping(Mapping::default()),
             max_hold: self.sources.iter().filter_map(|(name, source)| Some((name.clone(), source.max_hold?))).collect(),
         }
@@ -85,7 +109,13 @@ impl SourceSettings {
 
     /// Its mapping, with the preset that its type implies.
     pub fn own_mapping(&self) -> Mapping {
-        let implied = matches!(self.kind, SourceKind::Temporal(_)).then_some(Preset::Temporal);
+        let implied = match self.kind {
+            SourceKind::Temporal(_) => Some(Preset::Temporal),
+            SourceKind::Flowable(_) => Some(Preset::Flowable),
+            SourceKind::Camunda7(_) => Some(Preset::Camunda7),
+            SourceKind::Camunda8(_) => Some(Preset::Zeebe),
+            _ => None,
+        };
         Mapping { preset: implied.or(self.mapping.preset), ..self.mapping.clone() }
     }
 
@@ -95,7 +125,7 @@ impl SourceSettings {
     }
 
     /// The source, not yet connected, unless it is one that events are sent to.
-    pub fn build(&self, fallback: &Mapping) -> Result<Option<Box<dyn Source>>> {
+    pub fn build(&self, fallback: &Mapping, models: DeployedModels) -> Result<Option<Box<dyn Source>>> {
         let decoder = self.decoder(fallback)?;
         Ok(Some(match self.kind.clone() {
             SourceKind::File(settings) => Box::new(FileSource::new(settings, decoder)),
@@ -103,8 +133,23 @@ impl SourceSettings {
             SourceKind::Directory(settings) => Box::new(DirectorySource::new(settings)?),
             SourceKind::Database(settings) => Box::new(DatabaseSource::new(settings, decoder)?),
             SourceKind::Temporal(settings) => Box::new(TemporalSource::new(settings, decoder)?),
+            SourceKind::Flowable(settings) => {
+                Box::new(HistorySource::new(Engine::Flowable, settings, decoder, models)?)
+            }
+            SourceKind::Camunda7(settings) => {
+                Box::new(HistorySource::new(Engine::Camunda7, settings, decoder, models)?)
+            }
+            SourceKind::Camunda8(settings) => Box::new(Camunda8Source::new(settings, decoder, models)?),
             SourceKind::Http {} | SourceKind::Agent {} => return Ok(None),
         }))
+    }
+
+    fn has_models(&self) -> bool {
+        match &self.kind {
+            SourceKind::Flowable(engine) | SourceKind::Camunda7(engine) => engine.models,
+            SourceKind::Camunda8(cluster) => cluster.models,
+            _ => false,
+        }
     }
 
     pub(super) fn anchor(&mut self, folder: &Path) {
@@ -142,6 +187,11 @@ impl SourceSettings {
                 anchor_checks(&mut database.exists, folder);
             }
             SourceKind::Temporal(temporal) => temporal.token.iter_mut().for_each(secret),
+            SourceKind::Flowable(engine) | SourceKind::Camunda7(engine) => {
+                engine.folder = folder.into();
+                engine.password.iter_mut().for_each(secret);
+            }
+            SourceKind::Camunda8(cluster) => cluster.password.iter_mut().for_each(secret),
             SourceKind::Http {} | SourceKind::Agent {} => {}
         }
     }

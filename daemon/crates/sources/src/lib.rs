@@ -1,7 +1,9 @@
 //! Live sources. Each runs on a thread of its own and reports to the daemon over a [`Link`].
 
 mod bundle;
+mod camunda8;
 mod database;
+mod deployed;
 mod directory;
 mod exists;
 mod files;
@@ -14,17 +16,21 @@ mod tail;
 mod temporal;
 #[cfg(test)]
 mod testing;
+mod token;
 mod web;
 
-pub use database::{DatabaseSettings, DatabaseSource};
+pub use camunda8::{Camunda8Settings, Camunda8Source};
+pub use database::{DatabaseSettings, DatabaseSource, Engine, HistorySettings, HistorySource};
+pub use deployed::DeployedModels;
 pub use directory::{DirectorySettings, DirectorySource};
 pub use exists::ExistsChecks;
-pub use kafka::{KafkaSettings, KafkaSource, Properties, RegistrySettings, TokenSettings};
+pub use kafka::{KafkaSettings, KafkaSource, Properties, RegistrySettings};
 pub use link::{Delivery, InputState, Link, Positions, Reset, Source, SourceError, SourceReport, Stopped};
 pub use secret::{Hidden, Secret};
 pub use start::StartAt;
 pub use tail::{FileSettings, FileSource};
 pub use temporal::{TemporalSettings, TemporalSource};
+pub use token::TokenSettings;
 pub use web::{Reply, Server};
 
 /// How many bytes of records make a delivery while there is a backlog.

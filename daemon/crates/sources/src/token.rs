@@ -1,6 +1,5 @@
-//! Tokens for SASL/OAUTHBEARER: from an OIDC provider, a command, a file or the environment.
+//! Bearer tokens that expire: from an OIDC provider, a command, a file or the environment.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -15,13 +14,8 @@ use serde_json::Value;
 use weir_schemas::Time;
 
 use crate::secret::HIDDEN;
-use crate::{Secret, Server, SettingsError, now};
+use crate::{Secret, Server, now};
 
-/// The properties that say how to get a token. librdkafka has them only when it is built with cURL.
-pub(super) const PROPERTY_PREFIX: &str = "sasl.oauthbearer.";
-pub(super) const CA_PROPERTY: &str = "https.ca.location";
-const OIDC_PROPERTIES: [&str; 6] =
-    ["method", "token.endpoint.url", "client.id", "client.secret", "scope", "extensions"];
 /// How long a token is taken to last if nothing says.
 const ASSUMED_LIFETIME_MICROS: i64 = 60_000_000;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -65,8 +59,13 @@ pub(super) struct Tokens {
     state: Mutex<State>,
 }
 
-enum Issuer {
-    Oidc { server: Server, path: &'static str, scope: String },
+pub(super) enum Issuer {
+    /// `form` is what is sent beside the grant type.
+    Oidc {
+        server: Server,
+        path: &'static str,
+        form: Vec<(&'static str, String)>,
+    },
     Local(TokenSettings),
 }
 
@@ -78,45 +77,9 @@ struct State {
 }
 
 impl Tokens {
-    /// `properties` are those that are about tokens. It fetches none yet.
-    pub fn new(token: Option<&TokenSettings>, properties: &BTreeMap<String, String>) -> Result<Self, SettingsError> {
-        let property = |name: &str| properties.get(&format!("{PROPERTY_PREFIX}{name}"));
-        let is_known = |name: &&String| {
-            *name == CA_PROPERTY
-                || name.strip_prefix(PROPERTY_PREFIX).is_some_and(|name| OIDC_PROPERTIES.contains(&name))
-        };
-        if let Some(name) = properties.keys().find(|name| !is_known(name)) {
-            return Err(SettingsError(format!(
-                "properties.\"{name}\" cannot be set: use `token` for another way to get one"
-            )));
-        }
-        let issuer = match (token, property("token.endpoint.url"), property("client.id").zip(property("client.secret")))
-        {
-            (Some(TokenSettings::Command { command, .. }), ..) if command.is_empty() => {
-                return Err(SettingsError("token.command: give a program".into()));
-            }
-            (Some(token), None, _) => Issuer::Local(token.clone()),
-            (None, Some(url), Some((id, secret))) => {
-                let invalid =
-                    |cause: &str| SettingsError(format!("properties.\"{PROPERTY_PREFIX}token.endpoint.url\": {cause}"));
-                let mut server = Server::new(url, None).map_err(invalid)?.with_password(id, secret);
-                if let Some(file) = properties.get(CA_PROPERTY) {
-                    server = server.trusting(Path::new(file)).map_err(|cause| invalid(&cause))?;
-                }
-                let path = if url.ends_with('/') { "/" } else { "" };
-                Issuer::Oidc { server, path, scope: property("scope").cloned().unwrap_or_default() }
-            }
-            _ => {
-                return Err(SettingsError(format!(
-                    "OAUTHBEARER needs either `token`, or the properties {PROPERTY_PREFIX}token.endpoint.url, \
-                     {PROPERTY_PREFIX}client.id and {PROPERTY_PREFIX}client.secret"
-                )));
-            }
-        };
-        let pairs =
-            property("extensions").into_iter().flat_map(|list| list.split(',')).filter_map(|pair| pair.split_once('='));
-        let extensions = pairs.flat_map(|(name, value)| [name.trim().into(), value.trim().into()]).collect();
-        Ok(Self { issuer, extensions, state: Mutex::default() })
+    /// It fetches none yet.
+    pub fn new(issuer: Issuer, extensions: Vec<String>) -> Self {
+        Self { issuer, extensions, state: Mutex::default() }
     }
 
     /// A token that holds. While no new one can be had, the old one serves until it expires.
@@ -127,8 +90,7 @@ impl Tokens {
             let fetched = self.issuer.fetch().map(|token| state.token = Some(token.into()));
             state.attempt = Some((Instant::now(), fetched.err().unwrap_or("the token has expired".into())));
         }
-        let cause =
-            || format!("there is no token for OAUTHBEARER: {}", state.attempt.as_ref().map_or("", |(_, cause)| cause));
+        let cause = || format!("there is no token: {}", state.attempt.as_ref().map_or("", |(_, cause)| cause));
         state.token.clone().filter(|token| token.expires > now()).ok_or_else(cause)
     }
 
@@ -143,10 +105,11 @@ impl Tokens {
 impl Issuer {
     fn fetch(&self) -> Result<Token, String> {
         let text = match self {
-            Self::Oidc { server, path, scope } => server
-                .post_form(path, &[("grant_type", "client_credentials"), ("scope", scope)])?
-                .into_json()?
-                .to_string(),
+            Self::Oidc { server, path, form } => {
+                let fields = form.iter().map(|(name, value)| (*name, value.as_str()));
+                let form = Vec::from_iter([("grant_type", "client_credentials")].into_iter().chain(fields));
+                server.post_form(path, &form)?.into_json()?.to_string()
+            }
             Self::Local(TokenSettings::Stored(secret)) => secret.reveal("token").map_err(|error| error.to_string())?,
             Self::Local(TokenSettings::Command { command, folder }) => output_of(command, folder)?,
         };

@@ -48,6 +48,11 @@ impl Server {
         Self { credentials: Some(("Basic", STANDARD.encode(format!("{user}:{password}")))), ..self }
     }
 
+    /// The same server, with this bearer token.
+    pub(super) fn with_token(&self, token: &str) -> Self {
+        Self { credentials: Some(("Bearer", token.into())), ..self.clone() }
+    }
+
     /// Has it trust the certificates in this PEM file, and not the system's.
     pub(super) fn trusting(self, file: &Path) -> Result<Self, String> {
         let pem = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
@@ -58,6 +63,12 @@ impl Server {
             return Err(format!("{} holds no certificate in PEM", file.display()));
         }
         Ok(Self { agent: agent(RootCerts::new_with_certs(&certificates)), ..self })
+    }
+
+    /// Asks for a document of a media type.
+    pub(super) fn get_document(&self, path: &str, media_type: &str) -> Result<Reply, String> {
+        let request = self.prepare(self.agent.get(format!("{}{path}", self.url)), &[]);
+        self.reply(request.header("accept", media_type).call())
     }
 
     /// Parameters with no value are left out.
@@ -109,13 +120,21 @@ impl Reply {
         serde_json::from_slice::<Value>(&self.body).ok()?.get_mut(name).map(Value::take)
     }
 
+    /// The body of a success, which need not be JSON.
+    pub(super) fn into_bytes(self) -> Result<Vec<u8>, String> {
+        if (200..300).contains(&self.status) { Ok(self.body) } else { self.into_json().map(|_| Vec::new()) }
+    }
+
     /// The body of a success, or else the cause that the server gives.
     pub fn into_json(self) -> Result<Value, String> {
         let Self { status, body, url } = self;
         match serde_json::from_slice::<Value>(&body) {
             Ok(json) if (200..300).contains(&status) => Ok(json),
             Ok(json) => {
-                let cause = json["error"].as_str().or(json["message"].as_str()).unwrap_or("it gives no cause");
+                let cause = ["error", "message", "detail"]
+                    .iter()
+                    .find_map(|key| json[key].as_str())
+                    .unwrap_or("it gives no cause");
                 Err(format!("{url} answers {status}: {cause}"))
             }
             Err(_) => Err(format!("{url} answers {status}, and not in JSON")),

@@ -1,6 +1,7 @@
 //! The database source: a query that is polled, with a cursor among the positions.
 
 mod connection_string;
+mod history;
 mod postgresql;
 mod sqlite;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 use weir_decode::{Decoder, Messages};
 use weir_expr::Period;
 
+pub use self::history::{Engine, HistorySettings, HistorySource};
 use self::postgresql::Postgres;
 use self::sqlite::Sqlite;
 use self::window::{CursorWindow, Writers};
@@ -110,11 +112,7 @@ impl Source for DatabaseSource {
 }
 
 fn open(settings: &DatabaseSettings) -> Result<Box<dyn Database>, SettingsError> {
-    let query = Query {
-        // On lines of its own, as it may end in a comment.
-        rows: format!("(\n{}\n) as q", settings.query.trim_end().trim_end_matches(';')),
-        cursor: format!("q.\"{}\"", settings.cursor.replace('"', "\"\"")),
-    };
+    let query = Query::new(&settings.query, &settings.cursor);
     match (&settings.sqlite, &settings.postgres) {
         (Some(path), None) => Ok(Box::new(Sqlite::new(path.clone(), query))),
         (None, Some(server)) => {
@@ -140,6 +138,14 @@ enum Selection<'a> {
 }
 
 impl Query {
+    fn new(query: &str, cursor: &str) -> Self {
+        Self {
+            // On lines of its own, as it may end in a comment.
+            rows: format!("(\n{}\n) as q", query.trim_end().trim_end_matches(';')),
+            cursor: format!("q.\"{}\"", cursor.replace('"', "\"\"")),
+        }
+    }
+
     /// A statement and its parameters.
     fn sql<'a>(&self, columns: &str, selection: Selection<'a>) -> (String, Vec<&'a Value>) {
         let Self { rows, cursor } = self;

@@ -44,6 +44,14 @@ impl Postgres {
         Ok(Self { config, tls, query, client: None })
     }
 
+    /// The rows of another query than its own, as JSON objects.
+    pub(super) fn objects(&mut self, query: &str, parameters: &[Option<&str>]) -> Result<Vec<Value>, String> {
+        let parameters = Vec::from_iter(parameters.iter().map(|text| Literal(text.map(String::from))));
+        let sql = format!("select row_to_json(q.*)::text from (\n{query}\n) as q");
+        let rows = self.ask(&sql, &parameters).map_err(|error| explain(&error))?;
+        rows.iter().map(|row| serde_json::from_str(row.get(0)).map_err(|error| error.to_string())).collect()
+    }
+
     /// Runs an unnamed statement in a transaction of its own.
     fn ask(&mut self, sql: &str, parameters: &[Literal]) -> Result<Vec<postgres::Row>, postgres::Error> {
         let mut client = match self.client.take() {
@@ -64,7 +72,7 @@ impl Database for Postgres {
     fn select(&mut self, selection: Selection<'_>) -> Result<Vec<Row>, String> {
         let columns = format!("to_json({}) #>> '{{}}', row_to_json(q.*)::text", self.query.cursor);
         let (sql, values) = self.query.sql(&columns, selection);
-        let literal = |value: &Value| Literal(value.as_str().map_or_else(|| value.to_string(), String::from));
+        let literal = |value: &Value| Literal(Some(value.as_str().map_or_else(|| value.to_string(), String::from)));
         let literals = Vec::from_iter(values.into_iter().map(literal));
         let rows = self.ask(&sql, &literals).map_err(|error| explain(&error))?;
         Ok(rows.iter().map(|row| Row { cursor: row.get::<_, Option<String>>(0).into(), json: row.get(1) }).collect())
@@ -85,11 +93,12 @@ fn explain(error: &postgres::Error) -> String {
 
 /// A parameter that is sent as text, for the server to read as whatever type the query needs.
 #[derive(Debug)]
-struct Literal(String);
+struct Literal(Option<String>);
 
 impl ToSql for Literal {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        out.extend_from_slice(self.0.as_bytes());
+        let Some(text) = &self.0 else { return Ok(IsNull::Yes) };
+        out.extend_from_slice(text.as_bytes());
         Ok(IsNull::No)
     }
 

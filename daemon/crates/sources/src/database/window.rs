@@ -76,6 +76,11 @@ impl CursorWindow {
         }
     }
 
+    /// The cursor up to which every row has been given.
+    pub(super) fn after(&self) -> &Value {
+        &self.after
+    }
+
     /// Whether there are rows that cannot be read until they have settled.
     pub(super) fn is_waiting(&self) -> bool {
         self.is_behind && self.settled.is_none()

@@ -17,7 +17,7 @@ use weir_schemas::Time;
 use super::login::set_token;
 use super::position::{RecordHash, Reread, TopicMetadata, TopicPosition};
 use super::settings::ConnectionConfig;
-use super::token::Token;
+use crate::token::Token;
 use crate::{SourceError, StartAt, Stopped, now};
 
 /// How long the broker gets to answer.

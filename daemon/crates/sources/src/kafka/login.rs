@@ -7,7 +7,7 @@ use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
 use rdkafka::client::Client;
 use rdkafka::types::RDKafkaRespErr;
 
-use super::token::Token;
+use crate::token::Token;
 
 /// The broker takes the principal from the token, so this one is only for librdkafka's log.
 const PRINCIPAL: &CStr = c"weir";

@@ -9,6 +9,7 @@ mod finder;
 mod group;
 #[allow(unsafe_code, reason = "it calls librdkafka")]
 mod login;
+mod oauth;
 mod position;
 mod reader;
 mod registry;
@@ -17,14 +18,12 @@ mod session;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod token;
 mod unpack;
 
 use std::sync::Arc;
 
 pub use registry::RegistrySettings;
 pub use settings::{KafkaSettings, Properties};
-pub use token::TokenSettings;
 
 use weir_decode::Decoder;
 

@@ -11,10 +11,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use super::RegistrySettings;
 use super::finder::is_pattern;
-use super::token::{CA_PROPERTY, PROPERTY_PREFIX, Tokens};
-use super::{RegistrySettings, TokenSettings};
+use super::oauth::{self, CA_PROPERTY, PROPERTY_PREFIX};
 use crate::secret::HIDDEN;
+use crate::token::{TokenSettings, Tokens};
 use crate::{Secret, SettingsError, StartAt};
 
 /// Events from Kafka topics.
@@ -204,7 +205,7 @@ impl ConnectionConfig {
             return Err(SettingsError("properties.\"security.protocol\": OAUTHBEARER needs SASL_SSL".into()));
         }
         self.config.set("sasl.mechanism", "OAUTHBEARER");
-        self.tokens = Some(Tokens::new(token, &own)?);
+        self.tokens = Some(oauth::tokens(token, &own)?);
         Ok(())
     }
 

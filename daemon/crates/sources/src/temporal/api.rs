@@ -110,10 +110,10 @@ fn next_page(reply: &Value) -> Option<String> {
     reply["nextPageToken"].as_str().filter(|token| !token.is_empty()).map(String::from)
 }
 
-/// Drops payloads and workflow tasks, so that even the longest history stays within the size of a record.
+/// Drops payloads, and workflow tasks other than a reset, so that the longest history stays within a record's size.
 fn slim(mut event: Value) -> Option<Value> {
     for (name, attributes) in event.as_object_mut()? {
-        if name.starts_with("workflowTask") && attributes.is_object() {
+        if name.starts_with("workflowTask") && attributes.is_object() && attributes["newRunId"].is_null() {
             return None;
         }
         attributes

@@ -138,7 +138,8 @@ impl WorkflowPoller {
         let mut last = before.last;
         for event in decoded.events.iter() {
             let id = event.id().and_then(|id| id.parse().ok()).unwrap_or(0);
-            if id > before.last {
+            // The run that a reset copies from is listed too, and read by itself.
+            if id > before.last && event.case() == Some(&run.id) {
                 events.push_copy(event);
                 last = last.max(id);
             }
