@@ -5,8 +5,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 use weir_schemas::Cell;
 use weir_tests::kafka::broker;
+use weir_tests::temporal::Temporal;
 use weir_tests::workload::gzip;
-use weir_tests::{Daemon, Outcome, Reply, Sandbox, repository};
+use weir_tests::{Daemon, Outcome, Reply, Sandbox, eventually, repository};
 
 const ZEEBE: &str = include_str!("../../daemon/crates/decode/src/tests/fixtures/zeebe.jsonl");
 const SPANS: &[u8] = include_bytes!("../../daemon/crates/decode/src/tests/fixtures/python-sdk-spans.pb");
@@ -179,4 +180,55 @@ fn init_finds_the_preset_and_refuses_what_it_cannot_read() {
     sandbox.weir(&["init", "dates.csv"]).exits(2).says(&["--time-format"]);
     let settled = sandbox.weir(&["init", "dates.csv", "--time-format", "day-first"]).exits(0).stdout;
     assert!(settled.contains("time_format = \"day-first\"") && settled.contains("no execution has both"), "{settled}");
+}
+
+#[test]
+fn runs_from_the_openlineage_client_add_up_across_a_kill() {
+    let has_client = Command::new("python3").args(["-c", "import openlineage.client"]).output();
+    if !has_client.is_ok_and(|output| output.status.success()) {
+        return weir_tests::skip("the Python packages of tests/requirements.txt");
+    }
+    let sandbox = Sandbox::default();
+    let send = |seconds: &[&str]| {
+        let daemon = sandbox.daemon(&["--scope", "same-resource"]);
+        weir_tests::engines::script(&sandbox, "lineage.py", &[&[daemon.url.as_str()], seconds].concat());
+        daemon
+    };
+    drop(send(&["0", "1", "2", "3"]));
+    let daemon = send(&["4", "5", "6", "7"]);
+    daemon.settled(8);
+    let expected = ["finance/load, sales/load: 0 1 0 of 1", "sales/load, finance/load: 0 1 0 of 1"];
+    assert_eq!(cells(&daemon.json("/api/v1/risk")), expected);
+}
+
+#[test]
+fn a_temporal_reset_counts_what_it_copies_once() {
+    let Some(temporal) = Temporal::start() else { return };
+    temporal.orders(&["open", "2"]);
+    temporal.orders(&["reset", "2"]);
+    temporal.orders(&["close", "2"]);
+    let sandbox = Sandbox::default();
+    let rule = "name = 'r'\nsteps.charge = {}\n\
+                steps.approved = { activity = 'signal/approve', after = ['charge'], within = { charge = '1h' }, final = true }";
+    sandbox.write("rule.toml", rule);
+    sandbox.write("weir.toml", format!("[sources.shop]\ntype = 'temporal'\nurl = '{}'", temporal.ui_url));
+    // Each order has one charge and one attempt to ship. The listing lags behind the histories.
+    eventually("both runs of both orders", || {
+        std::fs::remove_dir_all(sandbox.path("weir-data")).ok();
+        sandbox
+            .weir(&["run", "--once", "--config", "weir.toml"])
+            .exits(0)
+            .stderr
+            .contains("; 4 executions")
+            .then_some(())
+    });
+
+    let histories = temporal.orders(&["histories", "2"]);
+    sandbox.write("histories.jsonl", &histories);
+    assert_eq!(histories.lines().count(), 4);
+    let risk = sandbox.weir(&["risk", "histories.jsonl", "--preset", "temporal"]).exits(0);
+    assert!(risk.stdout.contains("executions: 4 "), "{risk:?}");
+    let verified =
+        sandbox.weir(&["verify", "rule.toml", "histories.jsonl", "--preset", "temporal", "--until", "2100-01-01"]);
+    assert!(verified.exits(0).stdout.contains("4 started, 2 finished, 2 cancelled"));
 }

@@ -62,7 +62,7 @@ fn client_credentials_get_token_after_token_and_an_outage_of_the_provider_is_nam
     eventually("the group's offset", || (broker.committed("oidc", "oidc", 1) == [Some(2)]).then_some(()));
 
     is_down.store(true, Ordering::Relaxed);
-    daemon.expect_unhealthy(&["no token for OAUTHBEARER", "invalid_client"]);
+    daemon.expect_unhealthy(&["there is no token", "invalid_client"]);
     is_down.store(false, Ordering::Relaxed);
     pass_one(broker, "oidc", &daemon, 2);
     assert!(!daemon.stop().stderr.contains("hunter2"));

@@ -3,6 +3,7 @@
 mod access;
 mod agents;
 mod alerts;
+mod bpmn_engines;
 mod clearing;
 mod cut_history;
 mod daemon;

@@ -14,16 +14,14 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use crate::leash::{Leash, free_ports, works};
+use crate::leash::{Leash, free_ports};
+use crate::maven::{JVM, can_run, class_path};
 use crate::{Outcome, PATIENCE, eventually, repository};
 
 /// The one user of the secure listener, who logs in with SCRAM-SHA-512.
 const USER: &str = "weir";
 /// That user's password.
 pub const PASSWORD: &str = "correct-horse-battery";
-
-const JVM: [&str; 4] =
-    ["-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"];
 
 /// Its session is long, so that a busy machine does not have it fenced.
 static BROKER: LazyLock<Broker> = LazyLock::new(|| Broker::start(Duration::from_secs(60)));
@@ -39,16 +37,6 @@ pub fn broker() -> Option<&'static Broker> {
 pub fn own_broker() -> Option<Broker> {
     // A restart waits for the old session to end.
     can_run().then(|| Broker::start(Duration::from_secs(6)))
-}
-
-#[track_caller]
-fn can_run() -> bool {
-    static IS_INSTALLED: LazyLock<bool> =
-        LazyLock::new(|| works("java", &["-version"]) && works("mvn", &["--version"]));
-    if !*IS_INSTALLED {
-        crate::skip("Java 17 and Maven, to run a Kafka broker");
-    }
-    *IS_INSTALLED
 }
 
 /// A broker that is also its own KRaft controller.
@@ -69,7 +57,7 @@ pub struct Broker {
 impl Broker {
     fn start(session: Duration) -> Self {
         let folder = tempfile::Builder::new().prefix("weir-kafka-").tempdir().expect("a temporary folder").keep();
-        let (classpath, ports @ [plain, secure, oauth, _]) = (resolve_jars(&folder), free_ports());
+        let (classpath, ports @ [plain, secure, oauth, _]) = (class_path("tests/kafka/pom.xml", &folder), free_ports());
         make_certificate(&folder);
         fs::write(folder.join("server.properties"), properties(ports, session)).expect("the broker's settings");
 
@@ -215,14 +203,6 @@ pub fn send(producer: &BaseProducer, topic: &str, records: impl IntoIterator<Ite
         }
     }
     producer.flush(PATIENCE).expect("the broker takes records");
-}
-
-fn resolve_jars(folder: &Path) -> String {
-    let (pom, list) = (repository().join("tests/kafka/pom.xml"), folder.join("classpath"));
-    let mut maven = Command::new("mvn");
-    maven.args(["--quiet", "--batch-mode", "dependency:build-classpath", "--file"]).arg(pom);
-    Outcome::of(maven.arg(format!("-Dmdep.outputFile={}", list.display()))).exits(0);
-    fs::read_to_string(list).expect("Maven lists the jars")
 }
 
 fn make_certificate(folder: &Path) {

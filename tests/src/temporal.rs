@@ -32,10 +32,10 @@ impl Temporal {
         Some(Self { url, ui_url, port, _leash: Leash::start(&mut server, http) })
     }
 
-    /// Runs `tests/temporal/orders.py` against it.
-    pub fn orders(&self, args: &[&str]) {
+    /// Runs `tests/temporal/orders.py` against it, and gives what that prints.
+    pub fn orders(&self, args: &[&str]) -> String {
         let mut python = Command::new("python3");
         python.arg(repository().join("tests/temporal/orders.py")).arg(format!("127.0.0.1:{}", self.port));
-        Outcome::of(python.args(args)).exits(0);
+        Outcome::of(python.args(args)).exits(0).stdout
     }
 }

@@ -2,14 +2,19 @@
 
 `orders.py ADDRESS open N` starts N orders and returns once each has been charged and waits for approval.
 `orders.py ADDRESS close N` approves them and returns once they have been shipped.
+`orders.py ADDRESS reset N` resets each to just after its charge.
+`orders.py ADDRESS histories N` prints the history of each of their runs.
 `orders.py ADDRESS pings N` runs N workflows that end at once.
 """
 
 import asyncio
+import json
 import sys
 from datetime import timedelta
 
 from temporalio import activity, workflow
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
@@ -86,13 +91,32 @@ async def close_order(client: Client, number: int) -> None:
     await order.result()
 
 
+async def reset_order(client: Client, number: int) -> None:
+    history = await client.get_workflow_handle(order_id(number)).fetch_history()
+    tasks = [event.event_id for event in history.events if event.HasField("workflow_task_completed_event_attributes")]
+    request = ResetWorkflowExecutionRequest(
+        namespace="default",
+        workflow_execution=WorkflowExecution(workflow_id=order_id(number)),
+        workflow_task_finish_event_id=tasks[-1],
+        request_id=str(number),
+    )
+    await client.workflow_service.reset_workflow_execution(request)
+
+
+async def print_histories(client: Client, number: int) -> None:
+    async for history in client.list_workflows(f"WorkflowId = '{order_id(number)}'").map_histories():
+        print(json.dumps(history.to_json_dict()))
+
+
 async def ping(client: Client, number: int) -> None:
     await client.execute_workflow(Ping.run, id=f"ping {number} ü?", task_queue=QUEUE)
 
 
 async def main(address: str, action: str, count: int) -> None:
     client = await Client.connect(address)
-    act = {"open": open_order, "close": close_order, "pings": ping}[action]
+    act = {"open": open_order, "close": close_order, "reset": reset_order, "histories": print_histories, "pings": ping}[
+        action
+    ]
     async with Worker(
         client,
         task_queue=QUEUE,

@@ -1,0 +1,84 @@
+"""Damages the histories of the models of models.py. Usage: damage.py MODELS ACTIVITIES.csv ENDED_INSTANCE...
+
+It prints a copy of an instance for each way to damage each of its tasks, called INSTANCE/DAMAGE/TASK.
+"""
+
+import csv
+import sys
+from collections import defaultdict
+from pathlib import Path
+from xml.etree import ElementTree
+
+# Whatever had started before one of these could as well have been interrupted.
+INTERRUPTING = {"thrown", "lost", "rolled_back"}
+
+
+def flows_of(model):
+    flows = defaultdict(set)
+    for flow in ElementTree.parse(model).iterfind(".//{*}sequenceFlow"):
+        flows[flow.get("sourceRef")].add(flow.get("targetRef"))
+    return flows
+
+
+def reachable(flows, node):
+    found, pending = set(), [node]
+    while pending:
+        new = flows[pending.pop()] - found
+        found |= new
+        pending += new
+    return found
+
+
+def is_cancelled(row):
+    return row.get("delete_reason_", "") not in ("", "MI_END") or row.get("act_inst_state_") == "2"
+
+
+def damageable(rows):
+    """The first execution of each task that the model insists on."""
+    stops = [row for row in rows if row["act_id_"] in INTERRUPTING or (is_cancelled(row) and is_task(row))]
+    since = max((row["end_time_"] for row in stops), default="")
+    firsts = {}
+    for row in sorted(rows, key=lambda row: row["start_time_"]):
+        if is_task(row) and row["start_time_"] > since and not row["act_id_"].startswith("maybe"):
+            firsts.setdefault(row["act_id_"], row)
+    return list(firsts.values())
+
+
+def is_task(row):
+    return row["act_type_"].lower().endswith("task")
+
+
+def damages(rows, flows):
+    tasks = damageable(rows)
+    for task in tasks:
+        name = task["act_id_"]
+        others = [row for row in rows if row is not task]
+        cancelled = (
+            {"delete_reason_": "Change activity to next"} if "delete_reason_" in task else {"act_inst_state_": "2"}
+        )
+        yield "dropped", name, others
+        yield "doubled", name, [*rows, task | {"id_": "copy"}]
+        yield "unknown", name, [*rows, task | {"id_": "extra", "act_id_": "rogue", "act_type_": "userTask"}]
+        yield "bypassed", name, [*others, task | cancelled]
+        for later in tasks:
+            is_after = later["act_id_"] in reachable(flows, name) and name not in reachable(flows, later["act_id_"])
+            if is_after and later["start_time_"] > task["start_time_"]:
+                swapped = [task | {"act_id_": later["act_id_"]}, later | {"act_id_": name}]
+                yield "swapped", name, [row for row in others if row is not later] + swapped
+                break
+
+
+def main(models, activities, *ended):
+    instances = defaultdict(list)
+    for row in csv.DictReader(Path(activities).read_text().splitlines()):
+        instances[row["proc_inst_id_"]].append(row)
+    out = csv.DictWriter(sys.stdout, next(iter(instances.values()))[0])
+    out.writeheader()
+    for instance in ended:
+        process, version, _ = instances[instance][0]["proc_def_id_"].split(":")
+        for damage, task, rows in damages(instances[instance], flows_of(Path(models, f"{process}.{version}.bpmn"))):
+            out.writerows(row | {"proc_inst_id_": f"{instance}/{damage}/{task}"} for row in rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
