@@ -27,7 +27,7 @@ steps.first = { lifecycle = "start", checks = { small = "amount < 500 && !has(at
 [[rules]]
 name = "failure"
 process = "failing"
-steps.charge = { when = "status == 'failed' && error.contains('bank')", forbidden = true }
+steps.charge = { when = "status == 'failed' && error.matches('bank|failOnce')", forbidden = true }
 "#;
 
 fn source(sandbox: &Sandbox, engine: &Engine, more: &str) {
@@ -228,5 +228,5 @@ fn camunda_8_is_polled_as_its_api_description_says() {
         .write("cluster.json", cluster(&[("COMPLETED", &whole), ("TERMINATED", &cancelled), ("COMPLETED", &bypassed)]));
     sandbox.weir(&["run", "--once", "--config", "weir.toml"]).exits(0).says(&["2 executions"]);
     let findings = sandbox.table::<Finding>("weir-data/snapshots/latest/findings.parquet");
-    assert_eq!(Vec::from_iter(findings.iter().map(|f| [&f.rule, &f.case, &f.step])), [["order.3", "300", "order/pay"]]);
+    assert_eq!(Vec::from_iter(findings.iter().map(|f| [&f.rule, &f.case, &f.step])), [["order.3", "300", "pay"]]);
 }

@@ -55,10 +55,17 @@ fn walk(root: &Path, extensions: &[String]) -> Result<Vec<PathBuf>> {
     };
     let mut paths = Vec::new();
     for entry in WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(is_shown) {
-        let path = entry.map_err(|error| anyhow::anyhow!("{error}"))?.into_path();
+        let path = entry.map_err(unreadable)?.into_path();
         if is_wanted(&path) && path.is_file() {
             paths.push(path);
         }
     }
     Ok(paths)
+}
+
+fn unreadable(error: walkdir::Error) -> anyhow::Error {
+    match error.path().zip(error.io_error()) {
+        Some((path, cause)) => anyhow::anyhow!("cannot read {}: {cause}", path.display()),
+        None => error.into(),
+    }
 }

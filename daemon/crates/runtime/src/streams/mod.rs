@@ -11,7 +11,7 @@ mod watched;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
@@ -43,6 +43,8 @@ pub struct Streams {
     running: Mutex<BTreeMap<String, Running>>,
     /// Held while a case is looked for without an index, which reads all of history.
     scanning: Mutex<()>,
+    /// Written while a stream is replaced, as the old one would leave a question unanswered.
+    replacing: RwLock<()>,
 }
 
 /// How a stream is doing.
@@ -143,12 +145,14 @@ impl Streams {
         if mode == Mode::Rebuild {
             task::retire_all(&context)?;
         }
-        Ok(Self { context: context.into(), policy, threads, running: Mutex::default(), scanning: Mutex::default() })
+        let (running, scanning, replacing) = Default::default();
+        Ok(Self { context: context.into(), policy, threads, running, scanning, replacing })
     }
 
     /// Starts a stream. One of the same name is saved and stopped first, and the new one goes on from its state if
     /// their fingerprints agree. That is also how a parked stream gets another try.
     pub fn start(&self, spec: StreamSpec) -> Result<()> {
+        let _alone = self.replacing.write().unwrap_or_else(PoisonError::into_inner);
         let log = self.context.log.clone();
         let pin = log.pin(log.start());
         let name = spec.name.clone();
@@ -234,12 +238,14 @@ impl Streams {
 
     /// A stream's views of its state, by name. It fails if the stream does, or stays busy.
     pub fn tables(&self, name: &str) -> Result<Vec<(String, RecordBatch)>> {
+        let _settled = self.replacing.read().unwrap_or_else(PoisonError::into_inner);
         let handle = self.running.locked().get(name).context("it does not run")?.worker.handle();
         handle.ask(Session::tables)?.map_err(|error| anyhow!(error))
     }
 
     /// The events of a case or instance, sorted and paired.
     pub fn timeline(&self, instance: Instance) -> Result<Vec<Events>, TimelineError> {
+        let _settled = self.replacing.read().unwrap_or_else(PoisonError::into_inner);
         let found = match self.best_indexed() {
             Some((stream, handle)) => {
                 let answer = handle.ask(move |session| session.timeline(&instance));
