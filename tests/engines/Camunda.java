@@ -85,7 +85,8 @@ final class Camunda implements Engine {
   }
 
   public void cancel(String instance) {
-    runtime.deleteProcessInstance(instance, "the customer changed their mind", false, true);
+    // With no reason, which Camunda allows.
+    runtime.deleteProcessInstance(instance, null);
   }
 
   public RuntimeException businessError(String code) {

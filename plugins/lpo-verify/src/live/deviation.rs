@@ -44,7 +44,9 @@ impl Deviation {
             overlap
         } else if let Some(last) = last {
             let how = if last.outcome == Outcome::Cancelled { ", which was cancelled" } else { "" };
-            format!("cannot happen after `{}`{how}", automaton.activities.name(last.activity as usize))
+            let running = Some(running(automaton, state)).filter(|names| !names.is_empty());
+            let beside = running.map(|names| format!(", while {}", still_running(&names))).unwrap_or_default();
+            format!("cannot happen after `{}`{how}{beside}", automaton.activities.name(last.activity as usize))
         } else {
             "cannot happen first".to_owned()
         };

@@ -169,8 +169,10 @@ fn summary(reports: &[CaseReport], deviations: &[DeviationCount], unchecked: u64
     let mut lines = vec![format!("cases: {}", counts.join(", "))];
     lines.extend((unchecked > 0).then(|| format!("events of other processes or versions, not checked: {unchecked}")));
     lines.extend((!deviations.is_empty()).then(|| "commonest deviations:".to_owned()));
-    for DeviationCount { step, cause, cases, example, .. } in deviations.iter().take(MAX_SUMMED_UP) {
-        lines.push(format!("{cases:>8}  `{step}` {cause} (as in case {example})"));
+    let has_several_models = reports.iter().any(|report| report.model != reports[0].model);
+    for DeviationCount { model, step, cause, cases, example } in deviations.iter().take(MAX_SUMMED_UP) {
+        let of_model = if has_several_models { format!(" of {model}") } else { String::new() };
+        lines.push(format!("{cases:>8}  `{step}` {cause} (as in case {example}{of_model})"));
     }
     lines
 }

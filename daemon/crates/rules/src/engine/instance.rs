@@ -161,8 +161,13 @@ impl Instance {
     pub fn due(&self, rule: &Rule, index: usize) -> Time {
         let limit = &rule.limits[index];
         let anchor = self.times[limit.anchor];
-        let given = || self.extras.as_ref()?.dues.iter().find(|(other, _)| *other == index).map(|&(_, due)| due);
-        limit.due.as_ref().and_then(|_| given()).unwrap_or_else(|| limit.bound.from(anchor, rule)).max(anchor)
+        let given = limit.due.as_ref().and_then(|_| self.given_due(index));
+        given.unwrap_or_else(|| limit.bound.from(anchor, rule)).max(anchor)
+    }
+
+    /// The time that the data gave for a limit, which may have been past already.
+    pub fn given_due(&self, index: usize) -> Option<Time> {
+        self.extras.as_ref()?.dues.iter().find(|(other, _)| *other == index).map(|&(_, due)| due)
     }
 
     /// Counts an occurrence of `step`, and returns how many there have been. The first needs no memory of its own.

@@ -1,7 +1,7 @@
 //! What happens to one instance when a step comes or time passes, and the findings that it makes.
 
 use jiff::civil::Date;
-use weir_expr::{EventScope, Period, Scope, Value, Zone, value};
+use weir_expr::{EvalError, EventScope, Period, Scope, Value, Zone, value};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Status, Time};
 
 use super::instance::{Instance, InstanceName, NEVER, Phase, RaisedFinding, Variable};
@@ -319,17 +319,22 @@ impl Runner<'_> {
                 let own = self.instance.lookup(rule, name).or_else(|| rule.parameters().lookup(name));
                 own.or_else(|| event?.lookup(name))
             };
-            let due = expr.eval(&names).map_err(|error| error.to_string()).and_then(|due| time_of(&due, &rule.zone));
+            let given = expr.eval(&names);
+            let is_absent = matches!(given, Ok(Value::Null) | Err(EvalError::Missing(_)));
+            let due = given.map_err(|error| error.to_string()).and_then(|due| time_of(&due, &rule.zone));
             let dues = &mut self.instance.extras().dues;
             dues.retain(|&(other, _)| other != index);
             match due {
                 Ok(due) => dues.push((index, due)),
                 Err(cause) => {
                     self.instance.armed.set(index, false);
-                    self.error(
-                        &rule.steps[rule.limits[index].step].name,
-                        format!("`{expr}` gives no deadline: {cause}"),
-                    );
+                    let awaited = &rule.steps[rule.limits[index].step].name;
+                    if is_absent {
+                        self.error(awaited, format!("`{expr}` gives no deadline: {cause}"));
+                    } else {
+                        let failure = format!("the deadline of {awaited} ({expr}, where {cause})");
+                        self.report_checks(step, self.instance.times[step], &[failure]);
+                    }
                 }
             }
         }
@@ -348,10 +353,11 @@ impl Runner<'_> {
     }
 
     fn report_deadline(&mut self, limit: usize, due: Time) {
+        let stated = self.instance.given_due(limit).unwrap_or(due);
         let limit = &self.rule.limits[limit];
         let step = self.name(limit.step);
         let bound = self.rule.describe(limit.anchor, limit.bound);
-        self.raise(limit.step, FindingKind::Deadline, due, format!("{step} did not happen by {due} ({bound})"));
+        self.raise(limit.step, FindingKind::Deadline, due, format!("{step} did not happen by {stated} ({bound})"));
     }
 
     fn report_warning(&mut self, limit: usize, now: Time) {

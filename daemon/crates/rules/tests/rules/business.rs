@@ -110,6 +110,13 @@ fn the_data_may_give_the_deadline() {
 }
 
 #[test]
+fn a_due_date_that_is_no_time_is_a_finding() {
+    let mut watch = Watch::new(&rule("", "due = { ask = 'by' }"));
+    watch.feed(r#"0 a ask {"by":"22.12.2026"}; 0 b ask"#).until("1000");
+    assert_eq!(watch.seen(), ["0 a ask check open"]);
+}
+
+#[test]
 fn instances_are_counted_as_in_time_late_or_overdue() {
     let mut watch = Watch::new(PAYMENT);
     let figures =

@@ -23,5 +23,6 @@ select id_ as id, false as is_instance, is_late, proc_inst_id_ as instance, proc
   {thread} as thread, {sequence} as sequence, {is_cancelled} as is_cancelled, null as reason
 from activities join act_hi_actinst using (id_)
 union all
-select id_, true, is_late, proc_inst_id_, proc_def_id_, null, null, null, start_time_, end_time_, null, null, false, delete_reason_
-from instances join act_hi_procinst using (id_)
+select id_, true, is_late, proc_inst_id_, proc_def_id_, null, null, null, start_time_, end_time_, null, null,
+  {is_deleted}, delete_reason_
+from instances join act_hi_procinst p using (id_)

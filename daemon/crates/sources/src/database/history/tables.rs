@@ -11,6 +11,9 @@ use serde_json::{Map, Value, json};
 use crate::database::postgresql::Postgres;
 
 pub const EDGES: &str = include_str!("edges.sql");
+/// A deletion need give no reason. An instance that was modified has the same state, but its scope was completed.
+const IS_DELETED_IN_CAMUNDA: &str = "state_ like '%TERMINATED' and not exists (select from act_hi_actinst a \
+    where a.proc_inst_id_ = p.id_ and a.parent_act_inst_id_ = p.id_ and a.act_inst_state_ = 1)";
 const DEFINITION: &str =
     "select key_ as key, version_ as number, tenant_id_ as tenant from act_re_procdef where id_ = $1::text";
 const MODEL: &str = "select translate(encode(bytes_, 'base64'), e'\\n', '') from act_re_procdef d join act_ge_bytearray b \
@@ -89,12 +92,12 @@ pub struct Tables {
 impl Tables {
     /// The rows of `edges`, and the others that their transactions wrote with times up to `passed`.
     pub fn rows(&mut self, edges: &[Edge], passed: Option<&str>) -> Result<Vec<HistoryRow>, String> {
-        let (thread, sequence, is_cancelled) = match self.engine {
-            Engine::Flowable => ("null::text", "transaction_order_", "delete_reason_ <> 'MI_END'"),
-            Engine::Camunda7 => ("execution_id_", "sequence_counter_", "act_inst_state_ = 2"),
+        let (thread, sequence, is_cancelled, is_deleted) = match self.engine {
+            Engine::Flowable => ("null::text", "transaction_order_", "delete_reason_ <> 'MI_END'", "false"),
+            Engine::Camunda7 => ("execution_id_", "sequence_counter_", "act_inst_state_ = 2", IS_DELETED_IN_CAMUNDA),
         };
         let query = include_str!("rows.sql").replace("{thread}", thread).replace("{sequence}", sequence);
-        let query = query.replace("{is_cancelled}", is_cancelled);
+        let query = query.replace("{is_cancelled}", is_cancelled).replace("{is_deleted}", is_deleted);
         let ids = |is_instance: bool| {
             let own = edges.iter().filter(|edge| edge.is_instance == is_instance).map(|edge| &edge.id);
             json!(std::collections::BTreeSet::from_iter(own)).to_string()
