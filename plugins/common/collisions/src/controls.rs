@@ -29,6 +29,8 @@ pub(crate) struct Effort {
     pub controls: usize,
     /// Of more, an even sample is compared.
     pub failures: usize,
+    /// A cause to which fewer of them were exposed is not compared.
+    pub least_exposed: u32,
 }
 
 /// What the failures of one victim were exposed to, beside their controls.
@@ -56,7 +58,7 @@ impl Effort {
     pub fn shared(controls: usize, failures: usize, timeline: &Timeline) -> Self {
         const LEAST: usize = 200;
         let victims = (0..timeline.by_activity.len()).filter(|&victim| failures_of(timeline, victim as u32) > 0);
-        Self { controls, failures: (failures / victims.count().max(1)).max(LEAST) }
+        Self { controls, failures: (failures / victims.count().max(1)).max(LEAST), least_exposed: MIN_EXPOSED }
     }
 }
 
@@ -83,14 +85,16 @@ pub(crate) fn compare(
     }
     let mut compared = Compared { failures: failures.len(), ..Compared::default() };
     let mut slots = vec![None; exposure.cause_count()];
-    counter.drain(|cause, exposed| {
-        if exposed < MIN_EXPOSED {
-            compared.rare_causes.push((cause, exposed));
-        } else {
+    let mut exposed = vec![0; exposure.cause_count()];
+    counter.drain(|cause, count| exposed[cause as usize] = count);
+    for (cause, exposed) in (0..).zip(exposed) {
+        if exposed >= effort.least_exposed {
             slots[cause as usize] = Some(compared.by_cause.len());
             compared.by_cause.push((cause, Vec::new()));
+        } else if exposed > 0 {
+            compared.rare_causes.push((cause, exposed));
         }
-    });
+    }
     if compared.by_cause.is_empty() {
         return compared;
     }
@@ -107,7 +111,8 @@ pub(crate) fn compare(
             let Some(slot) = slots[cause as usize] else { continue };
             let Count { members, last_turn } = counter.counts[cause as usize];
             let share = members as f32 / size as f32;
-            let comparison = Comparison { failure: failure.number, is_exposed: last_turn == turn, share, weight };
+            let comparison =
+                Comparison { failure: failure.number.into(), is_exposed: last_turn == turn, share, weight };
             compared.by_cause[slot].1.push(comparison);
         }
         counter.drain(|_, _| {});

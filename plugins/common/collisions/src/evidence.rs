@@ -5,6 +5,7 @@
 //! Chernoff's bound on the tail, so it holds for a handful of failures as it does for thousands.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 /// Fewer exposed failures than this prove nothing.
 pub(crate) const MIN_EXPOSED: u32 = 4;
@@ -16,10 +17,10 @@ const PRIOR: f64 = 0.5;
 const LIMIT: f64 = 20.0;
 
 /// One failure beside its controls.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Comparison {
-    /// The number of its execution.
-    pub failure: u32,
+    /// The id of its execution.
+    pub failure: u64,
     pub is_exposed: bool,
     /// The share of it and its controls that were exposed.
     pub share: f32,
@@ -137,7 +138,8 @@ mod tests {
     use super::*;
 
     fn evidence(exposed: u32, of: u32, share: f32) -> Option<Evidence> {
-        let comparison = |failure| Comparison { failure, is_exposed: failure < exposed, share, weight: 1.0 };
+        let comparison =
+            |failure: u32| Comparison { failure: failure.into(), is_exposed: failure < exposed, share, weight: 1.0 };
         Evidence::of(Vec::from_iter((0..of).map(comparison)).iter())
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_schemas::{Event, digest, spans};
 
 use crate::attributes;
@@ -90,6 +90,7 @@ pub struct KeyChoice {
 }
 
 /// A key to try.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub name: String,
     /// Whether the user or a route says that it names an entity.
@@ -205,7 +206,7 @@ fn last_word(name: &str) -> String {
 }
 
 /// Visits each name and text of an event, and whether the event only reads it.
-fn for_each_value(event: Event<'_>, mut visit: impl FnMut(&str, &str, bool)) {
+pub(crate) fn for_each_value(event: Event<'_>, mut visit: impl FnMut(&str, &str, bool)) {
     let only_reads = only_reads(event);
     attributes::for_each(event.attributes().unwrap_or_default(), |name, text| {
         if name != RESOURCE {
@@ -222,7 +223,7 @@ pub(crate) fn only_reads(event: Event<'_>) -> bool {
 }
 
 /// The same text in two environments names two entities.
-fn hash(event: Event<'_>, text: &str) -> u64 {
+pub(crate) fn hash(event: Event<'_>, text: &str) -> u64 {
     digest(event.environment_hash().into(), [text]) as u64
 }
 
@@ -265,16 +266,41 @@ pub(crate) fn uses(log: &Log<'_>, keys: &[Key]) -> Vec<Vec<Use>> {
     (0..keys.len()).map(of_key).collect()
 }
 
-/// Whether other cases hardly ever have a value again, and then only as a retry or a double click does.
-pub(crate) fn is_request_id(timeline: &Timeline) -> bool {
-    let mut shared = 0;
-    let mut across_activities = 0;
-    for (_, entries) in timeline.values.iter().filter(|(_, entries)| entries.len() > 1) {
-        let first = &timeline.entries[entries.start].execution;
-        let others = timeline.entries[entries.clone()][1..].iter().map(|entry| &entry.execution);
-        let mut of_other_cases = others.filter(|other| !other.shares_case(first)).peekable();
-        shared += usize::from(of_other_cases.peek().is_some());
-        across_activities += usize::from(of_other_cases.any(|other| other.activity != first.activity));
+/// How far cases share the values of a key.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Sharing {
+    values: usize,
+    /// Those that a second case has.
+    shared: usize,
+    /// Those that it has in another activity.
+    across_activities: usize,
+}
+
+impl Sharing {
+    pub fn of(timeline: &Timeline) -> Self {
+        let mut sharing = Self { values: timeline.values.len(), ..Self::default() };
+        for (_, entries) in timeline.values.iter().filter(|(_, entries)| entries.len() > 1) {
+            let first = &timeline.entries[entries.start].execution;
+            let others = timeline.entries[entries.clone()][1..].iter().map(|entry| &entry.execution);
+            let mut of_other_cases = others.filter(|other| !other.shares_case(first)).peekable();
+            sharing.shared += usize::from(of_other_cases.peek().is_some());
+            sharing.across_activities += usize::from(of_other_cases.any(|other| other.activity != first.activity));
+        }
+        sharing
     }
-    10 * shared < timeline.values.len() && 10 * across_activities <= shared
+
+    pub fn merge(&mut self, other: Self) {
+        self.values += other.values;
+        self.shared += other.shared;
+        self.across_activities += other.across_activities;
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.values == 0
+    }
+
+    /// Whether other cases hardly ever have a value again, and then only as a retry or a double click does.
+    pub fn is_request_id(self) -> bool {
+        10 * self.shared < self.values && 10 * self.across_activities <= self.shared
+    }
 }

@@ -54,8 +54,9 @@ impl Execution {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(batches: &'a [Events]) -> Self {
-        let mut labels: HashMap<Cow<'a, str>, u32> = HashMap::default();
+    /// It has the `known` activities, even those that are not among `batches`.
+    pub fn new(batches: &'a [Events], known: &[String]) -> Self {
+        let mut labels: HashMap<Cow<'a, str>, u32> = known.iter().cloned().map(Cow::from).zip(0..).collect();
         let mut found = Vec::with_capacity(batches.iter().map(Events::len).sum());
         for (batch, events) in (0..).zip(batches) {
             for event in events.iter().filter(|event| !event.verify_only()) {

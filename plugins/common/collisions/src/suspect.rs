@@ -61,7 +61,7 @@ pub struct Suspect {
 }
 
 /// One real collision.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Example {
     /// The key's value.
     pub value: String,
@@ -76,7 +76,7 @@ pub struct Example {
 }
 
 /// An execution of an [`Example`].
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Party {
     /// Its case, if it has one.
     pub case: Option<String>,
@@ -89,7 +89,7 @@ pub struct Party {
 }
 
 /// A request that wrote a table some time after it had read it, which is how updates get lost.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReadThenWrite {
     /// The request's activity.
     pub activity: String,
