@@ -1,17 +1,4 @@
-//! The `weir` command and daemon. docs/architecture.md is the map.
-
-mod agent;
-mod cli;
-mod daemon;
-mod demo;
-mod http;
-mod init;
-mod logging;
-mod logs;
-mod metrics;
-mod output;
-mod settings;
-mod signals;
+//! The `weir` binary.
 
 /// Batches are allocated on one thread and freed on another, which the system allocator does slowly.
 #[global_allocator]
@@ -22,5 +9,5 @@ const LARGEST_POOLED_KIB: std::ffi::c_long = 4096;
 
 fn main() -> std::process::ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_POOLED_KIB);
-    cli::main()
+    weir::cli::main()
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::{ArgMatches, FromArgMatches};
+use crossbeam_channel::Sender;
 use tempfile::TempDir;
 use tracing::subscriber::NoSubscriber;
 use weir_pipeline::Stretch;
@@ -17,10 +18,23 @@ use weir_schemas::{Cell, Events, RecordBatch, Row};
 use weir_sdk::{Console, Format, Order, StandardFlags};
 
 use super::flags::{LogFlags, MatrixFlags, StretchFlags};
+use crate::logs::{Files, Logs, Reader};
 use crate::output::OutputFlags;
 use crate::settings::Settings;
 
-pub struct HostConsole {
+/// Where a command's logs come from, and where its result goes.
+pub struct Caller<'a> {
+    pub reader: &'a dyn Reader,
+    /// Takes the result in place of stdout.
+    pub receiver: Option<Sender<RecordBatch>>,
+}
+
+impl Caller<'_> {
+    pub const TERMINAL: Self = Self { reader: &Files, receiver: None };
+}
+
+pub struct HostConsole<'a> {
+    reader: &'a dyn Reader,
     settings: Settings,
     stretch: Stretch,
     output: OutputFlags,
@@ -32,33 +46,23 @@ pub struct HostConsole {
     read: RefCell<BTreeMap<PathBuf, String>>,
 }
 
-impl HostConsole {
+impl<'a> HostConsole<'a> {
     /// `values` are the command's own arguments, any of which may name an input.
     pub fn new(
         uses: &[StandardFlags],
         matches: &ArgMatches,
         mut settings: Settings,
         values: &[&OsStr],
+        Caller { reader, receiver }: Caller<'a>,
     ) -> Result<Self> {
-        let mut stretch = Stretch::default();
-        let mut output = OutputFlags::default();
-        if uses.contains(&StandardFlags::Logs) {
-            LogFlags::from_arg_matches(matches)?.apply(&mut settings);
-        }
-        if uses.contains(&StandardFlags::Matrix) {
-            MatrixFlags::from_arg_matches(matches)?.apply_for_one(&mut settings)?;
-        }
-        if takes_stretch(uses) {
-            stretch = StretchFlags::from_arg_matches(matches)?.stretch(&settings)?;
-        }
-        if uses.contains(&StandardFlags::Results) {
-            output = OutputFlags::from_arg_matches(matches)?;
-        }
-        settings.validate()?;
+        let stretch = apply_flags(uses, matches, &mut settings)?;
+        let output = uses.contains(&StandardFlags::Results).then(|| OutputFlags::from_arg_matches(matches));
+        let output = output.transpose()?.unwrap_or_default().sending_to(receiver);
         output.ensure_not_an_input(values)?;
         let format = output.format()?;
         let may_read_twice = uses.contains(&StandardFlags::Matrix);
         Ok(Self {
+            reader,
             settings,
             stretch,
             output,
@@ -69,15 +73,16 @@ impl HostConsole {
         })
     }
 
-    /// Has `reader` read `logs`. What is wrong with their rows is said only the first time.
-    fn read<T>(&self, logs: &[PathBuf], reader: impl FnOnce(&[String]) -> Result<T>) -> weir_sdk::Result<T> {
-        let is_again = logs.iter().all(|log| self.read.borrow().contains_key(log));
-        let outcome =
-            logs.iter().map(|log| self.readable(log)).collect::<Result<Vec<_>>>().and_then(|logs| match is_again {
-                true => tracing::subscriber::with_default(NoSubscriber::new(), || reader(&logs)),
-                false => reader(&logs),
-            });
-        Ok(outcome?)
+    /// Has `analyse` read the logs at `paths`. What is wrong with their rows is said only the first time.
+    fn read<T>(&self, paths: &[PathBuf], analyse: impl FnOnce(Logs<'_>) -> Result<T>) -> weir_sdk::Result<T> {
+        let is_again = paths.iter().all(|path| self.read.borrow().contains_key(path));
+        let names = paths.iter().map(|path| self.readable(path)).collect::<Result<Vec<_>>>()?;
+        let logs = Logs { reader: self.reader, names: &names, settings: &self.settings };
+        Ok(if is_again {
+            tracing::subscriber::with_default(NoSubscriber::new(), || analyse(logs))
+        } else {
+            analyse(logs)
+        }?)
     }
 
     fn readable(&self, log: &Path) -> Result<String> {
@@ -103,7 +108,7 @@ impl HostConsole {
     }
 }
 
-impl Console for HostConsole {
+impl Console for HostConsole<'_> {
     fn events(
         &self,
         logs: &[PathBuf],
@@ -111,20 +116,18 @@ impl Console for HostConsole {
         each: &mut dyn FnMut(&Events) -> weir_sdk::Result<()>,
     ) -> weir_sdk::Result<()> {
         self.read(logs, |logs| match order {
-            Order::EventTime => crate::logs::events(logs, &self.settings, each),
-            Order::Steps => crate::logs::steps(logs, &self.settings, each),
+            Order::EventTime => logs.events(each),
+            Order::Steps => logs.steps(each),
             Order::Executions => {
-                let latest = crate::logs::executions(logs, &self.settings, self.stretch)?;
+                let latest = logs.executions(self.stretch)?;
                 latest.batches.iter().try_for_each(each).map_err(anyhow::Error::from_boxed)
             }
-            Order::Input => {
-                crate::logs::read(logs, &self.settings, |pipeline, logs, reading| pipeline.rows(logs, reading, each))
-            }
+            Order::Input => logs.read(|pipeline, logs, reading| pipeline.rows(logs, reading, each)),
         })
     }
 
     fn matrix(&self, logs: &[PathBuf]) -> weir_sdk::Result<RecordBatch> {
-        let matrix = self.read(logs, |logs| crate::logs::risk(logs, &self.settings, self.stretch, None))?.matrix;
+        let matrix = self.read(logs, |logs| logs.risk(self.stretch, None))?.matrix;
         Ok(Cell::to_batch(&Vec::from_iter(matrix.cells())))
     }
 
@@ -139,6 +142,19 @@ impl Console for HostConsole {
     fn write_document(&self, bytes: &[u8]) -> weir_sdk::Result<()> {
         Ok(self.output.write_document(bytes)?)
     }
+}
+
+/// Lays the flags that a command `uses` over `settings`, and gives its stretch of time.
+pub fn apply_flags(uses: &[StandardFlags], matches: &ArgMatches, settings: &mut Settings) -> Result<Stretch> {
+    if uses.contains(&StandardFlags::Logs) {
+        LogFlags::from_arg_matches(matches)?.apply(settings);
+    }
+    if uses.contains(&StandardFlags::Matrix) {
+        MatrixFlags::from_arg_matches(matches)?.apply_for_one(settings)?;
+    }
+    let stretch = takes_stretch(uses).then(|| StretchFlags::from_arg_matches(matches)?.stretch(settings));
+    let stretch = stretch.transpose()?.unwrap_or_default();
+    settings.validate().map(|()| stretch)
 }
 
 /// Whether a command that `uses` these flags has `--since`, `--until` and `--window`.

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agent;
+mod call;
 mod check;
 mod console;
 mod flags;
@@ -17,6 +18,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::call::Call;
+use self::console::Caller;
 use self::flags::GlobalFlags;
 use self::plugin_commands::Commands;
 use crate::settings::Settings;
@@ -42,6 +45,8 @@ enum Command {
     Demo(run::DemoArgs),
     /// Run the daemon: follow files and topics, keep the matrix, serve metrics and write snapshots
     Run(run::RunArgs),
+    /// Serve the snapshots that a Spark job writes: metrics, API, page, pushes and jobs
+    Serve(run::ServeArgs),
     /// Print the hidden-concurrency matrix of stored logs
     Risk(risk::Args),
     /// Check stored logs against rules, and print the findings
@@ -68,6 +73,7 @@ enum Command {
     Schema,
 }
 
+/// Runs the command line of this process.
 pub fn main() -> ExitCode {
     exit_status(match Cli::try_parse() {
         Ok(Cli { command, global }) => dispatch(command, &global),
@@ -77,14 +83,15 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command, global: &GlobalFlags) -> Result<ExitCode> {
-    let is_daemon = matches!(command, Command::Demo(_) | Command::Run(_) | Command::Agent(_));
+    let is_daemon = matches!(command, Command::Demo(_) | Command::Run(_) | Command::Serve(_) | Command::Agent(_));
     let settings = global.settings()?;
     crate::logging::start(settings.log_format, settings.log_level, is_daemon);
     match command {
         Command::Demo(args) => run::demo(&args, settings),
         Command::Run(args) => run::run(args, settings, global),
-        Command::Risk(args) => risk::run(args, settings),
-        Command::Verify(args) => verify::run(args, settings),
+        Command::Serve(args) => run::serve(args, settings),
+        Command::Risk(args) => risk::run(args, settings, Caller::TERMINAL),
+        Command::Verify(args) => verify::run(args, settings, Caller::TERMINAL),
         Command::Init(args) => crate::init::run(args, &settings),
         Command::Check(args) => check::run(&args, settings),
         Command::Agent(args) => agent::run(args, &settings),

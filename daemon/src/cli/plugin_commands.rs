@@ -7,14 +7,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches, value_parser};
 use weir_host::catalogue::{Catalogue, Installed};
 use weir_sdk::{CommandSpec, Flag, StandardFlags};
 
-use super::console::{HostConsole, takes_stretch};
+use super::console::{Caller, HostConsole, takes_stretch};
 use super::flags::{GlobalFlags, LogFlags, MatrixFlags, StretchFlags};
 use crate::output::OutputFlags;
 use crate::settings::Settings;
@@ -37,7 +37,7 @@ pub fn run(built_in: clap::Command, refusal: &clap::Error) -> Result<ExitCode> {
     let settings = GlobalFlags::from_arg_matches(&matches)?.settings()?;
     crate::logging::start(settings.log_format, settings.log_level, false);
     commands.problems.iter().for_each(|problem| tracing::warn!("{problem}"));
-    commands.run(name, own, settings)
+    commands.run(name, own, settings, Caller::TERMINAL)
 }
 
 /// The command line with every plugin's commands added.
@@ -69,11 +69,20 @@ impl Commands {
         self.owners.contains_key(name)
     }
 
-    /// Runs the command `name`, for which [`Self::has`] holds.
-    fn run(&self, name: &str, matches: &ArgMatches, settings: Settings) -> Result<ExitCode> {
-        let (plugin, spec) = &self.owners[name];
+    /// The standard flags of the command `name`.
+    pub fn uses(&self, name: &str) -> Result<&[StandardFlags]> {
+        Ok(&self.owner(name)?.1.uses)
+    }
+
+    fn owner(&self, name: &str) -> Result<&(Arc<Installed>, CommandSpec)> {
+        self.owners.get(name).with_context(|| format!("no plugin has the command `{name}`"))
+    }
+
+    /// Runs the command `name`.
+    pub fn run(&self, name: &str, matches: &ArgMatches, settings: Settings, caller: Caller<'_>) -> Result<ExitCode> {
+        let (plugin, spec) = self.owner(name)?;
         let values = (0..spec.flags.len()).filter_map(|index| matches.get_raw(&id(index))).flatten();
-        let console = HostConsole::new(&spec.uses, matches, settings, &Vec::from_iter(values))?;
+        let console = HostConsole::new(&spec.uses, matches, settings, &Vec::from_iter(values), caller)?;
         match plugin.handle.run_command(name, &arguments(spec, matches), &console) {
             Ok(exit) => Ok(ExitCode::from(exit as u8)),
             Err(error) => Err(anyhow::anyhow!("{}: {error}", plugin.manifest.name)),

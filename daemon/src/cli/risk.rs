@@ -10,7 +10,9 @@ use weir_schemas::{Cell, Row};
 use weir_sdk::Format;
 use weir_store::parquet;
 
+use super::console::Caller;
 use super::flags::{LogFlags, MatrixFlags, StretchFlags};
+use crate::logs::Logs;
 use crate::output::{self, OutputFlags};
 use crate::settings::Settings;
 
@@ -38,7 +40,8 @@ pub struct Args {
     log: LogFlags,
 }
 
-pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
+pub fn run(mut args: Args, mut settings: Settings, Caller { reader, receiver }: Caller<'_>) -> Result<ExitCode> {
+    args.output = args.output.sending_to(receiver);
     args.matrix.apply_for_one(&mut settings)?;
     args.log.apply(&mut settings);
     settings.validate()?;
@@ -47,7 +50,8 @@ pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
 
     let for_suspects = (format == Some(Format::Table)).then_some(Budget::MODEST);
     let stretch = args.stretch.stretch(&settings)?;
-    let Risk { matrix, latest, .. } = crate::logs::risk(&args.logs, &settings, stretch, for_suspects)?;
+    let Risk { matrix, latest, .. } =
+        Logs { reader, names: &args.logs, settings: &settings }.risk(stretch, for_suspects)?;
     let scope = settings.risk.scope();
     match (format, args.sort) {
         (None, _) => args.output.write_document(output::heat_map(&matrix, scope, args.colour, args.top).as_bytes()),

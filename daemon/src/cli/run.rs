@@ -1,12 +1,13 @@
-//! `weir run`, `weir rebuild` and `weir demo`: three ways to start the daemon.
+//! `weir run`, `weir rebuild`, `weir demo` and `weir serve`: the ways to start the daemon.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use weir_runtime::mode::Mode;
 
-use super::flags::{DaemonFlags, GlobalFlags};
+use super::flags::{DaemonFlags, GlobalFlags, data_dir_parser};
 use crate::daemon::{self, Launch, Reread};
 use crate::settings::Settings;
 
@@ -33,6 +34,25 @@ pub struct DemoArgs {
     /// The address of the web page, API and metrics; 127.0.0.1:9347 by default
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
+}
+
+#[derive(clap::Args)]
+pub struct ServeArgs {
+    /// The folder of snapshots, which holds `latest`; `snapshots` in the settings' data_dir by default
+    folder: Option<PathBuf>,
+    /// The address of the web page, API and metrics; 127.0.0.1:9347 by default
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Where it keeps what it has pushed, and the outputs of jobs; `serve` in the settings' data_dir by default
+    #[arg(long, value_name = "DIR", value_parser = data_dir_parser())]
+    data_dir: Option<PathBuf>,
+}
+
+pub fn serve(args: ServeArgs, settings: Settings) -> Result<ExitCode> {
+    settings.validate()?;
+    let folder = args.folder.unwrap_or_else(|| settings.data_dir.join("snapshots"));
+    let data_dir = args.data_dir.unwrap_or_else(|| settings.data_dir.join("serve"));
+    daemon::serve(folder, &Settings { data_dir, listen: args.listen.unwrap_or(settings.listen), ..settings })
 }
 
 pub fn run(args: RunArgs, mut settings: Settings, global: &GlobalFlags) -> Result<ExitCode> {

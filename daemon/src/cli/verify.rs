@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use weir_report::escape;
 use weir_rules::{Engine, RuleStatistics};
-use weir_schemas::{Finding, Row};
+use weir_schemas::{Finding, Row, Time};
 use weir_sdk::Format;
 use weir_store::parquet;
 
+use super::console::Caller;
 use super::flags::{LogFlags, time};
+use crate::logs::{Logs, report_rule};
 use crate::output::{self, OutputFlags};
 use crate::settings::Settings;
 
@@ -30,40 +31,38 @@ pub struct Args {
     log: LogFlags,
 }
 
-pub fn run(args: Args, mut settings: Settings) -> Result<ExitCode> {
-    args.log.apply(&mut settings);
-    settings.rules.paths = vec![args.rules];
+impl Args {
+    /// Lays the flags over `settings`, and gives the time at which verification stops.
+    pub fn apply(&self, settings: &mut Settings) -> Result<Option<Time>> {
+        self.log.apply(settings);
+        settings.rules.paths = vec![self.rules.clone()];
+        self.until.as_ref().map(|text| time("until", text, settings)).transpose()
+    }
+}
+
+pub fn run(mut args: Args, mut settings: Settings, Caller { reader, receiver }: Caller<'_>) -> Result<ExitCode> {
+    let until = args.apply(&mut settings)?;
+    args.output = args.output.sending_to(receiver);
     args.output.ensure_not_an_input(&args.logs)?;
     args.output.ensure_not_an_input(&settings.rules.files()?)?;
     let format = args.output.format()?;
-    let until = args.until.map(|text| time("until", &text, &settings)).transpose()?;
 
     let rules = settings.rules.load()?;
     let lifecycles = Vec::from_iter(rules.iter().flat_map(|rule| rule.lifecycles()).map(String::from));
     let mut engine = Engine::new(rules, settings.rules.max_open);
-    let findings = crate::logs::read(&args.logs, &settings, |pipeline, logs, reading| {
+    let findings = Logs { reader, names: &args.logs, settings: &settings }.read(|pipeline, logs, reading| {
         let findings = pipeline.findings(logs, &mut engine, until, reading)?;
         reading.lifecycles.allow(lifecycles.iter().map(String::as_str));
         reading.lifecycles.ensure_understood().map(|()| findings)
     })?;
     let status = ExitCode::from(u8::from(!findings.is_empty()));
     let statistics = engine.statistics();
-    statistics.iter().for_each(warn);
+    statistics.iter().for_each(report_rule);
     let written = match format {
         Format::Table => args.output.write_document(table(&findings, &statistics).as_bytes()),
         _ => args.output.write_table(Finding::schema().into(), parquet::batches(findings.into_iter())),
     };
     written.map(|()| status)
-}
-
-/// Points out what would make an empty result mean nothing.
-fn warn(rule: &RuleStatistics) {
-    weir_runtime::rules::warn_of_errors(rule, rule.errors);
-    let unmatched = rule.matches.iter().filter(|(_, count)| *count == 0).map(|(step, _)| step.as_str());
-    let unmatched = unmatched.collect::<Vec<_>>().join(", ");
-    if !unmatched.is_empty() {
-        tracing::warn!("{}", escape::terminal(&format!("rule {}: no event matched {unmatched}", rule.rule)));
-    }
 }
 
 fn table(findings: &[Finding], rules: &[RuleStatistics]) -> String {

@@ -3,6 +3,7 @@
 mod deployments;
 mod provenance;
 mod reload;
+mod serve;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -32,11 +33,13 @@ use weir_store::{DataDir, Log, LogView};
 use self::deployments::Deployments;
 use self::reload::Reloader;
 pub use self::reload::Reread;
+pub use self::serve::serve;
 use crate::http::events::Receivers;
 use crate::http::status::StatusSources;
+use crate::logs::{Files, Logs};
 use crate::metrics::{Metrics, RiskMetrics};
 use crate::settings::Settings;
-use crate::{http, logs, signals};
+use crate::{http, signals};
 
 /// How long a shutdown waits for its last snapshot. Everything else is durable by then.
 const LAST_SNAPSHOT: Duration = Duration::from_secs(3);
@@ -249,7 +252,7 @@ fn consumer_status(risk: Arc<LiveRisk>, streams: Arc<Streams>) -> Box<dyn Fn() -
 
 fn log_reader(settings: Settings) -> ReadLog {
     Box::new(move |path, each| {
-        logs::events(&[path.to_string_lossy().into()], &settings, |events| {
+        Logs { reader: &Files, names: &[path.to_string_lossy().into()], settings: &settings }.events(|events| {
             each(events);
             Ok(())
         })

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use arrow_schema::SchemaRef;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use crossbeam_channel::Sender;
 use weir_schemas::RecordBatch;
 use weir_sdk::Format;
 
@@ -26,9 +27,17 @@ pub struct OutputFlags {
     /// Write the result to this file, in the form that its extension names: .csv, .json, .parquet or .txt
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Takes the result as a table, in place of stdout. The first batch is empty.
+    #[arg(skip)]
+    receiver: Option<Sender<RecordBatch>>,
 }
 
 impl OutputFlags {
+    /// Has a result that goes to no file sent to `receiver`, if there is one.
+    pub fn sending_to(self, receiver: Option<Sender<RecordBatch>>) -> Self {
+        Self { receiver: receiver.filter(|_| self.output.is_none()), ..self }
+    }
+
     pub fn has_extension(&self, extension: &str) -> bool {
         self.output
             .as_ref()
@@ -39,7 +48,7 @@ impl OutputFlags {
     /// The format that the extension of `-o` names, or else that of `--format`.
     pub fn format(&self) -> Result<Format> {
         let named = Format::ALL.iter().copied().find(|format| self.has_extension(format.as_str()));
-        match (named.or(self.format), &self.output) {
+        match (self.receiver.as_ref().map(|_| Format::Parquet).or(named).or(self.format), &self.output) {
             (Some(format), _) => Ok(format),
             (None, Some(path)) if path.extension().is_some() && !self.has_extension("txt") => {
                 bail!(
@@ -65,6 +74,10 @@ impl OutputFlags {
 
     /// Writes `batches`, which have the given schema, in [`Self::format`].
     pub fn write_table(&self, schema: SchemaRef, batches: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
+        if let Some(receiver) = &self.receiver {
+            let mut batches = [RecordBatch::new_empty(schema)].into_iter().chain(batches);
+            return Ok(batches.try_for_each(|batch| receiver.send(batch))?);
+        }
         let format = self.format()?;
         self.write(|out| match format {
             Format::Table => tables::write_text(out, &schema, batches),

@@ -103,7 +103,7 @@ impl Settings {
 }
 
 impl SourceSettings {
-    pub fn new(kind: SourceKind) -> Self {
+    pub(crate) fn new(kind: SourceKind) -> Self {
         Self { mapping: Mapping::default(), lateness: None, max_hold: None, kind }
     }
 

@@ -1,14 +1,28 @@
 //! What commands read and write beside their logs and their result.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::Result;
 
+thread_local! {
+    static NOTES: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
 /// Writes a note for the user to stderr, where names cannot drive the terminal. A closed stderr is no reason to stop.
 pub fn say(line: &str) {
-    writeln!(io::stderr(), "{}", weir_report::escape::terminal(line)).ok();
+    NOTES.with_borrow_mut(|notes| match notes {
+        Some(notes) => notes.push(line.into()),
+        None => _ = writeln!(io::stderr(), "{}", weir_report::escape::terminal(line)),
+    });
+}
+
+/// For a host that is no terminal: what linked plugins [`say`] on this thread during `work`.
+pub fn gather_notes<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    NOTES.set(Some(Vec::new()));
+    (work(), NOTES.take().unwrap_or_default())
 }
 
 /// Reads a file of at most `limit` bytes, a whole number of MiB. The error does not name the file.

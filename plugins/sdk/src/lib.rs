@@ -51,7 +51,7 @@ pub use command::{Command, CommandSpec, Exit, Flag, StandardFlags};
 pub use console::{Console, Format, MemoryConsole, Order};
 pub use ffi::{Handle, abi};
 pub use inputs::{File, Inputs};
-pub use io::{read_file, say, write_side_file};
+pub use io::{gather_notes, read_file, say, write_side_file};
 pub use output_tail::OutputTail;
 pub use plan::{Input, Job, Plan};
 pub use plugin::{Manifest, NoSettings, Plugin};

@@ -1,5 +1,6 @@
 //! What decoding makes of some records.
 
+use serde::{Deserialize, Serialize};
 use weir_schemas::Events;
 
 /// The outcome of a run of records. Each record is an event, a reject or skipped.
@@ -13,8 +14,15 @@ pub struct Decoded {
     pub skipped: u64,
 }
 
+impl Decoded {
+    /// How many records there were.
+    pub fn records(&self) -> u64 {
+        (self.events.len() + self.rejects.len()) as u64 + self.skipped
+    }
+}
+
 /// A record that could not be read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reject {
     /// Where it stood: `orders.csv:17`, or `orders[2]@1040` for an offset in a Kafka partition.
     pub position: String,
@@ -47,7 +55,7 @@ weir_schemas::words! {
 }
 
 /// One reading of a file that replaces or copies another, and so may repeat its events.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rereading {
     /// Tells it from any other reading of the same source.
     pub key: String,

@@ -15,6 +15,7 @@ use crate::{DecodeError, Mapping, Preset};
 /// | to read | use |
 /// |---|---|
 /// | whole logs | [`Self::read_logs`] |
+/// | Arrow tables | [`Self::read_tables`] |
 /// | a file that grows | [`Self::layout`], then [`Self::decode_lines`] or [`Self::read_document`] |
 /// | messages | [`Self::messages`] |
 #[derive(Clone, Debug)]
@@ -79,6 +80,16 @@ impl Decoder {
             let events = events.iter().filter(|event| event.instance().is_some());
             events.for_each(|event| preset.recall(event, self.memory()));
         }
+    }
+
+    /// What it [remembers](Self::remembers), for [`Self::with_memory`].
+    pub fn save_memory(&self) -> postcard::Result<Vec<u8>> {
+        postcard::to_stdvec(self.memory())
+    }
+
+    /// A decoder with the same settings, which goes on from a `saved` memory.
+    pub fn with_memory(&self, saved: &[u8]) -> postcard::Result<Self> {
+        Ok(Self(Arc::new(Settings { memory: postcard::from_bytes(saved)?, ..self.settings() })))
     }
 
     pub(crate) fn memory(&self) -> &Memory {

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use arrow_array::RecordBatch;
+use arrow_schema::ArrowError;
 use crossbeam_channel::{Receiver, Sender, bounded};
 use weir_schemas::{EventsBuilder, NewEvent, Time};
 
-use crate::format::DecodeTask;
+use crate::format::{DecodeTask, Tables};
 use crate::{DecodeError, Decoded, Decoder, DocumentFormat, HEAD_BYTES, Layout, LineLayout, dataset_files, plain};
 
 /// How much is read for each batch.
@@ -30,16 +32,58 @@ impl Decoder {
     ) -> Result<(), E> {
         let paths = expand(patterns)?;
         let total = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
-        let (queue, batches) = bounded(2 * rayon::current_num_threads() + 2);
         let read = Arc::new(AtomicU64::new(0));
-        let splitter = Splitter { decoder: self.clone(), queue, read: read.clone() };
+        let split = move |splitter: &Splitter| paths.iter().try_for_each(|path| splitter.split(path));
+        self.decode_in_order(read.clone(), split, |decoded| {
+            sink(decoded).inspect(|()| progress(read.load(Ordering::Relaxed), total))
+        })
+    }
+
+    /// Reads Arrow tables as it would a Parquet file. `batches` is called on another thread.
+    ///
+    /// The settings are checked on their first rows, or on `head` if they are only a part of the log that begins so.
+    pub fn read_tables<E: From<DecodeError>>(
+        &self,
+        name: &str,
+        head: Option<Vec<RecordBatch>>,
+        mut batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static,
+        sink: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let name = name.to_owned();
+        let split = move |splitter: &Splitter| {
+            let mut first = Vec::new();
+            let mut rows = 0;
+            // No row is shorter than 32 bytes as JSON, so these fill a head.
+            while head.is_none()
+                && rows < HEAD_BYTES / 32
+                && let Some(batch) = batches.next()
+            {
+                first.push(batch.map_err(|error| DecodeError::new(&name, error))?);
+                rows += first.last().map_or(0, RecordBatch::num_rows);
+            }
+            let head = Tables::of_batches(&name, head.unwrap_or_else(|| first.clone()).into_iter().map(Ok));
+            let tables = Tables::of_batches(&name, first.into_iter().map(Ok).chain(batches));
+            splitter.decoder.table_tasks(&name, head, tables, |task| splitter.start(task))
+        };
+        self.decode_in_order(Arc::default(), split, sink)
+    }
+
+    /// Runs `split` on a thread of its own, and gives `sink` what its tasks decode.
+    fn decode_in_order<E: From<DecodeError>>(
+        &self,
+        read: Arc<AtomicU64>,
+        split: impl FnOnce(&Splitter) -> Result<(), Interruption> + Send + 'static,
+        mut sink: impl FnMut(Decoded) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (queue, batches) = bounded(2 * rayon::current_num_threads() + 2);
+        let splitter = Splitter { decoder: self.clone(), queue, read };
+        let log = tracing::dispatcher::get_default(Clone::clone);
         // It is not joined after an error, as it may be waiting on a pipe. It ends at its next batch.
-        let splitter = std::thread::spawn(move || paths.iter().try_for_each(|path| splitter.split(path)));
+        let splitter = std::thread::spawn(move || tracing::dispatcher::with_default(&log, || split(&splitter)));
         let mut untimed = 0;
         for batch in batches {
             let decoded: Result<Decoded, DecodeError> = batch.recv().expect("a task sends its batch");
             sink(numbered(decoded?, &mut untimed))?;
-            progress(read.load(Ordering::Relaxed), total);
         }
         match splitter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
             Err(Interruption::Failed(error)) => Err(error.into()),

@@ -4,7 +4,7 @@ pub mod catalogue;
 pub mod config;
 #[allow(unsafe_code, reason = "this is the plugin boundary")]
 mod crashes;
-mod files;
+pub mod files;
 pub mod jobs;
 #[allow(unsafe_code, reason = "this is the plugin boundary")]
 mod library;

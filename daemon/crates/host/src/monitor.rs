@@ -51,7 +51,7 @@ impl Monitor {
     }
 
     /// Takes the log lines and metrics out of `out`.
-    pub(crate) fn take_logs_and_metrics(&self, out: &mut Output) {
+    pub fn take_logs_and_metrics(&self, out: &mut Output) {
         let plugin = &self.plugin;
         for (level, line) in out.logs.drain(..) {
             let line = weir_report::escape::terminal(&line);

@@ -28,5 +28,5 @@ pub use input::Activity;
 pub use reorder::Reorder;
 pub use runner::{Counts, Instance, Outcome, RunError, Runner, RunnerState};
 pub use sequencer::{Progress, Sequencer, Snapshot, Step};
-pub use stage::{Dropped, Filter, PairingStage, Setup};
+pub use stage::{Dropped, Filter, PairingStage, Setup, StageState};
 pub use tracker::{Allowance, Arrival, Clock, Tracker, TrackerState};

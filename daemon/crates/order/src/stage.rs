@@ -78,10 +78,10 @@ pub struct PairingStage {
 
 /// What a [`PairingStage`] is saved as, once it has given out all that it held.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct StageState {
-    pub repeats: Repeats,
-    pub start_times: StartTimes,
-    pub pairing: PairingState,
+pub struct StageState {
+    pub(crate) repeats: Repeats,
+    pub(crate) start_times: StartTimes,
+    pub(crate) pairing: PairingState,
 }
 
 struct Held {
@@ -102,9 +102,15 @@ impl PairingStage {
         Self::restore(StageState::default(), setup)
     }
 
-    pub(crate) fn restore(StageState { repeats, start_times, pairing }: StageState, setup: Setup) -> Self {
+    /// Goes on from what a stage was saved as.
+    pub fn restore(StageState { repeats, start_times, pairing }: StageState, setup: Setup) -> Self {
         let pairing = Pairing::new(pairing, Arrival::InOrder, LIMITS, None);
         Self { setup, repeats, start_times, pairing, held: None, revised: Vec::new(), dropped: Dropped::default() }
+    }
+
+    /// What it is saved as, after [`Self::drain`].
+    pub fn into_state(self) -> StageState {
+        StageState { repeats: self.repeats, start_times: self.start_times, pairing: self.pairing.into_state() }
     }
 
     /// Gives `each` all of `sorted` that is at or before `until` and passes.
@@ -186,7 +192,7 @@ impl PairingStage {
     /// Takes late rows as they stand, for the instances that cannot be replayed.
     ///
     /// A start is left out: its end may have been given already, and would then leave it open for ever.
-    pub(crate) fn take_late(&mut self, sorted: &Events) -> Events {
+    pub fn take_late(&mut self, sorted: &Events) -> Events {
         let fresh = self.repeats.drop_from(&sorted.filter(|event| !is_start(event)), |_| false);
         let filled = self.start_times.fill(&fresh);
         self.judge_alone(&fresh, &filled)

@@ -207,6 +207,11 @@ impl Pairing {
         &self.state
     }
 
+    /// The same, once it is no longer needed.
+    pub fn into_state(self) -> PairingState {
+        self.state
+    }
+
     /// Everything in the store that it still needs.
     pub fn chunk_ids(&self) -> impl Iterator<Item = ChunkId> {
         self.state.open.ids().chain(self.state.closed.ids())

@@ -16,7 +16,7 @@ const BATCH_PAIRS: usize = 1 << 13;
 const BATCHES: usize = 8;
 
 /// What became of the starts and ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Coverage {
     /// Executions in the matrix.
     pub executions: u64,
@@ -28,6 +28,17 @@ pub struct Coverage {
     pub too_long: u64,
     /// Executions that reach back past the history kept, and so could not be counted exactly.
     pub set_aside: u64,
+}
+
+impl Coverage {
+    /// Adds that of another part of the same log.
+    pub fn merge(&mut self, other: Self) {
+        self.executions += other.executions;
+        self.instants += other.instants;
+        self.unfinished += other.unfinished;
+        self.too_long += other.too_long;
+        self.set_aside += other.set_aside;
+    }
 }
 
 /// What became of the rows, each term counted by itself. A start moves between terms if its end changes the verdict.

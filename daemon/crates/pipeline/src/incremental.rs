@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_pairing::{Arrival, ChunkId, Pairing, PairingState, RowStore};
-use weir_risk::{CounterState, Counting, ExecutionStore, IncrementalCounter, Limits};
+use weir_risk::{Counter, CounterState, Counting, ExecutionStore, IncrementalCounter, Limits};
 use weir_schemas::{Events, Time};
 
 use crate::executions::{Counts, Executions, add_rows};
@@ -108,5 +108,40 @@ impl IncrementalRisk {
     fn pair(&mut self) -> Result<(), Error> {
         let changes = self.pairing.settle()?;
         self.executions.apply(&changes, &mut self.counter)
+    }
+}
+
+/// The pairing of an [`IncrementalRisk`] by itself, for a part of a log whose executions are counted elsewhere.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PairedSoFar {
+    counts: Counts,
+    pairing: PairingState,
+}
+
+impl PairedSoFar {
+    /// Gives `counter` the executions that `batches` add or take back, and lets go of paired rows before `horizon`.
+    pub fn add(
+        &mut self,
+        filter: Filter,
+        batches: &[Events],
+        horizon: Time,
+        counter: &mut dyn Counter,
+    ) -> Result<(), Error> {
+        let mut executions = Executions::new(filter, self.counts, &["id"]);
+        let limits = weir_pairing::Limits { new: usize::MAX, kept: 256 << 20 };
+        let mut pairing = Pairing::new(std::mem::take(&mut self.pairing), Arrival::AnyOrder, limits, None);
+        for events in batches {
+            add_rows(&mut pairing, executions.take(events, counter)?);
+        }
+        executions.apply(&pairing.settle()?, counter)?;
+        pairing.forget_before(horizon);
+        *self = Self { counts: executions.counts, pairing: pairing.into_state() };
+        Ok(())
+    }
+
+    /// What became of the rows, and of the starts and ends that are in no execution.
+    pub fn counts(&self) -> (RowCounts, Coverage) {
+        let Counts { rows, instants, unfinished, too_long } = self.counts;
+        (rows, Coverage { instants, unfinished, too_long, ..Coverage::default() })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 use weir_decode::{Decoded, Decoder, Reason, Reject, unknown_lifecycles};
 use weir_order::Reorder;
 use weir_report::wording::some_of;
@@ -47,7 +48,7 @@ impl<I: IntoIterator<Item = Events>> Input for Batches<I> {
 }
 
 /// What became of the records. It is filled in as far as a run got, even if that failed.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
     /// Those that the analysis was given.
     pub events: u64,
@@ -66,7 +67,7 @@ pub struct Reading {
 }
 
 /// Tells a log whose lifecycles weir does not understand from one in which nothing happened.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lifecycles {
     /// Words that neither start nor end anything, and that no standard has.
     pub unknown: BTreeSet<String>,
@@ -108,7 +109,7 @@ impl Lifecycles {
 }
 
 /// The records that were rejected for one reason.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rejects {
     /// How many.
     pub count: u64,
@@ -129,6 +130,38 @@ impl Reading {
         }))
     }
 
+    /// How many records could not be read.
+    pub fn rejected(&self) -> u64 {
+        self.rejects.values().map(|rejects| rejects.count).sum()
+    }
+
+    /// Takes note of a batch, and returns its events.
+    pub fn note(&mut self, Decoded { events, rejects, skipped }: Decoded) -> Events {
+        rejects.into_iter().for_each(|reject| self.reject(reject));
+        self.skipped += skipped;
+        self.lifecycles.observe(&events);
+        self.last = self.last.max(events.times().iter().copied().max().map(Time));
+        events
+    }
+
+    /// Adds what became of another part of the same log.
+    pub fn merge(&mut self, other: Self) {
+        self.events += other.events;
+        self.duplicates += other.duplicates;
+        self.skipped += other.skipped;
+        self.expired_starts += other.expired_starts;
+        self.last = self.last.max(other.last);
+        self.lifecycles.is_usable |= other.lifecycles.is_usable;
+        let room = LIFECYCLES.saturating_sub(self.lifecycles.unknown.len());
+        self.lifecycles.unknown.extend(other.lifecycles.unknown.into_iter().take(room));
+        for (reason, Rejects { count, examples }) in other.rejects {
+            let own = self.rejects.entry(reason).or_default();
+            own.count += count;
+            own.examples.extend(examples);
+            own.examples.truncate(EXAMPLES);
+        }
+    }
+
     /// Gives `each` the events of `input` that are no duplicates. `overflow` is an empty buffer for sorting.
     pub(crate) fn read(
         &mut self,
@@ -138,12 +171,9 @@ impl Reading {
     ) -> Result<(), Error> {
         let mut seen = HashSet::default();
         let mut records = 0;
-        input.read(&mut |Decoded { events, rejects, skipped }| {
-            records += (events.len() + rejects.len()) as u64 + skipped;
-            rejects.into_iter().for_each(|reject| self.reject(reject));
-            self.skipped += skipped;
-            self.lifecycles.observe(&events);
-            self.last = self.last.max(events.times().iter().copied().max().map(Time));
+        input.read(&mut |decoded| {
+            records += decoded.records();
+            let events = self.note(decoded);
             if !events.has_ids() {
                 each(events)
             } else if seen.len() + events.len() <= MAX_IDS && overflow.is_empty() {
@@ -152,7 +182,7 @@ impl Reading {
                 Ok(overflow.push(self.without_duplicates(&events, |fingerprint| !seen.contains(&fingerprint)))?)
             }
         })?;
-        ensure_mostly_read(self.rejects.values().map(|rejects| rejects.count).sum(), records)?;
+        ensure_mostly_read(self.rejected(), records)?;
         while let Some(events) = overflow.pop(Time::MAX)? {
             seen = HashSet::default();
             each(self.without_duplicates(&events, |fingerprint| seen.insert(fingerprint)))?;

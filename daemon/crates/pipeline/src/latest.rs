@@ -31,7 +31,7 @@ pub struct Latest {
 }
 
 /// Gathers a [`Latest`].
-pub(crate) struct Gatherer {
+pub struct Gatherer {
     budget: Budget,
     /// By their newest end, and their number.
     batches: BTreeMap<(Time, u64), Events>,
@@ -61,6 +61,7 @@ impl Latest {
 }
 
 impl Gatherer {
+    /// One that holds nothing yet.
     pub fn new(budget: Budget) -> Self {
         Self { budget, batches: BTreeMap::new(), added: 0, rows: 0, bytes: 0, removal: Removal::default() }
     }

@@ -49,10 +49,7 @@ impl Pipeline {
         if let Some(end) = until.or(reading.last) {
             stream.advance(end, &mut out)?;
         }
-        let by_id: HashMap<_, _> = out.findings.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
-        let mut findings = Vec::from_iter(by_id.into_values());
-        findings.sort_unstable_by(|a, b| (a.time, &a.rule, &a.case, &a.id).cmp(&(b.time, &b.rule, &b.case, &b.id)));
-        Ok(findings)
+        Ok(last_words(out.findings))
     }
 
     /// Gives `each` the events up to and including `until` as a stream gets them: sorted, paired and filtered.
@@ -137,4 +134,12 @@ impl Pipeline {
         reading.expired_starts = stage.expired_starts();
         Ok(())
     }
+}
+
+/// The last word on each of the findings that a stream has reported, in order of time.
+pub fn last_words(reported: Vec<Finding>) -> Vec<Finding> {
+    let by_id: HashMap<_, _> = reported.into_iter().map(|finding| (finding.id.clone(), finding)).collect();
+    let mut findings = Vec::from_iter(by_id.into_values());
+    findings.sort_unstable_by(|a, b| (a.time, &a.rule, &a.case, &a.id).cmp(&(b.time, &b.rule, &b.case, &b.id)));
+    findings
 }

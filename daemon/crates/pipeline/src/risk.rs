@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
 use weir_order::Reorder;
 use weir_pairing::{Arrival, ChunkId, Pairing, PairingState, Repeats, RowStore, Rows};
 use weir_report::wording::counted;
@@ -36,7 +37,7 @@ pub struct RiskOptions {
 }
 
 /// A stretch of time, in which executions end. By default, all time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Stretch {
     /// From this time on.
     pub since: Option<Time>,
@@ -59,6 +60,34 @@ pub struct Risk {
     pub latest: Latest,
 }
 
+/// What a counter was given of a log, or of a part of one.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Counted {
+    /// Its executions are those in the stretch.
+    pub coverage: Coverage,
+    /// The executions of any time.
+    pub work: u64,
+}
+
+impl Counted {
+    /// Fails if a whole log, which had this `reading`, has no execution to count.
+    pub fn ensure_usable(self, reading: &Reading) -> Result<Coverage, Error> {
+        let Self { coverage, work } = self;
+        reading.lifecycles.ensure_understood()?;
+        if reading.skipped > 0 && coverage.too_long == 0 {
+            reading.ensure_events()?;
+        }
+        Err(Error::Unusable(match (work, coverage.executions) {
+            (0, _) => why_no_executions(coverage),
+            (_, 0) => format!(
+                "none of the {} ends in that stretch of time; a date alone in --since or --until is the midnight at its start",
+                counted(work, "execution")
+            ),
+            _ => return Ok(coverage),
+        }))
+    }
+}
+
 /// Hands the executions of a stretch to some counters.
 struct Within<'a> {
     stretch: Stretch,
@@ -75,14 +104,10 @@ impl Pipeline {
         let counting = Counting { scopes: [scope].into(), ..options.counting.clone() };
         let mut counter = BatchCounter::new(counting, options.limits, self.setup.spill.clone());
         let mut gatherer = options.latest.map(Gatherer::new);
-        let unread: &[&str] = match (&gatherer, scope) {
-            (Some(_), _) => &["id"],
-            (None, Scope::SameResource) => &["id", "attributes"],
-            (None, _) => &["id", "attributes", "resources", "reads"],
-        };
+        let unread = if gatherer.is_some() { &["id"] } else { unread_in(scope) };
         let mut within = Within::new(options.stretch, &mut counter);
         within.counters.extend(gatherer.as_mut().map(|gatherer| gatherer as &mut dyn Counter));
-        let coverage = self.count(input, unread, within, reading)?;
+        let coverage = self.count_within(input, unread, within, reading)?.ensure_usable(reading)?;
 
         let window = options.stretch.window;
         let matrix = counter.matrix(scope, window)?.weighted(options.weights);
@@ -100,18 +125,29 @@ impl Pipeline {
         reading: &mut Reading,
     ) -> Result<(Latest, Coverage), Error> {
         let mut gatherer = Gatherer::new(budget);
-        let coverage = self.count(input, &["id"], Within::new(stretch, &mut gatherer), reading)?;
+        let coverage = self.count(input, stretch, &mut gatherer, reading)?.ensure_usable(reading)?;
         Ok((gatherer.finish(stretch.window), coverage))
     }
 
-    /// Gives `counter` the executions of `input`. Starts and ends lose their `unread` columns.
-    fn count(
+    /// Gives `counter` the executions of `input` that end between the `since` and `until` of `stretch`.
+    pub fn count(
+        &self,
+        input: impl Input,
+        stretch: Stretch,
+        counter: &mut dyn Counter,
+        reading: &mut Reading,
+    ) -> Result<Counted, Error> {
+        self.count_within(input, &["id"], Within::new(stretch, counter), reading)
+    }
+
+    /// Starts and ends lose their `unread` columns.
+    fn count_within(
         &self,
         input: impl Input,
         unread: &'static [&'static str],
         mut counter: Within<'_>,
         reading: &mut Reading,
-    ) -> Result<Coverage, Error> {
+    ) -> Result<Counted, Error> {
         let mut executions = Executions::new(self.filter.clone(), Counts::default(), unread);
         let mut at_once = Pairing::new(PairingState::default(), Arrival::AnyOrder, AT_ONCE, None);
         let mut sorted = self.setup.reorder();
@@ -134,21 +170,7 @@ impl Pipeline {
         reading.skipped += rows.filtered;
         reading.duplicates += rows.repeats;
         let coverage = executions.coverage(counter.inside.unsigned_abs(), 0);
-        reading.lifecycles.ensure_understood()?;
-        if reading.skipped > 0 && coverage.too_long == 0 {
-            reading.ensure_events()?;
-        }
-        let why_unusable = if counter.work == 0 {
-            why_no_executions(coverage)
-        } else if counter.inside == 0 {
-            format!(
-                "none of the {} ends in that stretch of time; a date alone in --since or --until is the midnight at its start",
-                counted(counter.work, "execution")
-            )
-        } else {
-            return Ok(coverage);
-        };
-        Err(Error::Unusable(why_unusable))
+        Ok(Counted { coverage, work: counter.work.unsigned_abs() })
     }
 
     fn pair_in_turns(
@@ -218,6 +240,14 @@ impl RowStore for SpilledRows {
     fn get(&self, id: ChunkId) -> io::Result<Rows> {
         let bytes = self.chunks.lock().unwrap_or_else(PoisonError::into_inner)[id as usize].load()?;
         postcard::from_bytes(&bytes).map_err(io::Error::other)
+    }
+}
+
+/// The columns of events that the matrix of `scope` has no use for.
+pub fn unread_in(scope: Scope) -> &'static [&'static str] {
+    match scope {
+        Scope::SameResource => &["id", "attributes"],
+        Scope::CrossCase | Scope::All => &["id", "attributes", "resources", "reads"],
     }
 }
 

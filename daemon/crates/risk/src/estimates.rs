@@ -7,8 +7,8 @@ use crate::sharing::Sharing;
 use crate::span::Span;
 use crate::spans::Spans;
 
-/// How many of the executions that ended last are used.
-const RECENT: usize = 1_000_000;
+/// How many of the executions that ended last give failure lift, and the chance of meeting on a resource.
+pub const RECENT: usize = 1_000_000;
 
 #[derive(Debug, Default)]
 pub struct Estimates {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::span::{Padding, Reach, Span};
 use crate::spans::Spans;
 use crate::summary::Summary;
 use crate::tally::Tally;
-use crate::{Counting, Matrix, Removal, RiskError, Scope};
+use crate::{Counting, Limits, Matrix, Removal, RiskError, Scope};
 
 /// Rows in a chunk.
 pub const CHUNK: usize = if cfg!(test) { 16 } else { 1 << 17 };
@@ -45,6 +45,21 @@ pub trait ExecutionStore: Send + Sync {
     /// The same for counting, which has no use for their attributes.
     fn get_bare(&self, id: ChunkId) -> io::Result<Events> {
         self.get(id)
+    }
+}
+
+#[derive(Default)]
+struct InMemory(Mutex<Vec<Events>>);
+
+impl ExecutionStore for InMemory {
+    fn put(&self, executions: &Events) -> io::Result<ChunkId> {
+        let mut chunks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        chunks.push(executions.clone());
+        Ok(chunks.len() as ChunkId - 1)
+    }
+
+    fn get(&self, id: ChunkId) -> io::Result<Events> {
+        Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner)[id as usize].clone())
     }
 }
 
@@ -96,6 +111,14 @@ pub struct Window {
 }
 
 impl History {
+    /// These `executions`, held in memory.
+    pub fn of(counting: Counting, executions: &[Events]) -> Result<Self, RiskError> {
+        let tally = Tally::new(counting, Limits::default());
+        let mut history = Self::restore(Arc::new(InMemory::default()), &tally, Saved::default())?;
+        history.append(executions)?;
+        Ok(history)
+    }
+
     /// The matrices of the executions that have one of these `ends`, with failure lift.
     pub fn matrices(&self, ends: &Ends) -> Result<Window, RiskError> {
         let inside = |execution: Event<'_>| ends.contains(&execution.time());

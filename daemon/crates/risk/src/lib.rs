@@ -1,7 +1,8 @@
 //! Counts overlapping executions into the hidden-concurrency matrix.
 //!
 //! A [`BatchCounter`] takes a finished log and answers once. An [`IncrementalCounter`] follows a stream in any order of
-//! arrival, with its history in an [`ExecutionStore`]. Both count in the same way, and neither touches a file or a clock.
+//! arrival, with its history in an [`ExecutionStore`]. [`Slices`] spread a log over many machines. All count
+//! in the same way, and none touches a file or a clock.
 
 mod batch;
 mod count;
@@ -18,6 +19,7 @@ mod matrix;
 mod removal;
 mod settings;
 mod sharing;
+mod slices;
 mod sorted_spans;
 mod span;
 mod spans;
@@ -28,12 +30,14 @@ mod tests;
 
 pub use batch::BatchCounter;
 pub use error::RiskError;
+pub use estimates::RECENT;
 pub use history::{ALL_TIME, ChunkId, Ends, ExecutionStore, History, Window, window_until};
 pub use id_pattern::IdPattern;
 pub use incremental::{CounterState, IncrementalCounter};
 pub use matrix::{Grid, MIN_EXECUTIONS, Matrix, Measure};
 pub use removal::Removal;
 pub use settings::{Counting, Limits, Scope, Weights};
+pub use slices::{PartialCount, SliceCounter, Slices, matrices_of, reach_of};
 
 /// Counts executions: rows that have a start. Those that are not work are in no matrix.
 pub trait Counter {

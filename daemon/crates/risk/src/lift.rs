@@ -39,6 +39,19 @@ impl Lifts {
         Self(named.collect())
     }
 
+    /// Those that `cells` were annotated with.
+    pub fn of_cells(cells: &[Cell]) -> Self {
+        let mut lifts = BTreeMap::new();
+        for cell in cells.iter().filter(|cell| cell.failures > 0) {
+            let first = || Compared { failures: cell.failures as usize, others: BTreeMap::new() };
+            let bounds = cell.lift_low.zip(cell.lift_high);
+            let estimate = cell.lift.zip(bounds).map(|(lift, (low, high))| Estimate { lift, low, high });
+            let lift = Lift { other: 0, met: cell.failed_meetings as usize, estimate };
+            lifts.entry(cell.activity.clone()).or_insert_with(first).others.insert(cell.other.clone(), lift);
+        }
+        Self(lifts)
+    }
+
     pub fn annotate(&self, cell: &mut Cell) {
         let Some(compared) = self.0.get(&cell.activity) else { return };
         cell.failures = compared.failures as i64;

@@ -1,6 +1,7 @@
 //! The matrix of one scope, as people read it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,6 +9,7 @@ use weir_schemas::Cell;
 
 use crate::count::{Cells, Overlaps};
 use crate::estimates::Estimates;
+use crate::lift::Lifts;
 use crate::{Scope, Weights};
 
 /// An activity with fewer executions has an exposure too unsteady for a top list.
@@ -43,7 +45,7 @@ pub struct Matrix {
     /// The weighted overlaps of an average execution.
     mean_exposure: f64,
     estimates: Arc<Estimates>,
-    /// In the same-resource scope, the share of all weighted overlaps that chance gives each cell, where that is known.
+    /// The share of all weighted overlaps that chance gives each cell, where the counts alone do not tell.
     chance_shares: Arc<HashMap<(u32, u32), f64>>,
 }
 
@@ -93,6 +95,27 @@ impl Matrix {
         counts.sort_unstable_by_key(|count| (count.row, count.column));
         let activities = by_name.into_iter().map(|number| (labels[number].clone(), executions[number])).collect();
         Self { scope, activities, counts: counts.into(), ..Self::default() }.weighted(Weights::default())
+    }
+
+    /// The matrix whose [`Self::cells`] these are. `activities` may add those that are in none, with their executions.
+    pub fn of_cells(scope: Scope, weights: Weights, cells: &[Cell], activities: &[(String, i64)]) -> Self {
+        let named = cells.iter().map(|cell| (&cell.activity, cell.executions));
+        let by_name = BTreeMap::from_iter(activities.iter().map(|(name, count)| (name, *count)).chain(named));
+        let activities = by_name.into_iter().map(|(name, count)| (name.clone(), count)).collect();
+        let mut matrix = Self { scope, activities, ..Self::default() };
+        let placed = |cell| Some((matrix.place_of(cell)?, cell));
+        let placed: BTreeMap<(u32, u32), &Cell> = cells.iter().filter_map(placed).collect();
+        let count = |(&(row, column), cell): (&(u32, u32), &&Cell)| {
+            let meeting = cell.complete.saturating_add(cell.partial);
+            let overlaps = Overlaps { nested: cell.complete, meeting, near: meeting.saturating_add(cell.almost) };
+            Count { row, column, overlaps }
+        };
+        matrix.counts = placed.iter().map(count).collect();
+        let matrix = matrix.weighted(weights);
+        let overlaps = matrix.mean_exposure * matrix.total_executions;
+        let shares = placed.iter().map(|(&place, cell)| (place, cell.chance * cell.executions as f64 / overlaps));
+        let estimates = Estimates { lifts: Lifts::of_cells(cells), ..Estimates::default() };
+        Self { chance_shares: Arc::new(shares.collect()), estimates: Arc::new(estimates), ..matrix }
     }
 
     /// The same counts under other weights.
@@ -236,6 +259,10 @@ impl Matrix {
 
     fn place(&self, activity: &str) -> Option<u32> {
         self.activities.binary_search_by_key(&activity, |(name, _)| name.as_str()).ok().map(|place| place as u32)
+    }
+
+    fn place_of(&self, cell: &Cell) -> Option<(u32, u32)> {
+        self.place(&cell.activity).zip(self.place(&cell.other))
     }
 
     fn executions_of(&self, place: u32) -> f64 {

@@ -110,7 +110,7 @@ impl Signed {
     }
 
     /// Takes the removed spans out of the added ones.
-    fn cancel(&mut self) {
+    pub fn cancel(&mut self) {
         subtract(&mut self.added.executions, &mut self.removed.executions);
         subtract(&mut self.added.uses, &mut self.removed.uses);
     }

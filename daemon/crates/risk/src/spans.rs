@@ -72,7 +72,7 @@ impl Activities {
     }
 
     #[inline]
-    fn number(&mut self, label: &str, process: Option<&str>, limit: usize) -> Result<u32, RiskError> {
+    pub fn number(&mut self, label: &str, process: Option<&str>, limit: usize) -> Result<u32, RiskError> {
         if let Some(&number) = self.numbers.get(label) {
             return Ok(number);
         }

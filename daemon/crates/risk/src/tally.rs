@@ -7,7 +7,7 @@ use weir_schemas::Event;
 
 use crate::count::{Cells, Overlaps, Pairs};
 use crate::spans::{self, Activities, Spans};
-use crate::{Counting, Limits, Matrix, RiskError, Scope};
+use crate::{Counting, Limits, Matrix, PartialCount, RiskError, Scope};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally {
@@ -87,6 +87,35 @@ impl Tally {
         let nested = Overlaps { nested: 1, meeting: 1, near: 1 };
         let mut cells = self.cells.iter_mut().filter(|(scope, _)| **scope != Scope::SameResource);
         cells.try_for_each(|(_, cells)| cells.add(outer, inner, nested, times)).map_err(|error| self.explain(error))
+    }
+
+    /// Its counts by name.
+    pub fn partial_counts(&self) -> Vec<PartialCount> {
+        let labels = self.labels();
+        let executions = labels.iter().zip(&self.executions).filter(|&(_, &executions)| executions != 0);
+        let executions = executions.map(|(label, &executions)| PartialCount {
+            activity: label.clone(),
+            executions,
+            ..PartialCount::default()
+        });
+        let pairs = self.cells.iter().flat_map(|(&scope, cells)| {
+            cells.iter().map(move |(a, b, Overlaps { nested, meeting, near })| {
+                let [a, b] = [a, b].map(|number| &labels[number as usize]);
+                let (activity, other) = (a.min(b).clone(), a.max(b).clone());
+                PartialCount { scope: Some(scope), activity, other, executions: 0, nested, meeting, near }
+            })
+        });
+        executions.chain(pairs).collect()
+    }
+
+    pub fn add_partial(&mut self, count: &PartialCount) -> Result<(), RiskError> {
+        let &PartialCount { scope, executions, nested, meeting, near, .. } = count;
+        let activity = self.activities.number(&count.activity, None, self.limits.activities)?;
+        self.executions.resize(self.labels().len(), 0);
+        self.executions[activity as usize] += executions;
+        let Some(cells) = scope.and_then(|scope| self.cells.get_mut(&scope)) else { return Ok(()) };
+        let other = self.activities.number(&count.other, None, self.limits.activities)?;
+        cells.add(activity, other, Overlaps { nested, meeting, near }, 1).map_err(|error| self.explain(error))
     }
 
     pub fn matrix(&self, scope: Scope) -> Option<Matrix> {

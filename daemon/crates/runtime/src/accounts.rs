@@ -133,6 +133,11 @@ impl Accounts {
         *last
     }
 
+    /// Shows the `counts` of another program's intake.
+    pub(crate) fn serve(&self, counts: IntakeCounts) {
+        self.book.locked().before_commit = counts;
+    }
+
     /// Notes an entry of `events` events that ends at `next`, before it is committed.
     pub(crate) fn add_entry(&self, next: Position, events: u64) {
         self.book.locked().entries.push_back((next, events));

@@ -24,7 +24,7 @@ pub use database::{DatabaseSettings, DatabaseSource, Engine, HistorySettings, Hi
 pub use deployed::DeployedModels;
 pub use directory::{DirectorySettings, DirectorySource};
 pub use exists::ExistsChecks;
-pub use kafka::{KafkaSettings, KafkaSource, Properties, RegistrySettings};
+pub use kafka::{KafkaDecoder, KafkaMessage, KafkaSettings, KafkaSource, Properties, RegistrySettings};
 pub use link::{Delivery, InputState, Link, Positions, Reset, Source, SourceError, SourceReport, Stopped};
 pub use secret::{Hidden, Secret};
 pub use start::StartAt;

@@ -1,5 +1,6 @@
 //! What a stream or job hands back.
 
+use serde::{Deserialize, Serialize};
 use weir_schemas::{Doubt, Finding, RecordBatch};
 
 /// What one call produced. The host acts on it once the call has succeeded.
@@ -52,7 +53,7 @@ impl Output {
 }
 
 /// A change to one series of a metric.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     /// Whether `value` is added or set.
     pub kind: MetricKind,
@@ -74,7 +75,7 @@ impl Metric {
 }
 
 /// How a metric changes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum MetricKind {
     /// It only grows.
     Counter = 0,

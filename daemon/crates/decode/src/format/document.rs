@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 use super::head_check::HeadCheck;
 use super::json_document::JsonDocument;
 use super::otlp_file::OtlpFile;
-use super::parquet::{ParquetFile, guarded};
+use super::parquet::ParquetFile;
+use super::tables::{Tables, guarded};
 use super::xes::XesEvents;
 use crate::record::{DefaultNames, RecordDecoder};
 use crate::time::DateOrder;
@@ -91,13 +92,23 @@ impl Decoder {
         &self,
         name: &str,
         file: impl ChunkReader + 'static,
-        mut run: impl FnMut(DecodeTask) -> Result<(), E>,
+        run: impl FnMut(DecodeTask) -> Result<(), E>,
     ) -> Result<(), E> {
         let file = ParquetFile::open(name, file)?;
-        let head = RecordBuffer::take(&mut file.rows())?;
+        self.table_tasks(name, file.tables(), file.tables(), run)
+    }
+
+    /// The settings are checked on the first rows of `head`.
+    pub(crate) fn table_tasks<E: From<DecodeError>>(
+        &self,
+        name: &str,
+        head: Tables<'_>,
+        mut tables: Tables<'_>,
+        mut run: impl FnMut(DecodeTask) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let head = RecordBuffer::take(&mut head.rows())?;
         let (decoder, order) = self.fit(name, |decoder| decoder.check_head(name, DefaultNames::Usual, &head))?;
         let name: Arc<str> = name.into();
-        let mut tables = file.tables();
         let mut rows_before = 0;
         while let Some(table) = tables.next_table()? {
             let records = RecordDecoder::new(&decoder, DefaultNames::Usual, order);

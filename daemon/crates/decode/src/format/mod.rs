@@ -14,6 +14,7 @@ mod otlp_file;
 mod parquet;
 mod plain;
 mod sample;
+mod tables;
 mod xes;
 
 pub use self::document::DocumentFormat;
@@ -22,3 +23,4 @@ pub use self::layout::{HEAD_BYTES, Layout};
 pub use self::lines::{Cursor, LineLayout};
 pub use self::plain::{is_archive, is_plain, plain};
 pub use self::sample::Sample;
+pub(crate) use tables::Tables;

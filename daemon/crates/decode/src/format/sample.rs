@@ -48,10 +48,10 @@ impl Sample {
             FileFormat::Document(DocumentFormat::Xes) => first(XesEvents::new(name, reader)?),
             FileFormat::Document(DocumentFormat::Otlp) => first(OtlpFile::new(name, reader)),
             FileFormat::Document(DocumentFormat::Parquet) if is_bare_parquet(&path) => {
-                first(ParquetFile::open(name, open()?)?.rows())
+                first(ParquetFile::open(name, open()?)?.tables().rows())
             }
             FileFormat::Document(DocumentFormat::Parquet) => {
-                first(ParquetFile::open(name, document::hold(name, reader)?)?.rows())
+                first(ParquetFile::open(name, document::hold(name, reader)?)?.tables().rows())
             }
             FileFormat::Document(DocumentFormat::Json) => first(JsonDocument::new(name, reader, &Mapping::default())),
             FileFormat::Lines(syntax) => lines(syntax, reader).map_err(failed),

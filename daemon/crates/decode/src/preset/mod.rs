@@ -41,12 +41,13 @@ weir_schemas::words! {
 }
 
 /// What the presets keep from one record to the next.
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Memory {
     zeebe: Mutex<ZeebeState>,
     runs: Mutex<openlineage::Runs>,
     pub spans: Mutex<otlp::Waiting>,
     /// Whether the user has been told that the replies lack cancellations.
+    #[serde(skip, default = "Once::new")]
     pub warned: Once,
     /// Whether it only looks ahead, and so leaves the warnings to the decoder that follows.
     pub is_quiet: bool,

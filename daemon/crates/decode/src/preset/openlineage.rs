@@ -2,7 +2,7 @@
 //!
 //! Each event of a run may tell a part of what is known of it, so the parts are remembered and add up.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use weir_schemas::{Element, Event, Lifecycle, NewEvent, Status, digest};
 
 use super::Preset;
@@ -89,10 +89,10 @@ struct Dataset<'a> {
 }
 
 /// What the events so far have said of each run, by a hash of its id. It can be rebuilt from the decoded events.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Runs(Recent<Known>);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Known {
     /// The first that was chosen, or a start and its end could fall in different cases.
     case: String,

@@ -1,12 +1,13 @@
 //! What a preset remembers of the latest instances, jobs or runs.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 /// At least this many are remembered, and at most twice as many.
 const REMEMBERED: usize = 200_000;
 
 /// A map that evicts the entries that were least recently used.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Recent<T> {
     newer: HashMap<i64, T>,
     older: HashMap<i64, T>,

@@ -3,7 +3,7 @@
 //! A called instance joins the case of its root although it runs another process. So the process goes into the
 //! activity's name, and is not part of the case.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use weir_schemas::{Element, Lifecycle, NewEvent, Status};
 
@@ -144,7 +144,7 @@ impl Record<'_> {
 }
 
 /// Facts from earlier records that an element's own records lack. They can be rebuilt from the decoded events.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ZeebeState {
     /// By called instance. Before Camunda 8.9 a record names only its instance's direct caller.
     roots: Recent<i64>,
@@ -152,7 +152,7 @@ pub(crate) struct ZeebeState {
     jobs: Recent<Job>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Job {
     /// What its element was called when it started.
     activity: Option<Box<str>>,

@@ -76,7 +76,8 @@ fn executions(from: &JobInputs, window: Option<i64>) -> Result<Vec<RecordBatch>>
 }
 
 fn history(from: &JobInputs, window: Option<i64>) -> Result<Vec<RecordBatch>> {
-    let (kept, newest_left_out) = latest_entries(from)?;
+    let served = from.streams.served_executions().map(|executions| ([executions].into(), Time::MIN));
+    let (kept, newest_left_out) = served.map_or_else(|| latest_entries(from), Ok)?;
     let newest = kept.iter().flat_map(Events::times).copied().max().map_or(Time::MIN, Time);
     let since = window.map_or(Time::MIN, |window| newest.plus(window.saturating_neg()));
     if newest_left_out > since {

@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use weir_expr::EventScope;
 use weir_schemas::{Event, Events, Time};
 
-use super::Engine;
 use super::family::Role;
 use super::instance::{Instance, Phase};
 use super::route::{StepMatch, Target};
 use super::versions::Version;
+use super::{Engine, is_in};
 use crate::Rule;
 use crate::rule::Opening;
 
@@ -93,7 +93,7 @@ impl Engine {
             let in_use = version.is_in_use_at(now) || matches!(version.role, Role::Common { .. });
             let Some(trigger) = rule.steps[step].trigger.as_ref().filter(|_| in_use) else { continue };
             match Target::of(rule, trigger, &scope) {
-                Ok(Some(target)) => {
+                Ok(Some(target)) if is_in(self.share.as_ref(), target.name(event).case) => {
                     let name = target.name(event);
                     let key = name.key(version.seed);
                     if self.replaying.is_empty() {
@@ -106,7 +106,11 @@ impl Engine {
                     let row = event.row();
                     matches.push(StepMatch { depth, key, version: index, rank, step, row, target });
                 }
-                Err(cause) if self.replaying.is_empty() => version.statistics.error(&rule.steps[step].name, cause),
+                Err(cause)
+                    if self.replaying.is_empty() && is_in(self.share.as_ref(), event.case().unwrap_or_default()) =>
+                {
+                    version.statistics.error(&rule.steps[step].name, cause);
+                }
                 _ => {}
             }
         }

@@ -36,6 +36,8 @@ pub use self::table::OpenInstance;
 use self::versions::Version;
 use crate::{Rule, Rules};
 
+type Share = Box<dyn Fn(&str) -> bool + Send>;
+
 /// Verifies events against rules. It is driven as a [`Stream`].
 ///
 /// An event costs two hash look-ups and, for a rule with no expression, no allocation once the store has grown.
@@ -54,6 +56,8 @@ pub struct Engine {
     now: Time,
     /// The names of the instances that were reset. While there are any, events are for them alone.
     replaying: HashSet<InstanceKey>,
+    /// Which instances it follows, by their `case`, if not all.
+    share: Option<Share>,
     /// Made in the current call.
     findings: Vec<Finding>,
     matches: Vec<StepMatch>,
@@ -72,6 +76,14 @@ impl Engine {
         let mut engine = Self { max_open, now: Time::MIN, ..Self::default() };
         engine.reload(rules);
         engine
+    }
+
+    /// Has it follow only the instances whose `case` is in its `share`, so that several engines can split the work.
+    ///
+    /// It needs the events of those cases, and those that [`Stream::instances`] leads to its instances.
+    #[must_use]
+    pub fn with_share(self, share: impl Fn(&str) -> bool + Send + 'static) -> Self {
+        Self { share: Some(Box::new(share)), ..self }
     }
 
     /// Whether a schedule opens instances, so that time matters even with no event.
@@ -328,4 +340,9 @@ impl Stream for Engine {
             }
         }
     }
+}
+
+#[inline]
+fn is_in(share: Option<&Share>, case: &str) -> bool {
+    share.is_none_or(|share| share(case))
 }

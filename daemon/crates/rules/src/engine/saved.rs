@@ -90,7 +90,7 @@ impl Engine {
             restored.adopt(instance)?;
         }
         restored.reload(self.rules.clone());
-        *self = restored;
+        *self = Self { share: self.share.take(), ..restored };
         Ok(())
     }
 

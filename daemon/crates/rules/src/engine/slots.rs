@@ -7,8 +7,8 @@ use jiff::civil::{Date, DateTime};
 use weir_expr::{Schedule, Value, Zone, value};
 use weir_schemas::{Finding, FindingKind, FindingStatus, Time};
 
-use super::Engine;
 use super::instance::InstanceName;
+use super::{Engine, is_in};
 
 /// How many slots one leap in time may open. More means a wrong timestamp rather than that many missed cycles.
 const MAX_SLOTS_AT_ONCE: usize = 100_000;
@@ -91,7 +91,9 @@ impl Engine {
                 continue;
             }
             let case = name(slot.time, &self.versions[slot.version].rule.zone);
-            self.open(slot.version, InstanceName { process: None, case: &case }, slot.time, &[]);
+            if is_in(self.share.as_ref(), &case) {
+                self.open(slot.version, InstanceName { process: None, case: &case }, slot.time, &[]);
+            }
             if slot.is_next {
                 self.plan_slot(slot.version, slot.time);
             }
@@ -109,7 +111,8 @@ impl Engine {
         let step = &rule.steps[rule.flow.start];
         let case = name(first.time, &rule.zone);
         let kind = FindingKind::Deadline;
-        self.findings.push(Finding {
+        let is_own = is_in(self.share.as_ref(), &case);
+        self.findings.extend(is_own.then(|| Finding {
             id: Finding::stable_id(&rule.name, &case, &step.name, 0, kind),
             time: first.time,
             rule: rule.name.clone(),
@@ -122,7 +125,7 @@ impl Engine {
                 "Slots from here to {now} were not checked: time leapt over more than {MAX_SLOTS_AT_ONCE}."
             ),
             process: None,
-        });
+        }));
         self.plan_slot(first.version, now);
     }
 }

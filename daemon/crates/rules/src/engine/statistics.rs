@@ -2,10 +2,12 @@
 
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Rule;
 
 /// What a rule has seen since the engine was made. Replays of late events add nothing to the counts.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RuleStatistics {
     /// The rule's name.
     pub rule: String,
@@ -34,14 +36,14 @@ pub struct RuleStatistics {
 }
 
 /// A histogram of the time from one step to the next.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
     /// The earlier step.
     pub from: String,
     /// The later step.
     pub to: String,
     /// How many took at most each of [`Self::BOUNDS`] and more than the one before; the last took longer than all.
-    pub counts: [u64; Self::BOUNDS.len() + 1],
+    pub counts: [u64; Latency::BOUNDS.len() + 1],
     /// The sum of them all.
     pub seconds: f64,
 }
@@ -97,8 +99,25 @@ impl RuleStatistics {
         self.last_error = Some(format!("step `{step}`: {cause}"));
     }
 
+    /// Adds the figures of another engine with the same rule.
+    pub fn merge(&mut self, other: &Self) {
+        self.add_outcomes(other);
+        self.add_events(other, other.matches.iter());
+    }
+
     /// Adds the figures of `rule`, a version of this one.
     pub(super) fn add(&mut self, rule: &Rule, other: &Self) {
+        self.add_outcomes(other);
+        self.add_matches(rule, other);
+    }
+
+    /// Adds only the events that matched its steps, or could not be used.
+    pub(super) fn add_matches(&mut self, rule: &Rule, other: &Self) {
+        let steps = rule.steps.iter().zip(&other.matches);
+        self.add_events(other, steps.filter(|(step, _)| step.trigger.is_some()).map(|(_, matches)| matches));
+    }
+
+    fn add_outcomes(&mut self, other: &Self) {
         self.open += other.open;
         self.overdue += other.overdue;
         self.late += other.late;
@@ -106,7 +125,6 @@ impl RuleStatistics {
         self.started += other.started;
         self.finished += other.finished;
         self.expired += other.expired;
-        self.add_matches(rule, other);
         for latency in &other.latencies {
             match self.latencies.iter_mut().find(|total| total.from == latency.from && total.to == latency.to) {
                 Some(total) => {
@@ -118,11 +136,10 @@ impl RuleStatistics {
         }
     }
 
-    /// Adds only the events that matched its steps, or could not be used.
-    pub(super) fn add_matches(&mut self, rule: &Rule, other: &Self) {
+    fn add_events<'a>(&mut self, other: &Self, matches: impl Iterator<Item = &'a (String, u64)>) {
         self.errors += other.errors;
         self.last_error = other.last_error.clone().or(self.last_error.take());
-        for (_, (step, count)) in rule.steps.iter().zip(&other.matches).filter(|(step, _)| step.trigger.is_some()) {
+        for (step, count) in matches {
             match self.matches.iter_mut().find(|(name, _)| name == step) {
                 Some((_, total)) => *total += count,
                 None => self.matches.push((step.clone(), *count)),

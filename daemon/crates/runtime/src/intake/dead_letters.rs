@@ -15,9 +15,6 @@ use super::status::DeadLetter;
 const NOTE: (&str, &str) = ("intake", "dead-letters");
 /// The least time between two log lines.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
-/// How many letters the API shows, and how much of each.
-const SHOWN: usize = 50;
-const SHOWN_BYTES: usize = 2000;
 
 pub struct DeadLetterWriter {
     files: DeadLetters,
@@ -32,14 +29,8 @@ impl DeadLetterWriter {
         Ok(Self { files, unpublished: VecDeque::new(), last_logged: None })
     }
 
-    pub fn add_reject(&mut self, source: &str, Reject { position, reason, message, record }: Reject) -> Result<()> {
-        let (record, record_hex) = match String::from_utf8(record) {
-            Ok(text) => (Some(text), None),
-            Err(error) => (None, Some(error.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
-        };
-        let time = crate::clock::now();
-        let source = source.into();
-        self.add(DeadLetter { time, source, position, reason: reason.as_str(), message, record, record_hex })
+    pub fn add_reject(&mut self, source: &str, reject: Reject) -> Result<()> {
+        self.add(DeadLetter::of(source, reject, crate::clock::now()))
     }
 
     /// A letter for an event that was decoded. Its record is in weir's own format, so it can be fed in again.
@@ -57,7 +48,7 @@ impl DeadLetterWriter {
             time,
             source: source.into(),
             position: input.into(),
-            reason,
+            reason: reason.into(),
             message,
             record,
             record_hex: None,
@@ -77,10 +68,10 @@ impl DeadLetterWriter {
     /// Puts the new letters at the front of `shown`.
     pub fn publish(&mut self, shown: &mut VecDeque<DeadLetter>) {
         self.unpublished.drain(..).rev().for_each(|letter| shown.push_front(letter));
-        shown.truncate(SHOWN);
+        shown.truncate(DeadLetter::SHOWN);
     }
 
-    fn add(&mut self, mut letter: DeadLetter) -> Result<()> {
+    fn add(&mut self, letter: DeadLetter) -> Result<()> {
         self.files.add(&letter)?;
         if self.last_logged.is_none_or(|logged| logged.elapsed() > LOG_INTERVAL) {
             self.last_logged = Some(Instant::now());
@@ -90,11 +81,8 @@ impl DeadLetterWriter {
             );
             tracing::warn!("{}", escape::terminal(&line));
         }
-        for text in letter.record.iter_mut().chain(&mut letter.record_hex) {
-            *text = text[..text.floor_char_boundary(SHOWN_BYTES)].into();
-        }
-        self.unpublished.push_front(letter);
-        self.unpublished.truncate(SHOWN);
+        self.unpublished.push_front(letter.shortened());
+        self.unpublished.truncate(DeadLetter::SHOWN);
         Ok(())
     }
 }

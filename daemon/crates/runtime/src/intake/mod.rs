@@ -108,7 +108,7 @@ impl Intake {
             throttle: Throttle::new(log.view().limit()),
             repeats: Repeats::default(),
             lifecycles: BTreeMap::new(),
-            totals: Arc::new(Accounts::open(log.view(), context.risk.clone(), sum(&accounts))?),
+            totals: Arc::new(Accounts::open(log.view(), context.risk.clone(), IntakeCounts::of(&accounts))?),
             context,
             sources,
             reports,
@@ -311,7 +311,7 @@ impl Intake {
         let failed = self.status.read(IntakeStatus::failed_sources);
         let is_stopping = self.context.threads.is_stopping();
         self.watermark.record(&mut self.log, &(self.context.consumers)(), &failed, is_stopping)?;
-        self.totals.begin_commit(sum(&self.accounts));
+        self.totals.begin_commit(IntakeCounts::of(&self.accounts));
         self.log.commit()?;
         self.publish();
         self.repeats.forget_idle();
@@ -346,17 +346,4 @@ impl Intake {
         }
         Ok(())
     }
-}
-
-fn sum(accounts: &BTreeMap<String, Account>) -> IntakeCounts {
-    let mut sum = IntakeCounts::default();
-    for account in accounts.values() {
-        sum.decoded += account.decoded;
-        sum.accepted += account.accepted;
-        sum.duplicate += account.duplicate;
-        sum.rejected += account.rejected.values().sum::<u64>();
-        sum.skipped += account.skipped;
-        sum.set_aside += account.set_aside;
-    }
-    sum
 }

@@ -10,6 +10,8 @@ use weir_schemas::Time;
 use weir_sources::Positions;
 use weir_store::Log;
 
+use crate::accounts::IntakeCounts;
+
 const ACCOUNTS: &str = "accounts";
 const RECENT_GAPS: usize = 20;
 
@@ -95,4 +97,19 @@ pub fn replace_positions(log: &mut Log, source: &str, new: Positions) {
 
 fn owner(source: &str) -> String {
     format!("source/{source}")
+}
+
+impl IntakeCounts {
+    /// The sum of some `accounts`.
+    pub(crate) fn of(accounts: &BTreeMap<String, Account>) -> Self {
+        let sum = |term: fn(&Account) -> u64| accounts.values().map(term).sum();
+        Self {
+            decoded: sum(|account| account.decoded),
+            accepted: sum(|account| account.accepted),
+            duplicate: sum(|account| account.duplicate),
+            rejected: sum(|account| account.rejected.values().sum()),
+            skipped: sum(|account| account.skipped),
+            set_aside: sum(|account| account.set_aside),
+        }
+    }
 }

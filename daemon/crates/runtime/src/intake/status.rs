@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use weir_decode::Reject;
 use weir_pipeline::Lifecycles;
 use weir_schemas::Time;
 use weir_sources::InputState;
@@ -93,7 +94,7 @@ pub struct ConsumerStatus {
 }
 
 /// A record that was not applied.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeadLetter {
     /// When it was turned away.
     pub time: Time,
@@ -102,7 +103,7 @@ pub struct DeadLetter {
     /// Where in the source.
     pub position: String,
     /// Why, as one of a few fixed words.
-    pub reason: &'static str,
+    pub reason: String,
     /// Why, for people.
     pub message: String,
     /// The record, if it is text.
@@ -111,4 +112,29 @@ pub struct DeadLetter {
     /// Otherwise, its bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record_hex: Option<String>,
+}
+
+impl DeadLetter {
+    /// How many the API shows.
+    pub const SHOWN: usize = 50;
+    /// How much of each.
+    const SHOWN_BYTES: usize = 2000;
+
+    /// The letter for a record of `source` that was rejected at `time`.
+    pub fn of(source: &str, Reject { position, reason, message, record }: Reject, time: Time) -> Self {
+        let (record, record_hex) = match String::from_utf8(record) {
+            Ok(text) => (Some(text), None),
+            Err(error) => (None, Some(error.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect())),
+        };
+        Self { time, source: source.into(), position, reason: reason.as_str().into(), message, record, record_hex }
+    }
+
+    /// As the API shows it.
+    #[must_use]
+    pub fn shortened(mut self) -> Self {
+        for text in self.record.iter_mut().chain(&mut self.record_hex) {
+            *text = text[..text.floor_char_boundary(Self::SHOWN_BYTES)].into();
+        }
+        self
+    }
 }

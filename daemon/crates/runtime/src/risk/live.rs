@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use weir_expr::Period;
 use weir_pipeline::{Coverage, RowCounts, why_no_executions, why_no_overlaps};
 use weir_risk::{ALL_TIME, Ends, History, Matrix, Scope, Window, window_until};
@@ -17,6 +17,7 @@ use crate::sync::Locked;
 
 /// What is read from history is reused for this many times as long as reading it took.
 const REUSE_FACTOR: u32 = 10;
+const ONLY_SERVED: &str = "snapshots have only the matrices of all time and of risk.windows";
 
 /// The latest counts, and what has been worked out from their history.
 pub struct LiveRisk {
@@ -29,6 +30,8 @@ pub struct LiveRisk {
     reading_history: Mutex<()>,
     /// Why nothing more is counted, if that is so.
     parked: Mutex<Option<String>>,
+    /// The only windows that there are, if they come from a snapshot.
+    served: Mutex<Option<BTreeMap<Option<Period>, Window>>>,
 }
 
 /// How far the risk consumer has got.
@@ -83,6 +86,7 @@ impl LiveRisk {
             cache: Mutex::default(),
             reading_history: Mutex::default(),
             parked: Mutex::default(),
+            served: Mutex::default(),
         }
     }
 
@@ -135,6 +139,9 @@ impl LiveRisk {
 
     /// Every scope over `window`. Unless it must be `fresh`, what was slow to read from history may be a little old.
     pub fn window(&self, window: Option<Period>, fresh: bool) -> Result<Window> {
+        if let Some(served) = &*self.served.locked() {
+            return served.get(&window).cloned().context(ONLY_SERVED);
+        }
         let mut lock = None;
         loop {
             let counted = self.counted()?;
@@ -158,6 +165,7 @@ impl LiveRisk {
 
     /// Every scope for the executions that have one of these `ends`. It is read from history each time.
     pub fn between(&self, ends: &Ends) -> Result<Window> {
+        ensure!(self.served.locked().is_none(), ONLY_SERVED);
         let _alone = self.reading_history.locked();
         let mut found = self.counted()?.history.matrices(ends)?;
         self.weigh(&mut found.matrices);
@@ -172,6 +180,9 @@ impl LiveRisk {
 
     /// Like [`Self::window`], but at once, from what has been read before.
     pub fn known_window(&self, window: Option<Period>) -> Option<Window> {
+        if let Some(served) = &*self.served.locked() {
+            return served.get(&window).cloned();
+        }
         let counted = self.counted().ok()?;
         let window = window.filter(|&window| !counted.history.fits_in(&counted.ends(window)));
         let read = self.cache.locked().get(&window).map(|cached| cached.window.clone());
@@ -195,6 +206,23 @@ impl LiveRisk {
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut RiskProgress)) {
         change(&mut self.progress.locked());
+    }
+
+    /// Shows the `windows` of a snapshot that was `written` elsewhere. `history` has only the latest executions.
+    pub(crate) fn serve(
+        &self,
+        windows: BTreeMap<Option<Period>, Window>,
+        history: History,
+        coverage: Coverage,
+        rows: RowCounts,
+        written: Time,
+    ) {
+        let events = rows.applied + rows.filtered + rows.repeats;
+        let version = Version { events, window_end: history.newest().unwrap_or(written).min(written) };
+        let matrices = windows.get(&None).map(|whole| whole.matrices.clone()).unwrap_or_default();
+        *self.served.locked() = Some(windows);
+        *self.counted.locked() = Some(Arc::new(Counted { version, matrices, history: history.into(), coverage }));
+        self.update(|progress| *progress = RiskProgress { events, rows, saved_at: Some(written), ..*progress });
     }
 
     pub(super) fn park(&self, why: String) {

@@ -49,6 +49,11 @@ impl RiskSettings {
         self.scopes.first().copied().unwrap_or_default()
     }
 
+    /// All time, and then each window.
+    pub fn with_all_time(&self) -> impl Iterator<Item = Option<Period>> {
+        [None].into_iter().chain(self.windows.iter().copied().map(Some))
+    }
+
     /// What the counts depend on.
     pub fn counting(&self) -> Counting {
         let name = |name: &String| weir_expr::text::composed(name).into_owned();

@@ -63,6 +63,11 @@ impl LiveRules {
         Ok(())
     }
 
+    /// Shows the `statistics` of rules that run elsewhere.
+    pub(crate) fn serve(&self, statistics: Vec<RuleStatistics>) {
+        *self.statistics.edit() = statistics;
+    }
+
     /// What each rule has seen.
     pub fn statistics(&self) -> Vec<RuleStatistics> {
         self.statistics.get()

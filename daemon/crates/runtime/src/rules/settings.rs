@@ -31,9 +31,13 @@ impl RulesSettings {
 
     /// Reads and compiles the rules.
     pub fn load(&self) -> Result<Rules> {
+        Ok(Rules::compile(&self.read()?)?)
+    }
+
+    /// Reads their text.
+    pub fn read(&self) -> Result<Vec<RuleFile>> {
         ensure!(self.max_open >= 1, "rules.max_open must be at least 1");
-        let files: Vec<RuleFile> = self.files()?.iter().map(|path| read(path)).collect::<Result<_>>()?;
-        Ok(Rules::compile(&files)?)
+        self.files()?.iter().map(|path| read(path)).collect()
     }
 
     /// The files, with each folder replaced by those in it.

@@ -1,18 +1,16 @@
 //! Keeps the windows' matrices current, and writes the Parquet snapshots.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
-use weir_expr::Period;
 use weir_findings::FindingStore;
-use weir_risk::Scope;
-use weir_schemas::{Row, Time};
-use weir_store::{AtPath, StoreError, VersionedFolder, parquet};
+use weir_schemas::Time;
+use weir_store::VersionedFolder;
 
+use super::Snapshot;
 use crate::clock::{self, Pace};
 use crate::health::Health;
 use crate::readiness::Readiness;
@@ -118,7 +116,11 @@ impl Writer {
         if is_first || pace.is_due() {
             pace.run(|| self.write())?;
         }
-        self.contents.windows().try_for_each(|window| self.contents.risk.window(window, false).map(drop))
+        self.contents
+            .risk
+            .settings()
+            .with_all_time()
+            .try_for_each(|window| self.contents.risk.window(window, false).map(drop))
     }
 
     fn write(&mut self) -> Result<()> {
@@ -141,40 +143,18 @@ impl SnapshotContents {
     }
 
     fn write(&self, folder: &Path) -> Result<()> {
-        for window in self.windows() {
-            for (scope, matrix) in self.risk.window(window, true)?.matrices {
-                write_rows(&folder.join(self.matrix_file(scope, window)), matrix.cells())?;
-            }
+        let snapshot = Snapshot(folder);
+        for window in self.risk.settings().with_all_time() {
+            snapshot.write_matrices(self.risk.settings(), window, self.risk.window(window, true)?.matrices)?;
         }
-        self.findings.reader()?.all(|findings| write_rows(&folder.join("findings.parquet"), findings))??;
-        self.write_stream_tables(folder)
-    }
-
-    /// Writes `STREAM-TABLE.parquet` for each table of each stream that can answer.
-    fn write_stream_tables(&self, folder: &Path) -> Result<()> {
+        self.findings.reader()?.all(|findings| snapshot.write_findings(findings))??;
         for stream in self.streams.statuses().into_keys() {
             let tables = self.streams.tables(&stream);
             let tables = tables.inspect_err(|why| tracing::warn!("a snapshot lacks stream {stream}: {why}"));
             for (name, table) in tables.unwrap_or_default() {
-                // A plugin chose the name, so it may be unfit for a path.
-                let name = name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-                parquet::write(&folder.join(format!("{stream}-{name}.parquet")), &table)?;
+                snapshot.write_table(&stream, &name, &table)?;
             }
         }
         Ok(())
     }
-
-    fn windows(&self) -> impl Iterator<Item = Option<Period>> {
-        [None].into_iter().chain(self.risk.settings().windows.iter().copied().map(Some))
-    }
-
-    /// `risk.parquet` is the first scope over all time. The others add their scope, their window or both.
-    fn matrix_file(&self, scope: Scope, window: Option<Period>) -> String {
-        let scope = if scope == self.risk.settings().scope() { String::new() } else { format!("-{scope}") };
-        format!("risk{scope}{}.parquet", window.map(|window| format!("-{window}")).unwrap_or_default())
-    }
-}
-
-fn write_rows<R: Row>(path: &Path, rows: impl Iterator<Item = R>) -> Result<(), StoreError> {
-    File::create(path).and_then(|file| parquet::encode(file, R::schema().into(), parquet::batches(rows))).at(path)
 }

@@ -45,6 +45,17 @@ pub struct Streams {
     scanning: Mutex<()>,
     /// Written while a stream is replaced, as the old one would leave a question unanswered.
     replacing: RwLock<()>,
+    /// What stands in for streams and history, if those are elsewhere.
+    served: Mutex<Option<Served>>,
+}
+
+/// What a snapshot holds of the streams of another program.
+#[derive(Default)]
+pub(crate) struct Served {
+    /// By name, how far each has come, and its tables.
+    pub streams: BTreeMap<String, (StreamProgress, Vec<(String, RecordBatch)>)>,
+    /// The latest ones.
+    pub executions: Events,
 }
 
 /// How a stream is doing.
@@ -145,13 +156,16 @@ impl Streams {
         if mode == Mode::Rebuild {
             task::retire_all(&context)?;
         }
-        let (running, scanning, replacing) = Default::default();
-        Ok(Self { context: context.into(), policy, threads, running, scanning, replacing })
+        let (running, scanning, replacing, served) = Default::default();
+        Ok(Self { context: context.into(), policy, threads, running, scanning, replacing, served })
     }
 
     /// Starts a stream. One of the same name is saved and stopped first, and the new one goes on from its state if
     /// their fingerprints agree. That is also how a parked stream gets another try.
     pub fn start(&self, spec: StreamSpec) -> Result<()> {
+        if self.served.locked().is_some() {
+            return Ok(());
+        }
         let _alone = self.replacing.write().unwrap_or_else(PoisonError::into_inner);
         let log = self.context.log.clone();
         let pin = log.pin(log.start());
@@ -184,12 +198,28 @@ impl Streams {
 
     /// How a stream is doing, if there is one of that name.
     pub fn status(&self, name: &str) -> Option<StreamStatus> {
-        self.running.locked().get(name).map(Running::status)
+        self.statuses().remove(name)
     }
 
     /// How each stream is doing, by name.
     pub fn statuses(&self) -> BTreeMap<String, StreamStatus> {
+        if let Some(served) = &*self.served.locked() {
+            let driver = DriverStatus { position: Some(Position(0)), ..DriverStatus::default() };
+            let status =
+                |progress: &StreamProgress| StreamStatus { progress: progress.clone(), driver: driver.clone() };
+            return served.streams.iter().map(|(name, (progress, _))| (name.clone(), status(progress))).collect();
+        }
         self.running.locked().iter().map(|(name, stream)| (name.clone(), stream.status())).collect()
+    }
+
+    /// Shows `served` from now on, and starts no stream.
+    pub(crate) fn serve(&self, served: Served) {
+        *self.served.locked() = Some(served);
+    }
+
+    /// The executions that stand in for history, if a snapshot is served.
+    pub fn served_executions(&self) -> Option<Events> {
+        self.served.locked().as_ref().map(|served| served.executions.clone())
     }
 
     /// Whether every stream has stored its findings up to `position`, or is stuck and never will.
@@ -238,6 +268,9 @@ impl Streams {
 
     /// A stream's views of its state, by name. It fails if the stream does, or stays busy.
     pub fn tables(&self, name: &str) -> Result<Vec<(String, RecordBatch)>> {
+        if let Some(served) = &*self.served.locked() {
+            return Ok(served.streams.get(name).context("it does not run")?.1.clone());
+        }
         let _settled = self.replacing.read().unwrap_or_else(PoisonError::into_inner);
         let handle = self.running.locked().get(name).context("it does not run")?.worker.handle();
         handle.ask(Session::tables)?.map_err(|error| anyhow!(error))
@@ -245,6 +278,11 @@ impl Streams {
 
     /// The events of a case or instance, sorted and paired.
     pub fn timeline(&self, instance: Instance) -> Result<Vec<Events>, TimelineError> {
+        if let Some(executions) = self.served_executions() {
+            let own = executions
+                .filter(|row| row.case() == Some(&instance.case) && row.process() == instance.process.as_deref());
+            return self.context.pipeline.pair([own]).map_err(TimelineError::Storage);
+        }
         let _settled = self.replacing.read().unwrap_or_else(PoisonError::into_inner);
         let found = match self.best_indexed() {
             Some((stream, handle)) => {

@@ -5,6 +5,7 @@
 //! event does not name its topic.
 
 mod client;
+mod fetched;
 mod finder;
 mod group;
 #[allow(unsafe_code, reason = "it calls librdkafka")]
@@ -22,6 +23,7 @@ mod unpack;
 
 use std::sync::Arc;
 
+pub use fetched::{KafkaDecoder, KafkaMessage};
 pub use registry::RegistrySettings;
 pub use settings::{KafkaSettings, Properties};
 

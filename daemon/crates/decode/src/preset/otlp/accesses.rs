@@ -4,6 +4,7 @@
 //! settle is kept under the nearest ancestor that has yet to come.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use weir_schemas::digest;
 
 use super::wire::Span;
@@ -19,7 +20,7 @@ const MAX_DEPTH: usize = 100;
 type SpanKey = u128;
 
 /// What a request did with one table. Times are nanoseconds.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Access {
     /// With its database.
     pub resource: String,
@@ -32,7 +33,7 @@ pub(super) struct Access {
 }
 
 /// The accesses that wait for a span.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Waiting {
     newer: HashMap<SpanKey, Vec<Access>>,
     older: HashMap<SpanKey, Vec<Access>>,
