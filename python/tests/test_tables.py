@@ -1,0 +1,138 @@
+import _thread
+import itertools
+import logging
+import threading
+import xml.etree.ElementTree as ET
+from datetime import timedelta
+
+import duckdb
+import logs
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from logs import assert_same_rows, table
+
+import weir
+
+LIBRARIES = {
+    "pyarrow": lambda rows: rows,
+    "small batches": lambda rows: rows.to_reader(max_chunksize=7),
+    "pandas": lambda rows: rows.to_pandas().sample(frac=1, random_state=1).astype({"activity": "category"}),
+    "polars": lambda rows: pl.from_arrow(rows).with_columns(pl.col("activity").cast(pl.Categorical)),
+    "duckdb": lambda rows: duckdb.connect().from_arrow(rows),
+}
+
+
+@pytest.fixture
+def rules(tmp_path):
+    (tmp_path / "rules.toml").write_text(logs.RULES)
+    return tmp_path / "rules.toml"
+
+
+@pytest.fixture
+def model(tmp_path):
+    (tmp_path / "order.bpmn").write_text(logs.MODEL)
+    return tmp_path / "order.bpmn"
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_each_library_gets_the_results_of_the_commands(library, command, rules, model):
+    convert = LIBRARIES[library]
+    whole = table(logs.hard_executions(1))
+    halves = table(logs.as_starts_and_ends(logs.hard_executions(2), 2))
+    races, cases = table(logs.races(3, 2000)), table(logs.cases(4))
+    assert_same_rows(weir.risk(convert(whole)), command("risk", whole))
+    assert_same_rows(weir.risk(convert(halves)), command("risk", halves))
+    assert_same_rows(weir.suspects(convert(races)), command("suspects", races))
+    assert_same_rows(weir.conform(model, convert(cases)), command("conform", cases, model))
+    assert_same_rows(weir.rank(convert(races)), command("rank", races))
+    with pytest.warns(weir.InputWarning, match="could not use"):
+        assert_same_rows(weir.verify(rules, convert(halves)), command("verify", halves, rules))
+
+
+def test_flags_are_keyword_arguments_and_data_may_be_paths_and_tables(command, tmp_path):
+    rows = table(logs.hard_executions(5))
+    pq.write_table(rows[:700], tmp_path / "first.parquet")
+    flags = {"scope": "all", "exclude": ["a", "b"], "rename": {"c": "e"}, "max_duration": timedelta(minutes=1)}
+    found = weir.risk([tmp_path / "first.parquet", rows[700:]], since=logs.at(300), window=None, **flags)
+    words = "--scope=all --exclude=a --exclude=b --rename=c=e --max-duration=1m --since=2026-01-05T00:05:00Z"
+    assert_same_rows(found, command("risk", rows, *words.split()))
+
+
+def test_a_frame_of_pm4py_needs_no_arguments():
+    frame = pd.DataFrame(
+        {
+            "case:concept:name": ["1", "2", "1", "2"],
+            "concept:name": ["pay"] * 4,
+            "lifecycle:transition": ["start", "start", "complete", "complete"],
+            "time:timestamp": pd.to_datetime([logs.at(second) for second in (0, 1, 5, 4)]).as_unit("ns"),
+            "org:resource": ["Ann", 7, float("nan"), None],
+            "@@index": range(4),
+        }
+    )
+    assert weir.risk(frame).select(["activity", "complete"]).to_pylist() == [{"activity": "pay", "complete": 2}]
+
+
+def test_nested_columns_of_any_layout_are_read():
+    frame = pl.DataFrame(
+        {
+            "order": [{"id": "1"}, {"id": "2"}],
+            "activity": "pay",
+            "start": [0, 1],
+            "end": [5, 4],
+            "resource": [["db"]] * 2,
+        }
+    )
+    cells = weir.risk(frame, case="order.id", time_format="epoch-s", scope="same-resource")
+    assert cells["complete"].to_pylist() == [2]
+
+
+def test_errors_have_the_message_of_the_command(command):
+    rows = table(logs.hard_executions(6, 20))
+    for flags in {"since": "2030-01-01"}, {"where": "amount >"}, {"timezone": "Mars/Olympus"}:
+        [(flag, value)] = flags.items()
+        with pytest.raises(weir.Error) as raised:
+            weir.risk(rows, **flags)
+        assert str(raised.value).splitlines()[-1] in command("risk", rows, f"--{flag}={value}")
+    with pytest.raises(weir.Error, match="unexpected argument '--scoop' found.*--scope"):
+        weir.risk(rows, scoop="all")
+    with pytest.raises(weir.Error, match="no event that starts or ends"):
+        weir.risk(rows[:0])
+    with pytest.raises(TypeError, match="not dict"):
+        weir.risk(rows.to_pydict())
+
+
+def test_rejected_rows_warn_and_summaries_are_logged(model, caplog, capfd):
+    rows = logs.cases(7, 10)
+    rows[3]["end"] = logs.at(-1)
+    with caplog.at_level(logging.INFO), pytest.warns(weir.InputWarning, match="1 rejected as .* <table>:4") as warned:
+        weir.conform(model, table(rows))
+    assert warned[0].filename == __file__
+    assert any(message.startswith("cases: 1 fits") for message in caplog.messages)
+    assert capfd.readouterr().err == ""
+
+
+def test_endless_work_shows_progress_lets_other_threads_run_and_can_be_interrupted(capsys):
+    batch = table(logs.hard_executions(8, 100)).to_batches()[0]
+    shown = threading.Event()
+
+    def batches():
+        while not shown.wait(0.01):
+            if "weir risk" in capsys.readouterr().err:
+                shown.set()
+                _thread.interrupt_main()
+            yield batch
+        yield from itertools.repeat(batch)
+
+    with pytest.raises(KeyboardInterrupt):
+        weir.risk(pa.RecordBatchReader.from_batches(batch.schema, batches()))
+
+
+def test_pictures_draw_themselves(model):
+    rows = table(logs.hard_executions(9, 200))
+    heat_map = weir.heat_map(rows, rename={"a": "<b>"}, top=3)._repr_svg_()
+    assert "<b>" in [element.text for element in ET.fromstring(heat_map).iter()]
+    deviations = weir.deviations(model, table(logs.cases(9)))._repr_svg_()
+    assert "cannot happen first" in "".join(ET.fromstring(deviations).itertext())

@@ -1,0 +1,34 @@
+"""Keyword arguments as the words of a command line."""
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
+
+from ._native import Error
+
+# The result is a table, which the caller writes as it likes.
+_NOT_FOR_TABLES = ("format", "output")
+
+
+def text_of(value: object) -> str:
+    """A value as the command line takes it."""
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
+    if isinstance(value, date):
+        return value.isoformat()
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def flag_words(flags: Mapping[str, object], text: Callable[[object], str] = text_of) -> list[str]:
+    """`max_duration="1h"` is `--max-duration=1h`. A list repeats its flag, and None or False leaves it out."""
+    words = []
+    for name, given in flags.items():
+        if name in _NOT_FOR_TABLES:
+            raise Error(f"there is no argument `{name}`: the result is a table")
+        flag = "--" + name.replace("_", "-")
+        if isinstance(given, Mapping):
+            given = [f"{key}={value}" for key, value in given.items()]
+        for value in given if isinstance(given, list | tuple | set) else [given]:
+            if value is not None and value is not False:
+                words.append(flag if value is True else f"{flag}={text(value)}")
+    return words
