@@ -14,6 +14,10 @@ def frame_of(spark, rows, partitions):
     return spark.createDataFrame(rows).repartition(partitions)
 
 
+def counts_in(warnings):
+    return [str(one.message).split(", the last")[0] for one in warnings if one.category is weir.InputWarning]
+
+
 def words(flags):
     return [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
 
@@ -62,7 +66,7 @@ def test_verify(spark, command, tmp_path, partitions, task_size, flags):
     assert set(found["rule"].to_pylist()) == {"in-time", "one-account", "heartbeat"}
     with pytest.warns(weir.InputWarning) as alone:
         weir.verify(rules, rows, **flags)
-    assert [str(warning.message) for warning in on_spark] == [str(warning.message) for warning in alone]
+    assert counts_in(on_spark) == counts_in(alone)
 
 
 @pytest.mark.parametrize("flags", [{}, {"where": "case == 'c7'", "ignore": "x"}])

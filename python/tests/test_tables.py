@@ -132,7 +132,7 @@ def test_endless_work_shows_progress_lets_other_threads_run_and_can_be_interrupt
 
 def test_pictures_draw_themselves(model):
     rows = table(logs.hard_executions(9, 200))
-    heat_map = weir.heat_map(rows, rename={"a": "<b>"}, top=3)._repr_svg_()
+    heat_map = weir.heat_map(rows, rename={"a": "<b>"}, top=4)._repr_svg_()
     assert "<b>" in [element.text for element in ET.fromstring(heat_map).iter()]
     deviations = weir.deviations(model, table(logs.cases(9)))._repr_svg_()
     assert "cannot happen first" in "".join(ET.fromstring(deviations).itertext())

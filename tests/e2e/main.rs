@@ -37,6 +37,7 @@ mod secrets;
 mod settings;
 mod shop;
 mod snapshots;
+mod spark;
 mod stored_format;
 mod structure;
 mod suspects;

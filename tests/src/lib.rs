@@ -13,6 +13,7 @@ pub mod postgresql;
 pub mod prometheus;
 pub mod registry;
 mod run;
+pub mod spark;
 pub mod stub;
 pub mod temporal;
 mod webhook;

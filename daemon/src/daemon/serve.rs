@@ -32,12 +32,13 @@ const INTERVAL: Duration = Duration::from_millis(500);
 /// Follows the snapshots in `folder` until a signal comes.
 pub fn serve(folder: PathBuf, settings: &Settings) -> Result<ExitCode> {
     let server = http::Server::bind(settings.listen, settings.token()?)?;
-    let dir = Arc::new(DataDir::open(&settings.data_dir)?);
+    let root = &settings.data_dir;
+    ensure!(!root.join("snapshots").exists(), "{} is a daemon's own; name another with --data-dir", root.display());
+    let dir = Arc::new(DataDir::open(root)?);
     // Threads that are not waited for may write until the process ends, so the lock must last as long.
     std::mem::forget(dir.clone());
     // The parts that would read events get a log that stays empty.
     let log = Log::open(dir.folder("log")?, u64::MAX)?.view();
-    ensure!(log.end().0 == 0, "{} is a daemon's own; name another with --data-dir", dir.root().display());
 
     let supervisor = Supervisor::default();
     let threads = supervisor.threads();

@@ -172,7 +172,7 @@ fn a_delivery_is_durable_when_it_returns_with_each_record_under_one_head() {
 
     let expected = Totals { decoded: 21, duplicate: 3, rejected: 2, skipped: 4, buffered: 12, ..Totals::default() };
     assert_eq!(fixture.accounts.totals(), expected);
-    let reasons = Vec::from_iter(fixture.status.get().dead_letters.iter().map(|letter| letter.reason));
+    let reasons = Vec::from_iter(fixture.status.get().dead_letters.iter().map(|letter| letter.reason.clone()));
     assert_eq!(reasons, [Reason::Future.as_str(), Reason::TooLarge.as_str()]);
     fixture.stop();
 
