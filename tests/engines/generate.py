@@ -16,6 +16,7 @@ class Generator:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.numbers = count()
+        self.runs_overlap = False
 
     def name(self, kind):
         return f"{kind}{next(self.numbers)}"
@@ -73,7 +74,8 @@ class Generator:
         return self.branches("exclusive", *arguments)
 
     def parallel(self, *arguments):
-        return self.branches("parallel", *arguments)
+        # Engines let a parallel join go on with two tokens of one flow, which is a true violation.
+        return self.branches("exclusive" if self.runs_overlap else "parallel", *arguments)
 
     def inclusive(self, *arguments):
         return self.branches("inclusive", *arguments)
@@ -95,7 +97,11 @@ class Generator:
         trigger = self.random.choice([self.outside_event(), ERROR, ESCALATION])
         is_thrown = trigger in (ERROR, ESCALATION)
         inner = self.content(depth, throwable + [trigger] * is_thrown)
-        node = scope.sub(self.name("sub"), inner, self.marker() if self.random.random() < 0.3 else "")
+        marker = self.marker() if self.random.random() < 0.3 else ""
+        node = scope.sub(self.name("sub"), inner, marker)
+        # When an event sub-process catches an error from these instances, Flowable leaves their boundary events armed.
+        if marker and ERROR in throwable and not is_thrown:
+            return node, node
         return self.with_boundary(scope, node, trigger, depth, is_certain=is_thrown)
 
     def way_out(self, scope, _depth, throwable):
@@ -115,7 +121,9 @@ class Generator:
         event = scope.boundary(
             self.name("on"), host, CYCLE if trigger == TIMER and not interrupts else trigger, interrupts
         )
+        outer, self.runs_overlap = self.runs_overlap, self.runs_overlap or not interrupts
         first, last = self.block(scope, min(depth, 1), [])
+        self.runs_overlap = outer
         scope.path(event, first)
         if not interrupts:
             scope.path(last, scope.end(self.name("end")))

@@ -324,6 +324,21 @@ fn loose_regions_are_named_and_the_rest_stays_exact() {
 }
 
 #[test]
+fn a_wait_among_tasks_in_any_order_is_not_taken_for_an_interruption() {
+    let wait = "<multiInstanceLoopCharacteristics/><intermediateCatchEvent id='w'/>";
+    let inner = sub("inner", "s1 o1 a o2 w e1, o1 b o2", wait);
+    let on_error = handler("<startEvent id='s9'><errorEventDefinition/></startEvent>");
+    assert_verdicts(&process("s inner d e", &(inner + &on_error)), &[("fits", "a w b w d"), ("violates", "a w h d")]);
+}
+
+#[test]
+fn a_loop_that_may_have_no_step_arms_its_boundary_event_once() {
+    let inner = sub("inner", "s1 x3 a e1, x3 e1", "") + &boundary("inner", false, "<signalEventDefinition/>");
+    let model = process("s x1 inner x2 d e, x2 x1, on h e2", &inner);
+    assert_verdicts(&model, &[("fits", "a h a h h d"), ("fits", "d"), ("violates", "a d a")]);
+}
+
+#[test]
 fn what_tools_export_is_read() {
     let end = "<endEvent id='end'><eventDefinitionRef>tns:stop</eventDefinitionRef></endEvent>";
     let referred =

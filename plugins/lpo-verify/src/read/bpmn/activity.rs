@@ -64,12 +64,16 @@ impl Builder {
         Boundary { catch: Catch { event, exit }, flow }: Boundary<'_, '_>,
     ) -> usize {
         let ready = self.place(format!("after arming {}", title(event)));
-        let armed = self.place_for(Use::Idle, format!("waiting for {}", title(event)));
-        let [unlogged, logged] = self.logging_of(event);
-        self.unlogged.push([unlogged, logged]);
         let firings = events::firings(event);
         let stays_armed = i64::from(firings.is_none());
-        self.silent(event, &[entry], &[ready]).postset.set(armed, firings.unwrap_or(1));
+        // Then one token serves all firings, and a loop with no step in it must not pile up more.
+        let unarmed = firings.is_none().then(|| self.counter(format!("not waiting for {}", title(event))));
+        unarmed.into_iter().for_each(|place| self.net.initial.set(place, 1));
+        let armed = self.idle_place(format!("waiting for {}", title(event)), unarmed);
+        let [unlogged, logged] = self.logging_of(event);
+        self.unlogged.push([unlogged, logged]);
+        let arming = Vec::from_iter(unarmed.into_iter().chain([entry]));
+        self.silent(event, &arming, &[ready]).postset.set(armed, firings.unwrap_or(1));
         self.transition(event, Role::OnDemand, &[armed, unlogged], &[exit, unlogged]).postset.set(armed, stays_armed);
         // Flowable shows it by the flow that is taken, and the others by the event.
         let shown = [event].into_iter().chain(flow).filter(|&shown| elements::kind(shown) != Some(Kind::Task));
@@ -135,7 +139,7 @@ impl Builder {
             if let Some(count) = count {
                 builder.silent(node, &[begin], &[]).postset.set(instance.begin, count);
             } else {
-                let open = builder.place_for(Use::Idle, format!("more instances of {}", title(node)));
+                let open = builder.idle_place(format!("more instances of {}", title(node)), None);
                 builder.silent(node, &[begin], &[open]);
                 builder.transition(node, Role::OnDemand, &[open], &[open, instance.begin]);
             }

@@ -133,15 +133,19 @@ impl Builder {
         let place = self.uses.len();
         self.uses.push(usage);
         self.net.places.push(Place { id: description, hidden: usage == Use::Counter, ..Place::default() });
-        if usage == Use::Idle {
-            let preset = Marking::of(place, 1);
-            self.net.transitions.push(Transition {
-                role: Role::Cleanup,
-                preset,
-                hidden: true,
-                ..Transition::default()
-            });
-        }
+        place
+    }
+
+    /// A token that is dropped from it goes to `dropped_to`, if anywhere.
+    fn idle_place(&mut self, description: String, dropped_to: Option<usize>) -> usize {
+        let place = self.place_for(Use::Idle, description);
+        self.net.transitions.push(Transition {
+            role: Role::Cleanup,
+            preset: Marking::of(place, 1),
+            postset: dropped_to.map(|place| Marking::of(place, 1)).unwrap_or_default(),
+            hidden: true,
+            ..Transition::default()
+        });
         place
     }
 

@@ -3,13 +3,14 @@
 //! Runs of one scope that overlap share their places, so a net cannot tell whose token is whose. Then any run but the
 //! last may end at any time, and the last must still account for every token.
 
+use foldhash::HashSet;
 use roxmltree::Node;
 
 use super::elements::{is_event_sub_process, title};
 use super::events::{self, Thrown, interrupts};
 use super::{Builder, Use};
 use crate::net::Role;
-use crate::read::xml::{children, tag};
+use crate::read::xml::{children, id, tag};
 
 /// The translated content of a scope.
 pub(super) struct Body<'a, 'i> {
@@ -229,8 +230,11 @@ impl Builder {
     /// When an event sub-process catches an error, Flowable logs the waits that this ends as if their events had come.
     fn end_waits(&mut self, scope: Node<'_, '_>, stopping: usize) {
         let active = self.runs.active;
+        // Where tasks run in any order, waits are no steps at all.
+        let caught = self.net.transitions.iter().filter(|transition| transition.role == Role::Catch);
+        let steps = HashSet::from_iter(caught.map(|transition| transition.id.clone()));
         for wait in
-            scope.descendants().filter(|&node| tag(node) == "intermediateCatchEvent" && events::link(node).is_none())
+            scope.descendants().filter(|&node| tag(node) == "intermediateCatchEvent" && steps.contains(id(node)))
         {
             for (from, to) in
                 [(&[active][..], &[stopping][..]), (&[stopping], &[stopping]), (&[active; 2], &[active; 2])]
