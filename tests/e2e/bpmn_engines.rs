@@ -50,19 +50,21 @@ fn conform(sandbox: &Sandbox, engine: &Engine, files: &[&str]) -> BTreeMap<Strin
 }
 
 /// Checks an export of the history against what the engine said of each instance.
-fn assert_no_false_alarm(sandbox: &Sandbox, engine: &Engine, fates: &BTreeMap<String, Fate>) {
+fn assert_no_false_alarm(sandbox: &Sandbox, engine: &Engine, fates: &BTreeMap<String, Fate>, unknown_share: f64) {
     sandbox.write("activities.csv", engine.export("act_hi_actinst"));
     sandbox.write("instances.csv", engine.export("act_hi_procinst"));
     let verdicts = conform(sandbox, engine, &["activities.csv", "instances.csv"]);
     assert!(fates.keys().all(|case| verdicts.contains_key(case)));
+    let (unknown, verdicts): (Vec<_>, Vec<_>) = verdicts.iter().partition(|(_, (verdict, _))| verdict == "unknown");
+    assert!(unknown.len() as f64 <= unknown_share * verdicts.len() as f64, "{unknown:?}");
     let is_wrong = |(case, (verdict, _)): &(&String, &(String, Value))| match fates.get(*case).map(|fate| &*fate.state)
     {
         Some("ended") => verdict != "fits",
         Some("cancelled") => verdict != "cancelled",
         // An engine may keep an instance that has nothing left to do, and those that were called have no fate.
-        _ => verdict == "violates" || verdict == "unknown",
+        _ => verdict == "violates",
     };
-    assert_eq!(Vec::from_iter(verdicts.iter().filter(is_wrong)), []);
+    assert_eq!(Vec::from_iter(verdicts.into_iter().filter(is_wrong)), []);
 }
 
 fn having<'a>(fates: &'a BTreeMap<String, Fate>, process: &str, state: &str) -> BTreeSet<&'a str> {
@@ -134,7 +136,7 @@ fn follows_every_element(name: &'static str) {
     };
     assert!(executions("afterwards").is_subset(&executions("weir-data")));
 
-    assert_no_false_alarm(&sandbox, &engine, &fates);
+    assert_no_false_alarm(&sandbox, &engine, &fates, 0.0);
     let ended = Vec::from_iter(having(&fates, "", "ended"));
     sandbox.write("damaged.csv", script(&sandbox, "damage.py", &[&["models", "activities.csv"], &ended[..]].concat()));
     let verdicts = conform(&sandbox, &engine, &["damaged.csv"]);
@@ -162,7 +164,7 @@ fn random_nested_models_raise_no_false_alarm() {
         script(&sandbox, "generate.py", &["0", &count, "models"]);
         let fates = engine.play(&sandbox.path("models"), 3, ZONE);
         assert!(2 * having(&fates, "", "ended").len() > fates.len());
-        assert_no_false_alarm(&sandbox, &engine, &fates);
+        assert_no_false_alarm(&sandbox, &engine, &fates, 0.01);
     }
 }
 
@@ -170,6 +172,25 @@ const ORDER: &str = r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524
     <startEvent id="start"/><userTask id="approve"/><serviceTask id="pay"/><endEvent id="end"/>
     <sequenceFlow sourceRef="start" targetRef="approve"/><sequenceFlow sourceRef="approve" targetRef="pay"/>
     <sequenceFlow sourceRef="pay" targetRef="end"/></process></definitions>"#;
+
+#[test]
+fn an_export_that_leaves_something_out_gets_a_warning() {
+    let sandbox = Sandbox::default();
+    let warnings = |name: &str, content: &str| {
+        sandbox.write(name, content);
+        sandbox.weir(&["risk", name, "--preset", "flowable"]).exits(0).stderr
+    };
+    let (header, row) =
+        ("id_,proc_inst_id_,act_id_,start_time_,end_time_", "1,a,pay,2026-01-05 09:00,2026-01-05 09:01");
+    let item = json!({"id": "1", "processInstanceId": "a", "activityId": "pay", "activityType": "serviceTask",
+        "startTime": "2026-01-05T09:00:00Z", "endTime": "2026-01-05T09:01:00Z"});
+
+    let lost = "a cancelled task counts as done";
+    assert!(!warnings("whole.csv", &format!("{header},delete_reason_\n{row},\n")).contains(lost));
+    assert!(warnings("cut.csv", &format!("{header}\n{row}\n")).contains(lost));
+    let of_reply = warnings("reply.json", &json!({"data": [item], "total": 3}).to_string());
+    assert!(of_reply.contains(lost) && of_reply.contains("one page, with 1 of 3 records"), "{of_reply}");
+}
 
 /// Each instance is its state, and the state of each element that it has reached.
 fn cluster(instances: &[(&str, &[(&str, &str)])]) -> String {

@@ -58,12 +58,6 @@ pub fn is_own_field(name: &str) -> bool {
         || Role::ALL.iter().any(|&role| names(role).contains(&name.as_str()))
 }
 
-/// Whether rows with these fields, which are simplified, cannot tell a cancelled task from a completed one.
-pub(crate) fn lacks_cancellations(fields: &[String]) -> bool {
-    let columns = Columns::find(fields);
-    columns.cancelled.or(columns.delete_reason).is_none()
-}
-
 /// The columns that say more about a row.
 pub(crate) struct Columns {
     are_instances: bool,
@@ -96,6 +90,11 @@ impl Columns {
             delete_reason: find(&["deletereason"]),
             state: find(&["state"]).filter(|_| are_instances),
         }
+    }
+
+    /// Whether such rows cannot tell a cancelled task from a completed one.
+    pub fn lack_cancellations(&self) -> bool {
+        self.cancelled.or(self.delete_reason).or(self.state).is_none()
     }
 
     /// The events that the engine means by a row: its start, its end, and the cancellation of its instance.

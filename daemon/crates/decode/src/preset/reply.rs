@@ -17,7 +17,7 @@ pub(crate) fn warn_of_gaps(preset: Preset, reply: &str, count: usize, memory: &M
         tracing::warn!("{position}: this reply is one page, with {count} of {total} records; read the other pages too");
     }
     let fields = at("data.0").map(|row| Vec::from_iter(json::keys(row).iter().map(|key| simplified(key))));
-    if preset.has_plain_rows() && fields.is_some_and(|fields| history::lacks_cancellations(&fields)) {
+    if preset.has_plain_rows() && fields.is_some_and(|fields| history::Columns::find(&fields).lack_cancellations()) {
         memory.warned.call_once(|| {
             tracing::warn!(
                 "{position}: Flowable's REST reply lacks cancellations, so a cancelled task counts as done; read its \
