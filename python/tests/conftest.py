@@ -16,7 +16,9 @@ def command(tmp_path):
     def run(name, table, *words):
         log, result = tmp_path / "log.parquet", tmp_path / "result.parquet"
         pq.write_table(table, log)
-        ran = subprocess.run([WEIR, name, *map(str, words), log, "-o", result], capture_output=True, text=True)
+        ran = subprocess.run(
+            [WEIR, name, *map(str, words), log, "-o", result], capture_output=True, text=True, check=False
+        )
         return ran.stderr.splitlines()[-1] if ran.returncode == 2 else pq.read_table(result)
 
     return run

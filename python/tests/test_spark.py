@@ -2,10 +2,9 @@
 
 import logs
 import pytest
-from logs import assert_same_rows, table
-
 import weir
 import weir.spark
+from logs import assert_same_rows, table
 
 EXACT = ["activity", "other", "key", "victim", "verdict", "collisions", "failures", "first_seen", "last_seen"]
 
@@ -85,7 +84,8 @@ def test_the_whole_frame_is_judged_and_not_each_partition(spark):
     frame = spark.createDataFrame(table(rows)).repartitionByRange(5, "end")
     with pytest.warns(weir.InputWarning, match="20 rejected as ends-before-start"):
         assert weir.spark.risk(frame).count() == 16
-        with pytest.raises(weir.Error, match="none of the 80 executions ends in that stretch"):
-            weir.spark.risk(frame, since="2030-01-01")
-        with pytest.raises(weir.Error, match="^there are more than 2 activities.*--max-activities$"):
-            weir.spark.risk(frame, max_activities=2)
+    sound = frame.where("end >= start")
+    with pytest.raises(weir.Error, match="none of the 80 executions ends in that stretch"):
+        weir.spark.risk(sound, since="2030-01-01")
+    with pytest.raises(weir.Error, match="^there are more than 2 activities.*--max-activities$"):
+        weir.spark.risk(sound, max_activities=2)

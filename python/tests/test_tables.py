@@ -12,9 +12,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from logs import assert_same_rows, table
-
 import weir
+from logs import assert_same_rows, table
 
 LIBRARIES = {
     "pyarrow": lambda rows: rows,

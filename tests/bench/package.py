@@ -15,12 +15,11 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import weir
+import weir.spark
 from measure import Cost, run, show, typical
 from pyspark.sql import DataFrame, SparkSession
 from risk import AS_PARQUET, AS_STARTS_AND_ENDS, MILLION, check_same, compare, convert, make_log
-
-import weir
-import weir.spark
 
 # Each execution goes into every half second that it reaches, and a pair counts in the first that both do.
 JOIN = """
@@ -102,7 +101,9 @@ def on_spark(binary: Path, logs: Path, work: Path) -> None:
     small.createOrReplaceTempView("log")
     join = timed(lambda: spark.sql(JOIN).toArrow(), result)
     check_same(result, expected)
-    print(f"The join in Spark SQL takes {join.seconds:.1f} s, {join.seconds / one.seconds:.1f}x weir's time (target 8).")
+    print(
+        f"The join in Spark SQL takes {join.seconds:.1f} s, {join.seconds / one.seconds:.1f}x weir's time (target 8)."
+    )
     spark.stop()
 
 

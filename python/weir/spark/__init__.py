@@ -143,7 +143,7 @@ class _Stages(ExitStack):
             for data in (data for batch in batches for data in batch["data"]):
                 yield from pa.ipc.open_stream(data.as_buffer()).read_all().cast(arrow_schema).to_batches()
 
-        result = of_kind(output, "table").mapInArrow(unpack, schema)  # type: ignore[arg-type]
+        result = of_kind(output, "table").mapInArrow(unpack, schema)
         weakref.finalize(result, _release, output).atexit = False
         return result
 

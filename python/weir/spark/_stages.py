@@ -43,7 +43,7 @@ def run(frame: DataFrame, work: bytes, schema: str = PARCEL) -> DataFrame:
         os.environ.setdefault("RAYON_NUM_THREADS", str(context.cpus()))
         return Task(work, context.partitionId(), iter(batches))
 
-    return frame.mapInArrow(task, schema)  # type: ignore[arg-type]
+    return frame.mapInArrow(task, schema)
 
 
 def of_kind(parcels: DataFrame, *kinds: str) -> DataFrame:
