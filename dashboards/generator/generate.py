@@ -27,9 +27,15 @@ def concurrency() -> Dashboard:
     surprising = f"sort_desc(topk(10, {exposure} / weir_pair_chance_exposure{MATRIX}))"
     top_now = f"{exposure} and topk(8, {exposure} @ end())"
     panels = [
-        number("Executions", "Executions in the matrix.", f"weir_matrix_executions{MATRIX}").span(6),
-        number("Activities", "Distinct activities among them.", f"weir_matrix_activities{MATRIX}").span(6),
-        number("Overlaps", "Pairs of executions that overlap.", f"weir_matrix_overlaps{MATRIX}").span(6),
+        number(
+            "Proven suspects",
+            "Pairs whose collisions on one entity go with failure.",
+            'sum(weir_suspects_found{instance="$instance", verdict!="unproven"})',
+            steps=ZERO_IS_GOOD,
+        ).span(6),
+        number("Executions", "Executions in the matrix.", f"weir_matrix_executions{MATRIX}"),
+        number("Activities", "Distinct activities among them.", f"weir_matrix_activities{MATRIX}"),
+        number("Overlaps", "Pairs of executions that overlap.", f"weir_matrix_overlaps{MATRIX}"),
         number(
             "Harmful pairs",
             "Pairs whose overlap goes with failure.",
@@ -112,6 +118,7 @@ def ranking() -> Dashboard:
             "percentunit",
             "group {{rank}}",
             f"sort({figure('group_covered_ratio')})",
+            more_is_better=True,
         ).max(1),
         bars(
             "Longest of the first groups",
@@ -138,6 +145,9 @@ def ranking() -> Dashboard:
 
 def verification() -> Dashboard:
     latency = f"histogram_quantile(0.95, {rate('rule_step_latency_seconds_bucket', 'le, rule, from, to')})"
+    finished = f"sum by (rule) (increase(weir_rule_finished_total{HERE}[$__range]))"
+    in_time = 'sum by (rule) (increase(weir_rule_finished_total{instance="$instance", timeliness="in_time"}[$__range]))'
+    overdue = f"sum by (rule) (weir_rule_overdue_instances{HERE})"
     still_open = 'weir_findings{instance="$instance", status="open"}'
     panels = [
         number("Open findings", "Findings that still hold.", f"sum({still_open})", steps=ZERO_IS_GOOD).span(6),
@@ -155,7 +165,25 @@ def verification() -> Dashboard:
             "cpm",
             {"{{rule}}: {{kind}}": f"60 * {rate('findings_raised_total', 'rule, kind')}"},
         ).height(10),
-        bars("Open by rule", "Findings that still hold.", "short", "{{rule}}: {{kind}}", f"sort_desc({still_open})"),
+        bars(
+            "Open by rule", "Findings that still hold.", "short", "{{rule}}: {{kind}}", f"sort_desc({still_open} > 0)"
+        ).no_value("No finding is open"),
+        bars(
+            "In time",
+            "The share that met every deadline, of the instances that finished in this range or are overdue now.",
+            "percentunit",
+            "{{rule}}",
+            f"sort({in_time} / ({finished} + {overdue} > 0))",
+            more_is_better=True,
+        )
+        .max(1)
+        .no_value("No instance has finished"),
+        trend(
+            "In time and late",
+            "Instances that finish each minute, by whether they missed a deadline on the way.",
+            "cpm",
+            {"{{rule}}: {{timeliness}}": f"60 * {rate('rule_finished_total', 'rule, timeliness')}"},
+        ).height(10),
         trend(
             "Step to step, 95th percentile",
             "The time from one step to the next. The highest line is the bottleneck.",

@@ -83,7 +83,10 @@ def trend(title: str, description: str, unit: str, queries: dict[str, str]) -> t
     return panel
 
 
-def bars(title: str, description: str, unit: str, legend: str, query: str) -> bargauge.Panel:
+def bars(
+    title: str, description: str, unit: str, legend: str, query: str, more_is_better: bool = False
+) -> bargauge.Panel:
+    colours = model.FieldColorModeId
     return (
         bargauge.Panel()
         .title(title)
@@ -93,7 +96,9 @@ def bars(title: str, description: str, unit: str, legend: str, query: str) -> ba
         .display_name(_as_display_name(legend))
         .unit(unit)
         .min(0)
-        .color_scheme(dashboard.FieldColor().mode(model.FieldColorModeId.CONTINUOUS_YL_RD))
+        .color_scheme(
+            dashboard.FieldColor().mode(colours.CONTINUOUS_RD_YL_GR if more_is_better else colours.CONTINUOUS_YL_RD)
+        )
         .orientation(options.VizOrientation.HORIZONTAL)
         .display_mode(options.BarGaugeDisplayMode.BASIC)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))

@@ -83,18 +83,19 @@ tests:
 
   - interval: 1m
     input_series:
-      - series: 'weir_source_gaps_total{instance="a",source="app"}'
-        values: 0x10 2x9
-      - series: 'weir_source_gaps_total{instance="b",source="app"}'
-        values: 3x20
+      # Both are down for 40 minutes. Only a finds a gap when it is back; that of b is old.
+      - series: 'weir_source_last_gap_timestamp_seconds{instance="a",source="app"}'
+        values: 0x29 _x40 4200x9
+      - series: 'weir_source_last_gap_timestamp_seconds{instance="b",source="app"}'
+        values: 60x29 _x40 60x9
     alert_rule_test:
       - alertname: WeirEventsLost
-        eval_time: 20m
+        eval_time: 75m
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, source: app }
             exp_annotations:
               summary: Events were lost before weir read them
-              description: "The source app has 2 new gaps; /api/v1/status describes them."
+              description: "The source app found a gap 5m 0s ago; /api/v1/status describes it."
 
   - interval: 1m
     input_series:

@@ -44,13 +44,14 @@ groups:
           summary: Records are being rejected
           description: "{{ $value | humanizePercentage }} of the records of {{ $labels.source }} go to the dead letters."
 
+      # A gap is often found at the start after an outage, when the counter has no earlier sample to be compared with.
       - alert: WeirEventsLost
-        expr: weir_source_gaps_total - weir_source_gaps_total offset 15m > 0
+        expr: time() - (weir_source_last_gap_timestamp_seconds > 0) < 3600
         for: 1m
         labels: { severity: warning }
         annotations:
           summary: Events were lost before weir read them
-          description: "The source {{ $labels.source }} has {{ $value }} new gaps; /api/v1/status describes them."
+          description: "The source {{ $labels.source }} found a gap {{ $value | humanizeDuration }} ago; /api/v1/status describes it."
 
       - alert: WeirCheckpointStale
         expr: time() - weir_checkpoint_timestamp_seconds > 600
@@ -87,7 +88,7 @@ groups:
           summary: The nightly ranking did not run
           description: "The latest ranking is {{ $value | humanizeDuration }} old."
 
-      # A series appears with its first finding, which increase() would miss.
+      # A plugin's series may appear with its first finding, which increase() would miss.
       - alert: WeirNewFindings
         expr: >-
           weir_findings_raised_total{kind!="warning"}

@@ -22,7 +22,7 @@ fn resolve(dashboard: &Value, prometheus: &Prometheus) -> impl Fn(&str) -> Strin
     let fill = |text: &str, chosen: &[(String, String)]| {
         chosen.iter().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${name}"), value))
     };
-    let mut chosen = vec![("__rate_interval".to_owned(), "1m".to_owned())];
+    let mut chosen = Vec::from(["__rate_interval", "__range"].map(|name| (name.to_owned(), "1m".to_owned())));
     for variable in each(&dashboard["templating"]["list"]).filter(|variable| variable["type"] == "query") {
         let query = fill(variable["query"].as_str().expect("a query"), &chosen);
         let (series, label) = query["label_values(".len()..query.len() - 1].rsplit_once(", ").expect("label_values");
@@ -70,6 +70,23 @@ fn every_panel_and_alert_finds_its_data_in_the_demo() {
     sandbox.write("metrics.txt", demo.get("/metrics").body);
     let metrics = File::open(sandbox.path("metrics.txt")).unwrap();
     Outcome::of(Command::new("promtool").args(["check", "metrics"]).stdin(metrics)).exits(0);
+}
+
+#[test]
+fn a_daemon_with_no_finding_has_a_zero_for_each_rule_and_model() {
+    let sandbox = Sandbox::default();
+    sandbox.write("rule.toml", crate::findings::deadline_rule("1h"));
+    sandbox.write("net.pn", ".type pn\n.transitions\nt received\n.places\np 1\nq 0\n.arcs\np t\nt q\n");
+    sandbox.write("log.jsonl", crate::findings::event("fine", "received", crate::findings::now()));
+    let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rule.toml", "--net", "net.pn"]);
+    let zeros = |kind: &str| {
+        let metrics = daemon.get("/metrics").body;
+        let of_kind = |line: &&str| line.starts_with("weir_findings") && line.contains(&format!("kind=\"{kind}\""));
+        (metrics.lines().filter(of_kind).filter(|line| line.ends_with(" 0")).count() == 4).then_some(())
+    };
+    for kind in ["deadline", "order", "model"] {
+        eventually("three statuses and a count of those raised", || zeros(kind));
+    }
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub use self::serve::serve;
 use crate::http::events::Receivers;
 use crate::http::status::StatusSources;
 use crate::logs::{Files, Logs};
-use crate::metrics::{Metrics, RiskMetrics};
+use crate::metrics::{FindingMetrics, Metrics, RiskMetrics};
 use crate::settings::Settings;
 use crate::{http, signals};
 
@@ -144,9 +144,9 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
             .with(readiness.clone())
             .with(health.clone())
             .with(RiskMetrics { risk: risk.clone(), limits: settings.metrics.clone() })
-            .with(rules)
+            .with(rules.clone())
             .with(streams.clone())
-            .with(findings.clone())
+            .with(FindingMetrics { findings: findings.clone(), rules, plugins: plugins.clone() })
             .with(plugins.clone());
         let status = StatusSources {
             health,

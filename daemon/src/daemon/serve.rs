@@ -23,7 +23,7 @@ use weir_store::{DataDir, Log};
 
 use super::{health_of, log_reader, start_plugins};
 use crate::http::status::StatusSources;
-use crate::metrics::{Metrics, RiskMetrics};
+use crate::metrics::{FindingMetrics, Metrics, RiskMetrics};
 use crate::settings::Settings;
 use crate::{http, signals};
 
@@ -87,9 +87,9 @@ pub fn serve(folder: PathBuf, settings: &Settings) -> Result<ExitCode> {
         .with(readiness.clone())
         .with(health.clone())
         .with(RiskMetrics { risk: risk.clone(), limits: settings.metrics.clone() })
-        .with(rules)
+        .with(rules.clone())
         .with(streams.clone())
-        .with(findings.clone())
+        .with(FindingMetrics { findings: findings.clone(), rules, plugins: plugins.clone() })
         .with(plugins.clone());
     let status = StatusSources {
         health,

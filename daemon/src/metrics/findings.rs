@@ -1,10 +1,13 @@
 //! Metrics of findings and their pushes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use weir_findings::{FindingCounts, PushStatus, Pusher};
+use weir_host::plugins::Plugins;
 use weir_runtime::findings::Findings;
-use weir_schemas::FindingStatus;
+use weir_runtime::rules::LiveRules;
+use weir_schemas::{FindingKind, FindingStatus};
 
 use super::{Collect, Scrape};
 
@@ -12,10 +15,36 @@ use super::{Collect, Scrape};
 const MAX_RULES: usize = 200;
 const OTHER: &str = "(other)";
 
-impl Collect for Findings {
+/// The findings, and what may raise them.
+pub struct FindingMetrics {
+    pub findings: Arc<Findings>,
+    pub rules: Arc<LiveRules>,
+    pub plugins: Arc<Plugins>,
+}
+
+impl Collect for FindingMetrics {
     fn collect(&self, scrape: &mut Scrape) {
-        findings(&self.store().counts(), scrape);
-        pushes(self.pushers(), scrape);
+        let mut counts = self.findings.store().counts();
+        // A series that began with its first finding would hide that from rates.
+        let rules = self.rules.statistics().into_iter().flat_map(|rule| {
+            let kinds = FindingKind::ALL.iter().filter(|&&kind| kind != FindingKind::Model);
+            kinds.map(move |&kind| (rule.rule.clone(), kind))
+        });
+        for (rule, kind) in rules.chain(self.models().into_iter().map(|model| (model, FindingKind::Model))) {
+            counts.stored.entry((rule, kind, FindingStatus::Open)).or_default();
+        }
+        findings(&counts, scrape);
+        pushes(self.findings.pushers(), scrape);
+    }
+}
+
+impl FindingMetrics {
+    /// A plugin's metrics name its models in the label `model`.
+    fn models(&self) -> BTreeSet<String> {
+        let families =
+            Vec::from_iter(self.plugins.current().running.values().flat_map(|plugin| plugin.monitor.metrics()));
+        let labels = families.iter().flat_map(|family| family.get_metric()).flat_map(|metric| metric.get_label());
+        labels.filter(|label| label.name() == "model").map(|label| label.value().into()).collect()
     }
 }
 

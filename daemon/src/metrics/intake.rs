@@ -62,6 +62,9 @@ fn sources(sources: &BTreeMap<String, SourceStatus>, scrape: &mut Scrape) {
     gauge("source_inputs", "Files or partitions being followed.", |source| {
         source.running.then_some(source.inputs.len() as f64)
     });
+    gauge("source_last_gap_timestamp_seconds", "When the source last found that events may be lost, or 0.", |source| {
+        Some(source.account.recent_gaps.first().map_or(0.0, |gap| gap.noticed.seconds()))
+    });
     gauge("source_newest_event_timestamp_seconds", "The time of the source's newest event.", |source| {
         source.account.newest.map(Time::seconds)
     });

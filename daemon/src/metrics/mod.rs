@@ -14,6 +14,7 @@ use prometheus::core::Collector;
 use prometheus::proto::{Bucket, Counter, Gauge, Histogram, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{HistogramVec, IntGauge, TextEncoder};
 
+pub use self::findings::FindingMetrics;
 pub use self::risk::RiskMetrics;
 
 /// Something whose status can be read as metrics.

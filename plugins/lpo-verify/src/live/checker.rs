@@ -45,7 +45,9 @@ impl Checker {
     pub fn new(models: Vec<Model>, options: Options) -> Self {
         let notes = models.iter().flat_map(Model::notes).collect();
         let monitors = Monitors::new(models, &options);
-        let (cases, caseless, touched, verdicts) = Default::default();
+        let (cases, caseless, touched) = Default::default();
+        // Each series begins at zero, so that its first case shows in a rate.
+        let verdicts = (0..monitors.all.len()).map(|model| ((model, Conformance::Violates), 0)).collect();
         Self { monitors, options, cases, caseless, unchecked: 0, touched, verdicts, notes }
     }
 
