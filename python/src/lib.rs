@@ -6,6 +6,10 @@ mod spark;
 
 use pyo3::prelude::*;
 
+/// As in the command. The system allocator gives large batches back at once, and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 #[pyo3(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
