@@ -82,8 +82,8 @@ impl Case {
         }
         self.steps += u64::from(role.is_listed());
         if matches!(role, Role::Catch | Role::Firing) {
-            // The engine's count is of when the wait began. Its end comes before all that starts then.
-            let order = if named_start < time { order.min(Order::ANY) } else { order };
+            // The engine's count is of when a wait began. Its end comes before all that starts then.
+            let order = if role == Role::Catch && named_start < time { order.min(Order::ANY) } else { order };
             return self.add(Mark { order, ..mark(time, time, Edge::Whole) }, event, touching);
         }
         let open = mark(named_start, named_start, Edge::Open);

@@ -6,7 +6,7 @@ use weir_schemas::{Event, Events};
 
 use crate::error::quoted;
 use crate::mapping::Role;
-use crate::record::{Plan, RecordDecoder};
+use crate::record::RecordDecoder;
 use crate::time::{AMBIGUOUS, DateOrder};
 use crate::{DecodeError, Mapping, Reason, Reject, Sample};
 
@@ -38,10 +38,6 @@ impl HeadCheck<'_> {
         if !events.is_empty() {
             self.check_named_fields(&records, is_clear)?;
             self.check_names(&events)?;
-            if records.last_plan().is_some_and(Plan::lacks_cancellations) {
-                let missing = "neither DELETE_REASON_ nor ACT_INST_STATE_ is a column";
-                tracing::warn!("{}: {missing}, so a cancelled task counts as done; export every column", self.name);
-            }
         }
         Ok(records.order_evidence().order())
     }

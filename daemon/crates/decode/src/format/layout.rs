@@ -4,10 +4,11 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::container::Runtime;
+use super::csv::Header;
 use super::head_check::HeadCheck;
 use super::lines::Syntax;
 use super::{Cursor, DocumentFormat, LineLayout, foreign, header, json_document, otlp_file};
-use crate::record::logfmt;
+use crate::record::{DefaultNames, Plan, logfmt};
 use crate::{DecodeError, Decoder, Preset};
 
 /// How much of a file [`Decoder::layout`] looks at.
@@ -55,6 +56,11 @@ impl Decoder {
         let records = self.detached().read_lines(&layout, name, &mut layout.first(), rows, sealed);
         layout.date_order =
             HeadCheck { name, mapping: self.mapping(), is_complete, is_whole: sealed }.check(records)?;
+        let plan = |header: &Header| Plan::new(header.columns.clone(), self.mapping(), DefaultNames::Usual);
+        if layout.header.as_ref().is_some_and(|header| plan(header).lacks_cancellations()) {
+            let missing = "neither DELETE_REASON_ nor ACT_INST_STATE_ is a column";
+            tracing::warn!("{name}: {missing}, so a cancelled task counts as done; export every column");
+        }
         Ok(Some(Layout::Lines(layout)))
     }
 

@@ -80,9 +80,9 @@ impl Plan {
         plan
     }
 
-    /// Whether this is the header of an engine's table, exported without the column that marks cancelled tasks.
+    /// Whether these are an engine's fields, without the one that marks cancelled tasks.
     pub fn lacks_cancellations(&self) -> bool {
-        self.marks_missing_values && self.history.as_ref().is_some_and(history::Columns::lack_cancellations)
+        self.history.as_ref().is_some_and(history::Columns::lack_cancellations)
     }
 
     #[inline]
