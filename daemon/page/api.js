@@ -2,6 +2,7 @@
 
 const TOKEN = "weir-token";
 
+/** A reply that is not a success. Any other error means that no reply came. */
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -9,32 +10,30 @@ export class ApiError extends Error {
   }
 }
 
+export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+
 export function rememberToken(token) {
-  sessionStorage.setItem(TOKEN, token);
+  sessionStorage.setItem(TOKEN, token.trim());
 }
 
-// Parameters that are empty are left out.
-export async function get(path, parameters = {}) {
-  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
-  const token = sessionStorage.getItem(TOKEN);
-  const reply = await fetch(`api/v1/${path}?${query}`, { headers: token ? { authorization: `Bearer ${token}` } : {} });
+/** Whether a header can carry the token. One in curly quotes would make every request fail before it is sent. */
+export const canSendToken = () => /^[ -~]*$/.test(sessionStorage.getItem(TOKEN) ?? "");
+
+/**
+ * @param {string} path What follows `api/v1/`.
+ * @param {RequestInit} options
+ */
+export async function request(path, options = {}) {
+  const headers = hasToken() && canSendToken() ? { authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
+  const reply = await fetch(`api/v1/${path}`, { ...options, headers });
   if (reply.ok) return reply;
-  const { error } = await reply.json().catch(() => ({ error: reply.statusText }));
-  throw new ApiError(reply.status, error);
+  const { error } = await reply.json().catch(() => ({}));
+  throw new ApiError(reply.status, error ?? `the reply was ${reply.status} ${reply.statusText}`);
 }
 
-export const json = async (path, parameters) => (await get(path, parameters)).json();
-
-// For a job's output. There is none if its plugin is off (404), or until it has had a good run (503).
-export const optional = (path) =>
-  json(path).catch((error) => ([404, 503].includes(error.status) ? null : Promise.reject(error)));
-
-// Makes a function that fetches and then draws, where an answer is dropped if a later one was asked for meanwhile.
-export function latest(fetchData, draw) {
-  let asked = 0;
-  return async () => {
-    const turn = ++asked;
-    const data = await fetchData();
-    if (turn === asked) draw(data);
-  };
+/** Saves a reply as a file. A plain link could not send the token. */
+export async function download(path, name) {
+  const href = URL.createObjectURL(await (await request(path)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

@@ -1,46 +1,97 @@
-// Builds elements. Text only ever becomes text nodes, so no name can turn into markup.
+// Builds elements, and brings those on the page in line with them. Text only ever becomes text nodes, so no name can
+// turn into markup.
 
-export const byId = (id) => document.getElementById(id);
+const SVG = "http://www.w3.org/2000/svg";
+const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown", "onpointermove", "onsubmit", "ondrawn"];
 
-export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat(2).filter((child) => child !== null && child !== undefined && child !== false));
-  return made;
+/**
+ * An element. `tag` may have classes, as in `p.quiet`. Children that are false, null or undefined are left out.
+ *
+ * Attributes are optional. Besides HTML's there are:
+ * - `key`, which tells an element from its siblings between drawings;
+ * - `steady`, for a list that neither gains, loses nor moves a row while it is pointed at or has the focus;
+ * - `ondrawn`, which is called with the element once it is on the page.
+ */
+export const h = (tag, ...rest) => build((name) => document.createElement(name), tag, rest);
+
+/** The same in SVG. */
+export const svg = (tag, ...rest) => build((name) => document.createElementNS(SVG, name), tag, rest);
+
+/** Makes `children` the content of `target`. Nodes that stay keep their focus, selection and scrolling. */
+export function show(target, ...children) {
+  const drawn = [];
+  patchChildren(target, h("div", ...children), drawn);
+  for (const element of drawn) element.ondrawn(element);
 }
 
-export const paragraph = (className, ...children) => element("p", { className }, ...children);
-export const span = (className, ...children) => element("span", { className }, ...children);
-export const heading = (...children) => element("h3", {}, ...children);
-export const code = (text) => element("code", {}, text);
-
-// `key` names the button across redraws, so that it keeps the focus.
-export function link(key, label, onclick, isChosen = false) {
-  const button = element("button", { type: "button", className: "link", onclick }, label);
-  button.dataset.key = key;
-  button.setAttribute("aria-current", isChosen);
-  return button;
+function build(create, tag, rest) {
+  const [name, ...classes] = tag.split(".");
+  const element = create(name);
+  const { class: more, ...attributes } = rest[0]?.constructor === Object ? rest.shift() : {};
+  const className = [...classes, more].filter(Boolean).join(" ");
+  for (const [attribute, value] of Object.entries({ ...attributes, class: className || null })) {
+    if (HANDLERS.includes(attribute)) element[attribute] = value;
+    else if (isGiven(value)) setAttribute(element, attribute, value === true ? "" : value);
+  }
+  for (const child of rest.flat(Number.POSITIVE_INFINITY)) {
+    if (isGiven(child) && child !== "") element.append(child);
+  }
+  return element;
 }
 
-// Each column is [heading, class, the cell of a row].
-export function table(columns, rows) {
-  const head = columns.map(([title, className]) => element("th", { className, scope: "col" }, title));
-  const cells = (row) => columns.map(([, className, cell]) => element("td", { className }, cell(row)));
-  const body = rows.map((row) => element("tr", {}, cells(row)));
-  return element("table", {}, element("thead", {}, element("tr", {}, head)), element("tbody", {}, body));
+const isGiven = (value) => value !== null && value !== undefined && value !== false;
+
+function setAttribute(element, name, value) {
+  // The content security policy refuses a style as an attribute.
+  if (name === "style") element.style.cssText = value;
+  else element.setAttribute(name, value);
 }
 
-export function facts(pairs) {
-  const fact = ([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value));
-  return element("dl", { className: "facts" }, pairs.map(fact));
+const identity = (node) => `${node.nodeName} ${node.getAttribute?.("key") ?? node.id ?? ""}`;
+
+function patchChildren(old, fresh, drawn) {
+  const unused = Map.groupBy([...old.childNodes].reverse(), identity);
+  const holdsStill = old.hasAttribute("steady") && old.matches(":hover, :focus-within");
+  const wanted = [...fresh.childNodes].map((node) => {
+    const kept = unused.get(identity(node))?.pop();
+    if (kept) patch(kept, node, drawn);
+    else if (!holdsStill) collectDrawn(node, drawn);
+    return kept ?? node;
+  });
+  if (holdsStill) return;
+  for (const node of [...unused.values()].flat()) node.remove();
+  let next = old.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = next.nextSibling;
+    else old.insertBefore(node, next);
+  }
 }
 
-// Replaces what `id` holds, unless nothing changed: a redraw would drop the reader's selection.
-export function show(id, ...children) {
-  const [target, fresh] = [byId(id), element("div", {}, ...children)];
-  if (target.innerHTML === fresh.innerHTML) return;
-  const focused = target.contains(document.activeElement) && document.activeElement.dataset.key;
-  target.replaceChildren(...fresh.childNodes);
-  [...target.querySelectorAll("button")]
-    .find((button) => button.dataset.key === focused)
-    ?.focus({ preventScroll: true });
+function patch(old, fresh, drawn) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  const hasNewValue = old.getAttribute("value") !== fresh.getAttribute("value");
+  // Whether details are open is the reader's choice.
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) setAttribute(old, name, value);
+  }
+  for (const name of HANDLERS) {
+    if (old[name] || fresh[name]) old[name] = fresh[name];
+  }
+  const { value } = fresh;
+  patchChildren(old, fresh, drawn);
+  // A field follows the address when that changes, and otherwise keeps what is being typed.
+  const follows = old.matches("select") || (old.matches("input") && hasNewValue);
+  if (follows && old.value !== value) old.value = value;
+  if (old.ondrawn) drawn.push(old);
+}
+
+function collectDrawn(node, drawn) {
+  for (const child of node.children ?? []) collectDrawn(child, drawn);
+  if (node.ondrawn) drawn.push(node);
 }

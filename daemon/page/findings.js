@@ -1,83 +1,97 @@
-// The latest findings, and the case and model of the one that is chosen.
+// Findings: counted, filtered, sorted and paged.
 
-import { get, json, latest, optional } from "./api.js";
-import { byId, code, element, heading, link, paragraph, show, span, table } from "./dom.js";
-import { count, moment } from "./format.js";
-import { timeline } from "./timeline.js";
+import { address } from "./address.js";
+import { ask, ONCE, paged, refresh } from "./data.js";
+import { h } from "./dom.js";
+import { count, plural, prose, sum } from "./format.js";
+import { badge, button, card, choice, field, link, loaded, pageOf, pager, quiet, table, time } from "./parts.js";
 
-const [SHOWN, LANES] = [100, 200];
-const TONES = { open: "bad", resolved: "good", withdrawn: "quiet" };
+const PAGE = 50;
+/** The fields by which the daemon keeps counts. */
+const COUNTED = ["status", "severity", "kind", "rule", "step", "process"];
+const SORTS = [
+  ["newest", "newest first"],
+  ["oldest", "oldest first"],
+  ["severity", "severity"],
+  ["rule", "rule and step"],
+  ["case", "case"],
+];
 
-let chosen = null;
-let pictureUrl = "";
+/** The gravest first. */
+export const SEVERITIES = ["critical", "error", "warning", "info"];
 
-export const refresh = latest(
-  async () => {
-    const filters = { status: byId("status").value, kind: byId("kind").value, case: byId("case").value };
-    const [reply, streams] = await Promise.all([get("findings", { ...filters, limit: SHOWN }), json("streams")]);
-    return [await reply.json(), Number(reply.headers.get("weir-total-count")), streams];
-  },
-  ([findings, total, streams]) => {
-    if (findings.length === 0) return show("finding-list", whyNone(streams));
-    const current = chosen ? findings.find(({ id }) => id === chosen.id) : findings[0];
-    if (current && current.status !== chosen?.status) choose(current);
-    const columns = [
-      ["time", "short", (finding) => moment(finding.time)],
-      [
-        "case",
-        "",
-        (finding) => link(finding.id, finding.case, () => choose(finding).then(refresh), finding.id === chosen?.id),
-      ],
-      ["rule", "", (finding) => finding.rule],
-      ["step", "", (finding) => finding.step],
-      ["kind", "short", (finding) => finding.kind],
-      ["status", "short", (finding) => span(TONES[finding.status], finding.status)],
-    ];
-    const more = total > findings.length && paragraph("quiet", `The newest ${SHOWN} of ${count(total)}.`);
-    show("finding-list", table(columns, findings), more);
-  },
-);
+export const findingLink = (finding) => link(address("finding", { id: finding.id }), finding.case || "(no case)");
 
-function whyNone(streams) {
-  if (streams.length > 0) return paragraph("quiet", "No findings.");
-  const advice = ["Nothing is being verified. Start weir with ", code("--rules FILE"), " or ", code("--net FILE"), "."];
-  return paragraph("quiet", advice);
-}
+export function findings(parameters) {
+  const filters = Object.fromEntries([...COUNTED, "case"].map((name) => [name, parameters[name]]));
+  const groups = ask("findings/counts").data;
+  const page = pageOf(PAGE);
+  // The list holds still while it is read. Only its statuses and its length are followed.
+  const list = ask("findings", { ...filters, sort: parameters.sort, ...page }, { every: ONCE, read: paged });
+  const totalNow = ask("findings", { ...filters, limit: 0 }, { read: paged }).data?.total;
 
-function choose(finding) {
-  chosen = finding;
-  return showChosen();
-}
-
-const showChosen = latest(
-  () => Promise.all([json("timeline", { case: chosen.case, process: chosen.process }), picture(chosen)]),
-  ([events, model]) => {
-    const { kind, rule, message, time } = chosen;
-    const drawn =
-      events.length > 0 ? timeline(lanes(events), time) : paragraph("quiet", "History has no event of this case.");
-    const key = events.length > 0 && paragraph("quiet", span("warn", "▎"), `the finding, at ${moment(time)}`);
-    show("finding", heading(chosen.case, span("quiet", ` · ${kind} · ${rule}`)), paragraph("", message), drawn, key);
-
-    URL.revokeObjectURL(pictureUrl);
-    pictureUrl = model ? URL.createObjectURL(model) : "";
-    const figure = element("figure", {}, element("img", { src: pictureUrl, alt: `The model ${rule}` }));
-    show("model", model && [heading(rule, span("quiet", " · steps at which cases deviated are red")), figure]);
-  },
-);
-
-// A start that has its end is already part of that end's bar.
-function lanes(events) {
-  const paired = new Set(events.filter((event) => event.start).map((event) => `${event.start} ${event.activity}`));
-  const isShown = (event) => event.lifecycle !== "start" || !paired.has(`${event.time} ${event.activity}`);
-  const lane = ({ activity, start, end, time, lifecycle, status }) => {
-    const note = status ?? (lifecycle === "complete" ? undefined : lifecycle);
-    return { label: note ? `${activity} · ${note}` : activity, start, end: end ?? time, className: status ?? "" };
+  const draw = ({ rows, total }) => {
+    const change = totalNow - total;
+    const news = change > 0 ? `Show ${plural(change, "new finding")}` : "Refresh the list";
+    const head = h(
+      "div.between",
+      h("strong", { id: "total" }, plural(total, "finding")),
+      Boolean(change) && button("news", news, refresh),
+    );
+    if (total === 0) return [head, groups?.length === 0 ? whyNoFindings() : quiet("None matches these filters.")];
+    return [head, findingTable(upToDate(rows)), pager(page, total)];
   };
-  return events.filter(isShown).slice(0, LANES).map(lane);
+  const controls = h(
+    "div.controls",
+    COUNTED.map((name) => filter(name, groups ?? [], filters)),
+    field("Case", "case", "exact id"),
+    choice("Sort", "sort", SORTS),
+    Object.values(filters).some(Boolean) && h("a.button", { href: address("findings") }, "Clear"),
+  );
+  return card("findings", "Findings", controls, h("div", { id: "list" }, loaded(list, draw)));
 }
 
-async function picture({ kind, rule }) {
-  const models = kind === "model" ? await optional("jobs/models/models.json") : null;
-  const model = models?.find(({ name }) => name === rule);
-  return model && (await get(`jobs/models/${encodeURIComponent(model.picture)}`)).blob();
+export function findingTable(rows) {
+  const columns = [
+    ["case", findingLink, "main"],
+    ["status", (finding) => badge(finding.status)],
+    ["severity", (finding) => badge(finding.severity)],
+    ["kind", (finding) => finding.kind],
+    ["rule", (finding) => finding.rule],
+    ["step", (finding) => finding.step],
+    ["process", (finding) => finding.process],
+    ["time", (finding) => time(finding.time)],
+  ];
+  return table(columns, rows, (finding) => finding.id);
+}
+
+export function whyNoFindings() {
+  const isVerifying = ask("streams").data?.length !== 0;
+  return quiet(
+    isVerifying
+      ? "There are no findings."
+      : prose("Nothing is being verified. Start weir with `--rules FILE` or `--net FILE`."),
+  );
+}
+
+/** The groups that share each value, the largest first. */
+export function tally(groups, valueIn) {
+  const entry = ([value, members]) => ({ value, members, total: sum(members.map((group) => group.count)) });
+  return [...Map.groupBy(groups, valueIn)].map(entry).sort((a, b) => b.total - a.total);
+}
+
+/** A choice among the values of a field, each with the number of findings that it would leave. */
+function filter(name, groups, filters) {
+  const passes = (group) =>
+    COUNTED.every((other) => other === name || !filters[other] || group[other] === filters[other]);
+  const values = tally(groups.filter(passes), (group) => group[name]).filter(({ value }) => value);
+  values.sort((a, b) => a.value.localeCompare(b.value));
+  const options = values.map(({ value, total }) => [value, filters.case ? value : `${value} (${count(total)})`]);
+  return choice(name, name, [["", "any"], ...options]);
+}
+
+function upToDate(rows) {
+  if (rows.length === 0) return rows;
+  const latest = ask("findings", { ids: rows.map((row) => row.id).join() }).data ?? [];
+  return rows.map((row) => latest.find(({ id }) => id === row.id) ?? row);
 }

@@ -1,181 +1,114 @@
-// The matrix on a canvas, which stays quick with hundreds of activities.
+// The matrix as a picture. Its cells are the pixels of a canvas, which stays quick with hundreds of activities. Its
+// labels are text of one size, which stays in view while the cells scroll.
 
-import { byId, show, span } from "./dom.js";
-import { plural, ratio } from "./format.js";
+import { go } from "./address.js";
+import { h } from "./dom.js";
+import { plural, ratio, times } from "./format.js";
 
-const FONT = "12px system-ui, sans-serif";
-const [LARGEST_CELL, SMALLEST_LABELLED, LONGEST_LABEL] = [44, 11, 170];
-const LIGHT = [
-  [255, 247, 214],
-  [250, 145, 60],
-  [128, 0, 38],
+/** Red, green, blue and opacity. The low end is nearly clear, and so suits a light page and a dark one. */
+const COLOURS = [
+  [240, 180, 60, 40],
+  [240, 130, 40, 200],
+  [205, 25, 65, 255],
 ];
-const DARK = [
-  [44, 40, 62],
-  [196, 72, 70],
-  [255, 222, 130],
-];
+/** A matrix that is only a little above chance stays pale. */
+const LEAST_TOP_OVER_CHANCE = 4;
 const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-export class HeatMap {
-  #canvas = byId("grid");
-  #grid = { activities: [], exposure: [], total: 0 };
-  #layout = { left: 0, top: 0, side: 1 };
-  // Pairs of names, which outlast a change of order.
-  #cursor = null;
-  #chosen = null;
-  #harmful = [];
+/**
+ * @param {{activities: string[], exposure: number[][], over_chance?: number[][], total: number}} grid
+ * @param {string[]} chosen The names of a row and a column.
+ * @param {(activity: string, other: string) => string} addressOf
+ */
+export function heatMap(grid, chosen, addressOf) {
+  const { activities, total } = grid;
+  const size = activities.length;
+  const scale = scaleOf(grid);
+  const place = chosen.map((name) => activities.indexOf(name));
+  const isPlaced = place.every((index) => index >= 0);
+  const within = (index) => Math.max(0, Math.min(size - 1, index));
 
-  constructor(onChoose) {
-    const choose = () => this.#cursor && onChoose(...this.#cursor);
-    this.#canvas.onpointermove = (event) => this.#point(event);
-    this.#canvas.onclick = (event) => this.#point(event) && choose();
-    this.#canvas.onfocus = () => this.#move([0, 0]);
-    this.#canvas.onkeydown = (event) => {
-      if (event.key in MOVES) this.#move(MOVES[event.key].map((step) => (event.shiftKey ? 10 * step : step)));
-      else if (event.key === "Enter" || event.key === " ") choose();
-      else return;
-      event.preventDefault();
-    };
-    addEventListener("resize", () => this.draw());
-  }
-
-  update(grid, harmful) {
-    [this.#grid, this.#harmful] = [grid, harmful.map((cell) => [cell.activity, cell.other])];
-    this.draw();
-  }
-
-  choose(pair) {
-    this.#chosen = pair;
-    this.draw();
-  }
-
-  draw() {
-    const { activities, total } = this.#grid;
-    const { measure, cells, lowest, leastHighest } = this.#shown();
-    this.#canvas.hidden = activities.length === 0;
-    if (this.#canvas.hidden) return show("legend");
-    const pen = this.#prepare();
-    const { color: ink, backgroundColor: blank } = getComputedStyle(document.body);
-    const palette = Number(blank.match(/\d+/)[0]) < 128 ? DARK : LIGHT;
-    const highest = cells.reduce((most, row) => Math.max(most, ...row), leastHighest);
-    const { left, top, side } = this.#layout;
-    const gap = side >= SMALLEST_LABELLED ? 1 : 0;
-
-    pen.fillStyle = blank;
-    pen.fillRect(left, top, side * activities.length - gap, side * activities.length - gap);
-    const shades = Array.from({ length: 64 }, (_, step) => shade(palette, step / 63));
-    for (const [row, values] of cells.entries()) {
-      for (const [column, value] of values.entries()) {
-        if (value === 0) continue;
-        // The square root keeps the quieter cells apart beside a busy one.
-        pen.fillStyle = shades[Math.round(63 * Math.sqrt(Math.max(0, value - lowest) / (highest - lowest)))];
-        pen.fillRect(left + column * side, top + row * side, side - gap, side - gap);
-      }
-    }
-    Object.assign(pen, { fillStyle: ink, strokeStyle: ink });
-    if (gap) this.#label(pen);
-    this.#annotate(pen);
-
-    const scale = span("scale");
-    scale.style.background = `linear-gradient(to right, ${shades[0]}, ${shades[32]}, ${shades[63]})`;
-    const shown =
-      total > activities.length ? `, for ${activities.length} of ${plural(total, "activity", "activities")}` : "";
-    const dots = this.#harmful.length > 0 && span("key", "● goes with failure");
-    show("legend", `${measure} of each row to each column${shown}: ${lowest}`, scale, ratio(highest), dots);
-  }
-
-  // What is at or below its chance stays pale, and so does a matrix that is only a little above it.
-  #shown() {
-    const { exposure, over_chance } = this.#grid;
-    if (over_chance) return { measure: "Exposure over chance", cells: over_chance, lowest: 1, leastHighest: 3 };
-    return { measure: "Exposure", cells: exposure, lowest: 0, leastHighest: Number.MIN_VALUE };
-  }
-
-  // Sizes the canvas to its column and the screen's density.
-  #prepare() {
-    const { activities } = this.#grid;
-    const [pen, width] = [this.#canvas.getContext("2d"), byId("map").clientWidth];
-    pen.font = FONT;
-    const labels = Math.min(LONGEST_LABEL, Math.max(...activities.map((name) => pen.measureText(name).width))) + 8;
-    const labelled = Math.min(LARGEST_CELL, Math.floor((width - 1.6 * labels) / activities.length));
-    this.#layout =
-      labelled >= SMALLEST_LABELLED
-        ? { left: labels, top: Math.ceil(0.72 * labels) + 6, side: labelled }
-        : { left: 0, top: 0, side: Math.min(SMALLEST_LABELLED - 1, width / activities.length) };
-    const height = Math.ceil(this.#layout.top + this.#layout.side * activities.length) + 2;
-    Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    return Object.assign(pen, { font: FONT, textBaseline: "middle" });
-  }
-
-  #label(pen) {
-    const { left, top, side } = this.#layout;
-    for (const [place, name] of this.#grid.activities.entries()) {
-      let label = name.slice(0, 80);
-      while (pen.measureText(label).width > LONGEST_LABEL) label = `${label.slice(0, -2)}…`;
-      pen.textAlign = "right";
-      pen.fillText(label, left - 6, top + (place + 0.5) * side);
-      pen.save();
-      pen.translate(left + (place + 0.5) * side, top - 6);
-      pen.rotate(-Math.PI / 4);
-      pen.textAlign = "left";
-      pen.fillText(label, 0, 0);
-      pen.restore();
-    }
-  }
-
-  #annotate(pen) {
-    const { left, top, side } = this.#layout;
-    const centre = ([row, column]) => [left + (column + 0.5) * side - 0.5, top + (row + 0.5) * side - 0.5];
-    for (const place of this.#harmful.map((pair) => this.#place(pair)).filter(Boolean)) {
-      pen.beginPath();
-      pen.arc(...centre(place), Math.max(2.5, side / 7), 0, 2 * Math.PI);
-      pen.fill();
-    }
-    for (const [pair, lineWidth] of [
-      [this.#cursor, 1],
-      [this.#chosen, 2],
-    ]) {
-      const [place, size] = [this.#place(pair), Math.max(side, 8)];
-      pen.lineWidth = lineWidth;
-      if (place) pen.strokeRect(...centre(place).map((middle) => middle - size / 2), size, size);
-    }
-  }
-
-  #place(pair) {
-    const place = pair?.map((name) => this.#grid.activities.indexOf(name));
-    return place?.every((index) => index >= 0) ? place : null;
-  }
-
-  #point({ offsetX, offsetY }) {
-    const { left, top, side } = this.#layout;
-    return this.#setCursor([Math.floor((offsetY - top) / side), Math.floor((offsetX - left) / side)]);
-  }
-
-  #move(steps) {
-    const from = this.#place(this.#cursor) ?? this.#place(this.#chosen) ?? [0, 0];
-    this.#setCursor(
-      from.map((index, axis) => Math.max(0, Math.min(this.#grid.activities.length - 1, index + steps[axis]))),
-    );
-  }
-
-  #setCursor([row, column]) {
-    const { measure, cells } = this.#shown();
-    const value = cells[row]?.[column];
-    if (value === undefined) return false;
-    const [activity, other] = [this.#grid.activities[row], this.#grid.activities[column]];
-    show("readout", `${activity} with ${other}: ${measure.toLowerCase()} ${ratio(value)}`);
-    if (activity !== this.#cursor?.[0] || other !== this.#cursor?.[1]) {
-      this.#cursor = [activity, other];
-      this.draw();
-    }
-    return true;
-  }
+  const pointedAt = ({ offsetX, offsetY, target }) =>
+    [offsetY / target.clientHeight, offsetX / target.clientWidth].map((share) => within(Math.floor(share * size)));
+  const addressAt = (cell) => addressOf(...cell.map((index) => activities[index]));
+  const onpointermove = (event) => {
+    const [row, column] = pointedAt(event);
+    event.target.parentNode.title = `${activities[row]} with ${activities[column]}: ${scale.format(scale.cells[row][column])}`;
+  };
+  const onkeydown = (event) => {
+    if (!(event.key in MOVES)) return;
+    event.preventDefault();
+    location.replace(addressAt(isPlaced ? place.map((index, axis) => within(index + MOVES[event.key][axis])) : [0, 0]));
+  };
+  const onclick = (event) => {
+    go(addressAt(pointedAt(event)));
+    scrollTo(0, 0);
+  };
+  const canvas = h("canvas", {
+    id: "grid",
+    width: size,
+    height: size,
+    tabindex: 0,
+    "aria-label": "Heat map. Arrow keys choose a pair.",
+    onclick,
+    onkeydown,
+    onpointermove,
+    ondrawn: (element) => paint(element, scale),
+  });
+  const labels = (axis) =>
+    activities.map((name, index) => h("span", { title: name, class: index === place[axis] && "chosen" }, name));
+  const cursor = isPlaced && h("div.cursor", { style: `--row: ${place[0]}; --column: ${place[1]}` });
+  const map = h(
+    "div.heat-map",
+    { style: `--size: ${size}` },
+    h("div.corner"),
+    h("div.tops", labels(1)),
+    h("div.sides", labels(0)),
+    h("div.cells", canvas, cursor),
+  );
+  const ramp = `background: linear-gradient(to right, ${[0, 0.5, 1].map((depth) => css(colour(depth)))})`;
+  const shown = `${size < total ? `${size} of ` : ""}${plural(total, "activity", "activities")}`;
+  const legend = h(
+    "p.quiet",
+    { id: "legend" },
+    scale.low,
+    h("span.ramp", { style: ramp }),
+    `${scale.format(scale.top)} · ${shown}`,
+  );
+  return [h("div.scrolls", map), legend];
 }
 
-function shade([low, middle, high], depth) {
+/** The values, and how deep a colour each gets. */
+function scaleOf({ exposure, over_chance }) {
+  const highest = (cells) => cells.reduce((most, row) => Math.max(most, ...row), 0);
+  if (over_chance) {
+    const top = Math.max(LEAST_TOP_OVER_CHANCE, highest(over_chance));
+    const depth = (value) => Math.log(Math.max(1, value)) / Math.log(top);
+    return { cells: over_chance, top, depth, low: "chance or less", format: (value) => `${times(value)} chance` };
+  }
+  const top = highest(exposure);
+  // The square root keeps the quieter cells apart beside a busy one.
+  const depth = (value) => Math.sqrt(value / top);
+  return { cells: exposure, top, depth, low: "0", format: (value) => `exposure ${ratio(value)}` };
+}
+
+/** What each canvas shows, as painting 250,000 cells at every drawing would be slow. */
+const painted = new WeakMap();
+
+function paint(canvas, { cells, depth }) {
+  if (painted.get(canvas) === cells) return;
+  painted.set(canvas, cells);
+  const image = new ImageData(cells.length, cells.length);
+  for (const [index, value] of cells.flat().entries()) {
+    if (value > 0) image.data.set(colour(depth(value)), 4 * index);
+  }
+  canvas.getContext("2d").putImageData(image, 0, 0);
+}
+
+function colour(depth) {
+  const [low, middle, high] = COLOURS;
   const [from, to, along] = depth < 0.5 ? [low, middle, 2 * depth] : [middle, high, 2 * depth - 1];
-  return `rgb(${from.map((channel, index) => Math.round(channel + (to[index] - channel) * along))})`;
+  return from.map((channel, index) => channel + (to[index] - channel) * along);
 }
+
+const css = ([red, green, blue, opacity]) => `rgb(${red} ${green} ${blue} / ${opacity / 255})`;

@@ -1,57 +1,55 @@
-// Wires the controls, and keeps the page current while it is in view.
+// Draws the view that the address names.
 
-import { ApiError, json, rememberToken } from "./api.js";
-import { byId, paragraph, show, span } from "./dom.js";
-import * as findings from "./findings.js";
-import * as ranking from "./ranking.js";
-import * as risk from "./risk.js";
-import * as sources from "./sources.js";
+import { address, here } from "./address.js";
+import { cases } from "./cases.js";
+import { ask, isLoading, keepDrawn } from "./data.js";
+import { h, show } from "./dom.js";
+import { finding } from "./finding.js";
+import { findings } from "./findings.js";
+import { header, outage, restoreTheme, signIn } from "./frame.js";
+import { matrix } from "./matrix.js";
+import { overview } from "./overview.js";
+import { card, link, loaded } from "./parts.js";
+import { ranking } from "./ranking.js";
+import { sources } from "./sources.js";
+import { suspect, suspects } from "./suspects.js";
 
-const PAUSE_MS = 2000;
+/** A daemon that takes longer to give its status is taken not to answer. */
+const TIMEOUT_MS = 8000;
 
-async function refresh() {
-  const status = await json("status");
-  lock(false);
-  sources.draw(status);
-  risk.configure(status.risk);
-  ranking.refreshIfDue();
-  await Promise.all([risk.refresh(), findings.refresh()]);
+/** By name: its tab, and the function that draws it from its parameters and the daemon's status. */
+const VIEWS = new Map([
+  ["", ["Overview", overview]],
+  ["overview", ["Overview", overview]],
+  ["suspects", ["Suspects", suspects]],
+  ["suspect", ["Suspects", suspect]],
+  ["matrix", ["Matrix", matrix]],
+  ["findings", ["Findings", findings]],
+  ["finding", ["Findings", finding]],
+  ["cases", ["Cases", cases]],
+  ["ranking", ["Ranking", ranking]],
+  ["sources", ["Sources", sources]],
+]);
+
+const unknown = () => card("unknown", "There is no such view", link(address(""), "Go to the overview"));
+
+function draw() {
+  const { view, parameters } = here();
+  const [tab, drawView] = VIEWS.get(view) ?? ["Not found", unknown];
+  const status = ask("status", {}, { timeout: TIMEOUT_MS });
+  const content =
+    status.error?.status === 401 ? signIn() : loaded({ data: status.data }, (data) => drawView(parameters, data));
+  const main = h("main", { key: view, "aria-busy": String(isLoading()) }, outage(status), content);
+  document.title = `${tab} · weir`;
+  show(document.body, header(tab, status), main);
 }
 
-function complain(error) {
-  if (error.status === 401) return lock(true);
-  const isAnswer = error instanceof ApiError;
-  show("summary", span("bad", isAnswer ? "● error" : "● no connection"));
-  show("notice", paragraph("", isAnswer ? error.message : `weir does not answer (${error.message}). Trying again…`));
-}
-
-function lock(isLocked) {
-  byId("sign-in").hidden = !isLocked;
-  for (const section of document.querySelectorAll("section")) section.hidden = isLocked;
-  if (isLocked) show("summary", "Token needed");
-}
-
-function switchTheme() {
-  const { style } = document.documentElement;
-  const isDark = style.colorScheme ? style.colorScheme === "dark" : darkScreen.matches;
-  style.colorScheme = isDark ? "light" : "dark";
-  localStorage.setItem("weir-theme", style.colorScheme);
-  risk.heatMap.draw();
-}
-
-const darkScreen = matchMedia("(prefers-color-scheme: dark)");
-darkScreen.onchange = () => risk.heatMap.draw();
-document.documentElement.style.colorScheme = localStorage.getItem("weir-theme") ?? "";
-byId("theme").onclick = switchTheme;
-byId("risk").oninput = () => Promise.all([risk.refresh(), risk.showPair()]);
-byId("findings").oninput = findings.refresh;
-byId("sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  rememberToken(byId("token").value);
-  refresh();
-};
-addEventListener("unhandledrejection", (event) => complain(event.reason));
-
-do {
-  if (!document.hidden) await refresh().catch(complain);
-} while (await new Promise((resolve) => setTimeout(resolve, PAUSE_MS, true)));
+restoreTheme();
+const redraw = keepDrawn(draw);
+addEventListener("hashchange", redraw);
+// A link to another view or page starts at its top. Back and Forward leave the scrolling to the browser.
+addEventListener("click", (event) => {
+  const target = event.target.closest("a[href^='#']");
+  const isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey);
+  if (target && isPlain) setTimeout(() => scrollTo(0, 0));
+});

@@ -1,64 +1,70 @@
-// The daemon's own state: its summary, problems, sources and dead letters.
+// The daemon's own state: its troubles, its accounts, its sources and their dead letters.
 
-import { code, element, heading, paragraph, show, span, table } from "./dom.js";
-import { count, moment, plural } from "./format.js";
+import { h } from "./dom.js";
+import { count, plural, prose, sum } from "./format.js";
+import { badge, card, facts, notice, quiet, table, time } from "./parts.js";
+import { figures } from "./terms.js";
 
-const LETTERS = 10;
-const FIRST_STEPS = `weir run 'events/*.jsonl'                       # follow files
-weir run --kafka localhost:9092 --topic events  # or a topic
-weir demo                                       # or look at a simulated shop`;
-const FIRST_EVENT = '{"case":"o-1","activity":"charge","start":"2026-01-05T09:00:07Z","end":"2026-01-05T09:00:09Z"}';
-
-export function draw({ ready, problems, records, sources, dead_letters: letters }) {
-  const troubles = Object.entries(problems);
-  const [tone, state] =
-    troubles.length > 0
-      ? ["bad", plural(troubles.length, "problem")]
-      : ready
-        ? ["good", "live"]
-        : ["warn", "catching up"];
-  show("summary", span(tone, `● ${state}`), ` · ${plural(records.decoded, "record")}`);
-
-  const listed = troubles.map(([part, problem]) => paragraph("", element("strong", {}, `${part}: `), problem));
-  show("notice", listed, records.decoded === 0 && gettingStarted(sources.length > 0));
-  show("source-list", sources.length > 0 ? table(SOURCE_COLUMNS, sources) : paragraph("quiet", "There are none."));
-  show(
-    "dead-letters",
-    letters.length > 0 && [heading("Latest dead letters"), table(LETTER_COLUMNS, letters.slice(0, LETTERS))],
-  );
+/** Each part that does not work, or has a warning, with the message. */
+export function troubles({ problems, sources }) {
+  const warnings = ({ name, warnings, problem }) =>
+    warnings.filter((text) => text !== problem).map((text) => [`source ${name}`, text]);
+  return [...Object.entries(problems), ...sources.flatMap(warnings)];
 }
 
-function gettingStarted(hasSources) {
-  const advice = hasSources
-    ? "Nothing has come from the sources below. Check their paths or topics, or add a line such as this:"
-    : "Give weir somewhere to read from, with one event a line:";
-  const example = hasSources ? FIRST_EVENT : `${FIRST_STEPS}\n\n${FIRST_EVENT}`;
-  return [heading("No events yet"), paragraph("", advice), element("pre", {}, code(example))];
+export const troubleList = (status) =>
+  troubles(status).map(([part, text]) => notice("bad", h("strong", `${part}: `), prose(text)));
+
+export function sources(_, status) {
+  const { records, history, dead_letters: letters } = status;
+  const terms = Object.entries(records).map(([term, number]) => [term.replace("_", " "), count(number)]);
+  const kept = history.start ? ["History is whole from ", time(history.start), "."] : "History holds every event.";
+  return [
+    troubles(status).length > 0 && card("troubles", "Needs attention", troubleList(status)),
+    card("accounts", "What became of every record", figures(terms), quiet(kept)),
+    h(
+      "div",
+      { id: "sources" },
+      status.sources.length > 0 ? status.sources.map(source) : card(null, null, quiet("There is no source.")),
+    ),
+    card("dead-letters", "Dead letters", deadLetters(letters)),
+  ];
 }
 
-function health({ problem, running, caught_up }) {
-  if (problem) return span("bad", problem);
-  if (!running) return span("quiet", "not polled");
-  return caught_up ? span("good", "following") : span("warn", "catching up");
+function source({ name, problem, warnings, running, caught_up, inputs, lag, records }) {
+  const { rejected, gaps, recent_gaps } = records;
+  const reasons = Object.entries(rejected).map(([reason, number]) => `${count(number)} ${reason}`);
+  const account = facts([
+    ...["decoded", "accepted", "duplicate"].map((term) => [term, count(records[term])]),
+    ["rejected", [count(sum(Object.values(rejected))), reasons.length > 0 && ` (${reasons.join(", ")})`]],
+    ["skipped", count(records.skipped)],
+    ["set aside", count(records.set_aside)],
+    ["inputs", count(inputs)],
+    ["unread bytes or messages", count(lag)],
+    ["truncated files", count(records.truncations)],
+    ["gaps", count(gaps)],
+    ["newest event", records.newest && time(records.newest)],
+  ]);
+  const gap = ({ noticed, message }) =>
+    notice("warn", "Events may have been lost, as noticed at ", time(noticed), ": ", prose(message));
+  const older =
+    gaps > recent_gaps.length && quiet(`The log tells of ${plural(gaps - recent_gaps.length, "earlier gap")}.`);
+  let state = caught_up ? badge("following", "good") : badge("catching up", "warn");
+  if (!running) state = badge(inputs > 0 ? "receiving" : "not running", "");
+  if (problem || warnings.length > 0) state = badge("needs attention", "bad");
+  return h("section.card", { key: name }, h("h2", name, " ", state), account, recent_gaps.toReversed().map(gap), older);
 }
 
-const SOURCE_COLUMNS = [
-  ["source", "", (source) => source.name],
-  ["state", "", health],
-  ["inputs", "number", (source) => count(source.inputs)],
-  ["lag", "number", (source) => count(source.lag)],
-  ["records", "number", ({ records }) => count(records.decoded)],
-  ["duplicates", "number", ({ records }) => count(records.duplicate)],
-  ["rejected", "number", ({ records }) => count(Object.values(records.rejected).reduce((sum, some) => sum + some, 0))],
-  ["set aside", "number", ({ records }) => count(records.set_aside)],
-  ["gaps", "number", ({ records }) => count(records.gaps)],
-  ["newest event", "number", ({ records }) => (records.newest ? moment(records.newest) : "")],
-];
-
-const LETTER_COLUMNS = [
-  ["time", "short", (letter) => moment(letter.time)],
-  ["position", "", (letter) => letter.position],
-  ["reason", "short", (letter) => letter.reason],
-  ["cause", "", (letter) => letter.message],
-  ["record", "", (letter) => code((letter.record ?? letter.record_hex).slice(0, 200))],
-];
+function deadLetters(letters) {
+  if (letters.length === 0) return quiet("No record has been turned away.");
+  const columns = [
+    ["where", (letter) => [letter.source, h("span.joint", " · "), letter.position], "main"],
+    ["reason", (letter) => badge(letter.reason, "warn")],
+    ["time", (letter) => time(letter.time)],
+    ["cause and record", (letter) => [prose(letter.message), h("pre", letter.record ?? letter.record_hex)], "long"],
+  ];
+  return [
+    quiet(prose(`The latest ${count(letters.length)}. The data directory has more in \`dead-letters/\`.`)),
+    table(columns, letters, (letter) => [letter.time, letter.position]),
+  ];
+}

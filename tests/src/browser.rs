@@ -9,8 +9,6 @@ use crate::leash::{Leash, free_ports, works};
 
 /// WebDriver's names for keys.
 pub mod key {
-    /// Tab.
-    pub const TAB: &str = "\u{e004}";
     /// Enter.
     pub const ENTER: &str = "\u{e007}";
     /// The right arrow.
@@ -24,9 +22,9 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// Opens `url`. If Chromium or its driver is not installed, the calling test is skipped.
+    /// Opens an empty tab. If Chromium or its driver is not installed, the calling test is skipped.
     #[track_caller]
-    pub fn open(url: &str) -> Option<Self> {
+    pub fn start() -> Option<Self> {
         if !works("chromedriver", &["--version"]) {
             crate::skip("chromium and chromium-driver");
             return None;
@@ -38,7 +36,7 @@ impl Browser {
         let quiet =
             "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run";
         let mut args: Vec<String> = quiet.split(' ').map(Into::into).collect();
-        args.extend(["--headless", "--disable-gpu", "--no-proxy-server", "--window-size=1400,1900"].map(Into::into));
+        args.extend(["--headless", "--disable-gpu", "--no-proxy-server"].map(Into::into));
         args.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
         args.push(format!("--user-data-dir={}", folder.join("profile").display()));
         // Chromium will not start as root with its sandbox on.
@@ -46,9 +44,22 @@ impl Browser {
         let wanted = json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "SEVERE" } });
         let sessions = format!("http://127.0.0.1:{port}/session");
         let created = send("POST", &sessions, &json!({ "capabilities": { "alwaysMatch": wanted } }));
-        let browser = Self { session: format!("{sessions}/{}", created["sessionId"].as_str()?), _driver: driver };
-        browser.post("url", &json!({ "url": url }));
-        Some(browser)
+        Some(Self { session: format!("{sessions}/{}", created["sessionId"].as_str()?), _driver: driver })
+    }
+
+    /// Goes to `url`.
+    pub fn open(&self, url: &str) {
+        self.post("url", &json!({ "url": url }));
+    }
+
+    /// Loads the page again.
+    pub fn reload(&self) {
+        self.post("refresh", &json!({}));
+    }
+
+    /// Sends a command of the DevTools protocol, such as one that emulates a screen.
+    pub fn devtools(&self, command: &str, parameters: &Value) {
+        self.post("goog/cdp/execute", &json!({ "cmd": command, "params": parameters }));
     }
 
     /// The value of a JavaScript expression in the page.
@@ -65,23 +76,22 @@ impl Browser {
         })
     }
 
-    /// Clicks the middle of an element.
+    /// Waits until a JavaScript expression is true.
+    #[track_caller]
+    pub fn wait_until(&self, expression: &str) {
+        eventually(expression, || (self.evaluate(expression) == true).then_some(()));
+    }
+
+    /// Clicks the middle of an element, once it is there.
+    #[track_caller]
     pub fn click(&self, selector: &str) {
-        self.post(&format!("element/{}/click", self.find(selector)), &json!({}));
+        self.act_on(selector, "click", &json!({}));
     }
 
     /// Focuses an element and types.
+    #[track_caller]
     pub fn type_into(&self, selector: &str, keys: &str) {
-        self.post(&format!("element/{}/value", self.find(selector)), &json!({ "text": keys }));
-    }
-
-    /// Presses keys wherever the focus is.
-    pub fn press(&self, keys: &[&str]) {
-        let strokes: Vec<Value> = keys
-            .iter()
-            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({ "type": kind, "value": key })))
-            .collect();
-        self.post("actions", &json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": strokes }] }));
+        self.act_on(selector, "value", &json!({ "text": keys }));
     }
 
     /// Script errors and refused loads since the last call. A reply of 4xx from weir is neither.
@@ -99,9 +109,15 @@ impl Browser {
         }
     }
 
-    fn find(&self, selector: &str) -> String {
-        let found = self.post("element", &json!({ "using": "css selector", "value": selector }));
-        found.as_object().and_then(|found| found.values().next()?.as_str()).expect("an element's id").into()
+    /// The page may be drawn again between finding an element and acting on it, so both are tried until they work.
+    #[track_caller]
+    fn act_on(&self, selector: &str, action: &str, body: &Value) {
+        let attempt = |command: &str, body| try_send("POST", &format!("{}/{command}", self.session), body).ok();
+        let wanted = json!({ "using": "css selector", "value": selector });
+        eventually(&format!("{selector} to take a {action}"), || {
+            let found = attempt("element", &wanted)?;
+            attempt(&format!("element/{}/{action}", found.as_object()?.values().next()?.as_str()?), body)
+        });
     }
 
     fn post(&self, command: &str, body: &Value) -> Value {
@@ -111,6 +127,12 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let script =
+                json!({ "script": "return `${location}\n${document.body.innerText.slice(0, 3000)}`", "args": [] });
+            let shown = try_send("POST", &format!("{}/execute/sync", self.session), &script).unwrap_or_default();
+            eprintln!("the page: {}", shown.as_str().unwrap_or_default());
+        }
         agent().delete(&self.session).call().ok();
     }
 }
@@ -120,10 +142,13 @@ fn agent() -> ureq::Agent {
 }
 
 fn send(method: &str, url: &str, body: &Value) -> Value {
+    try_send(method, url, body).unwrap_or_else(|refusal| panic!("{url}: {refusal}"))
+}
+
+fn try_send(method: &str, url: &str, body: &Value) -> Result<Value, Value> {
     let reply = if method == "GET" { agent().get(url).call() } else { agent().post(url).send(body.to_string()) };
     let reply = reply.expect("the driver answers");
     let is_ok = reply.status().is_success();
     let mut reply: Value = serde_json::from_reader(reply.into_body().into_reader()).expect("JSON");
-    assert!(is_ok, "{url}: {reply}");
-    reply["value"].take()
+    if is_ok { Ok(reply["value"].take()) } else { Err(reply) }
 }

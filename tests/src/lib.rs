@@ -11,6 +11,7 @@ mod maven;
 mod plugins;
 pub mod postgresql;
 pub mod prometheus;
+pub mod proxy;
 pub mod registry;
 mod run;
 pub mod spark;

@@ -52,11 +52,16 @@ impl Guard {
             let why = "without a token, weir answers only to localhost and loopback addresses; set WEIR_API_TOKEN";
             return Err(ApiError(StatusCode::FORBIDDEN, why.into()));
         }
-        let is_foreign = text("origin").is_some_and(|origin| origin.strip_prefix("http://") != host)
-            || text("sec-fetch-site").is_some_and(|site| !["same-origin", "none"].contains(&site));
+        // Behind a proxy the origin is the proxy's, so the browser's own verdict counts where it gives one.
+        let is_foreign = match text("sec-fetch-site") {
+            Some("same-origin") => false,
+            None | Some("none") => text("origin").is_some_and(|origin| origin.strip_prefix("http://") != host),
+            Some(_) => true,
+        };
         // A link from elsewhere may open the page, which the linking site cannot read.
         let is_link = is_open && text("sec-fetch-mode") == Some("navigate");
-        if is_foreign && !is_link {
+        let is_page_file = is_open && path.starts_with("/page/");
+        if is_foreign && !is_link && !is_page_file {
             return Err(ApiError(StatusCode::FORBIDDEN, "requests from another site's page are refused".into()));
         }
         Ok(Trusted(true))

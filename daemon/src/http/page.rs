@@ -6,25 +6,40 @@ use axum::response::IntoResponse;
 
 use super::ApiError;
 
-/// It loads nothing from elsewhere and runs no inline script. Pictures come through the API, which may need the token.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src blob: data:; \
-                      form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
+/// It loads nothing from elsewhere, and runs only the one inline script of `index.html`. Pictures come through the API,
+/// which may need the token.
+const POLICY: &str = "default-src 'none'; script-src 'self' 'sha256-jqNudvZjoaPXSZigUGCfjh1IA0iAUh4xN3yYdLuXBvg='; \
+                      style-src 'self'; connect-src 'self'; img-src data:; form-action 'none'; base-uri 'none'; \
+                      frame-ancestors 'none'";
 
 macro_rules! files {
     ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../../page/", $name)))),+] };
 }
 
 const FILES: &[(&str, &str)] = files![
+    "address.js",
     "api.js",
+    "bpmn-layout.js",
+    "bpmn-path.js",
+    "bpmn.js",
+    "cases.js",
+    "data.js",
+    "diagram.js",
     "dom.js",
+    "finding.js",
     "findings.js",
     "format.js",
+    "frame.js",
     "heat-map.js",
     "main.js",
+    "matrix.js",
+    "overview.js",
+    "parts.js",
     "ranking.js",
-    "risk.js",
     "sources.js",
     "style.css",
+    "suspects.js",
+    "terms.js",
     "timeline.js",
 ];
 

@@ -1,4 +1,4 @@
-//! The matrix: its cells, a grid for a heat map, one pair with examples, and the executions behind it.
+//! The matrix: its cells, its pairs in order, a grid for a heat map, one pair with examples, and the executions behind it.
 
 use std::sync::Arc;
 
@@ -18,6 +18,8 @@ use weir_schemas::{Event, Events, Time};
 use super::{ApiError, ApiQuery, blocking};
 
 const GRID_ACTIVITIES: usize = 500;
+const DEFAULT_PAIRS: usize = 100;
+const MAX_PAIRS: usize = 10_000;
 const EXAMPLES: usize = 3;
 const MAX_EXECUTIONS: usize = 100_000;
 
@@ -25,6 +27,7 @@ pub fn routes(risk: Arc<LiveRisk>) -> Router {
     Router::new()
         .route("/api/v1/risk", get(cells))
         .route("/api/v1/risk/grid", get(grid))
+        .route("/api/v1/risk/pairs", get(pairs))
         .route("/api/v1/risk/pair", get(pair))
         .route("/api/v1/executions", get(executions))
         .with_state(risk)
@@ -79,6 +82,8 @@ struct GridParameters {
     /// Only activities with this in their name, in any letter case.
     #[serde(default)]
     search: String,
+    /// Takes the activities from the head of the pairs in this order, and so with the partners of what is searched for.
+    sort: Option<Measure>,
 }
 
 async fn grid(
@@ -89,10 +94,56 @@ async fn grid(
         let (window, _) = select(&risk, query.window, query.since, query.until)?;
         let matrix = risk.pick(&window, query.scope).map_err(ApiError::bad_request)?;
         let limit = query.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
-        let search = query.search.to_lowercase();
-        Ok(Json(matrix.grid(query.colour, limit, |name| name.to_lowercase().contains(&search))))
+        Ok(Json(match query.sort {
+            Some(measure) => matrix.ranked_grid(measure, limit, containing(&query.search)),
+            None => matrix.grid(query.colour, limit, containing(&query.search)),
+        }))
     })
     .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct PairsParameters {
+    scope: Option<Scope>,
+    window: Option<Period>,
+    since: Option<String>,
+    until: Option<String>,
+    #[serde(default)]
+    sort: Measure,
+    /// Only pairs with this in one of their names, in any letter case.
+    #[serde(default)]
+    search: String,
+    limit: Option<usize>,
+    #[serde(default)]
+    offset: usize,
+}
+
+async fn pairs(
+    State(risk): State<Arc<LiveRisk>>,
+    ApiQuery(query): ApiQuery<PairsParameters>,
+) -> Result<Json<Value>, ApiError> {
+    blocking(move || {
+        let PairsParameters { scope, window, since, until, sort, search, limit, offset } = query;
+        let (window, _) = select(&risk, window, since, until)?;
+        let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
+        let end = offset.saturating_add(limit.unwrap_or(DEFAULT_PAIRS).min(MAX_PAIRS));
+        let (ranked, total) = matrix.ranked(sort, containing(&search), offset..end);
+        let pairs =
+            Vec::from_iter(ranked.into_iter().map(|(cell, evidence)| json!({ "cell": cell, "evidence": evidence })));
+        let why_empty = matrix.is_empty().then(|| {
+            let over_all_time = risk.why_empty_in(scope.unwrap_or(risk.settings().scope()));
+            over_all_time.unwrap_or_else(|| "nothing overlaps in this window".into())
+        });
+        Ok(Json(json!({ "pairs": pairs, "total": total, "why_empty": why_empty, "truncated": window.truncated })))
+    })
+    .await
+}
+
+/// A test for names that have `text` in them, in any letter case.
+fn containing(text: &str) -> impl Fn(&str) -> bool + use<> {
+    let text = text.to_lowercase();
+    move |name| name.to_lowercase().contains(&text)
 }
 
 #[derive(Deserialize)]

@@ -16,6 +16,9 @@ use weir_runtime::sync::Published;
 
 use super::guard::Trusted;
 
+/// How many of a source's warnings are shown.
+const WARNINGS: usize = 100;
+
 /// The status values that these routes show.
 #[derive(Clone)]
 pub struct StatusSources {
@@ -54,6 +57,7 @@ async fn status(
             "running": source.running,
             "caught_up": source.caught_up,
             "problem": source.problem(),
+            "warnings": Vec::from_iter(source.warnings().take(WARNINGS)),
             "inputs": source.inputs.len(),
             "lag": source.lag(),
             "records": source.account,

@@ -1,4 +1,4 @@
-//! The routes for streams, their tables and the events of a case.
+//! The routes for streams, their tables, and cases.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use weir_order::Instance;
-use weir_runtime::streams::{StreamStatus, Streams, TimelineError};
+use weir_runtime::streams::{FoundCase, StreamStatus, Streams, TimelineError};
 use weir_schemas::{Event, Events};
 
 use super::{ApiError, ApiQuery, blocking, rows_of_total};
@@ -23,6 +23,7 @@ pub fn routes(streams: Arc<Streams>) -> Router {
         .route("/api/v1/streams", get(list))
         .route("/api/v1/streams/{stream}/{table}", get(table))
         .route("/api/v1/timeline", get(case_events))
+        .route("/api/v1/cases", get(cases))
         .with_state(streams)
 }
 
@@ -84,6 +85,19 @@ async fn case_events(
         Ok(Json(Vec::from_iter(events.iter().flat_map(Events::iter).map(Event::to_json))).into_response())
     })
     .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CaseSearch {
+    search: String,
+}
+
+async fn cases(
+    State(streams): State<Arc<Streams>>,
+    ApiQuery(CaseSearch { search }): ApiQuery<CaseSearch>,
+) -> Result<Json<Vec<FoundCase>>, ApiError> {
+    blocking(move || Ok(Json(streams.find_cases(&search)?))).await
 }
 
 fn unavailable(stream: &str, why: &anyhow::Error) -> ApiError {

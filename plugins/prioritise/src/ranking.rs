@@ -23,6 +23,9 @@ const NAMED_PAIRS: usize = 3;
 pub struct Ranking {
     /// When it was made.
     pub created: Option<Time>,
+    /// What the job made it from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub made_from: Option<MadeFrom>,
     /// How it was made.
     pub strategy: Strategy,
     /// The budget that cut it, if any.
@@ -50,6 +53,24 @@ pub struct Ranking {
     pub uncoverable: Vec<RiskyPair>,
     /// The tests that the groups use.
     pub catalogue: Vec<Test>,
+}
+
+/// The matrix and the tests behind one of the job's rankings.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MadeFrom {
+    /// The matrix's scope, unless it is the daemon's first.
+    pub scope: Option<String>,
+    /// Its window, unless it is of all time.
+    pub window: Option<String>,
+    /// Its activities that overlap.
+    pub activities: usize,
+    /// Their executions.
+    pub executions: i64,
+    /// The tests to choose from.
+    pub tests: usize,
+    /// The name of the file that gave those, unless they are the variants of cases.
+    pub tests_file: Option<String>,
 }
 
 /// A group and its reasons.

@@ -7,4 +7,4 @@ mod push;
 mod store;
 
 pub use push::{Protocol, PushStatus, Pusher, Target, TargetError};
-pub use store::{FindingCounts, FindingStore, FindingStoreError, FindingsUpdate, Query, Reader, Reported};
+pub use store::{FindingCounts, FindingStore, FindingStoreError, FindingsUpdate, Group, Query, Reader, Reported, Sort};

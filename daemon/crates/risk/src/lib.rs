@@ -34,7 +34,7 @@ pub use estimates::RECENT;
 pub use history::{ALL_TIME, ChunkId, Ends, ExecutionStore, History, Window, window_until};
 pub use id_pattern::IdPattern;
 pub use incremental::{CounterState, IncrementalCounter};
-pub use matrix::{Grid, MIN_EXECUTIONS, Matrix, Measure};
+pub use matrix::{Evidence, Grid, MIN_EXECUTIONS, Matrix, Measure};
 pub use removal::Removal;
 pub use settings::{Counting, Limits, Scope, Weights};
 pub use slices::{PartialCount, SliceCounter, Slices, matrices_of, reach_of};

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -29,6 +30,18 @@ weir_schemas::words! {
         /// How many times their chance that is.
         Chance = "chance",
     }
+}
+
+/// How far a pair's figure can be trusted, the most first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Evidence {
+    /// It is measured against chance, and is surely above it.
+    Sure,
+    /// Both activities have [`MIN_EXECUTIONS`].
+    Usual,
+    /// One has fewer.
+    Rare,
 }
 
 /// Counts over ordered pairs of executions, by activity. Clones are cheap.
@@ -195,21 +208,21 @@ impl Matrix {
 
     /// The `limit` pairs that are furthest above chance, of those that surely are above it. Each is there once.
     pub fn above_chance(&self, limit: usize) -> Vec<Cell> {
-        let threshold = (self.activities.len().pow(2) as f64 / 2.0 / FALSE_ALARM).ln();
-        let is_sure = |count: &&Count| {
-            let [rows, columns] = [count.row, count.column].map(|place| self.executions_of(place));
-            // A pair within one activity counts twice.
-            let once = if count.row == count.column { 0.5 } else { 1.0 };
-            let found = once * self.weigh(count);
-            // A few long executions sway the count, and the more so the fewer there are.
-            let sway = (2.0 * (1.0 / rows + 1.0 / columns).sqrt()).exp();
-            let expected = once * self.chance(count) * rows * CHANCE_ERROR * sway;
-            // Chernoff's bound on the tail of a Poisson count.
-            rows >= MIN_EXECUTIONS as f64
-                && found > expected
-                && found * (found / expected).ln() - found + expected > threshold
-        };
-        self.highest(self.pairs().filter(is_sure).collect(), Measure::Chance, limit)
+        self.highest(self.pairs().filter(|count| self.is_above_chance(count)).collect(), Measure::Chance, limit)
+    }
+
+    /// The pairs in which an activity is `wanted`, each once, and how many there are. Only those at `ranks` are given.
+    ///
+    /// They come by their [`Evidence`], and then the highest by `measure` first.
+    pub fn ranked(
+        &self,
+        measure: Measure,
+        wanted: impl Fn(&str) -> bool,
+        ranks: Range<usize>,
+    ) -> (Vec<(Cell, Evidence)>, usize) {
+        let pairs = self.ranked_pairs(measure, &self.marks(wanted));
+        let page = pairs.iter().take(ranks.end).skip(ranks.start);
+        (page.map(|count| (self.describe(count), self.evidence(count, measure))).collect(), pairs.len())
     }
 
     /// Every non-zero cell, the highest by `measure` first.
@@ -237,6 +250,22 @@ impl Matrix {
             Reverse((executions >= MIN_EXECUTIONS, (self.row_weights[i] / executions as f64).to_bits()))
         });
         shown.truncate(limit);
+        self.grid_of(&shown, measure)
+    }
+
+    /// The grid of the first `limit` activities that the [ranked](Self::ranked) pairs name.
+    pub fn ranked_grid(&self, measure: Measure, limit: usize, wanted: impl Fn(&str) -> bool) -> Grid {
+        let is_wanted = self.marks(wanted);
+        let mut is_shown = vec![false; self.activities.len()];
+        let named = self.ranked_pairs(measure, &is_wanted).into_iter().flat_map(|count| {
+            let [row, column] = [count.row as usize, count.column as usize];
+            if is_wanted[row] { [row, column] } else { [column, row] }
+        });
+        let shown = named.filter(|&place| !std::mem::replace(&mut is_shown[place], true)).take(limit);
+        self.grid_of(&Vec::from_iter(shown), measure)
+    }
+
+    fn grid_of(&self, shown: &[usize], measure: Measure) -> Grid {
         let mut places = vec![None; self.activities.len()];
         shown.iter().enumerate().for_each(|(place, &i)| places[i] = Some(place));
 
@@ -273,6 +302,45 @@ impl Matrix {
     fn pairs(&self) -> impl Iterator<Item = &Count> {
         let rarity = |place: u32| (self.activities[place as usize].1, place);
         self.counts.iter().filter(move |count| rarity(count.row) <= rarity(count.column))
+    }
+
+    /// By place, whether each activity is `wanted`.
+    fn marks(&self, wanted: impl Fn(&str) -> bool) -> Vec<bool> {
+        self.activities.iter().map(|(name, _)| wanted(name)).collect()
+    }
+
+    fn ranked_pairs(&self, measure: Measure, is_wanted: &[bool]) -> Vec<&Count> {
+        let has_wanted = |count: &&Count| is_wanted[count.row as usize] || is_wanted[count.column as usize];
+        let mut pairs = Vec::from_iter(self.pairs().filter(has_wanted));
+        pairs.sort_by_cached_key(|count| {
+            (self.evidence(count, measure), Reverse(self.measure(count, measure).to_bits()))
+        });
+        pairs
+    }
+
+    fn evidence(&self, count: &Count, measure: Measure) -> Evidence {
+        if self.activities[count.row as usize].1 < MIN_EXECUTIONS {
+            Evidence::Rare
+        } else if measure == Measure::Chance && self.is_above_chance(count) {
+            Evidence::Sure
+        } else {
+            Evidence::Usual
+        }
+    }
+
+    fn is_above_chance(&self, count: &Count) -> bool {
+        let threshold = (self.activities.len().pow(2) as f64 / 2.0 / FALSE_ALARM).ln();
+        let [rows, columns] = [count.row, count.column].map(|place| self.executions_of(place));
+        // A pair within one activity counts twice.
+        let once = if count.row == count.column { 0.5 } else { 1.0 };
+        let found = once * self.weigh(count);
+        // A few long executions sway the count, and the more so the fewer there are.
+        let sway = (2.0 * (1.0 / rows + 1.0 / columns).sqrt()).exp();
+        let expected = once * self.chance(count) * rows * CHANCE_ERROR * sway;
+        // Chernoff's bound on the tail of a Poisson count.
+        rows >= MIN_EXECUTIONS as f64
+            && found > expected
+            && found * (found / expected).ln() - found + expected > threshold
     }
 
     fn most_exposed(&self, limit: usize, rare: bool) -> Vec<Cell> {

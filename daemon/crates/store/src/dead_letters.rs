@@ -1,15 +1,18 @@
 //! Records that were not applied, kept as JSON Lines for people to look at.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{AtPath, StoreError, numbered_files};
 
 const FILE_BYTES: u64 = 64 << 20;
 const FILES_KEPT: usize = 8;
+/// How much of the end of a file is read for its latest letters.
+const TAIL_BYTES: u64 = 4 << 20;
 
 /// The dead-letter files, `000000.jsonl` onwards. The newest eight of 64 MiB each are kept.
 #[derive(Debug)]
@@ -36,6 +39,21 @@ impl DeadLetters {
             file.metadata().and_then(|found| file.set_len(found.len().min(length))).at(&path)?;
         }
         Ok(Self { folder, offset: committed, unwritten: Vec::new() })
+    }
+
+    /// Up to `limit` of the latest letters, newest first. Lines that are no letters are passed over.
+    pub fn latest<T: DeserializeOwned>(&self, limit: usize) -> Result<Vec<T>, StoreError> {
+        let mut letters = Vec::new();
+        for number in numbered_files(&self.folder, "jsonl")?.into_iter().rev() {
+            let path = path_of(&self.folder, number);
+            let tail = read_tail(&path).at(&path)?;
+            let read = tail.rsplit(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+            letters.extend(read.take(limit - letters.len()));
+            if letters.len() == limit {
+                break;
+            }
+        }
+        Ok(letters)
     }
 
     /// Adds a letter, to be written by the next [`Self::flush`].
@@ -69,6 +87,14 @@ impl DeadLetters {
     }
 }
 
+fn read_tail(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    let mut tail = Vec::new();
+    file.read_to_end(&mut tail)?;
+    Ok(tail)
+}
+
 fn path_of(folder: &Path, file: u64) -> PathBuf {
     folder.join(format!("{file:06}.jsonl"))
 }
@@ -90,5 +116,7 @@ mod tests {
         letters.add(&"read again").unwrap();
         letters.flush().unwrap();
         assert_eq!(fs::read_to_string(folder.path().join("000000.jsonl")).unwrap(), "\"committed\"\n\"read again\"\n");
+        assert_eq!(letters.latest::<String>(5).unwrap(), ["read again", "committed"]);
+        assert_eq!(letters.latest::<String>(1).unwrap(), ["read again"]);
     }
 }

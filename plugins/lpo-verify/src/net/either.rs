@@ -34,7 +34,8 @@ impl Net {
             ..transition
         }));
         own.unlogged.extend(theirs.unlogged.iter().map(|places| places.map(moved)));
-        let Diagram { deployed, scenery, notes, .. } = theirs;
+        let Diagram { sources, deployed, scenery, notes, .. } = theirs;
+        own.sources.extend(sources);
         own.deployed &= deployed;
         own.scenery.extend(scenery);
         own.notes.extend(notes.into_iter().filter(|note| !own.notes.contains(note)).collect::<Vec<_>>());

@@ -149,6 +149,8 @@ impl Final {
 /// What remains of a BPMN process besides its net.
 #[derive(Clone, Debug)]
 pub struct Diagram {
+    /// The text of its file, or of each that it may follow. The web page draws from these.
+    pub sources: Vec<std::sync::Arc<str>>,
     /// Whether an engine runs it, and so logs its id as the process.
     pub deployed: bool,
     /// The ids and names of gateways, events and the like. Engines log them, but they are no steps.

@@ -40,7 +40,7 @@ impl Plugin for LpoVerify {
         Ok(Box::new(Checker::new(models, settings.options()?).with_notes(notes)))
     }
 
-    /// Draws each model with its deviations, and lists the pictures in `models.json`.
+    /// Draws each model with its deviations, and lists the pictures and the BPMN files in `models.json`.
     fn run_job(settings: &Settings, _job: &str, _now: Time, inputs: &Inputs, out: &mut Output) -> Result<()> {
         let deviations: Vec<DeviationCount> = inputs.rows(DEVIATIONS)?;
         let mut list = Vec::new();
@@ -49,7 +49,19 @@ impl Plugin for LpoVerify {
             let file = format!("model-{number}.svg");
             out.file(&file, picture::deviations(&model.net, &model.name, own()).svg());
             let violations: u64 = own().map(|deviation| deviation.cases).sum();
-            list.push(serde_json::json!({ "name": model.name, "picture": file, "violations": violations }));
+            let mut bpmn = Vec::new();
+            for (source, part) in model.net.diagram.iter().flat_map(|diagram| &diagram.sources).zip(1..) {
+                let file = format!("model-{number}-{part}.xml");
+                out.file(&file, source.as_bytes());
+                bpmn.push(file);
+            }
+            list.push(serde_json::json!({
+                "name": model.name,
+                "id": model.net.id,
+                "picture": file,
+                "bpmn": bpmn,
+                "violations": violations,
+            }));
         }
         out.file("models.json", serde_json::to_vec_pretty(&list)?);
         Ok(())

@@ -81,7 +81,11 @@ fn read_nets(bytes: &[u8], process: Option<&str>) -> Result<Vec<Net>, Fault> {
     if candidates.is_empty() {
         return Err(xml::fault(root, "it holds no net or process"));
     }
-    if is_bpmn { bpmn::read(&candidates) } else { candidates.into_iter().map(pnml::read).collect() }
+    if is_bpmn {
+        bpmn::read(&candidates, &text.trim_start().into())
+    } else {
+        candidates.into_iter().map(pnml::read).collect()
+    }
 }
 
 fn choose_among<'a>(ids: impl Iterator<Item = &'a str>) -> String {

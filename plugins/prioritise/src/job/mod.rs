@@ -2,6 +2,7 @@
 
 mod metrics;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ use weir_sdk::{Input, Inputs, Job, Level, Output, Result};
 use crate::catalogue::{Catalogue, TEST_ATTRIBUTE, TestRun, Times, Variants};
 use crate::changes::Changes;
 use crate::problem::{EMPTY_MATRIX, Problem};
-use crate::ranking::Ranking;
+use crate::ranking::{MadeFrom, Ranking};
 use crate::strategy::{Options, Shape, Strategy};
 use crate::tables::{PairRow, group_rows, pair_rows};
 
@@ -126,7 +127,21 @@ fn rank(settings: &Settings, inputs: &Inputs) -> Result<(Ranking, Vec<PairRow>)>
     let (catalogue, options) = (catalogue(settings, inputs)?, settings.options());
     let problem = Problem::new(&matrix, &catalogue)?.with_suspects(&inputs.events("executions")?);
     let (ranking, ranks) = Ranking::new(&problem, &options, options.groups(&problem)?);
-    Ok((ranking, pair_rows(&problem, &ranks)))
+    let made_from = Some(made_from(settings, &matrix, problem.tests.len()));
+    Ok((Ranking { made_from, ..ranking }, pair_rows(&problem, &ranks)))
+}
+
+fn made_from(settings: &Settings, matrix: &[Cell], tests: usize) -> MadeFrom {
+    let executions = BTreeMap::from_iter(matrix.iter().map(|cell| (&cell.activity, cell.executions)));
+    let file = settings.tests.as_ref().or(settings.test_log.as_ref());
+    MadeFrom {
+        scope: settings.scope.clone(),
+        window: settings.window.map(|window| window.to_string()),
+        activities: executions.len(),
+        executions: executions.values().sum(),
+        tests,
+        tests_file: file.and_then(|path| path.file_name()).map(|name| name.to_string_lossy().into()),
+    }
 }
 
 fn catalogue(settings: &Settings, inputs: &Inputs) -> Result<Catalogue> {

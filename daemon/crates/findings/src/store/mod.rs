@@ -1,5 +1,6 @@
 //! The findings of every stream, in one SQLite file.
 
+mod groups;
 mod read;
 mod row;
 mod write;
@@ -9,12 +10,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use read::{Query, Reader};
+pub use groups::Group;
+use groups::GroupSizes;
+pub use read::{Query, Reader, Sort};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weir_order::Instance;
-use weir_schemas::{FindingKind, FindingStatus, Time};
+use weir_schemas::{Finding, FindingKind, FindingStatus, Time};
 pub use write::FindingsUpdate;
 use write::Writer;
 
@@ -61,6 +64,8 @@ pub struct FindingStore {
     connection: Mutex<Connection>,
     /// Apart from the connection, so that a scrape does not wait for a write.
     counts: Mutex<FindingCounts>,
+    /// Apart from the counts, which every write copies.
+    groups: Mutex<GroupSizes>,
     written: Condvar,
 }
 
@@ -71,9 +76,17 @@ impl FindingStore {
         if version != FORMAT_VERSION {
             return Err(format!("it has format {version}, and this weir reads format {FORMAT_VERSION}")).at(path);
         }
-        let counts = Mutex::new(count(&connection).at(path)?);
+        let groups = GroupSizes::read(&connection).at(path)?;
+        let counts = Mutex::new(count(&connection, &groups).at(path)?);
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
-        Ok(Self { path: path.into(), limit, connection: Mutex::new(connection), counts, written: Condvar::new() })
+        Ok(Self {
+            path: path.into(),
+            limit,
+            connection: Mutex::new(connection),
+            counts,
+            groups: Mutex::new(groups),
+            written: Condvar::new(),
+        })
     }
 
     /// A connection for reading, which never holds up a write.
@@ -84,6 +97,21 @@ impl FindingStore {
     /// What it holds.
     pub fn counts(&self) -> FindingCounts {
         lock(&self.counts).clone()
+    }
+
+    /// Each group that has findings, and how many.
+    pub fn groups(&self) -> Vec<(Group, i64)> {
+        lock(&self.groups).0.iter().map(|(group, &size)| (group.clone(), size)).collect()
+    }
+
+    /// A page of the findings that match, and how many match in all.
+    pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), FindingStoreError> {
+        if !query.selects_whole_groups() {
+            return self.reader()?.list(query);
+        }
+        let total = lock(&self.groups).0.iter().filter(|(group, _)| query.selects(group)).map(|(_, size)| size).sum();
+        let page = if total == 0 { Vec::new() } else { self.reader()?.page(query)? };
+        Ok((page, total))
     }
 
     /// Stores a stream's updates, all or none. Storing updates again, as recovery does, leaves findings as they were.
@@ -169,9 +197,12 @@ impl FindingStore {
         let mut connection = lock(&self.connection);
         let mut counts = self.counts();
         let transaction = connection.transaction().at(&self.path)?;
-        let mut writer = Writer { connection: &transaction, counts: &mut counts };
+        let mut growth = GroupSizes::default();
+        let mut writer = Writer { connection: &transaction, counts: &mut counts, growth: &mut growth };
         change(&mut writer).and_then(|()| writer.evict_past(self.limit)).at(&self.path)?;
         transaction.commit().at(&self.path)?;
+        let mut groups = lock(&self.groups);
+        growth.0.into_iter().for_each(|(group, count)| groups.add(group, count));
         *lock(&self.counts) = counts;
         self.written.notify_all();
         Ok(())
@@ -211,16 +242,15 @@ fn create(path: &Path) -> rusqlite::Result<(Connection, u32)> {
     Ok((connection, version))
 }
 
-fn count(connection: &Connection) -> rusqlite::Result<FindingCounts> {
-    let mut groups = connection.prepare("SELECT rule, kind, status, count(*) FROM findings GROUP BY 1, 2, 3")?;
-    let stored = groups.query_map([], |found| {
-        let kind = row::word(found, 1, FindingKind::from_word)?;
-        Ok(((found.get(0)?, kind, row::word(found, 2, FindingStatus::from_word)?), found.get(3)?))
-    })?;
+fn count(connection: &Connection, groups: &GroupSizes) -> rusqlite::Result<FindingCounts> {
+    let mut stored = BTreeMap::new();
+    for (group, size) in &groups.0 {
+        *stored.entry((group.rule.clone(), group.kind, group.status)).or_default() += size;
+    }
     let last_change =
         "SELECT max(ifnull((SELECT max(change) FROM findings), 0), ifnull(max(delivered), 0)) FROM targets";
     Ok(FindingCounts {
-        stored: stored.collect::<Result<_, _>>()?,
+        stored,
         last_change: connection.query_row(last_change, [], |found| found.get(0))?,
         ..FindingCounts::default()
     })

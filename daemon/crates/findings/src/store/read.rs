@@ -7,7 +7,7 @@ use serde::Deserialize;
 use weir_schemas::{Finding, FindingKind, FindingStatus, Severity, Time};
 
 use super::row::FindingRow;
-use super::{At, FindingStoreError};
+use super::{At, FindingStoreError, Group};
 
 const DEFAULT_PAGE: u32 = 10_000;
 const MAX_PAGE: u32 = 100_000;
@@ -18,6 +18,8 @@ const MAX_PAGE: u32 = 100_000;
 #[expect(missing_docs, reason = "documented on `Finding`")]
 pub struct Query {
     pub id: Option<String>,
+    /// Several ids, with commas between them.
+    pub ids: Option<String>,
     pub rule: Option<String>,
     pub process: Option<String>,
     pub case: Option<String>,
@@ -35,6 +37,26 @@ pub struct Query {
     pub limit: Option<u32>,
     /// How many to pass over first.
     pub offset: Option<u32>,
+    /// Their order.
+    #[serde(default)]
+    pub sort: Sort,
+}
+
+/// An order of findings. Ties come newest first.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    /// By falling time.
+    #[default]
+    Newest,
+    /// By rising time.
+    Oldest,
+    /// The gravest first.
+    Severity,
+    /// By rule, then step.
+    Rule,
+    /// By case.
+    Case,
 }
 
 /// Reads what has been committed.
@@ -50,21 +72,24 @@ impl Reader {
         Ok(Self { path: path.into(), connection: Connection::open_with_flags(path, flags).at(path)? })
     }
 
-    /// A page of the findings that match, newest first, and how many match in all.
-    pub fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), FindingStoreError> {
+    /// A page of the findings that match, and how many match in all, as of one moment.
+    pub(super) fn list(&self, query: &Query) -> Result<(Vec<Finding>, i64), FindingStoreError> {
+        let _one_view = self.connection.unchecked_transaction().at(&self.path)?;
         let (condition, values) = query.condition();
+        let count = format!("SELECT count(*) FROM findings WHERE {condition}");
+        let total = self.connection.query_row(&count, params_from_iter(&values), |row| row.get(0)).at(&self.path)?;
+        Ok((self.page(query)?, total))
+    }
+
+    pub(super) fn page(&self, query: &Query) -> Result<Vec<Finding>, FindingStoreError> {
+        let (condition, values) = query.condition();
+        let order = query.sort.sql();
         let limit = query.limit.unwrap_or(DEFAULT_PAGE).min(MAX_PAGE);
         let offset = query.offset.unwrap_or(0);
-        let page =
-            format!("SELECT * FROM findings WHERE {condition} ORDER BY time DESC, id LIMIT {limit} OFFSET {offset}");
-        let count = format!("SELECT count(*) FROM findings WHERE {condition}");
-        let read = || {
-            let _one_view = self.connection.unchecked_transaction()?;
-            let rows = FindingRow::select(&self.connection, &page, params_from_iter(&values))?;
-            let total = self.connection.query_row(&count, params_from_iter(&values), |row| row.get(0))?;
-            Ok::<_, rusqlite::Error>((rows.into_iter().map(|stored| stored.finding).collect(), total))
-        };
-        read().at(&self.path)
+        let sql =
+            format!("SELECT * FROM findings WHERE {condition} ORDER BY {order}, id LIMIT {limit} OFFSET {offset}");
+        let rows = FindingRow::select(&self.connection, &sql, params_from_iter(&values)).at(&self.path)?;
+        Ok(rows.into_iter().map(|stored| stored.finding).collect())
     }
 
     /// Has `read` go through every finding as of one moment, by time and id, without holding them all in memory.
@@ -107,7 +132,34 @@ impl Reader {
     }
 }
 
+impl Sort {
+    fn sql(self) -> &'static str {
+        match self {
+            Self::Newest => "time DESC",
+            Self::Oldest => "time",
+            Self::Severity => "severity != 'critical', severity != 'error', severity != 'warning', time DESC",
+            Self::Rule => "rule, step, time DESC",
+            Self::Case => r#""case", time DESC"#,
+        }
+    }
+}
+
 impl Query {
+    /// Whether it tests only what the findings of a [`Group`] have in common.
+    pub(super) fn selects_whole_groups(&self) -> bool {
+        let texts = [&self.id, &self.ids, &self.case, &self.stream];
+        texts.iter().all(|text| text.is_none()) && self.since.is_none() && self.until.is_none()
+    }
+
+    pub(super) fn selects(&self, group: &Group) -> bool {
+        self.rule.as_ref().is_none_or(|rule| *rule == group.rule)
+            && self.step.as_ref().is_none_or(|step| *step == group.step)
+            && (self.process.is_none() || self.process == group.process)
+            && self.kind.is_none_or(|kind| kind == group.kind)
+            && self.severity.is_none_or(|severity| severity == group.severity)
+            && self.status.is_none_or(|status| status == group.status)
+    }
+
     /// An SQL condition and the values to bind to it.
     fn condition(&self) -> (String, Vec<&str>) {
         let tests = [
@@ -121,8 +173,12 @@ impl Query {
             ("status", self.status.map(FindingStatus::as_str)),
             ("stream", self.stream.as_deref()),
         ];
-        let (mut parts, values): (Vec<_>, Vec<_>) =
+        let (mut parts, mut values): (Vec<_>, Vec<_>) =
             tests.into_iter().filter_map(|(column, value)| Some((format!("\"{column}\" = ?"), value?))).unzip();
+        if let Some(ids) = &self.ids {
+            parts.push(format!("id IN (?{})", ", ?".repeat(ids.matches(',').count())));
+            values.extend(ids.split(','));
+        }
         parts.extend(self.since.map(|since| format!("time >= {}", since.0)));
         parts.extend(self.until.map(|until| format!("time <= {}", until.0)));
         (if parts.is_empty() { "true".into() } else { parts.join(" AND ") }, values)

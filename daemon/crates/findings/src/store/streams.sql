@@ -1,4 +1,5 @@
--- These tables may be missing from a file that an earlier release made.
+-- These may be missing from a file that an earlier release made.
+CREATE INDEX IF NOT EXISTS findings_overdue ON findings (time) WHERE kind = 'deadline' AND status = 'open';
 CREATE TABLE IF NOT EXISTS streams (
     name TEXT PRIMARY KEY,
     -- The findings of the entries of the event log before this one have been stored.

@@ -7,6 +7,7 @@ use weir_order::{Instance, Outcome};
 use weir_schemas::{Finding, FindingStatus, Time};
 
 use super::FindingCounts;
+use super::groups::{Group, GroupSizes};
 use super::row::FindingRow;
 
 /// The position of a finding that a recomputation has not found again yet.
@@ -31,6 +32,8 @@ pub struct FindingsUpdate {
 pub struct Writer<'a> {
     pub connection: &'a Connection,
     pub counts: &'a mut FindingCounts,
+    /// What the groups will have grown by.
+    pub growth: &'a mut GroupSizes,
 }
 
 impl Writer<'_> {
@@ -102,7 +105,7 @@ impl Writer<'_> {
             "DELETE FROM findings WHERE change IN (SELECT change FROM findings ORDER BY change LIMIT ?) RETURNING *",
         )?;
         for stored in evict.query_map([surplus], FindingRow::read)? {
-            self.counts.add(&stored?.finding, -1);
+            self.count(&stored?.finding, -1);
             self.counts.evicted += 1;
         }
         Ok(())
@@ -134,7 +137,7 @@ impl Writer<'_> {
         if old.position > position || is_unchanged || (is_repeat && finding.status == FindingStatus::Open) {
             return Ok(());
         }
-        self.counts.add(&old.finding, -1);
+        self.count(&old.finding, -1);
         let is_news = update.news_from.is_some() && old.finding.status != finding.status;
         let change = if is_news { self.next_change() } else { old.change };
         let announced = announced.filter(|_| is_news && finding.status == FindingStatus::Open).or(old.announced);
@@ -145,7 +148,7 @@ impl Writer<'_> {
         if stored.finding.status == FindingStatus::Withdrawn {
             return Ok(());
         }
-        self.counts.add(&stored.finding, -1);
+        self.count(&stored.finding, -1);
         stored.finding.status = FindingStatus::Withdrawn;
         stored.position = position.cast_signed();
         if is_news {
@@ -160,14 +163,13 @@ impl Writer<'_> {
     }
 
     fn put(&mut self, stored: &FindingRow) -> rusqlite::Result<()> {
-        self.counts.add(&stored.finding, 1);
+        self.count(&stored.finding, 1);
         stored.write(self.connection)
     }
-}
 
-impl FindingCounts {
-    fn add(&mut self, finding: &Finding, count: i64) {
-        *self.stored.entry((finding.rule.clone(), finding.kind, finding.status)).or_default() += count;
-        self.revision += 1;
+    fn count(&mut self, finding: &Finding, count: i64) {
+        *self.counts.stored.entry((finding.rule.clone(), finding.kind, finding.status)).or_default() += count;
+        self.counts.revision += 1;
+        self.growth.add(Group::of(finding), count);
     }
 }

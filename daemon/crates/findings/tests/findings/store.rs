@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use weir_findings::{FindingStore, FindingsUpdate, Query};
+use weir_findings::{FindingStore, FindingsUpdate, Query, Sort};
 use weir_schemas::FindingStatus::{Open, Resolved};
 use weir_schemas::{Finding, Time};
 
@@ -85,6 +85,7 @@ fn past_its_limit_the_longest_unchanged_go_and_the_tally_follows() {
     record(&store, &[update(2, &[finding("a", 1, Resolved), finding("c", 3, Open)], &[])]);
     assert_eq!(standing(&store), "a1 resolved, c3 open");
     assert_eq!((store.counts().evicted, store.counts().stored), (1, open(folder.path(), 2).counts().stored));
+    assert_eq!(store.groups(), open(folder.path(), 2).groups());
 }
 
 #[test]
@@ -93,13 +94,19 @@ fn queries_filter_page_and_count() {
     let store = open(folder.path(), 100);
     record(&store, &history());
     let list = |query| {
-        let (findings, total) = store.reader().unwrap().list(&query).unwrap();
+        let (findings, total) = store.list(&query).unwrap();
         (findings.iter().map(|finding| &*finding.id).collect::<Vec<_>>().join(" "), total)
     };
     assert_eq!(list(Query { limit: Some(2), offset: Some(1), ..Query::default() }), ("a4 c3".into(), 5));
     assert_eq!(list(Query { case: Some("a".into()), status: Some(Open), ..Query::default() }), ("a5 a4".into(), 2));
     assert_eq!(list(Query { since: Some(Time(2)), until: Some(Time(3)), ..Query::default() }), ("c3 b2".into(), 2));
     assert_eq!(list(Query { case: Some("a' OR 1 --".into()), ..Query::default() }), (String::new(), 0));
+    assert_eq!(list(Query { sort: Sort::Oldest, limit: Some(2), ..Query::default() }), ("a1 b2".into(), 5));
+    assert_eq!(list(Query { ids: Some("b2,a5,z9".into()), ..Query::default() }), ("a5 b2".into(), 2));
+    for &status in FindingStatus::ALL {
+        let by_groups = Query { status: Some(status), ..Query::default() };
+        assert_eq!(list(by_groups.clone()), list(Query { since: Some(Time::MIN), ..by_groups }));
+    }
 }
 
 #[test]

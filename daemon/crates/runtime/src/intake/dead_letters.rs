@@ -26,7 +26,8 @@ impl DeadLetterWriter {
     pub fn open(dir: &DataDir, log: &Log) -> Result<Self> {
         let committed = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1)).map(DeadLetterOffset::deserialize);
         let files = DeadLetters::open(dir.folder("dead-letters")?, committed.transpose()?.unwrap_or_default())?;
-        Ok(Self { files, unpublished: VecDeque::new(), last_logged: None })
+        let unpublished = files.latest(DeadLetter::SHOWN)?.into_iter().map(DeadLetter::shortened).collect();
+        Ok(Self { files, unpublished, last_logged: None })
     }
 
     pub fn add_reject(&mut self, source: &str, reject: Reject) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct SourceStatus {
     pub failure: Option<String>,
     /// The state of each input, and how much of it is unread.
     pub inputs: BTreeMap<String, (InputState, u64)>,
+    /// Its paths that match no file.
+    pub unmatched: Vec<String>,
     /// As of the last commit.
     pub account: Account,
 }
@@ -34,11 +36,20 @@ impl SourceStatus {
 
     /// Why it has stopped, or cannot reach one of its inputs.
     pub fn problem(&self) -> Option<String> {
+        self.failure.clone().or_else(|| self.unreachable().next())
+    }
+
+    /// Each path that matches nothing, and each input that cannot be read.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.unmatched.iter().map(|path| format!("no file matches {path}")).chain(self.unreachable())
+    }
+
+    fn unreachable(&self) -> impl Iterator<Item = String> {
         let unreachable = |(input, (state, _)): (&String, &(InputState, u64))| match state {
             InputState::Unreachable(why) => Some(format!("{input}: {why}")),
             InputState::Reading | InputState::AtEnd | InputState::WasAtEnd(_) | InputState::Withheld => None,
         };
-        self.failure.clone().or_else(|| self.inputs.iter().find_map(unreachable))
+        self.inputs.iter().filter_map(unreachable)
     }
 }
 
@@ -59,7 +70,7 @@ pub struct IntakeStatus {
     pub log_bytes: u64,
     /// The event time before which history has been dropped.
     pub horizon: Option<Time>,
-    /// The latest of this run, newest first.
+    /// The latest, newest first.
     pub dead_letters: VecDeque<DeadLetter>,
 }
 

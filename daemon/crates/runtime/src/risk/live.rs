@@ -17,6 +17,7 @@ use crate::sync::Locked;
 
 /// What is read from history is reused for this many times as long as reading it took.
 const REUSE_FACTOR: u32 = 10;
+const NEW_MAPPING: &str = "; give a new --data-dir too, as records that were already read keep their mapping";
 const ONLY_SERVED: &str = "snapshots have only the matrices of all time and of risk.windows";
 
 /// The latest counts, and what has been worked out from their history.
@@ -191,14 +192,19 @@ impl LiveRisk {
 
     /// Why the first scope's matrix is empty, if it is.
     pub fn why_empty(&self) -> Option<String> {
+        self.why_empty_in(self.settings.scope())
+    }
+
+    /// Why the matrix of `scope` over all time is empty, if it is.
+    pub fn why_empty_in(&self, scope: Scope) -> Option<String> {
         let counted = self.counted().ok()?;
-        let scope = self.settings.scope();
         let RiskProgress { events, rows, .. } = self.progress();
         if events > 0 && rows.applied == 0 {
             return Some(format!("the filter drops every event ({events} in all)"));
         }
-        if counted.coverage.executions == 0 {
-            return Some(why_no_executions(counted.coverage));
+        if let Coverage { executions: 0, too_long, instants, unfinished, .. } = counted.coverage {
+            let blames_mapping = too_long == 0 && instants + unfinished > 0;
+            return Some(why_no_executions(counted.coverage) + if blames_mapping { NEW_MAPPING } else { "" });
         }
         let others = counted.matrices.iter().map(|(&scope, matrix)| (scope, matrix.overlapping_pairs()));
         counted.matrices.get(&scope)?.is_empty().then(|| why_no_overlaps(scope, others))

@@ -3,6 +3,7 @@
 mod feed;
 mod filtered_log;
 mod news;
+mod search;
 mod session;
 mod task;
 mod timeline;
@@ -17,12 +18,15 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, bail};
 use serde::Serialize;
 use weir_findings::FindingStore;
-use weir_order::{Counts, Instance, Setup};
+use weir_order::{Counts, EventLog, Instance, Setup};
 use weir_pipeline::{Filter, FilterSettings, Pipeline};
 use weir_schemas::{Events, RecordBatch, Time};
 use weir_store::{DataDir, LogView, Position};
 
 use self::feed::{Feeds, Slack};
+use self::filtered_log::FilteredLog;
+pub use self::search::FoundCase;
+use self::search::Search;
 use self::session::Session;
 use self::task::Task;
 pub use self::watched::StreamSpec;
@@ -295,6 +299,22 @@ impl Streams {
             }
         };
         found.map_err(TimelineError::Storage)
+    }
+
+    /// The cases that have `text` as their id or as the value of an attribute. It reads all of history.
+    pub fn find_cases(&self, text: &str) -> std::io::Result<Vec<FoundCase>> {
+        let mut search = Search::new(text);
+        if let Some(executions) = self.served_executions() {
+            search.add(&executions);
+        } else {
+            let _alone = self.scanning.locked();
+            let Context { log, pipeline, .. } = &*self.context;
+            FilteredLog::new(log, pipeline.filter()).scan(0..=log.end().0, &mut |events| {
+                search.add(&events);
+                Ok(())
+            })?;
+        }
+        Ok(search.finish())
     }
 
     /// Every stream's index knows the cases, and one that correlates knows its own instances too.

@@ -38,14 +38,20 @@ impl Patterns {
     }
 
     /// Each file once, oldest first. Rotations count only if written after `since`; older ones were never asked for.
-    pub(super) fn list(&self, since: Time) -> Vec<ListedFile> {
+    ///
+    /// Also gives the paths that match no file.
+    pub(super) fn list(&self, since: Time) -> (Vec<ListedFile>, Vec<String>) {
         let mut listed = Vec::new();
-        for glob in self.0.iter().map(|path| Glob::new(path)) {
+        let mut unmatched = Vec::new();
+        for pattern in &self.0 {
+            let glob = Glob::new(pattern);
+            let before = listed.len();
             listed.extend(glob.files().map(|(path, stamp)| ListedFile {
                 path,
                 stamp,
                 reason: FollowReason::Configured,
             }));
+            unmatched.extend((listed.len() == before).then(|| pattern.clone()));
             let name = glob.name();
             let numbered = glob.with_ending("[._-][0-9]*");
             let rotations = numbered.iter().flat_map(Glob::files);
@@ -55,7 +61,7 @@ impl Patterns {
         listed.sort_by_key(|file| (file.stamp.inode, file.reason));
         listed.dedup_by_key(|file| file.stamp.inode);
         listed.sort_by(|a, b| (a.stamp.modified(), &a.path).cmp(&(b.stamp.modified(), &b.path)));
-        listed
+        (listed, unmatched)
     }
 }
 

@@ -101,12 +101,14 @@ impl<'a> Tailer<'a> {
         self.caught_up
     }
 
-    pub(super) fn scan(&mut self, now: Instant) {
+    /// Gives the paths that match no file.
+    pub(super) fn scan(&mut self, now: Instant) -> Vec<String> {
         let known: HashMap<_, _> =
             self.files.iter().enumerate().map(|(index, file)| (file.stamp.inode, index)).collect();
         let mut listed = vec![false; self.files.len()];
         let mut new = Vec::new();
-        for file in self.patterns.list(self.since) {
+        let (files, unmatched) = self.patterns.list(self.since);
+        for file in files {
             match known.get(&file.stamp.inode) {
                 Some(&index) => {
                     listed[index] = true;
@@ -123,6 +125,7 @@ impl<'a> Tailer<'a> {
             }
         }
         self.follow(new, now);
+        unmatched
     }
 
     /// Gives each file a turn, and says whether there is more to do at once.

@@ -13,6 +13,8 @@ mod room;
 mod scope;
 mod simplify;
 
+use std::sync::Arc;
+
 use roxmltree::Node;
 
 use super::{Fault, xml};
@@ -28,14 +30,14 @@ pub(super) fn processes<'a, 'i>(definitions: Node<'a, 'i>) -> Vec<Node<'a, 'i>> 
     xml::children(definitions, "process").filter(|&process| elements::has_content(process)).collect()
 }
 
-/// A net for each process, or all that is wrong with any.
-pub(super) fn read(processes: &[Node<'_, '_>]) -> Result<Vec<Net>, Fault> {
+/// A net for each process of the file `source`, or all that is wrong with any.
+pub(super) fn read(processes: &[Node<'_, '_>], source: &Arc<str>) -> Result<Vec<Net>, Fault> {
     let mut faults = Fault::default();
     let mut nets = Vec::new();
     for &process in processes {
         elements::check_size(process)?;
         let mut builder = Builder { faults, ..Builder::default() };
-        nets.push(builder.translate(process));
+        nets.push(builder.translate(process, source.clone()));
         faults = builder.faults;
     }
     if faults.0.is_empty() { Ok(nets) } else { Err(faults) }
@@ -74,7 +76,7 @@ enum Use {
 }
 
 impl Builder {
-    fn translate(&mut self, process: Node<'_, '_>) -> Net {
+    fn translate(&mut self, process: Node<'_, '_>, source: Arc<str>) -> Net {
         let start = self.place("the start".into());
         let end = self.place("the end".into());
         self.unlogged_end = self.counter("an end that was not logged".into());
@@ -99,6 +101,7 @@ impl Builder {
         net.name = xml::name(process);
         net.finals = vec![any_final];
         net.diagram = Some(Diagram {
+            sources: vec![source],
             deployed: process.attribute("isExecutable") == Some("true"),
             scenery: words.filter(|word| !word.is_empty()).collect(),
             notes: std::mem::take(&mut self.notes),
