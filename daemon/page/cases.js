@@ -1,7 +1,7 @@
 // Any case: the search for it, its findings and its steps.
 
 import { address, go } from "./address.js";
-import { ask, ONCE, paged } from "./data.js";
+import { ask, ONCE, paged, refresh } from "./data.js";
 import { h } from "./dom.js";
 import { findingTable } from "./findings.js";
 import { count, moment, plural } from "./format.js";
@@ -21,6 +21,7 @@ export function cases({ search, case: id, process }) {
   const onsubmit = (event) => {
     event.preventDefault();
     go(address("cases", { search: event.target.elements.lookup.value.trim() }));
+    refresh();
   };
   const input = h("input", { id: "lookup", type: "search", required: true, value: search ?? id ?? "" });
   const form = h(

@@ -35,35 +35,36 @@ const EVENT_SIGNS = {
   conditional: "≡",
 };
 
-/** The card of a finding of the kind `model`, given the events of its case. */
+/**
+ * The card of a finding of the kind `model`, given the events of its case.
+ *
+ * The job `models` only hands over the BPMN files. What is marked on them comes from the case, and so is never old.
+ */
 export function modelCard(finding, events) {
-  const draw = (job) => {
-    // The job only hands over the files. What is marked on them comes from the case, and so is never old.
-    const run = { run: job.last_success?.time };
-    return loaded(ask("jobs/models/models.json", run, { every: ONCE }), (models) => {
-      const model = models.find(({ name }) => name === finding.rule);
-      const isStale = !model?.bpmn || job.runs === 0;
-      const missing = quiet("This model is not among those in force.");
-      const content = model?.bpmn?.length > 0 ? bpmn(model, run, finding, events) : model ? net(model, run) : missing;
-      return h("div", { ondrawn: isStale ? readModelsOnce : null }, content);
-    });
+  const job = ask("jobs/models");
+  const draw = (models) => {
+    const model = models.find(({ name }) => name === finding.rule);
+    // The job's last run may be from before a restart or a deployment.
+    const ondrawn = !model?.bpmn || job.data?.runs === 0 ? () => runJobOnce(finding.rule) : null;
+    if (!model) return h("p.quiet", { ondrawn }, "This model is not among those in force.");
+    return h("div", { ondrawn }, model.bpmn?.length > 0 ? bpmn(model, finding, events) : net(model));
   };
-  return card("model", "In its model", loaded(ask("jobs/models"), draw));
+  return card("model", "In its model", loaded(ask("jobs/models/models.json", {}, { every: ONCE }), draw));
 }
 
-let hasReadModels = false;
+/** The models for whose sake the job has been run. */
+const askedFor = new Set();
 
-/** The job's last run may be from before a restart or a deployment. */
-function readModelsOnce() {
-  if (hasReadModels) return;
-  hasReadModels = true;
+function runJobOnce(name) {
+  if (askedFor.has(name)) return;
+  askedFor.add(name);
   // If this fails the last run is shown, and the job's problem is among the daemon's.
   request("jobs/models", { method: "POST" }).then(refresh, () => {});
 }
 
-function bpmn(model, run, finding, events) {
+function bpmn(model, finding, events) {
   const read = async (reply) => readBpmn(await reply.text(), model.id);
-  const files = model.bpmn.map((file) => ask(`jobs/models/${file}`, run, { every: ONCE, read }));
+  const files = model.bpmn.map((file) => ask(`jobs/models/${file}`, {}, { every: ONCE, read }));
   const waiting = files.find((file) => !file.data);
   if (waiting) return loaded(waiting);
 
@@ -108,12 +109,12 @@ function stepsBefore({ step, time }, events) {
 }
 
 /** A Petri net has no layout of its own, so the job draws it. */
-function net(model, run) {
+function net(model) {
   const read = async (reply) => {
     const image = Object.assign(new Image(), { src: `data:image/svg+xml,${encodeURIComponent(await reply.text())}` });
     return image.decode().then(() => image);
   };
-  return loaded(ask(`jobs/models/${model.picture}`, run, { every: ONCE, read }), ({ src, naturalWidth }) =>
+  return loaded(ask(`jobs/models/${model.picture}`, {}, { every: ONCE, read }), ({ src, naturalWidth }) =>
     zoomable(
       h("img.net", { src, alt: `The model ${model.name}` }),
       naturalWidth,

@@ -10,6 +10,7 @@ import { figures, SCOPES, TERMS } from "./terms.js";
 import { laneOf, timeline } from "./timeline.js";
 
 const PAGE = 20;
+const HARMFUL = 10;
 const SIZES = ["20", "50", "100", "500"];
 const SLOWLY = { every: 5000 };
 const EVIDENCE = {
@@ -24,7 +25,8 @@ export function matrix(parameters, { risk }) {
   const ranked = ask("risk/pairs", { ...selection, sort, search, ...page }, SLOWLY);
   const grid = ask("risk/grid", { ...selection, sort, search, limit: size }, SLOWLY);
   const addressOf = (activity, other) => changed({ scope, activity, other });
-  const measure = sort === "chance" ? TERMS["over chance"] : TERMS.exposure;
+  const measure = [`Exposure: ${TERMS.exposure} `, sort === "chance" && `Over chance: ${TERMS["over chance"]}`];
+  const harmful = ask("risk", { ...selection, harmful: HARMFUL }, SLOWLY).data ?? [];
 
   const controls = h(
     "div.controls",
@@ -50,7 +52,11 @@ export function matrix(parameters, { risk }) {
     if (data.total === 0) return card("empty", null, quiet("No activity that overlaps has that in its name."));
     return h(
       "div.columns",
-      card("pairs", "Pairs", pairs(data, page, addressOf)),
+      h(
+        "div",
+        !search && harmful.length > 0 && failing(harmful, addressOf),
+        card("pairs", "Pairs", pairs(data, page, addressOf)),
+      ),
       card(
         "map",
         "Heat map",
@@ -66,6 +72,19 @@ export function matrix(parameters, { risk }) {
 }
 
 const overChance = (cell) => (cell.chance > 0 ? times(cell.exposure / cell.chance) : "–");
+
+function failing(cells, addressOf) {
+  const columns = [
+    ["pair", (cell) => link(addressOf(cell.activity, cell.other), pairName(cell)), "main"],
+    ["fails as often", (cell) => times(cell.lift), "number"],
+    ["at least", (cell) => times(cell.lift_low), "number"],
+  ];
+  return card(
+    "harmful",
+    "Overlaps that most surely go with failure",
+    table(columns, cells, (cell) => [cell.activity, cell.other]),
+  );
+}
 
 function pairs({ pairs, total, truncated }, page, addressOf) {
   const title = ({ cell, evidence }) => [
@@ -87,8 +106,12 @@ function pairs({ pairs, total, truncated }, page, addressOf) {
 }
 
 function pair(wanted) {
-  const { scope, window } = wanted;
-  const close = h("a.button.aside", { href: changed({ activity: null, other: null }) }, "Close");
+  const { scope, window, activity, other } = wanted;
+  const buttons = h(
+    "span.aside.buttons",
+    activity !== other && h("a.button", { href: changed({ activity: other, other: activity }) }, "From the other side"),
+    h("a.button", { href: changed({ activity: null, other: null }) }, "Close"),
+  );
   const describe = ({ cell, examples }) => {
     if (!cell) return quiet("These two have not overlapped in this scope and window.");
     const numbers = figures([
@@ -102,7 +125,7 @@ function pair(wanted) {
   };
   return card(
     "pair",
-    [close, pairName(wanted), h("small", ` ${scope}, ${window ? `last ${window}` : "all time"}`)],
+    [buttons, pairName(wanted), h("small", ` ${scope}, ${window ? `last ${window}` : "all time"}`)],
     loaded(ask("risk/pair", wanted, SLOWLY), describe),
   );
 }

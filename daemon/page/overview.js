@@ -10,6 +10,7 @@ import { troubleList, troubles } from "./sources.js";
 import { evidence, headline, isProven, withSuspects } from "./suspects.js";
 
 const SUSPECTS = 3;
+const COLLISIONS = 2;
 const ROWS = 8;
 const OVERDUE = { kind: "deadline", status: "open" };
 const FIRST_EVENT = '{"case":"o-1","activity":"charge","start":"2026-01-05T09:00:07Z","end":"2026-01-05T09:00:09Z"}';
@@ -44,8 +45,13 @@ function strongest(suspects) {
   const proven = suspects.filter(isProven);
   const shown = proven
     .slice(0, SUSPECTS)
-    .map((found) => h("article.columns", h("div", headline(found)), evidence(found, 1)));
-  const more = suspects.length > shown.length && link(address("suspects"), `All ${plural(suspects.length, "suspect")}`);
+    .map((found) => h("article.columns", h("div", headline(found)), evidence(found, COLLISIONS)));
+  const more =
+    suspects.length > shown.length &&
+    link(
+      address("suspects"),
+      `All suspects: ${count(proven.length)} proven, ${count(suspects.length - proven.length)} unproven`,
+    );
   return [proven.length > 0 ? shown : quiet("No failure is tied to a collision."), more && h("p", more)];
 }
 

@@ -33,9 +33,8 @@ export function ranking({ list }, status) {
     const rank = () => act("rank", () => request("jobs/ranking", { method: "POST" }).finally(refresh));
     const save = () => act("download", () => download("ranking", "ranking.json"));
     const buttons = h(
-      "span.aside",
+      "span.aside.buttons",
       button("rank", isRunning ? "Ranking…" : "Rank again", rank, isRunning),
-      " ",
       button("download", "Download", save, !last_success),
     );
     const failure = error ?? (action("rank").error ?? action("download").error)?.message;

@@ -77,6 +77,7 @@ export function suspect({ activity, other, key, victim }) {
 export const headline = (found) => [
   h("h3", link(addressOf(found), pairName(found)), " ", verdict(found)),
   sentence(found),
+  h("p", h("a.button", { href: addressOf(found) }, "See the evidence, and reproduce it")),
 ];
 
 /** Up to `limit` of its collisions, each on a timeline. */

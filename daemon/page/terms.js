@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 export const TERMS = {
-  exposure: "How many executions of the other activity an execution meets, on average. Busy activities have the most.",
+  exposure: "How many executions of the other activity an execution meets, on average.",
   "by chance": "The exposure that the two would have if they ran at unrelated times.",
   "over chance": "Exposure divided by its chance. Well above 1×, something makes the two run together.",
   complete: "Overlaps in which one execution contains the other.",

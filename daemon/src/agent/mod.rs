@@ -136,7 +136,7 @@ impl State {
                 SourceReport::CaughtUp => self.sources.set_caught_up(&source),
                 SourceReport::Gap(gap) => self.buffer.add(&Item::Gap(format!("{source}: {gap}")))?,
                 // The source has logged it. One that left no copy is followed by a gap.
-                SourceReport::Truncation | SourceReport::Unmatched(_) => {}
+                SourceReport::Truncation | SourceReport::Warnings(_) => {}
                 SourceReport::Delivery(delivery) => {
                     let Delivery { input, decoded, positions, rereading, on_commit, .. } = *delivery;
                     self.sources.set_state(&source, &input, InputState::Reading, now);

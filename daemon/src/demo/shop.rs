@@ -1,7 +1,7 @@
 //! A web shop with orders, restocking and refunds, and three planted faults:
 //!
 //! - `reserve stock` often fails when it overlaps `update stock` of the same product, and is then tried again;
-//! - about one order in 150 waits a minute or more before it is packed;
+//! - about one order in 150 waits a minute or more before it is packed, and a quarter of those wait 20 minutes;
 //! - about one order in 200 is packed and shipped without `charge card`.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -88,7 +88,8 @@ impl Shop {
             self.step(&mut case, "charge card", "payments", 1.2);
         }
         if self.rng.random_bool(1.0 / 150.0) {
-            case.now = self.after_a_gap(case.now.plus(60 * SECOND as i64), 20.0);
+            let minutes = if self.cases.is_multiple_of(4) { 20 } else { 1 };
+            case.now = self.after_a_gap(case.now.plus(minutes * 60 * SECOND as i64), 20.0);
         }
         self.step(&mut case, "pack parcel", "warehouse", 2.0);
         self.step(&mut case, "ship parcel", "carrier", 0.7);

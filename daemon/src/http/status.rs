@@ -57,7 +57,7 @@ async fn status(
             "running": source.running,
             "caught_up": source.caught_up,
             "problem": source.problem(),
-            "warnings": Vec::from_iter(source.warnings().take(WARNINGS)),
+            "warnings": Vec::from_iter(source.all_warnings().take(WARNINGS)),
             "inputs": source.inputs.len(),
             "lag": source.lag(),
             "records": source.account,

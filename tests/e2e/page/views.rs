@@ -12,6 +12,7 @@ fn the_demo_opens_on_its_race_and_leads_to_the_evidence() {
     at_each_width(|browser| {
         browser.open(&demo.url);
         browser.wait_for("#suspects", &["reserve stock with update stock", "product", "in order-", "in restock-"]);
+        browser.wait_for("#overdue", &["order-", "shipped"]);
         browser.wait_for("#by-rule", &["shop · pack parcel"]);
         browser.wait_for("header", &["live", "Times in Asia/Tokyo"]);
         check_looks(browser, "overview");
@@ -27,6 +28,7 @@ fn the_demo_opens_on_its_race_and_leads_to_the_evidence() {
 
         browser.click("#next a");
         browser.wait_for("#pair", &["reserve stock fails", "as often when it meets update stock", "failed"]);
+        browser.wait_for("#harmful", &["reserve stock with update stock"]);
         check_looks(browser, "demo-pair");
         browser.click("#pair .lane a");
         browser.wait_for("#case", &["order-", "place order", "reserve stock"]);
@@ -127,7 +129,7 @@ fn sources_tell_of_what_was_lost_turned_away_or_never_found() {
         sandbox.write("later/found.jsonl", lines([step("c", "order", 2.0)]));
         browser.wait_for("#state", &["live"]);
         sandbox.write("later/broken.jsonl", b"PAR1 and then nothing of Parquet PAR1");
-        browser.wait_for("#dead-letters", &["broken.jsonl"]);
+        browser.wait_for("#troubles", &["broken.jsonl"]);
     });
 }
 

@@ -98,8 +98,8 @@ pub enum SourceReport {
     Gap(String),
     /// A file was truncated or overwritten. Lines written just before may be lost, and there is no telling.
     Truncation,
-    /// The paths that match no file. It is sent whenever they change.
-    Unmatched(Vec<String>),
+    /// What is amiss but holds nothing up, such as a path that matches no file. It is sent whenever that changes.
+    Warnings(Vec<String>),
 }
 
 /// Records of one input, and the positions that follow them.

@@ -74,7 +74,7 @@ impl Received {
             }
             SourceReport::CaughtUp => self.caught_up = true,
             SourceReport::Gap(gap) => self.gaps.push(gap),
-            SourceReport::Unmatched(_) => {}
+            SourceReport::Warnings(_) => {}
             SourceReport::Truncation => self.truncations += 1,
         }
     }

@@ -103,7 +103,7 @@ fn queries_filter_page_and_count() {
     assert_eq!(list(Query { case: Some("a' OR 1 --".into()), ..Query::default() }), (String::new(), 0));
     assert_eq!(list(Query { sort: Sort::Oldest, limit: Some(2), ..Query::default() }), ("a1 b2".into(), 5));
     assert_eq!(list(Query { ids: Some("b2,a5,z9".into()), ..Query::default() }), ("a5 b2".into(), 2));
-    for &status in FindingStatus::ALL {
+    for status in [Open, Resolved] {
         let by_groups = Query { status: Some(status), ..Query::default() };
         assert_eq!(list(by_groups.clone()), list(Query { since: Some(Time::MIN), ..by_groups }));
     }

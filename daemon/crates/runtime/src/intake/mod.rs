@@ -205,7 +205,7 @@ impl Intake {
                 status.inputs = names.into_iter().map(keep).collect();
             }
             SourceReport::Progress { input, state, lag } => drop(status.inputs.insert(input, (state, lag))),
-            SourceReport::Unmatched(paths) => status.unmatched = paths,
+            SourceReport::Warnings(warnings) => status.warnings = warnings,
             SourceReport::CaughtUp => status.caught_up = true,
             SourceReport::Truncation => self.accounts.entry(source.into()).or_default().truncations += 1,
             SourceReport::Gap(gap) => {

@@ -22,8 +22,8 @@ pub struct SourceStatus {
     pub failure: Option<String>,
     /// The state of each input, and how much of it is unread.
     pub inputs: BTreeMap<String, (InputState, u64)>,
-    /// Its paths that match no file.
-    pub unmatched: Vec<String>,
+    /// What is amiss but holds nothing up.
+    pub warnings: Vec<String>,
     /// As of the last commit.
     pub account: Account,
 }
@@ -39,9 +39,9 @@ impl SourceStatus {
         self.failure.clone().or_else(|| self.unreachable().next())
     }
 
-    /// Each path that matches nothing, and each input that cannot be read.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.unmatched.iter().map(|path| format!("no file matches {path}")).chain(self.unreachable())
+    /// Its warnings, and one for each input that cannot be reached.
+    pub fn all_warnings(&self) -> impl Iterator<Item = String> {
+        self.warnings.iter().cloned().chain(self.unreachable())
     }
 
     fn unreachable(&self) -> impl Iterator<Item = String> {

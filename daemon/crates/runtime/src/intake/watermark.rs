@@ -170,10 +170,9 @@ impl Watermark {
                 self.tracker.set_activity(source, input, activity, now());
             }
             SourceReport::CaughtUp => return self.tracker.set_caught_up(source),
-            SourceReport::Delivery(_)
-            | SourceReport::Gap(_)
-            | SourceReport::Truncation
-            | SourceReport::Unmatched(_) => return,
+            SourceReport::Delivery(_) | SourceReport::Gap(_) | SourceReport::Truncation | SourceReport::Warnings(_) => {
+                return;
+            }
         }
         self.reporting.insert(source.into());
     }

@@ -87,8 +87,8 @@ pub(super) struct Follower {
     pub(super) origin: Option<Origin>,
     /// Whether it is among the files that stay open between turns.
     pub(super) keep_open: bool,
-    /// Whether it has been reported as undecodable since its last delivery.
-    pub(super) refused: bool,
+    /// Why it could not be decoded, if that has been reported since its last delivery.
+    pub(super) refusal: Option<String>,
     /// What the daemon was last told, unless a delivery has followed.
     pub(super) reported: Option<(InputState, u64)>,
 }
@@ -117,7 +117,7 @@ impl Follower {
             backlog_time: None,
             origin: None,
             keep_open: false,
-            refused: false,
+            refusal: None,
             reported: None,
         }
     }
@@ -407,7 +407,7 @@ impl Follower {
         let positions = vec![(self.key.to_string(), Some(store(&position)))];
         self.position = Some(position);
         self.reported = None;
-        self.refused = false;
+        self.refusal = None;
         link.deliver(Delivery {
             input: self.input.clone(),
             decoded,

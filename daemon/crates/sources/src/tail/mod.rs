@@ -141,19 +141,20 @@ impl Source for Files {
         }
         let mut tailer = Tailer::restore(&self.patterns, &self.decoder, link, Instant::now())?;
         let mut scan_at = Instant::now();
-        let mut unmatched = Vec::new();
+        let mut warnings = Vec::new();
         let mut reported = Vec::new();
         loop {
             let now = Instant::now();
             if now >= scan_at {
-                unmatched = tailer.scan(now);
+                let unmatched = tailer.scan(now).into_iter().map(|path| format!("no file matches {path}"));
+                warnings = unmatched.chain(tailer.refusals()).collect();
                 scan_at = now + SCAN_EVERY.max(now.elapsed() * 20);
             }
             let busy = tailer.round(now)?;
             // After the round, as a source's first report is of its inputs.
-            if unmatched != reported {
-                reported.clone_from(&unmatched);
-                link.send(SourceReport::Unmatched(unmatched.clone()))?;
+            if warnings != reported {
+                reported.clone_from(&warnings);
+                link.send(SourceReport::Warnings(warnings.clone()))?;
             }
             if link.once && tailer.caught_up() {
                 return Ok(());

@@ -101,6 +101,11 @@ impl<'a> Tailer<'a> {
         self.caught_up
     }
 
+    /// Why each file that could not be decoded was refused.
+    pub(super) fn refusals(&self) -> impl Iterator<Item = String> {
+        self.files.iter().filter_map(|file| file.refusal.clone())
+    }
+
     /// Gives the paths that match no file.
     pub(super) fn scan(&mut self, now: Instant) -> Vec<String> {
         let known: HashMap<_, _> =
@@ -350,7 +355,7 @@ impl<'a> Tailer<'a> {
     /// Reports a whole file as one reject. It is tried again when it changes, or after a restart.
     fn refuse(&mut self, index: usize, message: String) -> Result<(), SourceError> {
         let file = &mut self.files[index];
-        if std::mem::replace(&mut file.refused, true) {
+        if file.refusal.replace(message.clone()).is_some() {
             return Ok(());
         }
         tracing::error!(source = &*self.link.name, "{message}");
