@@ -6,8 +6,11 @@ const ROW = 100;
 
 /** @returns {import("./bpmn.js").Diagram} */
 export function layOut(nodes, flows) {
-  const links = [...flows, ...nodes.filter((node) => node.host).map((node) => ({ from: node.host, to: node.id }))];
+  // A boundary event is drawn after its activity, and tied to it by a dashed line.
+  const ties = nodes.filter((node) => node.host).map(({ host, id }) => ({ tag: "association", from: host, to: id }));
+  const links = [...flows, ...ties];
   const outgoing = Map.groupBy(links, (link) => link.from);
+  const successors = (ids) => new Set(ids.flatMap((id) => outgoing.get(id) ?? []).map((link) => link.to));
   const targets = new Set(links.map((link) => link.to));
   const places = new Map();
   let firstRow = 0;
@@ -18,8 +21,11 @@ export function layOut(nodes, flows) {
     for (let column = 0; layer.length > 0; column++) {
       for (const [row, member] of layer.entries()) places.set(member, [column * COLUMN, (firstRow + row) * ROW]);
       height = Math.max(height, layer.length);
-      const next = layer.flatMap((member) => outgoing.get(member) ?? []).map((link) => link.to);
-      layer = [...new Set(next)].filter((member) => !places.has(member));
+      const next = [...successors(layer)].filter((member) => !places.has(member));
+      // A join waits for the column after that of its branch.
+      const later = successors(next);
+      const ready = next.filter((member) => !later.has(member));
+      layer = ready.length > 0 ? ready : next;
     }
     firstRow += height;
   }
@@ -30,7 +36,7 @@ export function layOut(nodes, flows) {
     return { ...node, box: { x: x - width / 2, y: y - height / 2, width, height } };
   });
   const boxes = new Map(shapes.map((shape) => [shape.id, shape.box]));
-  const joined = flows.filter(({ from, to }) => boxes.has(from) && boxes.has(to));
+  const joined = links.filter(({ from, to }) => boxes.has(from) && boxes.has(to));
   const edges = joined.map((flow) => ({ ...flow, points: route(boxes.get(flow.from), boxes.get(flow.to)) }));
   return { shapes, edges, hasLayout: false };
 }

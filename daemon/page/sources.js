@@ -64,7 +64,7 @@ function deadLetters(letters) {
     ["cause and record", (letter) => [prose(letter.message), h("pre", letter.record ?? letter.record_hex)], "long"],
   ];
   return [
-    quiet(prose(`The latest ${count(letters.length)}. The data directory has more in \`dead-letters/\`.`)),
+    quiet(prose("These are the latest. Older ones are in `dead-letters/`, in the data directory.")),
     table(columns, letters, (letter) => [letter.time, letter.position]),
   ];
 }

@@ -13,7 +13,7 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         record["process"] = json!(if n < 4200 { "sales" } else { "claims" });
         record
     };
-    sandbox.write("log.jsonl", lines((0..5000).map(record).chain([step("z", "tick", 9000.0)])));
+    sandbox.write("log.jsonl", lines((0..5000).map(record).chain([9000.0, 9001.0].map(|at| step("z", "tick", at)))));
     sandbox.write("rules/payment.toml", format!("severity = 'critical'\n{RULE}"));
     sandbox.write("rules/refund.toml", RULE.replace("payment", "refund").replace("'order'", "'claim'"));
     let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rules"]);

@@ -18,7 +18,7 @@
       range.setEnd(walker.currentNode, word.index + word[0].length);
       const boxes = [...range.getClientRects()];
       const isInLongName = data.split(" ").some((part) => part.length > 30 && part.includes(word[0]));
-      if (boxes.length > 1 && !isInLongName) faults.push(`a broken word: ${word[0]}`);
+      if (boxes.some((box) => box.top >= boxes[0].bottom - 4) && !isInLongName) faults.push(`a broken word: ${word[0]}`);
       if (boxes.some((box) => box.right > clientWidth)) faults.push(`cut off: ${word[0]}`);
     }
   }

@@ -1,5 +1,6 @@
 //! The matrix.
 
+use rand::prelude::*;
 use serde_json::json;
 use weir_tests::browser::key;
 use weir_tests::{Sandbox, workload};
@@ -9,8 +10,9 @@ use super::{at_each_width, check_looks, choose, each, lines, step};
 #[test]
 fn among_four_hundred_activities_a_quiet_pair_far_above_chance_comes_first() {
     let (sandbox, mut executions) = (Sandbox::default(), workload::executions(20_000, 1));
+    let mut rng = StdRng::seed_from_u64(1);
     for execution in executions.iter_mut().filter(|execution| execution.id % 3 == 0) {
-        execution.activity = format!("step {:03}", execution.id / 3 * 7 % 394);
+        execution.activity = format!("step {:03}", rng.random_range(0..394));
     }
     let together =
         (0..30).flat_map(|n| ["audit", "backup"].map(|name| step(&format!("{name}{n}"), name, 30.0 * f64::from(n))));

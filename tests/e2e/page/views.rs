@@ -128,7 +128,7 @@ fn sources_tell_of_what_was_lost_turned_away_or_never_found() {
 
         sandbox.write("later/found.jsonl", lines([step("c", "order", 2.0)]));
         browser.wait_for("#state", &["live"]);
-        sandbox.write("later/broken.jsonl", b"PAR1 and then nothing of Parquet PAR1");
+        sandbox.write("later/broken.jsonl", b"\x1f\x8b begins as gzip does, and is none\n");
         browser.wait_for("#troubles", &["broken.jsonl"]);
     });
 }
