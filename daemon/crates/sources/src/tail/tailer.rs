@@ -101,12 +101,19 @@ impl<'a> Tailer<'a> {
         self.caught_up
     }
 
-    pub(super) fn scan(&mut self, now: Instant) {
+    /// Why each file that could not be decoded was refused.
+    pub(super) fn refusals(&self) -> impl Iterator<Item = String> {
+        self.files.iter().filter_map(|file| file.refusal.clone())
+    }
+
+    /// Gives the paths that match no file.
+    pub(super) fn scan(&mut self, now: Instant) -> Vec<String> {
         let known: HashMap<_, _> =
             self.files.iter().enumerate().map(|(index, file)| (file.stamp.inode, index)).collect();
         let mut listed = vec![false; self.files.len()];
         let mut new = Vec::new();
-        for file in self.patterns.list(self.since) {
+        let (files, unmatched) = self.patterns.list(self.since);
+        for file in files {
             match known.get(&file.stamp.inode) {
                 Some(&index) => {
                     listed[index] = true;
@@ -123,6 +130,7 @@ impl<'a> Tailer<'a> {
             }
         }
         self.follow(new, now);
+        unmatched
     }
 
     /// Gives each file a turn, and says whether there is more to do at once.
@@ -347,7 +355,7 @@ impl<'a> Tailer<'a> {
     /// Reports a whole file as one reject. It is tried again when it changes, or after a restart.
     fn refuse(&mut self, index: usize, message: String) -> Result<(), SourceError> {
         let file = &mut self.files[index];
-        if std::mem::replace(&mut file.refused, true) {
+        if file.refusal.replace(message.clone()).is_some() {
             return Ok(());
         }
         tracing::error!(source = &*self.link.name, "{message}");
