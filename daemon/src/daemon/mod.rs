@@ -4,6 +4,7 @@ mod deployments;
 mod provenance;
 mod reload;
 mod serve;
+mod shown;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -34,10 +35,11 @@ use self::deployments::Deployments;
 use self::reload::Reloader;
 pub use self::reload::Reread;
 pub use self::serve::serve;
+use self::shown::Shown;
 use crate::http::events::Receivers;
 use crate::http::status::StatusSources;
 use crate::logs::{Files, Logs};
-use crate::metrics::{FindingMetrics, Metrics, RiskMetrics};
+use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::{http, signals};
 
@@ -135,19 +137,7 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
     let reload_successful = reloader.start(hangups, deployments.clone().filter(|_| mode == Mode::Live))?;
 
     if let Some(server) = server {
-        let metrics = Metrics::default()
-            .with(lateness)
-            .with(reload_successful)
-            .with(intake_status.clone())
-            .with(accounts.clone())
-            .with(snapshots.status())
-            .with(readiness.clone())
-            .with(health.clone())
-            .with(RiskMetrics { risk: risk.clone(), limits: settings.metrics.clone() })
-            .with(rules.clone())
-            .with(streams.clone())
-            .with(FindingMetrics { findings: findings.clone(), rules, plugins: plugins.clone() })
-            .with(plugins.clone());
+        let metrics = Metrics::default().with(lateness).with(reload_successful).with(snapshots.status());
         let status = StatusSources {
             health,
             readiness,
@@ -155,17 +145,11 @@ pub fn run(Launch { settings, reread, mode, listen, sources }: Launch) -> Result
             accounts: accounts.clone(),
             risk: risk.clone(),
         };
-        let routes = [
-            http::status::routes(status),
-            http::metrics::routes(metrics),
-            http::events::routes(receivers),
-            http::traces::routes(Decoder::new(&settings.otlp_mapping())?, inbox),
-            http::risk::routes(risk.clone()),
-            http::findings::routes(findings.clone()),
-            http::streams::routes(streams.clone()),
-            http::plugins::routes(plugins.clone()),
-        ];
-        server.start(routes, &io)?;
+        let shown =
+            Shown { status, rules, streams: streams.clone(), findings: findings.clone(), plugins: plugins.clone() };
+        let inputs =
+            [http::events::routes(receivers), http::traces::routes(Decoder::new(&settings.otlp_mapping())?, inbox)];
+        server.start(shown.routes(metrics, &settings).into_iter().chain(inputs), &io)?;
     }
 
     // Wait, and stop them from the sources downwards.

@@ -21,9 +21,10 @@ use weir_runtime::supervisor::{Supervisor, Waited};
 use weir_sdk::Output;
 use weir_store::{DataDir, Log};
 
+use super::shown::Shown;
 use super::{health_of, log_reader, start_plugins};
 use crate::http::status::StatusSources;
-use crate::metrics::{FindingMetrics, Metrics, RiskMetrics};
+use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::{http, signals};
 
@@ -80,33 +81,9 @@ pub fn serve(folder: PathBuf, settings: &Settings) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let metrics = Metrics::default()
-        .with(follower.intake())
-        .with(follower.accounts())
-        .with(follower.status())
-        .with(readiness.clone())
-        .with(health.clone())
-        .with(RiskMetrics { risk: risk.clone(), limits: settings.metrics.clone() })
-        .with(rules.clone())
-        .with(streams.clone())
-        .with(FindingMetrics { findings: findings.clone(), rules, plugins: plugins.clone() })
-        .with(plugins.clone());
-    let status = StatusSources {
-        health,
-        readiness,
-        intake: follower.intake(),
-        accounts: follower.accounts(),
-        risk: risk.clone(),
-    };
-    let routes = [
-        http::status::routes(status),
-        http::metrics::routes(metrics),
-        http::risk::routes(risk),
-        http::findings::routes(findings),
-        http::streams::routes(streams),
-        http::plugins::routes(plugins.clone()),
-    ];
-    server.start(routes, &io)?;
+    let status = StatusSources { health, readiness, intake: follower.intake(), accounts: follower.accounts(), risk };
+    let shown = Shown { status, rules, streams, findings, plugins: plugins.clone() };
+    server.start(shown.routes(Metrics::default().with(follower.status()), settings), &io)?;
 
     let daemon = threads.clone();
     let done = threads.spawn("follower", move || {
