@@ -14,6 +14,7 @@ mod filters;
 mod findings;
 mod forkjoin;
 mod groups;
+mod guides;
 mod history;
 mod init;
 mod kafka;

@@ -11,18 +11,32 @@ fn pages() -> Vec<PathBuf> {
     docs.filter(|path| path.extension() == Some("md".as_ref())).chain([repository().join("README.md")]).collect()
 }
 
+pub fn page(name: &str) -> String {
+    std::fs::read_to_string(repository().join("docs").join(name)).expect("a page of the manual")
+}
+
+/// The language and the content of each block of code.
+pub fn blocks(text: &str) -> Vec<(&str, &str)> {
+    text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')).collect()
+}
+
+/// A script in a sandbox, with `weir` on its path.
+pub fn shell(sandbox: &Sandbox, script: &str) -> Command {
+    let folder = artifact("weir").with_file_name("");
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").expect("a path"));
+    let mut command = Command::new("bash");
+    command.args(["-c", script]).env("PATH", path).env("no_proxy", "127.0.0.1").current_dir(sandbox.path(""));
+    command
+}
+
 #[test]
 fn the_commands_of_getting_started_print_what_it_shows() {
-    let (sandbox, page) =
-        (Sandbox::default(), std::fs::read_to_string(repository().join("docs/getting-started.md")).unwrap());
-    let blocks: Vec<&str> = page.split("```").skip(1).step_by(2).collect();
+    let (sandbox, page) = (Sandbox::default(), page("getting-started.md"));
+    let blocks = blocks(&page);
     assert!(blocks.len() >= 8);
-    let path = format!("{}:{}", artifact("weir").parent().unwrap().display(), std::env::var("PATH").unwrap());
     for pair in blocks.chunks(2) {
-        let (script, shown) = (pair[0].strip_prefix("sh\n").unwrap(), pair[1].strip_prefix("text\n").unwrap());
-        let outcome =
-            Outcome::of(Command::new("bash").args(["-c", script]).env("PATH", &path).current_dir(sandbox.path("")));
-        assert_eq!(outcome.exits(0).stdout, shown);
+        let [("sh", script), ("text", shown)] = pair else { panic!("{pair:?}") };
+        assert_eq!(Outcome::of(&mut shell(&sandbox, script)).exits(0).stdout, *shown);
     }
 }
 

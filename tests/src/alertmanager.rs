@@ -1,4 +1,4 @@
-//! A real Alertmanager on loopback, which notifies nobody.
+//! A real Alertmanager on loopback.
 
 use serde_json::Value;
 
@@ -14,15 +14,20 @@ pub struct Alertmanager {
 }
 
 impl Alertmanager {
-    /// Starts one on a free port. If it is not installed, the calling test is skipped.
+    /// Starts one that notifies nobody.
     #[track_caller]
     pub fn start() -> Option<Self> {
+        Self::with("route: { receiver: nobody }\nreceivers: [{ name: nobody }]\n")
+    }
+
+    /// Starts one on a free port. If it is not installed, the calling test is skipped.
+    #[track_caller]
+    pub fn with(settings: &str) -> Option<Self> {
         if !works(PROGRAM, &["--version"]) {
             crate::skip(PROGRAM);
             return None;
         }
         let (folder, [port]) = (tempfile::tempdir().expect("a temporary folder").keep(), free_ports());
-        let settings = "route: { receiver: nobody }\nreceivers: [{ name: nobody }]\n";
         std::fs::write(folder.join("settings.yml"), settings).expect("its settings");
         let mut server = Leash::command("KILL", &folder);
         server.args([PROGRAM, "--config.file=settings.yml", "--storage.path=data", "--cluster.listen-address="]);

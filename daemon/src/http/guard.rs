@@ -42,8 +42,10 @@ impl Guard {
             let offered = text("authorization").and_then(|value| value.split_once(' '));
             let holds =
                 offered.is_some_and(|(scheme, offered)| scheme.eq_ignore_ascii_case("bearer") && same(offered, token));
-            let refusal =
-                ApiError(StatusCode::UNAUTHORIZED, "send the API token as `Authorization: Bearer TOKEN`".into());
+            let refusal = ApiError(
+                StatusCode::UNAUTHORIZED,
+                "send the API token as `Authorization: Bearer TOKEN`; commands take it from WEIR_API_TOKEN".into(),
+            );
             return if holds || is_open { Ok(Trusted(holds)) } else { Err(refusal) };
         }
         // A site can point its own name at 127.0.0.1, and its pages are then same-origin with this server.

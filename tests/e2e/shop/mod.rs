@@ -36,11 +36,14 @@ impl Shop {
     /// Has its customers come and go, and gives the suspects that `daemon` finds in its traces.
     pub fn suspects(&self, daemon: &Daemon, flags: &[&str]) -> Value {
         Outcome::of(self.with_arguments(&mut traced("python3", "shop", daemon)).args(flags)).exits(0);
-        let records = daemon.json("/api/v1/status")["records"]["decoded"].as_u64().expect("a count");
-        daemon.settled(records as usize);
-        assert!(daemon.metric(r#"weir_matrix_executions{scope="cross-case",window="all"}"#) > Some(2500.0));
-        assert_eq!(daemon.request("POST", "/api/v1/jobs/suspects", &[], b"").status, 200);
-        daemon.json("/api/v1/suspects")
+        named_by(daemon)
+    }
+
+    /// What follows `python` in a shell, to have its customers come and go.
+    pub fn arguments(&self) -> String {
+        let mut python = Command::new("python3");
+        Vec::from_iter(self.with_arguments(&mut python).get_args().map(|word| format!("'{}'", word.display())))
+            .join(" ")
     }
 
     /// Starts it with empty tables. Its traces go to `daemon`, if there is one.
@@ -62,6 +65,15 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.child.wait().ok();
     }
+}
+
+/// The suspects, once `daemon` has counted the traces of the customers.
+pub fn named_by(daemon: &Daemon) -> Value {
+    let records = daemon.json("/api/v1/status")["records"]["decoded"].as_u64().expect("a count");
+    daemon.settled(records as usize);
+    assert!(daemon.metric(r#"weir_matrix_executions{scope="cross-case",window="all"}"#) > Some(2500.0));
+    assert_eq!(daemon.request("POST", "/api/v1/jobs/suspects", &[], b"").status, 200);
+    daemon.json("/api/v1/suspects")
 }
 
 /// A Python program under stock instrumentation.
