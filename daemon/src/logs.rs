@@ -141,8 +141,12 @@ pub fn report_coverage(coverage: Coverage) {
     ];
     let describe = |(count, noun, why)| (count > 0).then(|| format!("{} {why}", counted(count, noun)));
     let left_out = Vec::from_iter(left_out.into_iter().filter_map(describe));
-    if !left_out.is_empty() {
-        tracing::info!("{}; not counted: {}", counted(coverage.executions, "execution"), left_out.join(", "));
+    let line = format!("{}; not counted: {}", counted(coverage.executions, "execution"), left_out.join(", "));
+    // Any log has a few at its edges.
+    if coverage.instants + coverage.unfinished > coverage.executions / 10 {
+        tracing::warn!("{line}");
+    } else if !left_out.is_empty() {
+        tracing::info!("{line}");
     }
 }
 

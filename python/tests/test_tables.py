@@ -101,6 +101,23 @@ def test_errors_have_the_message_of_the_command(command):
         weir.risk(rows[:0])
     with pytest.raises(TypeError, match="not dict"):
         weir.risk(rows.to_pydict())
+    with pytest.raises(TypeError, match="not one column"):
+        weir.risk(rows["activity"])
+    with pytest.raises(TypeError, match="first argument is the path"):
+        weir.verify(rows, "rules.toml")
+
+
+def test_a_result_that_leaves_much_out_warns():
+    def frame(**columns):
+        rows = {"case": list("abcd"), "activity": "pay", "start": logs.at(0), "end": logs.at(9)}
+        return pd.DataFrame(rows | columns)
+
+    with pytest.warns(weir.InputWarning, match="not counted: 2 ends with no start"):
+        weir.risk(frame(start=[logs.at(0), None] * 2))
+    with pytest.warns(weir.InputWarning, match="no attribute seems to name an entity"):
+        weir.suspects(frame())
+    with pytest.warns(weir.InputWarning, match="no execution failed"):
+        weir.suspects(frame(sku="mug"), key="sku")
 
 
 def test_rejected_rows_warn_and_summaries_are_logged(model, caplog, capfd):

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from . import _native
-from ._words import flag_words, text_of
+from ._words import flag_words, paths, text_of
 
 # Seconds of work before progress is shown.
 _PATIENCE = 2.0
@@ -44,13 +44,18 @@ def call(
         return name
 
     logs = data if isinstance(data, list | tuple) else [data]
+    file_words = paths(files)
     for log in logs:
+        if type(log).__module__.startswith("pyspark."):
+            raise TypeError("a DataFrame of Spark goes to the functions of weir.spark")
+        if type(log).__name__ in ("Series", "ChunkedArray"):
+            raise TypeError("data is a whole table, not one column")
         if not isinstance(log, str | os.PathLike) and not hasattr(log, "__arrow_c_stream__"):
             raise TypeError(f"data is a path or a table with the Arrow stream interface, not {type(log).__name__}")
     names = [name_of(log) for log in logs]
     flags = dict(flags)
     shows_progress = flags.pop("progress", True)
-    words = [command, *flag_words(flags, name_of), *more_words, "--", *map(text_of, files), *names]
+    words = [command, *flag_words(flags, name_of), *more_words, "--", *file_words, *names]
 
     unit = " rows" if tables else "B"
     with tqdm(

@@ -1,13 +1,13 @@
 """Keyword arguments as the words of a command line."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
 
 from ._native import Error
 
 # The result is a table, which the caller writes as it likes.
-_NOT_FOR_TABLES = ("format", "output")
+_NOT_FOR_TABLES = ("format", "output", "help")
 
 
 def text_of(value: object) -> str:
@@ -17,6 +17,14 @@ def text_of(value: object) -> str:
     if isinstance(value, date):
         return value.isoformat()
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def paths(files: Sequence[object]) -> list[str]:
+    """The rules or models of a call."""
+    for file in files:
+        if not isinstance(file, str | os.PathLike):
+            raise TypeError(f"the first argument is the path of the rules or model, not {type(file).__name__}")
+    return [text_of(file) for file in files]
 
 
 def flag_words(flags: Mapping[str, object], text: Callable[[object], str] = text_of) -> list[str]:

@@ -178,6 +178,18 @@ fn a_job_that_loses_an_executor_and_is_restarted_ends_with_the_matrix_and_findin
 }
 
 #[test]
+fn a_misspelt_topic_is_named() {
+    let sandbox = Sandbox::default();
+    let (Some(broker), Some(spark)) = (kafka::broker(), Spark::new(&sandbox)) else { return };
+    sandbox.write(
+        "weir.toml",
+        format!("sources.app = {{ type = 'kafka', brokers = '{}', topics = ['ordres'] }}", broker.address),
+    );
+    let Outcome { stdout, stderr, .. } = Outcome::of(&mut spark.command(&["--once"])).exits(2);
+    assert!((stdout + &stderr).contains("Kafka lacks one of these topics: ordres"));
+}
+
+#[test]
 fn the_snapshots_of_a_daemon_can_be_served_too() {
     let sandbox = Sandbox::default();
     sandbox.write("rules.toml", RULES);
@@ -190,7 +202,8 @@ fn the_snapshots_of_a_daemon_can_be_served_too() {
     let findings = sandbox.table::<Finding>("alone/snapshots/latest/findings.parquet");
     assert_eq!(served.json("/api/v1/findings").as_array().map(Vec::len), Some(findings.len()));
     assert!(served.get("/metrics").body.contains(r#"weir_pair_exposure{scope="all",window="7d""#));
-    assert!(served.get("/api/v1/risk?window=1h").body.contains("only the matrices of all time and of risk.windows"));
+    let refusal = served.get("/api/v1/risk?window=1h");
+    assert!(refusal.status == 400 && refusal.body.contains("only the matrices of all time and of risk.windows"));
     assert_eq!(served.request("POST", "/api/v1/events", &[], b"{}").status, 404);
     sandbox.weir(&["serve", "--data-dir", "alone", "--listen", "127.0.0.1:0"]).exits(2).says(&["a daemon's own"]);
 }

@@ -62,5 +62,5 @@ fn without_usage(error: clap::Error) -> anyhow::Error {
     let text = error.render().to_string();
     let lines = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let lines = lines.map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"));
-    anyhow!("{}", Vec::from_iter(lines).join(" ").trim_start_matches("error: "))
+    anyhow!("{}", Vec::from_iter(lines).join(" ").replace(" tip:", ";").trim_start_matches("error: "))
 }

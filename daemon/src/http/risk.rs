@@ -207,14 +207,15 @@ fn select(
     since: Option<String>,
     until: Option<String>,
 ) -> Result<(Window, Ends), ApiError> {
+    let fault = |error| if risk.is_served() { ApiError::bad_request(error) } else { ApiError::from(error) };
     if since.is_none() && until.is_none() {
-        return Ok((risk.window(window, false)?, risk.ends(window)?));
+        return Ok((risk.window(window, false).map_err(fault)?, risk.ends(window)?));
     }
     if window.is_some() {
         return Err(ApiError::bad_request("ask for a window or for since and until, not both"));
     }
     let ends = ends_between(since, until)?;
-    Ok((risk.between(&ends)?, ends))
+    Ok((risk.between(&ends).map_err(fault)?, ends))
 }
 
 fn ends_between(since: Option<String>, until: Option<String>) -> Result<Ends, ApiError> {

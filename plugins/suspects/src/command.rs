@@ -38,6 +38,9 @@ pub fn run(args: Args, console: &dyn Console) -> Result<Exit> {
     if let Some(unknown) = analysis.keys.unknown_message() {
         return Err(unknown.into());
     }
+    if let Some(blind_spot) = analysis.keys.blind_spot(analysis.failures > 0) {
+        say(&format!("warning: {blind_spot}"));
+    }
     match console.format() {
         Format::Table => console.write_document(escape::lines(analysis.lines(args.top)).as_bytes())?,
         Format::Json => console.write_document(crate::json(&analysis.suspects)?.as_bytes())?,

@@ -151,6 +151,9 @@ impl Job {
             if let Some(unknown) = judgement.keys.unknown_message() {
                 bail!(unknown);
             }
+            if let Some(blind_spot) = judgement.keys.blind_spot(self.pool.has_failures()) {
+                tracing::warn!("{blind_spot}");
+            }
             Ok(PyArrowType(SuspectRow::to_batch(&Vec::from_iter(judgement.suspects.into_iter().map(|one| one.row)))))
         })
     }

@@ -15,7 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from .._call import Path
 from .._native import Error, Job
-from .._words import flag_words, text_of
+from .._words import flag_words, paths
 from ._stages import (
     TASK_SIZE,
     Sizing,
@@ -84,12 +84,13 @@ class _Stages(ExitStack):
         self, command: str, files: Sequence[Path], frame: DataFrame, task_size: int, flags: Mapping[str, object]
     ) -> None:
         super().__init__()
+        file_words = paths(files)
         if not isinstance(frame, DataFrame):
-            raise TypeError(f"frame is a Spark DataFrame, not {type(frame).__name__}")
+            raise TypeError(f"weir.spark takes a DataFrame of Spark; for a table in memory, call weir.{command}")
         if frame.isStreaming:
             raise Error("this takes a DataFrame that is not streaming; weir-spark.py follows Kafka")
         self.frame = frame
-        words = [command, *flag_words(flags), "--", *map(text_of, files), "frame"]
+        words = [command, *flag_words(flags), "--", *file_words, "frame"]
         self.job = Job(words, Sizing.of(frame.sparkSession, task_size))
 
     def kept(self, parcels: DataFrame) -> DataFrame:

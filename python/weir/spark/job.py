@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 
 import pyarrow as pa
+from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.streaming.query import StreamingQuery
@@ -210,6 +211,12 @@ def main() -> int:
                 job.follow()
     except Error as error:
         _LOG.error("%s", error)
+        return 2
+    except StreamingQueryException as failure:
+        if "UnknownTopicOrPartitionException" not in str(failure):
+            raise
+        topics = [topic for source in job.settings["sources"].values() for topic in source["topics"]]
+        _LOG.error("Kafka lacks one of these topics: %s", ", ".join(topics))
         return 2
     finally:
         spark.stop()

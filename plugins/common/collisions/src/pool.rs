@@ -67,6 +67,11 @@ pub struct Strikes {
 }
 
 impl Pool {
+    /// Whether any execution with a key has failed.
+    pub fn has_failures(&self) -> bool {
+        self.0.iter().flat_map(|key| &key.failures).any(|&failures| failures > 0)
+    }
+
     /// Adds that of another part.
     pub fn merge(&mut self, other: Self) {
         self.0.resize_with(other.0.len(), KeyPool::default);

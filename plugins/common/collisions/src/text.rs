@@ -96,6 +96,15 @@ impl KeyChoice {
         (!self.unknown.is_empty()).then(|| format!("no execution has the key {}; {offer}", some_of(&self.unknown)))
     }
 
+    /// What to say if no race could have been proven.
+    pub fn blind_spot(&self, has_failures: bool) -> Option<&'static str> {
+        if self.tried.is_empty() {
+            Some("no attribute seems to name an entity, so nothing can collide; name one with --key")
+        } else {
+            (!has_failures).then_some("no execution failed, so no race can be proven; see --status and its words")
+        }
+    }
+
     /// Which keys were tried, which were not, and where one is missing.
     pub fn lines(&self) -> Vec<String> {
         let tried = if self.tried.is_empty() { "none".into() } else { first_of(&self.tried, usize::MAX) };

@@ -163,6 +163,9 @@ pub fn suspects(Task { plan, input, mut out, .. }: Task<'_>) -> Result<()> {
     if let Some(unknown) = analysis.keys.unknown_message() {
         bail!(unknown);
     }
+    if let Some(blind_spot) = analysis.keys.blind_spot(analysis.failures > 0) {
+        tracing::warn!("{blind_spot}");
+    }
     out.value(0, Kind::Report, &Report::Suspects(analysis.suspects.into_iter().map(|suspect| suspect.row).collect()))
 }
 

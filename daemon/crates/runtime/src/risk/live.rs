@@ -138,6 +138,11 @@ impl LiveRisk {
         matrix.with_context(|| format!("the scope {scope} is not kept; add it to risk.scopes and restart"))
     }
 
+    /// Whether its matrices come from another process's snapshots, and so cannot be counted anew.
+    pub fn is_served(&self) -> bool {
+        self.served.locked().is_some()
+    }
+
     /// Every scope over `window`. Unless it must be `fresh`, what was slow to read from history may be a little old.
     pub fn window(&self, window: Option<Period>, fresh: bool) -> Result<Window> {
         if let Some(served) = &*self.served.locked() {
@@ -166,7 +171,7 @@ impl LiveRisk {
 
     /// Every scope for the executions that have one of these `ends`. It is read from history each time.
     pub fn between(&self, ends: &Ends) -> Result<Window> {
-        ensure!(self.served.locked().is_none(), ONLY_SERVED);
+        ensure!(!self.is_served(), ONLY_SERVED);
         let _alone = self.reading_history.locked();
         let mut found = self.counted()?.history.matrices(ends)?;
         self.weigh(&mut found.matrices);

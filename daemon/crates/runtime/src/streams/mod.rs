@@ -240,7 +240,8 @@ impl Streams {
 
     /// How much of the log the stream with this status has yet to read, once that is known.
     pub fn lag_bytes(&self, status: &StreamStatus) -> Option<u64> {
-        Some(self.context.log.end().0.saturating_sub(status.driver.position?.0))
+        let position = status.driver.position.filter(|_| self.served.locked().is_none())?;
+        Some(self.context.log.end().0.saturating_sub(position.0))
     }
 
     /// Whether there is no stream.
