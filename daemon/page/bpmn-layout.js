@@ -44,7 +44,7 @@ export function layOut(nodes, flows) {
 function route(from, to) {
   const [fromX, fromY] = [from.x + from.width / 2, from.y + from.height / 2];
   const [toX, toY] = [to.x + to.width / 2, to.y + to.height / 2];
-  if (toX > fromX) {
+  if (toX - fromX === COLUMN) {
     const turn = toX - COLUMN / 2;
     return [
       [from.x + from.width, fromY],
@@ -53,7 +53,7 @@ function route(from, to) {
       [to.x, toY],
     ];
   }
-  // A flow that leads back passes beneath the shapes.
+  // A flow that leads back, or past a column, passes beneath the shapes.
   const below = Math.max(fromY, toY) + ROW / 2;
   return [
     [fromX, from.y + from.height],

@@ -14,7 +14,7 @@ const HARMFUL = 10;
 const SIZES = ["20", "50", "100", "500"];
 const SLOWLY = { every: 5000 };
 const EVIDENCE = {
-  sure: ["above chance", "bad", "is too far above to be luck"],
+  sure: ["above chance", "bad", "is too far above to be luck, which an unmarked pair may be"],
   rare: ["rare", "", "has too few executions to judge, and comes last"],
 };
 

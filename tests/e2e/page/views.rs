@@ -70,7 +70,7 @@ fn the_ranking_is_whole_and_can_be_made_again_and_downloaded() {
         browser.click(".tabs a:last-child");
         browser.wait_for("#groups tbody", &["with step 18"]);
 
-        browser.click("#rank");
+        browser.click("#rank:enabled");
         let after = eventually("a new ranking", || {
             Some(daemon.json("/api/v1/ranking")).filter(|after| after["created"] != before["created"])
         });
