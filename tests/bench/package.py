@@ -88,22 +88,20 @@ def on_spark(binary: Path, logs: Path, work: Path) -> None:
         return cost
 
     small, large = (spark.read.parquet(str(parquet(millions))) for millions in (1, 10))
-    # The executors warm up on the job that is then measured, and the join comes after them all.
+    small.createOrReplaceTempView("log")
+    # The executors warm up on the job that is then measured. It runs on both sides of the join, as speed drifts.
     risk(small, parquet(1))
-    one = risk(small, parquet(1))
-    show("weir.spark.risk, a million", one)
+    before = risk(small, parquet(1))
+    join = timed(lambda: spark.sql(JOIN).toArrow(), result)
+    check_same(result, expected)
+    one = typical([before, risk(small, parquet(1))])
+    show("the join in Spark SQL", join)
+    show("weir.spark.risk, a million", one, f"{join.seconds / one.seconds:.1f}x the join's speed (target 8)")
     ten = risk(large, parquet(10))
     show("ten million", ten, f"{ten.seconds / one.seconds:.1f}x the time of one million (target 12)")
     halves = convert(AS_STARTS_AND_ENDS, make_log(logs, MILLION, 100), "-starts-and-ends.jsonl")
     frame = spark.read.schema("case string, activity string, lifecycle string, time string").json(str(halves))
     show("a million as starts and ends in JSON", risk(frame, parquet(1)))
-
-    small.createOrReplaceTempView("log")
-    join = timed(lambda: spark.sql(JOIN).toArrow(), result)
-    check_same(result, expected)
-    print(
-        f"The join in Spark SQL takes {join.seconds:.1f} s, {join.seconds / one.seconds:.1f}x weir's time (target 8)."
-    )
     spark.stop()
 
 

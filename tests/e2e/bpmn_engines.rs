@@ -198,7 +198,9 @@ fn cluster(instances: &[(&str, &[(&str, &str)])]) -> String {
         let time = |second| format!("2026-01-05T09:00:{second:02}.000Z");
         let mut item = json!({"processInstanceKey": (100 * instance).to_string(), "processDefinitionKey": "7",
             "processDefinitionId": "order", "state": state, "startDate": time(first), "hasIncident": false, "tenantId": "<default>"});
-        item.as_object_mut().unwrap().extend((state != "ACTIVE").then(|| ("endDate".into(), time(last).into())));
+        if state != "ACTIVE" {
+            item["endDate"] = time(last).into();
+        }
         item
     };
     let (mut whole, mut elements) = (Vec::new(), Vec::new());
@@ -211,8 +213,10 @@ fn cluster(instances: &[(&str, &[(&str, &str)])]) -> String {
             let mut element = item(number, position, position + 1, state);
             let kinds =
                 json!({"start": "START_EVENT", "approve": "USER_TASK", "pay": "SERVICE_TASK", "end": "END_EVENT"});
-            let more = json!({"elementId": id, "elementName": id, "type": kinds[id], "elementInstanceKey": (100 * number + position + 1).to_string()});
-            element.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            element["elementId"] = id.into();
+            element["elementName"] = id.into();
+            element["type"] = kinds[id].clone();
+            element["elementInstanceKey"] = (100 * number + position + 1).to_string().into();
             elements.push(element);
         }
     }

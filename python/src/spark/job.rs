@@ -210,7 +210,7 @@ impl Job {
                 let last = self.plan.stretch.until.or(self.summary.reading.last).unwrap_or(Time::MIN);
                 Step::Verify { tasks, first: self.summary.first.unwrap_or(last), last }
             }
-            "conform" => Step::Conform { tasks, specimens: Events::concat(self.summary.specimens.values())? },
+            "conform" => Step::Conform { tasks, specimens: Events::concat(self.summary.specimens.values())?.into() },
             _ => bail!("there is no stage {stage}"),
         })
     }

@@ -50,7 +50,7 @@ pub struct Plan {
     /// The command line, without its files.
     pub words: Vec<String>,
     /// For `conform`, the model's file or folder, and the files in that.
-    pub model: (PathBuf, Vec<(PathBuf, Vec<u8>)>),
+    pub model: ModelFiles,
     pub sources: BTreeMap<String, Source>,
     pub clock: Clock,
     pub plugins: Vec<PluginStream>,
@@ -161,8 +161,10 @@ impl Plan {
     }
 }
 
-/// The name of the file or folder at `path`, and its files by their paths from there on.
-fn read_model(path: &Path) -> Result<(PathBuf, Vec<(PathBuf, Vec<u8>)>)> {
+/// The name of a file or folder, and its files by their paths from there on.
+type ModelFiles = (PathBuf, Vec<(PathBuf, Vec<u8>)>);
+
+fn read_model(path: &Path) -> Result<ModelFiles> {
     let path = std::path::absolute(path)?;
     let name = PathBuf::from(path.file_name().unwrap_or("models".as_ref()));
     let tree =

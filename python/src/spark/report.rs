@@ -14,6 +14,7 @@ use crate::notes::Note;
 const MAX_NOTES: usize = 20;
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a task makes only a few")]
 pub enum Report {
     Summary(Box<Summary>),
     Sample(Events),

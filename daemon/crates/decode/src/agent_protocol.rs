@@ -56,6 +56,7 @@ pub struct Chunk<I> {
 /// What became of some records.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "nearly every item is an event")]
 pub enum Item<'a> {
     /// One was read.
     Event(WireEvent<'a>),

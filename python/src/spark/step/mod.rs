@@ -51,7 +51,7 @@ pub enum Step {
     /// Checks cases, as one of `tasks`, beside specimens of the whole log's events.
     Conform {
         tasks: usize,
-        specimens: Events,
+        specimens: Box<Events>,
     },
 }
 

@@ -17,6 +17,7 @@ use crate::spark::route::{Dealer, Route, task_of_case};
 use crate::spark::step::Task;
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "most are rows")]
 pub enum Fetched {
     /// Events of a source.
     Rows(String, Events),

@@ -15,6 +15,9 @@ use super::pair::{Extent, Paired};
 use super::verify::Verified;
 use crate::spark::report::merge_rules;
 
+/// The scope, the activity and the other of a [`PartialCount`].
+type CellName = (Option<Scope>, String, String);
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Ledger {
     /// The settings that the stages' state depends on, by name.
@@ -27,7 +30,7 @@ pub struct Ledger {
     /// The last of them that the counts hold, and where their windows end.
     pub counted: (i64, Option<Time>),
     /// For all time and then each window.
-    pub counts: Vec<BTreeMap<(Option<Scope>, String, String), PartialCount>>,
+    pub counts: Vec<BTreeMap<CellName, PartialCount>>,
     /// By id, each with the micro-batch that last changed it.
     pub findings: BTreeMap<String, (i64, Finding)>,
     /// The watermark of the first stage when it had first caught up.
