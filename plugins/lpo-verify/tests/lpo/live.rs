@@ -267,7 +267,7 @@ fn the_job_draws_each_model_with_its_deviations() {
     stream.tables().unwrap().into_iter().for_each(|(name, table)| _ = inputs.add_table(&name, table));
     let files = weir_lpo_verify::plugin().run_job(&settings, "models", Time(0), &inputs).unwrap().files;
     let list: Value = serde_json::from_slice(&files[1].1).unwrap();
-    assert_eq!(list, json!([{ "name": "m", "picture": files[0].0, "violations": 1 }]));
+    assert_eq!(list, json!([{ "name": "m", "id": "", "picture": files[0].0, "bpmn": [], "violations": 1 }]));
     assert!(String::from_utf8_lossy(&files[0].1).contains(">1 case<"));
 }
 
