@@ -23,6 +23,8 @@ const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRi
 export function heatMap(grid, chosen, addressOf) {
   const { activities, total } = grid;
   const size = activities.length;
+  // The grid is asked for apart from the pairs, and so may still be empty when they are not.
+  if (size === 0) return null;
   const scale = scaleOf(grid);
   const place = chosen.map((name) => activities.indexOf(name));
   const isPlaced = place.every((index) => index >= 0);

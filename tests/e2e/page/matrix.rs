@@ -95,3 +95,23 @@ fn the_advice_for_a_log_with_no_start_times_leads_to_a_matrix() {
         browser.wait_for("#pairs", &["pay with pay"]);
     });
 }
+
+#[test]
+fn the_first_pairs_may_come_before_the_heat_map() {
+    at_each_width(|browser| {
+        let sandbox = Sandbox::default();
+        sandbox.write("log.jsonl", lines([step("a", "pay", 0.0)]));
+        let daemon = sandbox.daemon(&["log.jsonl"]);
+        browser.open(&format!("{}/#/matrix", daemon.url));
+        browser.wait_for("#empty", &["The matrix is empty"]);
+        browser.wait_until("document.querySelector('main').ariaBusy == 'false'");
+
+        let block = |urls: &[&str]| browser.devtools("Network.setBlockedURLs", &json!({ "urls": urls }));
+        browser.devtools("Network.enable", &json!({}));
+        block(&["*/risk/grid*"]);
+        sandbox.append("log.jsonl", &lines([step("b", "pay", 0.0)]));
+        browser.wait_for("#pairs", &["pay with pay"]);
+        block(&[]);
+        browser.wait_for("#legend", &["1 activity"]);
+    });
+}
