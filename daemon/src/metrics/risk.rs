@@ -50,7 +50,7 @@ impl Collect for RiskMetrics {
             top.iter().map(|(labels, cell)| (labels.clone(), cell.chance)),
         );
         let help =
-            "How many times more often the activity meets the other when it fails, where that is surely above 1.";
+            "How many times more often the activity fails when it meets the other, where that is surely above 1.";
         scrape.gauges(
             "pair_failure_lift",
             help,
