@@ -109,7 +109,7 @@ fn the_first_pairs_may_come_before_the_heat_map() {
         let block = |urls: &[&str]| browser.devtools("Network.setBlockedURLs", &json!({ "urls": urls }));
         browser.devtools("Network.enable", &json!({}));
         block(&["*/risk/grid*"]);
-        sandbox.append("log.jsonl", &lines([step("b", "pay", 0.0)]));
+        sandbox.append("log.jsonl", lines([step("b", "pay", 0.0)]));
         browser.wait_for("#pairs", &["pay with pay"]);
         block(&[]);
         browser.wait_for("#legend", &["1 activity"]);
