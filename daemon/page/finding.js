@@ -36,12 +36,12 @@ function describe(found) {
   ];
 }
 
-/** A message is of the time at which it was written, so one that no longer holds is folded away. */
 function standing({ status, message }) {
   if (status === "open") return h("p.reason", prose(message));
-  const now =
-    status === "resolved"
-      ? notice("good", "Resolved: the step has come since, though late.")
-      : notice("", "Withdrawn: events that came later show that this was never true.");
-  return [now, h("details", h("summary", "What was reported"), h("p", prose(message)))];
+  if (status === "resolved") return notice("good", "Resolved: ", prose(message));
+  // It keeps a message that no longer holds.
+  return [
+    notice("", "Withdrawn: events that came later show that this was never true."),
+    h("details", h("summary", "What was reported"), h("p", prose(message))),
+  ];
 }

@@ -59,7 +59,7 @@ function overdue({ rows, total }) {
   if (total === 0) return quiet("No case waits for a step past its deadline.");
   const columns = [
     ["case", findingLink, "main"],
-    ["waits for", (finding) => finding.step],
+    ["late step", (finding) => finding.step],
     ["rule", (finding) => finding.rule],
     ["due", (finding) => time(finding.time)],
   ];
@@ -71,12 +71,13 @@ function byRule(groups) {
   if (groups.length === 0) return whyNoFindings();
   const open = groups.filter((group) => group.status === "open");
   const steps = tally(open, ({ rule, step }) => JSON.stringify([rule, step]));
-  const gravest = (members) => SEVERITIES.find((severity) => members.some((group) => group.severity === severity));
+  const gravity = ({ members }) => Math.min(...members.map((group) => SEVERITIES.indexOf(group.severity)));
+  steps.sort((a, b) => gravity(a) - gravity(b));
   const title = ({ members: [{ rule, step }] }) =>
     link(address("findings", { rule, step, status: "open" }), rule, h("span.joint", " · "), step);
   const columns = [
     ["rule and step", title, "main"],
-    ["severity", ({ members }) => badge(gravest(members))],
+    ["severity", (step) => badge(SEVERITIES[gravity(step)])],
     ["open", ({ total }) => count(total), "number"],
   ];
   const all = link(address("findings"), `All ${plural(sum(groups.map((group) => group.count)), "finding")}`);

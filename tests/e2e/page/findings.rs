@@ -14,14 +14,16 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         record
     };
     sandbox.write("log.jsonl", lines((0..5000).map(record).chain([9000.0, 9001.0].map(|at| step("z", "tick", at)))));
-    sandbox.write("rules/payment.toml", format!("severity = 'critical'\n{RULE}"));
-    sandbox.write("rules/refund.toml", RULE.replace("payment", "refund").replace("'order'", "'claim'"));
+    let refund = RULE.replace("payment", "refund").replace("'order'", "'claim'");
+    sandbox.write("rules/payment.toml", RULE);
+    sandbox.write("rules/refund.toml", format!("severity = 'critical'\n{refund}"));
     let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rules"]);
     at_each_width(|browser| {
         browser.open(&daemon.url);
         browser.wait_for("#by-rule", &["payment · paid", "4,200", "refund · paid", "800"]);
-        browser.click("#by-rule td a");
-        browser.wait_for("#list tbody tr", &["case-4199", "critical", "sales"]);
+        assert_eq!(each(browser, "#by-rule .badge", "innerText"), json!(["critical", "error"]));
+        browser.click("#by-rule tr:last-child td a");
+        browser.wait_for("#list tbody tr", &["case-4199", "error", "sales"]);
         browser.click("#list a[rel=last]");
         browser.wait_for("#list", &["4,151–4,200 of 4,200"]);
         browser.reload();
@@ -32,7 +34,7 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         browser.click(".controls a");
         browser.wait_for("#list", &["1–50 of 5,000", "case-4999"]);
         browser.wait_for("#process", &["claims (800)", "sales (4,200)"]);
-        for (sort, first) in [("oldest", "case-0"), ("severity", "case-4199")] {
+        for (sort, first) in [("oldest", "case-0"), ("severity", "critical")] {
             choose(browser, "sort", sort);
             browser.wait_for("#list tbody tr", &[first]);
         }
@@ -76,9 +78,22 @@ fn a_list_holds_still_while_a_finding_follows_its_status() {
         browser.click("#list tr:first-child td a");
         browser.wait_for("#finding", &["cy", "did not happen"]);
         add(&[("cy", "pay", 310.68973), ("z", "tick", 400.0), ("z", "tick", 401.0)]);
-        assert!(!browser.wait_for("#finding", &["Resolved"]).contains("did not happen"));
-        browser.click("#finding summary");
-        browser.wait_for("#finding details", &["2.34 min"]);
+        assert!(!browser.wait_for("#finding", &["Resolved", "came 2.34 min late"]).contains("did not happen"));
         check_looks(browser, "resolved");
+    });
+}
+
+#[test]
+fn a_finding_that_another_branch_resolved_names_that_branch() {
+    let sandbox = Sandbox::default();
+    let steps = [step("ann", "order", 0.0), step("ann", "refuse", 90.0), step("z", "tick", 900.0)];
+    sandbox.write("log.jsonl", lines(steps));
+    sandbox.write("rule.toml", format!("{RULE}\n[steps.refuse]\nafter = ['ordered']\nfinal = true"));
+    let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rule.toml"]);
+    weir_tests::eventually("the finding", || daemon.json("/api/v1/findings?status=resolved").get(0).map(drop));
+    at_each_width(|browser| {
+        browser.open(&format!("{}/#/findings", daemon.url));
+        browser.click("#list td a");
+        browser.wait_for("#finding", &["Resolved", "refuse came instead"]);
     });
 }

@@ -127,7 +127,8 @@ impl Checker {
         entry.newest = event.time();
         if let Some(overdue) = entry.overdue.take() {
             let finding = incomplete(entry, &self.monitors.all[model].name, &overdue);
-            raise(entry, Finding { status: FindingStatus::Resolved, ..finding }, out);
+            let message = format!("the case was idle, and went on at {}", event.time());
+            raise(entry, Finding { status: FindingStatus::Resolved, message, ..finding }, out);
         }
     }
 

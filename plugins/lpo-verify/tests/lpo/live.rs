@@ -150,7 +150,8 @@ fn an_idle_case_expires_as_incomplete_and_may_resume() {
     assert_eq!((overdue.time, overdue.severity), (Time(62 * SECOND), Severity::Warning));
     assert_eq!(overdue.message, "idle for 1m: the case is waiting for `b`");
     assert!(open_cases(&*stream).is_empty());
-    let resolved = Finding { status: FindingStatus::Resolved, ..overdue.clone() };
+    let message = "the case was idle, and went on at 1970-01-01T00:01:40Z".into();
+    let resolved = Finding { status: FindingStatus::Resolved, message, ..overdue.clone() };
     assert_eq!(doubted(&mut *stream, vec![instant("b", 100)]), [("c".to_owned(), 100)]);
 
     stream.reset(None, "c").unwrap();
