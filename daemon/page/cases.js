@@ -69,7 +69,11 @@ function results(search) {
     if (all.length === 1) return oneCase(all[0]);
     if (all.length === 0) {
       return [
-        card("results", null, quiet("History has no case with that id or value.")),
+        card(
+          "results",
+          null,
+          quiet("History has no case with that id or value. Give it whole, and mind the letter case."),
+        ),
         findingsOf({ case: search }, false),
       ];
     }
@@ -98,9 +102,18 @@ function findingsOf(wanted, saysNone) {
 function sharedAttributes(events) {
   const attributes = events
     .flatMap(Object.entries)
-    .filter(([name, value]) => !OWN_FIELDS.includes(name) && typeof value !== "object");
+    .filter(([name]) => !OWN_FIELDS.includes(name))
+    .flatMap(dotted);
   const isShared = ([, all]) => all.every(([, value]) => value === all[0][1]);
   return [...Map.groupBy(attributes, ([name]) => name)]
     .filter(isShared)
     .map(([name, [[, value]]]) => [name, String(value)]);
+}
+
+/** The plain values in an attribute, each under its dotted name. */
+function dotted([name, value]) {
+  if (value === null) return [];
+  if (typeof value !== "object") return [[name, value]];
+  const nameOf = (inner) => (Array.isArray(value) ? name : `${name}.${inner}`);
+  return Object.entries(value).flatMap(([inner, item]) => dotted([nameOf(inner), item]));
 }

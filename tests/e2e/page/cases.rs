@@ -16,6 +16,7 @@ fn any_case_is_found_by_its_id_or_business_key_and_shown_whole() {
         let mut record = step(case, activity, f64::from(at));
         record["process"] = "loans".into();
         record["business_key"] = key.into();
+        record["customer"] = json!({ "id": format!("of-{key}") });
         record
     };
     let steps = (0..252).map(|n| keyed(long, &format!("step {n}"), n, "LOAN-7"));
@@ -28,9 +29,9 @@ fn any_case_is_found_by_its_id_or_business_key_and_shown_whole() {
             browser.wait_until("document.getElementById('lookup')?.value === ''");
             browser.type_into("#lookup", &format!("{text}{}", key::ENTER));
         };
-        for text in [long, "LOAN-7"] {
+        for text in [long, "LOAN-7", "of-LOAN-7"] {
             look_up(text);
-            browser.wait_for("#case", &[long, "loans", "LOAN-7", "252 steps", "step 251"]);
+            browser.wait_for("#case", &[long, "loans", "LOAN-7", "customer.id", "252 steps", "step 251"]);
         }
         browser.wait_for("#case-findings", &["no finding"]);
         check_looks(browser, "case");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use weir_collisions::for_each_attribute;
 use weir_schemas::{Event, Events, Time};
 
 /// No more cases than this are found by an attribute, the first to arrive.
@@ -58,12 +58,12 @@ impl<'a> Search<'a> {
     fn attribute_of(&self, event: Event<'_>) -> Option<String> {
         // Parsing is slow, and is needed only where the text is there, plain or escaped.
         let json = event.attributes().filter(|json| json.contains(self.text) || json.contains('\\'))?;
-        let attributes: Map<String, Value> = serde_json::from_str(json).ok()?;
-        let is_text = |value: &Value| match value {
-            Value::String(text) => text == self.text,
-            Value::Number(number) => number.to_string() == self.text,
-            _ => false,
-        };
-        attributes.into_iter().find(|(_, value)| is_text(value)).map(|(name, _)| name)
+        let mut found = None;
+        for_each_attribute(json, |name, text| {
+            if text == self.text {
+                found.get_or_insert_with(|| name.to_owned());
+            }
+        });
+        found
     }
 }
