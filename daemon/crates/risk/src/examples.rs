@@ -1,6 +1,7 @@
 //! Actual overlaps of a pair of activities, to show what lies behind a cell.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use weir_schemas::{Event, Events, Status};
 
@@ -46,12 +47,15 @@ fn overlaps<'a>(
     let mut theirs = of(other);
     ours.sort_unstable_by_key(|row| (row.status() != Status::Failed, Reverse(row.time())));
     theirs.sort_unstable_by_key(|row| row.start());
+    // Within one activity, each overlap is met from both sides.
+    let mut shown = HashSet::new();
     ours.into_iter().filter_map(move |row| {
         let begun = &theirs[..theirs.partition_point(|other| other.start() <= Some(row.time()))];
         let counts =
             |partner: &&Event<'_>| Some(partner.time()) >= row.start() && in_scope(row, **partner, scope, counting);
         let partner = begun.iter().rev().take(TRIES).find(counts)?;
-        Some([row.row() as u32, partner.row() as u32])
+        let [ours, theirs] = [row.row() as u32, partner.row() as u32];
+        shown.insert([ours.min(theirs), ours.max(theirs)]).then_some([ours, theirs])
     })
 }
 

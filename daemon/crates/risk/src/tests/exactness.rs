@@ -236,6 +236,15 @@ fn examples_are_overlaps_of_the_scope_and_exist_where_its_cells_do() {
 }
 
 #[test]
+fn an_overlap_within_one_activity_is_one_example() {
+    let mut incremental = incremental_counter(&Arc::default());
+    let rows = [execution(1, "pay", 0, 9), execution(2, "pay", 5, 12)];
+    incremental.add(&events(&rows)).and_then(|()| incremental.settle()).unwrap();
+    let examples = incremental.history().examples(["pay", "pay"], Scope::CrossCase, &crate::ALL_TIME, 3).unwrap();
+    assert_eq!(examples.len(), 1);
+}
+
+#[test]
 fn limits_refuse_with_their_cause() {
     let rows: Vec<Row> = (0..40).map(|i| execution(i, &format!("get /orders/{i}"), 0, 9)).collect();
     let refusal = |activities, cells| matrix_of(&rows, Counting::default(), Limits { activities, cells }).err();
