@@ -15,8 +15,9 @@ const REST = 5;
 const KEPT_MS = 60_000;
 
 /**
- * @typedef {object} Answer It has neither field until the first reply.
+ * @typedef {object} Answer It has no field until the first reply.
  * @property {any} [data] The last good reply.
+ * @property {number} [received] When that came, in milliseconds.
  * @property {Error} [error] Why the last request failed, if it did.
  */
 
@@ -113,8 +114,8 @@ async function load(entry) {
   const answer = await request(entry.url, { signal })
     .then(read)
     .then(
-      (data) => ({ data }),
-      (error) => ({ data: entry.answer.data, error }),
+      (data) => ({ data, received: Date.now() }),
+      (error) => ({ ...entry.answer, error }),
     );
   if (pending.signal.aborted) return;
   const rest = answer.error ? EVERY_MS : Math.max(every, timeout ? 0 : REST * (Date.now() - began));

@@ -5,7 +5,7 @@ import { ApiError, canSendToken, hasToken, rememberToken } from "./api.js";
 import { refresh } from "./data.js";
 import { h } from "./dom.js";
 import { plural, prose, ZONE } from "./format.js";
-import { card, notice } from "./parts.js";
+import { card, notice, time } from "./parts.js";
 import { troubles } from "./sources.js";
 
 const THEME = "weir-theme";
@@ -32,9 +32,9 @@ export function header(tab, status) {
 }
 
 /** A warning if the daemon's last answer is not current. */
-export function outage({ data, error }) {
+export function outage({ received, error }) {
   const why = error instanceof ApiError ? prose(error.message) : "it may be stopped, stuck or out of reach";
-  const stale = data && " What you see is from its last answer.";
+  const stale = received && [" What you see is from its last answer, at ", time(received), "."];
   const warning = error && error.status !== 401 && notice("bad", "weir does not answer: ", why, ".", stale);
   return h("div", { id: "outage", role: "alert" }, warning);
 }

@@ -5,7 +5,21 @@ import { ask } from "./data.js";
 import { h } from "./dom.js";
 import { count, plural, prose, ratio, times } from "./format.js";
 import { heatMap } from "./heat-map.js";
-import { badge, card, choice, field, link, loaded, notice, pageOf, pager, pairName, quiet, table } from "./parts.js";
+import {
+  badge,
+  card,
+  choice,
+  field,
+  link,
+  loaded,
+  notice,
+  pageOf,
+  pager,
+  pairName,
+  quiet,
+  table,
+  time,
+} from "./parts.js";
 import { figures, SCOPES, TERMS } from "./terms.js";
 import { laneOf, timeline } from "./timeline.js";
 
@@ -86,7 +100,7 @@ function failing(cells, addressOf) {
   );
 }
 
-function pairs({ pairs, total, truncated }, page, addressOf) {
+function pairs({ pairs, total, truncated, window_end }, page, addressOf) {
   const title = ({ cell, evidence }) => [
     link(addressOf(cell.activity, cell.other), pairName(cell)),
     evidence in EVIDENCE && [" ", badge(...EVIDENCE[evidence])],
@@ -98,6 +112,7 @@ function pairs({ pairs, total, truncated }, page, addressOf) {
   ];
   const marks = Object.entries(EVIDENCE).filter(([name]) => pairs.some(({ evidence }) => evidence === name));
   return [
+    window_end && quiet("The window counts back from the newest event, at ", time(window_end), "."),
     truncated && notice("warn", "History does not reach back over the whole of this window."),
     table(columns, pairs, ({ cell }) => [cell.activity, cell.other]),
     pager(page, total),

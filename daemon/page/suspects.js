@@ -144,9 +144,13 @@ function describe(found) {
       card(
         "next",
         "What to do next",
-        h("p", "For an HTTP service, record ordinary requests on a test instance, and make the race happen again:"),
+        h(
+          "p",
+          "For an HTTP service, record your tests on their way to a test instance, and make the race happen again:",
+        ),
         commands(
           "weir record --url TEST_URL -o suite.har",
+          "# point your tests at http://127.0.0.1:9348, run them, then Ctrl-C",
           `weir reproduce ${daemonUrl()} --har suite.har --url TEST_URL`,
         ),
         h(

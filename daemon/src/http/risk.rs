@@ -125,7 +125,8 @@ async fn pairs(
 ) -> Result<Json<Value>, ApiError> {
     blocking(move || {
         let PairsParameters { scope, window, since, until, sort, search, limit, offset } = query;
-        let (window, _) = select(&risk, window, since, until)?;
+        let is_window = window.is_some();
+        let (window, ends) = select(&risk, window, since, until)?;
         let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
         let end = offset.saturating_add(limit.unwrap_or(DEFAULT_PAIRS).min(MAX_PAIRS));
         let (ranked, total) = matrix.ranked(sort, containing(&search), offset..end);
@@ -135,7 +136,14 @@ async fn pairs(
             let over_all_time = risk.why_empty_in(scope.unwrap_or(risk.settings().scope()));
             over_all_time.unwrap_or_else(|| "nothing overlaps in this window".into())
         });
-        Ok(Json(json!({ "pairs": pairs, "total": total, "why_empty": why_empty, "truncated": window.truncated })))
+        let window_end = (is_window && !matrix.is_empty()).then_some(ends.end());
+        Ok(Json(json!({
+            "pairs": pairs,
+            "total": total,
+            "why_empty": why_empty,
+            "truncated": window.truncated,
+            "window_end": window_end,
+        })))
     })
     .await
 }

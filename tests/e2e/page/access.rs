@@ -68,7 +68,7 @@ fn a_daemon_that_hangs_is_reported_and_no_other_case_is_shown_meanwhile() {
         daemon.signal(Signal::STOP);
         browser.evaluate("history.back()");
         browser.click("#overdue tr:last-child td a");
-        let shown = browser.wait_for("main", &["weir does not answer"]);
+        let shown = browser.wait_for("main", &["weir does not answer", "its last answer, at 2"]);
         assert!(!shown.contains("bob"), "{shown}");
         browser.wait_for("#state", &["no answer"]);
         browser.screenshot("no-answer.png");

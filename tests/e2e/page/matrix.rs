@@ -65,6 +65,7 @@ fn a_pair_and_the_reason_for_an_empty_matrix_follow_the_scope() {
 
         choose(browser, "scope", "all");
         choose(browser, "window", "1d");
+        browser.wait_for("#pairs", &["newest event, at 2026-01-01 09:01:50"]);
         browser.click("#pairs td a");
         browser.wait_for("#pair", &["pack with pick"]);
         browser.reload();
