@@ -13,6 +13,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 #[pyo3(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<notes::Error>())?;
     module.add("InputWarning", module.py().get_type::<notes::InputWarning>())?;
     module.add_function(wrap_pyfunction!(call::call, module)?)?;

@@ -1,4 +1,5 @@
 import _thread
+import importlib.metadata
 import itertools
 import logging
 import threading
@@ -152,3 +153,7 @@ def test_pictures_draw_themselves(model):
     assert "<b>" in [element.text for element in ET.fromstring(heat_map).iter()]
     deviations = weir.deviations(model, table(logs.cases(9)))._repr_svg_()
     assert "cannot happen first" in "".join(ET.fromstring(deviations).itertext())
+
+
+def test_it_tells_the_version_that_was_installed():
+    assert weir.__version__ == importlib.metadata.version("weir")

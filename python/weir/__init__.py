@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from ._call import Data, Path, call
-from ._native import Error, InputWarning
+from ._native import Error, InputWarning, __version__
 
 __all__ = [
     "Error",
     "InputWarning",
     "Picture",
+    "__version__",
     "conform",
     "deviations",
     "heat_map",

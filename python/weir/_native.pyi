@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from .spark._stages import Sizing
 
+__version__: str
+
 class Error(ValueError): ...
 class InputWarning(UserWarning): ...
 
