@@ -213,6 +213,7 @@ fn make_certificate(folder: &Path) {
     }
 }
 
+/// Records are kept for good, as Kafka would otherwise delete those that tests date in the past.
 fn properties([plain, secure, oauth, controller]: [u16; 4], session: Duration) -> String {
     let session = session.as_millis();
     format!(
@@ -237,6 +238,7 @@ fn properties([plain, secure, oauth, controller]: [u16; 4], session: Duration) -
          transaction.state.log.num.partitions=1
          transaction.state.log.replication.factor=1
          transaction.state.log.min.isr=1
+         log.retention.ms=-1
          log.cleaner.dedupe.buffer.size=2097152
          log.cleaner.backoff.ms=500
          authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
