@@ -151,8 +151,14 @@ def test_pictures_draw_themselves(model):
     rows = table(logs.hard_executions(9, 200))
     heat_map = weir.heat_map(rows, rename={"a": "<b>"}, top=4)._repr_svg_()
     assert "<b>" in [element.text for element in ET.fromstring(heat_map).iter()]
-    deviations = weir.deviations(model, table(logs.cases(9)))._repr_svg_()
-    assert "cannot happen first" in "".join(ET.fromstring(deviations).itertext())
+    traces = ["ab", "ba", "ba", "ba", "ax", "ax"]
+    steps = [
+        {"case": f"c{number}", "activity": activity, "time": logs.at(place)}
+        for number, trace in enumerate(traces)
+        for place, activity in enumerate(trace)
+    ]
+    texts = set(ET.fromstring(weir.deviations(model, table(steps))._repr_svg_()).itertext())
+    assert {"3 cases", "2 cases with a step that the model lacks"} <= texts
 
 
 def test_it_tells_the_version_that_was_installed():
