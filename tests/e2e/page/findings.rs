@@ -14,16 +14,14 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         record
     };
     sandbox.write("log.jsonl", lines((0..5000).map(record).chain([9000.0, 9001.0].map(|at| step("z", "tick", at)))));
-    let refund = RULE.replace("payment", "refund").replace("'order'", "'claim'");
-    sandbox.write("rules/payment.toml", RULE);
-    sandbox.write("rules/refund.toml", format!("severity = 'critical'\n{refund}"));
+    sandbox.write("rules/payment.toml", format!("severity = 'critical'\n{RULE}"));
+    sandbox.write("rules/refund.toml", RULE.replace("payment", "refund").replace("'order'", "'claim'"));
     let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rules"]);
     at_each_width(|browser| {
         browser.open(&daemon.url);
         browser.wait_for("#by-rule", &["payment · paid", "4,200", "refund · paid", "800"]);
-        assert_eq!(each(browser, "#by-rule .badge", "innerText"), json!(["critical", "error"]));
-        browser.click("#by-rule tr:last-child td a");
-        browser.wait_for("#list tbody tr", &["case-4199", "error", "sales"]);
+        browser.click("#by-rule td a");
+        browser.wait_for("#list tbody tr", &["case-4199", "critical", "sales"]);
         browser.click("#list a[rel=last]");
         browser.wait_for("#list", &["4,151–4,200 of 4,200"]);
         browser.reload();
@@ -34,7 +32,7 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         browser.click(".controls a");
         browser.wait_for("#list", &["1–50 of 5,000", "case-4999"]);
         browser.wait_for("#process", &["claims (800)", "sales (4,200)"]);
-        for (sort, first) in [("oldest", "case-0"), ("severity", "critical")] {
+        for (sort, first) in [("oldest", "case-0"), ("severity", "case-4199")] {
             choose(browser, "sort", sort);
             browser.wait_for("#list tbody tr", &[first]);
         }
@@ -42,6 +40,23 @@ fn five_thousand_findings_are_counted_filtered_sorted_and_paged_to_the_oldest() 
         browser.wait_for("#total", &["800 findings"]);
         browser.type_into("#case", "case-4321");
         browser.wait_for("#list", &["1 finding", "refund"]);
+    });
+}
+
+#[test]
+fn the_overview_puts_one_critical_finding_before_many_errors() {
+    let sandbox = Sandbox::default();
+    let steps = [("ann", "order", 0.0), ("bob", "order", 1.0), ("cy", "claim", 2.0), ("z", "tick", 900.0)];
+    sandbox.write("log.jsonl", lines(steps.map(|(case, activity, at)| step(case, activity, at))));
+    let refund = RULE.replace("payment", "refund").replace("'order'", "'claim'");
+    sandbox.write("rules/payment.toml", RULE);
+    sandbox.write("rules/refund.toml", format!("severity = 'critical'\n{refund}"));
+    let daemon = sandbox.daemon(&["log.jsonl", "--rules", "rules"]);
+    weir_tests::eventually("three findings", || daemon.json("/api/v1/findings").get(2).map(drop));
+    at_each_width(|browser| {
+        browser.open(&daemon.url);
+        browser.wait_for("#by-rule", &["payment · paid", "refund · paid"]);
+        assert_eq!(each(browser, "#by-rule .badge", "innerText"), json!(["critical", "error"]));
     });
 }
 
