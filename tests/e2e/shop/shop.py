@@ -31,12 +31,15 @@ GAP_SECONDS = 0.05
 ROUNDS = 120
 # In one round of this many, two requests are sent to meet.
 RACE_EVERY = 12
+# On a busy machine they often miss, so the customers stay until each race has struck this often.
+STRIKES = 9
 
 app = flask.Flask("shop")
 database = sqlalchemy.create_engine(
     "postgresql+psycopg2://", creator=lambda: psycopg2.connect(sys.argv[1]), pool_size=12
 )
 requests = itertools.count(1)
+failed_paths = []
 
 
 def run(connection, statement, **values):
@@ -136,8 +139,15 @@ def send(port, method, *paths):
     for path in paths:
         connection = http.client.HTTPConnection("127.0.0.1", port)
         connection.request(method, path)
-        connection.getresponse().read()
+        response = connection.getresponse()
+        response.read()
+        if response.status == 500:
+            failed_paths.append(path)
         connection.close()
+
+
+def has_raced_enough():
+    return IS_FIXED or all(sum(part in path for path in failed_paths) >= STRIKES for part in ["/users/", "/audit"])
 
 
 def customers(port):
@@ -148,7 +158,9 @@ def customers(port):
         return [f"/products/{rng.choice(SKUS)}{action}" for _ in range(count)]
 
     with ThreadPoolExecutor(8) as pool:
-        for number in range(ROUNDS):
+        for number in range(4 * ROUNDS):
+            if number >= ROUNDS and has_raced_enough():
+                break
             sku = f"/products/{rng.choice(SKUS)}"
             name = f"/users/user-{number}"
             races = number % RACE_EVERY == 0
