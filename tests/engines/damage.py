@@ -11,6 +11,8 @@ from xml.etree import ElementTree
 
 # Whatever had started before one of these could as well have been interrupted.
 INTERRUPTING = {"thrown", "lost", "rolled_back"}
+# Waits and multi-instance tasks, which a log may leave out but which must end well once they have started.
+ONCE_STARTED = {"told", "waited", "too_late", "accepted", "silence", "maybe_each", "maybe_in_turn", "maybe_quorum"}
 
 
 def flows_of(model):
@@ -33,13 +35,13 @@ def is_cancelled(row):
     return row.get("delete_reason_", "") not in ("", "MI_END") or row.get("act_inst_state_") == "2"
 
 
-def damageable(rows):
-    """The first execution of each task that the model insists on."""
+def first_of_each(rows, is_wanted):
+    """The first execution of each wanted element that nothing may have interrupted."""
     stops = [row for row in rows if row["act_id_"] in INTERRUPTING or (is_cancelled(row) and is_task(row))]
     since = max((row["end_time_"] for row in stops), default="")
     firsts = {}
     for row in sorted(rows, key=lambda row: row["start_time_"]):
-        if is_task(row) and row["start_time_"] > since and not row["act_id_"].startswith("maybe"):
+        if is_wanted(row) and row["start_time_"] > since:
             firsts.setdefault(row["act_id_"], row)
     return list(firsts.values())
 
@@ -48,18 +50,30 @@ def is_task(row):
     return row["act_type_"].lower().endswith("task")
 
 
+def is_required(row):
+    return is_task(row) and not row["act_id_"].startswith("maybe")
+
+
+def must_finish(row):
+    return is_required(row) or (row["act_id_"] in ONCE_STARTED and row["end_time_"] and not is_cancelled(row))
+
+
 def damages(rows, flows):
-    tasks = damageable(rows)
+    for step in first_of_each(rows, must_finish):
+        cancelled = (
+            {"delete_reason_": "Change activity to next"} if "delete_reason_" in step else {"act_inst_state_": "2"}
+        )
+        same = [row for row in rows if row["act_id_"] == step["act_id_"]]
+        # Another round would pass for a second try.
+        moved = same if step["act_id_"] in ONCE_STARTED else [step]
+        yield "bypassed", step["act_id_"], [row | cancelled if row in moved else row for row in rows]
+    tasks = first_of_each(rows, is_required)
     for task in tasks:
         name = task["act_id_"]
         others = [row for row in rows if row is not task]
-        cancelled = (
-            {"delete_reason_": "Change activity to next"} if "delete_reason_" in task else {"act_inst_state_": "2"}
-        )
         yield "dropped", name, others
         yield "doubled", name, [*rows, task | {"id_": "copy"}]
         yield "unknown", name, [*rows, task | {"id_": "extra", "act_id_": "rogue", "act_type_": "userTask"}]
-        yield "bypassed", name, [*others, task | cancelled]
         for later in tasks:
             is_after = later["act_id_"] in reachable(flows, name) and name not in reachable(flows, later["act_id_"])
             if is_after and later["start_time_"] > task["start_time_"]:

@@ -77,6 +77,9 @@ impl Case {
         let outcome = outcome_of(event);
         let named_start = event.start().map_or(time, |start| start.min(time));
         let mark = |time, start, edge| Mark { time, start, activity, edge, outcome, order, state: State::default() };
+        if role == Role::Arming {
+            return self.add(Mark { order: Order::INPUT, ..mark(time, time, Edge::Whole) }, event, touching);
+        }
         if event.lifecycle() == Lifecycle::Start {
             return self.add(mark(time, named_start, Edge::Open), event, touching);
         }

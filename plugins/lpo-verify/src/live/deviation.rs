@@ -29,7 +29,9 @@ impl Deviation {
     pub fn at(history: &History, halt: &Halt, step: &str, automaton: &mut Automaton) -> Self {
         let &Halt { index, state, last, .. } = halt;
         let mark = &history.marks[index];
-        let has_ended = |mark: &&Mark| matches!(mark.edge, Edge::End | Edge::Whole) && mark.activity != CALL;
+        let is_step =
+            |mark: &Mark| mark.activity != CALL && automaton.activities.role(mark.activity as usize) != Role::Arming;
+        let has_ended = |mark: &&Mark| matches!(mark.edge, Edge::End | Edge::Whole) && is_step(mark);
         let last = history.past().iter().chain(&last).rfind(has_ended);
         let outlook = automaton.outlook(state).unwrap_or_default();
         let has_shown_end = last.is_some_and(|last| automaton.activities.role(last.activity as usize) == Role::End);

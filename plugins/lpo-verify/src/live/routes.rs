@@ -97,7 +97,9 @@ impl Monitors {
         let activity = words.clone().find_map(find).or_else(|| find(&event.label()));
         let is_whole = |element| matches!(element, Element::Case) || (element == Element::Call && claimant.is_some());
         let is_end_event = |&activity: &usize| !monitor.automaton.activities.role(activity).is_listed();
-        let reading = match (activity, event.element()) {
+        let may_arm = event.element() == Some(Element::Control) && event.lifecycle() == Lifecycle::Start;
+        let arming = may_arm.then(|| words.clone().find_map(|word| monitor.automaton.activities.arming(word)));
+        let reading = match (arming.flatten().or(activity), event.element()) {
             _ if is_foreign && (event.element().is_some() || activity.as_ref().is_none_or(is_end_event)) => {
                 return None;
             }
@@ -131,7 +133,7 @@ impl Monitor {
     fn read_step(&self, event: Event<'_>, activity: u32) -> Reading {
         let role = self.automaton.activities.role(activity as usize);
         let is_step = match (role, event.lifecycle()) {
-            (Role::Firing, _) if event.element() != Some(Element::Control) => false,
+            (Role::Firing | Role::Arming, _) if event.element() != Some(Element::Control) => false,
             // The losers at an event-based gateway never happened.
             (Role::Catch | Role::Firing, lifecycle) => lifecycle == Lifecycle::End && event.has_succeeded(),
             (_, lifecycle) => matches!(lifecycle, Lifecycle::Start | Lifecycle::End),

@@ -12,6 +12,8 @@ pub(crate) struct Activities {
     all: IndexMap<String, Activity, foldhash::fast::RandomState>,
     names: usize,
     listed: usize,
+    /// By the id of what waits.
+    armings: HashMap<String, usize>,
 }
 
 #[derive(Debug)]
@@ -24,7 +26,7 @@ struct Activity {
 
 impl Activities {
     pub fn new(net: &Net) -> Self {
-        let mut activities = Self { all: IndexMap::default(), names: 0, listed: 0 };
+        let mut activities = Self { all: IndexMap::default(), names: 0, listed: 0, armings: HashMap::default() };
         activities.add(net, Role::is_listed, |transition| &transition.name);
         activities.all.sort_keys();
         activities.names = activities.len();
@@ -32,7 +34,16 @@ impl Activities {
         activities.listed = activities.len();
         activities.add(net, |role| matches!(role, Role::End | Role::Firing), |transition| &transition.id);
         activities.add(net, |role| role == Role::End, |transition| &transition.name);
+        let words = activities.len();
+        activities.add(net, |role| role == Role::Arming, |transition| &transition.name);
+        let id_of = |activity: usize| net.transitions[activities.transitions(activity)[0]].id.clone();
+        activities.armings = (words..activities.len()).map(|activity| (id_of(activity), activity)).collect();
         activities
+    }
+
+    /// The activity that is the start of a wait at the element `id`.
+    pub fn arming(&self, id: &str) -> Option<usize> {
+        self.armings.get(id).copied()
     }
 
     /// The activity called `word`, whatever its white space.

@@ -110,6 +110,8 @@ pub enum Role {
     End,
     /// A boundary event or the like that fires, where an engine logs that.
     Firing,
+    /// The start of a wait, where an engine logs that. It moves no token of the process, and can always happen.
+    Arming,
     /// It does not show.
     Silent,
     /// It does not show, and by construction need only fire when its output is wanted.

@@ -43,6 +43,38 @@ fn the_losers_of_a_race_never_happened() {
 }
 
 #[test]
+fn a_wait_whose_start_is_logged_cannot_be_passed_unseen() {
+    let events =
+        "<eventBasedGateway id='g'/><intermediateCatchEvent id='accepted'/><intermediateCatchEvent id='lapsed'/>";
+    let model = process("s a g accepted b e, g lapsed c e", events);
+    let after = |waiting: &str, rest| {
+        let armed = waiting.split_whitespace().map(|id| of(Element::Control, start(id, 3)));
+        verdict(&model, [steps("a"), armed.collect(), steps(rest)].concat())
+    };
+    assert_eq!(after("", "b:6-7"), "fits");
+    for waiting in ["g", "accepted lapsed"] {
+        assert_eq!(after(waiting, "accepted:3-5 b"), "fits");
+        assert_eq!(after(waiting, "accepted~:3-5 b"), "violates");
+        assert_eq!(after(waiting, "c:6-7"), "violates");
+    }
+}
+
+#[test]
+fn the_instances_of_a_task_are_cancelled_only_by_a_completion_condition() {
+    let model = |attributes: &str, content: &str| {
+        let marker =
+            format!("<multiInstanceLoopCharacteristics {attributes}>{content}</multiInstanceLoopCharacteristics>");
+        process("s a b e", &format!("<userTask id='a'>{marker}</userTask>"))
+    };
+    let [none, one, both] = ["a~:1-3 a~:1-3 b", "a:1-2 a~:1-3 b", "a:1-2 a:1-3 b"];
+    assert_verdicts(&model("", ""), &[("fits", "b"), ("violates", none), ("violates", one), ("fits", both)]);
+    let quorum = model("", "<completionCondition>done</completionCondition>");
+    assert_verdicts(&quorum, &[("fits", "b"), ("violates", none), ("fits", one), ("fits", both)]);
+    let in_turn = model("isSequential='true'", "");
+    assert_verdicts(&in_turn, &[("fits", "b"), ("violates", "a a~ b"), ("fits", "a~ a a b")]);
+}
+
+#[test]
 fn end_events_decide_where_the_log_has_them() {
     let model = process("s a b e, on h e2", &boundary("a", false, ""));
     assert_verdicts(&model, &[("fits", "a b h"), ("fits", "a h e2 b e"), ("violates", "a e"), ("violates", "a b e h")]);

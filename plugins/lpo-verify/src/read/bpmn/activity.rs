@@ -37,7 +37,8 @@ impl Builder {
                 self.note(node, "runs several instances at once: its tasks may run in any order and number");
                 return self.in_any_order(frame);
             }
-            (Repetition::InParallel, None) if is_task => return self.in_any_order(frame),
+            (Repetition::InParallel, None) if is_task && self.is_shared => return self.in_any_order(frame),
+            (Repetition::InParallel, None) if is_task => return outer.throws.extend(self.uncounted(frame)),
             (Repetition::InParallel, count) if !is_task => return outer.throws.extend(self.side_by_side(frame, count)),
             (_, Some(count)) => return outer.throws.extend(self.counted(frame, count)),
             (Repetition::Once, _) => frame,
@@ -127,7 +128,7 @@ impl Builder {
         }
     }
 
-    /// The instances of a sub-process, in one scope. Without a `count` they start as they are needed.
+    /// The instances of a sub-process, in one scope.
     fn side_by_side<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>, count: Option<i64>) -> Vec<Throw<'a, 'i>> {
         let node = frame.node;
         self.note(node, "runs several instances at once: their steps are counted, but not told apart");
@@ -136,15 +137,34 @@ impl Builder {
             let instance = builder.body(node);
             builder.is_shared = false;
             let begin = builder.place(format!("the instances of {}", title(node)));
-            if let Some(count) = count {
-                builder.silent(node, &[begin], &[]).postset.set(instance.begin, count);
-            } else {
-                let open = builder.idle_place(format!("more instances of {}", title(node)), None);
-                builder.silent(node, &[begin], &[open]);
-                builder.transition(node, Role::OnDemand, &[open], &[open, instance.begin]);
-            }
+            builder.start_instances(node, begin, instance.begin, count);
             Body { begin, splits: true, ..instance }
         })
+    }
+
+    /// Any number of instances of a task. All that start must be done, unless one that is meets a completion condition.
+    fn uncounted<'a, 'i>(&mut self, frame: Frame<'_, 'a, 'i>) -> Vec<Throw<'a, 'i>> {
+        let node = frame.node;
+        self.scope(frame, |builder| {
+            let mut body = Body { splits: true, ..builder.empty_body(node) };
+            let round = builder.round(Frame { catches: &[], ..frame });
+            builder.start_instances(node, body.begin, round.ready, None);
+            builder.task(Frame { done: body.ended, ..round });
+            let completion = Throw { event: node, thrown: Thrown::Termination, place: body.ended, onwards: body.ended };
+            body.throws.extend(elements::may_end_early(node).then_some(completion));
+            body
+        })
+    }
+
+    /// Turns a token on `begin` into one on `ready` for each instance. Without a `count` they start as they are needed.
+    fn start_instances(&mut self, node: Node<'_, '_>, begin: usize, ready: usize, count: Option<i64>) {
+        if let Some(count) = count {
+            self.silent(node, &[begin], &[]).postset.set(ready, count);
+        } else {
+            let open = self.idle_place(format!("more instances of {}", title(node)), None);
+            self.silent(node, &[begin], &[open]);
+            self.transition(node, Role::OnDemand, &[open], &[open, ready]);
+        }
     }
 
     /// A scope with just so many instances.
@@ -173,7 +193,10 @@ impl Builder {
         let round = self.round(frame);
         self.silent(frame.node, &[frame.ready], &[round.ready]);
         self.silent(frame.node, &[round.done], &[round.ready]);
-        self.silent(frame.node, &[if may_skip { round.ready } else { round.done }], &[frame.done]);
+        self.silent(frame.node, &[round.done], &[frame.done]);
+        if may_skip {
+            self.silent(frame.node, &[frame.ready], &[frame.done]);
+        }
         round
     }
 

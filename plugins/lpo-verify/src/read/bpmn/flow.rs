@@ -188,9 +188,8 @@ impl Builder {
     /// Leads from a node's entries to its exit.
     fn node<'a, 'i>(&mut self, wired: &Wired<'a, 'i>, entry: usize, nodes: &[Wired<'a, 'i>], body: &mut Body<'a, 'i>) {
         let &Wired { node, kind, exit, .. } = wired;
-        let is_raced = |flow: &Flow<'_, '_>| tag(nodes[flow.source].node) == "eventBasedGateway";
         match kind {
-            Kind::Task if wired.incoming.iter().any(is_raced) && wired.boundaries.is_empty() => {
+            Kind::Task if wired.race(nodes).is_some() && wired.boundaries.is_empty() => {
                 self.transition(node, Role::Catch, &[entry], &[exit]);
             }
             Kind::Task | Kind::SubProcess => self.activity(node, entry, exit, &wired.boundaries, body),
@@ -203,15 +202,6 @@ impl Builder {
             }
             _ => _ = self.silent(node, &wired.entries, &[exit]),
         }
-    }
-
-    /// Where instances share their tokens, a wait that the log has shown once is no longer passed unseen. Otherwise each
-    /// step could be that of any instance further back.
-    fn shared_wait(&mut self, node: Node<'_, '_>, entry: usize, exit: usize) {
-        let [unlogged, logged] = self.logging_of(node);
-        self.silent(node, &[entry, unlogged], &[exit, unlogged]);
-        self.transition(node, Role::Catch, &[entry], &[exit, logged]).preset.set(unlogged, PLENTY);
-        self.transition(node, Role::Catch, &[entry, logged], &[exit, logged]);
     }
 
     /// Some logs have events and some do not, so each has a silent twin.
@@ -233,8 +223,8 @@ impl Builder {
             }
             return;
         }
-        if role == Role::Catch && self.is_shared && link(node).is_none() {
-            return self.shared_wait(node, entries[0], exit);
+        if role == Role::Catch && link(node).is_none() {
+            return self.wait(node, wired.race(nodes), entries[0], exit);
         }
         let thrown = Thrown::by(node).filter(|_| role != Role::Catch);
         let mut next = exit;
@@ -255,7 +245,12 @@ impl Builder {
     }
 }
 
-impl Wired<'_, '_> {
+impl<'a, 'i> Wired<'a, 'i> {
+    /// The event-based gateway that leads to it, if one does.
+    fn race(&self, nodes: &[Self]) -> Option<Node<'a, 'i>> {
+        self.incoming.iter().map(|flow| nodes[flow.source].node).find(|&source| tag(source) == "eventBasedGateway")
+    }
+
     fn joins_inclusively(&self) -> bool {
         self.kind == Kind::Inclusive && self.incoming.len() > 1
     }

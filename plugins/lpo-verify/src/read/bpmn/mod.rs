@@ -12,10 +12,12 @@ mod gateway;
 mod room;
 mod scope;
 mod simplify;
+mod wait;
 
 use std::sync::Arc;
 
-use roxmltree::Node;
+use foldhash::HashMap;
+use roxmltree::{Node, NodeId};
 
 use super::{Fault, xml};
 use crate::net::{Diagram, Final, MAX_TOKENS, Marking, Net, Place, Role, Transition};
@@ -59,6 +61,8 @@ struct Builder {
     unlogged_end: usize,
     /// See [`Diagram::unlogged`].
     unlogged: Vec<[usize; 2]>,
+    /// For each event-based gateway, the places that say whether the log shows its events.
+    races: HashMap<NodeId, [usize; 2]>,
     /// Marked once compensation has been thrown.
     compensating: usize,
 }
