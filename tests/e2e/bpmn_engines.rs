@@ -10,7 +10,7 @@ use weir_tests::{Daemon, Sandbox, eventually};
 
 /// The engines' tables hold local times.
 const ZONE: &str = "Asia/Tokyo";
-/// Rules on a task that is running, on a business key and a variable, and on a job that fails.
+/// Rules on a task that is running, on a business key and variables, on a called instance, and on a job that fails.
 const RULES: &str = r#"
 [[rules]]
 name = "picked-up"
@@ -23,6 +23,18 @@ name = "small"
 process = "loop"
 correlate = "business_key"
 steps.first = { lifecycle = "start", checks = { small = "amount < 500 && !has(attributes.card)" }, final = true }
+
+[[rules]]
+name = "raised"
+process = "raised"
+steps.first = { lifecycle = "start", checks = { not_yet = "amount < 9000" } }
+steps.last = { after = ["first"], checks = { raised = "amount == 9000" }, final = true }
+
+[[rules]]
+name = "called"
+process = "a_callee"
+correlate = "root_case"
+steps.first = { lifecycle = "start", when = "business_key.startsWith('call-')", forbidden = true }
 
 [[rules]]
 name = "failure"
@@ -119,6 +131,11 @@ fn follows_every_element(name: &'static str) {
         );
         assert_eq!(cases("picked-up"), having(&fates, "sub_process", "running"));
         assert_eq!(cases("small"), ["loop-5"].into());
+        assert!(!cases("called").is_empty() && cases("called").is_subset(&having(&fates, "call", "")));
+        // Flowable is at the history level `audit`, which keeps only a variable's last value.
+        if name == "camunda7" {
+            assert_eq!(cases("raised"), [].into());
+        }
         // Flowable keeps no history of a job that has since succeeded.
         if (name, folder) != ("flowable", "afterwards") {
             assert!(cases("failure").is_superset(&having(&fates, "failing", "ended")), "{:?}", cases("failure"));
@@ -166,6 +183,24 @@ fn random_nested_models_raise_no_false_alarm() {
         assert!(2 * having(&fates, "", "ended").len() > fates.len());
         assert_no_false_alarm(&sandbox, &engine, &fates, 0.01);
     }
+}
+
+#[test]
+fn an_engine_in_another_zone_is_refused_before_it_raises_a_false_deadline() {
+    let Some(engine) = Engine::new("flowable") else { return };
+    let sandbox = Sandbox::default();
+    source(&sandbox, &engine, "every = '100ms'");
+    let settings = sandbox.read("weir.toml");
+    sandbox.write("no-zone.toml", settings.replace(&format!("timezone = '{ZONE}'"), ""));
+    sandbox.weir(&["run", "--once", "--config", "no-zone.toml"]).exits(2).says(&["name the zone of its JVM"]);
+
+    script(&sandbox, "generate.py", &["0", "1", "models"]);
+    engine.play(&sandbox.path("models"), 0, ZONE);
+    let daemon = sandbox.daemon(&["--config", "weir.toml"]);
+    daemon.expect_ok("/readyz");
+    engine.play(&sandbox.path("models"), 1, "America/New_York");
+    daemon.expect_unhealthy(&["the engine's clock shows", "in Asia/Tokyo; set mapping.timezone"]);
+    assert_eq!(daemon.json("/api/v1/status")["records"]["decoded"], 0);
 }
 
 const ORDER: &str = r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"><process id="order" isExecutable="true">

@@ -82,6 +82,13 @@ def failing(p):
 
 
 @model
+def raised(p):
+    expression = "\"${execution.setVariable('amount', 9000)}\""
+    attributes = f"flowable:expression={expression} camunda:expression={expression} {ASYNC}"
+    frame(p, p.add("serviceTask", "raise", attributes))
+
+
+@model
 def exclusive(p):
     around(p, split := p.gateway("exclusive", "split"), join := p.gateway("exclusive", "join"))
     p.path(split, p.user("a"), join, chance=50)

@@ -11,6 +11,8 @@ use crate::mapping::Role;
 pub const INSTANCE_TYPE: &str = "process";
 /// The type of the row that a source makes of a job that failed.
 pub const FAILED_JOB_TYPE: &str = "failedJob";
+/// The type of Flowable's row for a sequence flow.
+pub const FLOW_TYPE: &str = "sequenceFlow";
 
 const OTHER_WORK: [&str; 6] =
     ["serviceTask", "sendTask", "scriptTask", "businessRuleTask", "externalWorkerTask", FAILED_JOB_TYPE];
@@ -127,7 +129,7 @@ impl Columns {
         match kind {
             _ if row.lifecycle == Lifecycle::Start => [Some(row), None, None],
             FAILED_JOB_TYPE => [None, Some(NewEvent { status: Status::Failed, ..row }), None],
-            "sequenceFlow" => [None, Some(row), None],
+            FLOW_TYPE => [None, Some(row), None],
             _ => {
                 let start = row.start.map(|time| NewEvent { lifecycle: Lifecycle::Start, start: None, time, ..row });
                 let status = if is_cancelled { Status::Cancelled } else { row.status };

@@ -1,5 +1,6 @@
 //! Flowable and Camunda 7, read live from their history in PostgreSQL.
 
+mod clock;
 mod poller;
 mod tables;
 
@@ -8,8 +9,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use weir_decode::Decoder;
-use weir_expr::{Period, Zone};
+use weir_expr::Period;
 
+use self::clock::EngineClock;
 use self::poller::HistoryPoller;
 pub use self::tables::Engine;
 use self::tables::Tables;
@@ -17,6 +19,10 @@ use super::postgresql::Postgres;
 use super::{Query, default_every, default_settle};
 use crate::secret::Hidden;
 use crate::{DeployedModels, Link, Secret, SettingsError, Source, SourceError, StartAt, poll};
+
+/// No zone is a safe guess: in the wrong one, every deadline falls due hours early or late.
+const NO_ZONE: &str = "the engine's tables hold local times; name the zone of its JVM, as in \
+                       mapping = { timezone = \"Europe/Riga\" }";
 
 /// Events from the history tables of Flowable or Camunda 7.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,8 +58,7 @@ pub struct HistorySource {
     settings: HistorySettings,
     decoder: Decoder,
     models: DeployedModels,
-    /// That of the engine's clock, as its tables hold local times.
-    zone: Zone,
+    clock: EngineClock,
 }
 
 impl HistorySource {
@@ -67,9 +72,10 @@ impl HistorySource {
         if let Some(name) = settings.variables.iter().find(|name| weir_decode::history::is_own_field(name)) {
             return Err(SettingsError(format!("variables: \"{name}\" is the name of one of the engine's own fields")));
         }
-        let zone = decoder.mapping().timezone.as_deref().map(str::parse).transpose();
-        let zone = zone.map_err(|error| SettingsError(format!("timezone: {error}")))?.unwrap_or_default();
-        let source = Self { engine, settings, decoder, models, zone };
+        let zone = decoder.mapping().timezone.as_deref().ok_or_else(|| SettingsError(NO_ZONE.into()))?;
+        let zone = zone.parse().map_err(|error| SettingsError(format!("timezone: {error}")))?;
+        let clock = EngineClock { zone, settle: settings.settle.duration() };
+        let source = Self { engine, settings, decoder, models, clock };
         source.tables().map(|_| source)
     }
 

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::{Value, json};
 use weir_decode::Messages;
-use weir_decode::history::{FAILED_JOB_TYPE, INSTANCE_TYPE};
-use weir_expr::Zone;
+use weir_decode::history::{FAILED_JOB_TYPE, FLOW_TYPE, INSTANCE_TYPE};
 use weir_schemas::{Time, digest};
 
-use super::tables::{Edge, Failure, HistoryRow, Instance, Tables};
+use super::clock::EngineClock;
+use super::tables::{Assignment, Edge, Failure, HistoryRow, Instance, Tables};
 use super::{HistorySettings, HistorySource};
 use crate::database::window::CursorWindow;
 use crate::database::{CURSOR, PAUSE};
@@ -24,12 +24,12 @@ const PASSED: &str = "passed";
 const FAILURE: &str = "failure ";
 /// The most starts that are remembered. The end of any other comes with its start again, which is then a duplicate.
 const MAX_STARTED: usize = 2_000_000;
-const HOUR: i64 = 3_600_000_000;
 
 pub struct HistoryPoller {
     name: Arc<str>,
     settings: HistorySettings,
-    zone: Zone,
+    clock: EngineClock,
+    zone_check: ZoneCheck,
     models: DeployedModels,
     tables: Tables,
     batch: Messages,
@@ -44,6 +44,16 @@ pub struct HistoryPoller {
     definitions: HashMap<String, (Option<String>, Option<String>)>,
 }
 
+/// The first rows that are written while the source watches tell whether the engine is in the zone that was named.
+#[derive(Clone, Copy)]
+enum ZoneCheck {
+    /// Rows may still be of any age.
+    NotYet,
+    /// Any further row was written after this.
+    Since(Time),
+    Done,
+}
+
 /// All that one poll reads.
 struct Page {
     rows: Vec<HistoryRow>,
@@ -54,16 +64,18 @@ struct Page {
 
 impl HistoryPoller {
     pub fn restore(source: &HistorySource, tables: Tables, link: &Link) -> Result<Self, SourceError> {
+        let after = |time| CursorWindow::new(source.clock.reading(time).to_string().into());
         let window = match (link.saved.get(CURSOR), source.settings.from) {
             (Some(saved), _) => restore(CURSOR, saved)?,
             (None, StartAt::Earliest) => CursorWindow::new("0001-01-01T00:00:00".into()),
-            (None, StartAt::Latest) => CursorWindow::new(local(&source.zone, now()).into()),
-            (None, StartAt::Time(time)) => CursorWindow::new(local(&source.zone, time.plus(-1)).into()),
+            (None, StartAt::Latest) => after(now()),
+            (None, StartAt::Time(time)) => after(time.plus(-1)),
         };
         Ok(Self {
             name: link.name.clone(),
             settings: source.settings.clone(),
-            zone: source.zone.clone(),
+            clock: source.clock.clone(),
+            zone_check: ZoneCheck::NotYet,
             models: source.models.clone(),
             tables,
             batch: source.decoder.messages(),
@@ -76,18 +88,33 @@ impl HistoryPoller {
         })
     }
 
-    /// When the clocks go back, new rows come an hour before those that have been read.
-    fn settle(&self) -> Duration {
-        let offset = |micros| self.zone.0.to_offset(now().plus(micros).timestamp()).seconds();
-        let repeated = (offset(-2 * HOUR) - offset(HOUR)).max(0);
-        self.settings.settle.duration() + Duration::from_secs(repeated.unsigned_abs().into())
+    fn next_edges(&mut self) -> Result<(Vec<Edge>, bool), PollError> {
+        let asked = now();
+        let (rows, more) =
+            self.window.advance(&mut self.tables.database, self.clock.settle_at(asked), Instant::now())?;
+        let edges = rows.iter().map(|row| serde_json::from_str(&row.json)).collect::<Result<Vec<_>, _>>();
+        let edges = edges.map_err(|error| PollError::Permanent(error.to_string()))?;
+        if !more {
+            self.check_zone(&edges, asked)?;
+        }
+        Ok((edges, more))
     }
 
-    fn next_edges(&mut self) -> Result<(Vec<Edge>, bool), PollError> {
-        let settle = self.settle();
-        let (rows, more) = self.window.advance(&mut self.tables.database, settle, Instant::now())?;
-        let edges = rows.iter().map(|row| serde_json::from_str(&row.json)).collect::<Result<_, _>>();
-        Ok((edges.map_err(|error| PollError::Permanent(error.to_string()))?, more))
+    /// `edges` are the last that there were when they were `asked` for.
+    fn check_zone(&mut self, edges: &[Edge], asked: Time) -> Result<(), PollError> {
+        self.zone_check = match (self.zone_check, edges.last()) {
+            (ZoneCheck::Since(since), Some(newest)) if self.clock.is_of_another_zone(newest.time, since, now()) => {
+                let zone = &self.clock.zone;
+                let [theirs, ours] = [newest.time, self.clock.reading(now())].map(|time| time.strftime("%F %R"));
+                return Err(PollError::Permanent(format!(
+                    "the engine's clock shows {theirs}, and it is {ours} in {zone}; set mapping.timezone to the zone \
+                     of its JVM, and use a new data_dir if weir has read any of its history"
+                )));
+            }
+            (ZoneCheck::Since(_), Some(_)) | (ZoneCheck::Done, _) => ZoneCheck::Done,
+            (ZoneCheck::NotYet, _) | (ZoneCheck::Since(_), None) => ZoneCheck::Since(asked),
+        };
+        Ok(())
     }
 
     fn read(&mut self, edges: &[Edge], more: bool) -> Result<Page, String> {
@@ -101,7 +128,7 @@ impl HistoryPoller {
         definitions.into_iter().try_for_each(|id| self.learn_definition(id))?;
         let instances = match Vec::from_iter(instances) {
             none if none.is_empty() => HashMap::new(),
-            ids => self.tables.instances(&ids, &self.settings.variables, &self.zone.to_string())?,
+            ids => self.tables.instances(&ids, &self.settings.variables, &self.clock.zone.to_string())?,
         };
         Ok(Page { rows, failures, instances })
     }
@@ -128,27 +155,41 @@ impl HistoryPoller {
         if self.started.len() > MAX_STARTED {
             self.started.clear();
         }
+        let now = now();
         for row in &page.rows {
             let hash = hash(&row.id, row.is_instance);
-            let end = row.end.as_ref().filter(|_| row.is_late || ends.contains(&hash));
+            let end = row.end.and_then(|end| self.clock.time(end, now));
+            let start = self.clock.time(row.start, end.unwrap_or(now));
+            let end = end.filter(|_| row.is_late || ends.contains(&hash));
             let has_started = if end.is_some() { self.started.remove(&hash) } else { !self.started.insert(hash) };
-            if has_started && end.is_none() {
-                continue;
-            }
             let process = self.definitions.get(&row.definition).and_then(|(process, _)| process.as_deref());
             let fields = json!({
                 "id": row.id,
                 "activityId": row.activity.as_deref().or(process).unwrap_or(INSTANCE_TYPE),
                 "activityType": row.kind.as_deref().unwrap_or(INSTANCE_TYPE),
                 "assignee": row.assignee,
-                "startTime": (!has_started).then_some(&row.start),
-                "endTime": end,
                 "executionId": row.thread,
                 (if row.thread.is_some() { "sequenceCounter" } else { "transactionOrder" }): row.sequence,
-                "canceled": end.and(row.is_cancelled).filter(|&is_cancelled| is_cancelled),
-                "deleteReason": end.and(row.reason.as_ref()),
+                "startTime": null,
+                "endTime": null,
+                "canceled": null,
+                "deleteReason": null,
             });
-            self.push(fields, &row.instance, &row.definition, page);
+            // The start and the end go apart, as the variables may differ. A flow is a single event.
+            let is_flow = row.kind.as_deref() == Some(FLOW_TYPE);
+            if let Some(start) = start.filter(|_| !has_started && !is_flow) {
+                let mut fields = fields.clone();
+                fields["startTime"] = json!(start);
+                self.push(fields, start, &row.instance, &row.definition, page);
+            }
+            if let Some(end) = end {
+                let mut fields = fields;
+                fields["startTime"] = json!(start.filter(|_| is_flow));
+                fields["endTime"] = json!(end);
+                fields["canceled"] = row.is_cancelled.filter(|&is_cancelled| is_cancelled).into();
+                fields["deleteReason"] = row.reason.clone().into();
+                self.push(fields, end, &row.instance, &row.definition, page);
+            }
         }
     }
 
@@ -158,7 +199,7 @@ impl HistoryPoller {
         let listed = BTreeSet::from_iter(failures.iter().map(|failure| failure.id.clone()));
         let before = std::mem::replace(&mut self.failures, listed);
         for failure in failures.iter().filter(|failure| !before.contains(&failure.id)) {
-            let time = failure.time.clone().unwrap_or_else(|| now().to_string());
+            let time = failure.time.and_then(|time| self.clock.time(time, now())).unwrap_or_else(now);
             let fields = json!({
                 "id": format!("{FAILURE}{}", failure.id),
                 "activityId": failure.activity.as_deref().unwrap_or(FAILED_JOB_TYPE),
@@ -167,21 +208,24 @@ impl HistoryPoller {
                 "endTime": time,
                 "error": failure.error,
             });
-            self.push(fields, &failure.instance, &failure.definition, page);
+            self.push(fields, time, &failure.instance, &failure.definition, page);
         }
         let changed = before.symmetric_difference(&self.failures);
         changed.map(|id| (format!("{FAILURE}{id}"), self.failures.contains(id).then_some(Value::Bool(true)))).collect()
     }
 
-    /// Adds a row with what is known of its instance.
-    fn push(&mut self, mut fields: Value, instance: &str, definition: &str, page: &Page) {
+    /// Adds a row with what is known of its instance at `time`.
+    fn push(&mut self, mut fields: Value, time: Time, instance: &str, definition: &str, page: &Page) {
         let (process, version) = self.definitions.get(definition).cloned().unwrap_or_default();
         fields["processInstanceId"] = instance.into();
         fields["processDefinitionKey"] = process.into();
         fields["processDefinitionVersion"] = version.into();
-        if let Some(Instance { business_key, variables, .. }) = page.instances.get(instance) {
+        if let Some(Instance { root, business_key, assignments, .. }) = page.instances.get(instance) {
+            fields["root_case"] = root.clone().into();
             fields["business_key"] = business_key.clone().into();
-            variables.iter().flatten().for_each(|(name, value)| fields[name] = value.clone());
+            let then = Some(self.clock.reading(time));
+            let made = assignments.iter().flatten().filter(|assignment| assignment.since <= then);
+            made.for_each(|Assignment { name, value, .. }| fields[name] = value.clone());
         }
         self.batch.push(Some(fields.to_string().as_bytes()), || format!("{}:{}", self.name, fields["id"]));
     }
@@ -215,9 +259,4 @@ impl Poll for HistoryPoller {
 
 fn hash(id: &str, is_instance: bool) -> u64 {
     digest(0, [if is_instance { "instance" } else { "activity" }, id]) as u64
-}
-
-/// A time as the engine writes it.
-fn local(zone: &Zone, time: Time) -> String {
-    zone.0.to_datetime(time.timestamp()).to_string()
 }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use jiff::civil::DateTime;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::database::postgresql::Postgres;
 
@@ -34,6 +35,7 @@ pub struct Edge {
     pub id: String,
     pub is_instance: bool,
     pub is_end: bool,
+    pub time: DateTime,
 }
 
 /// An execution of an activity, or a whole instance. Times are the engine's local ones.
@@ -48,8 +50,8 @@ pub struct HistoryRow {
     pub activity: Option<String>,
     pub kind: Option<String>,
     pub assignee: Option<String>,
-    pub start: String,
-    pub end: Option<String>,
+    pub start: DateTime,
+    pub end: Option<DateTime>,
     /// What `sequence` counts within, if not the whole instance.
     pub thread: Option<String>,
     pub sequence: Option<i64>,
@@ -66,14 +68,27 @@ pub struct Failure {
     pub activity: Option<String>,
     pub error: Option<String>,
     /// None if it has only just been seen, and the engine keeps no time for it.
-    pub time: Option<String>,
+    pub time: Option<DateTime>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub struct Instance {
     id: String,
+    /// The first in its chain of callers, which may be itself.
+    pub root: String,
+    /// Its own, or else that of the nearest caller that has one.
     pub business_key: Option<String>,
-    pub variables: Option<Map<String, Value>>,
+    /// In the order in which they replace each other.
+    pub assignments: Option<Vec<Assignment>>,
+}
+
+/// A value that a variable was given.
+#[derive(Deserialize)]
+pub struct Assignment {
+    pub name: String,
+    /// None if it holds from the instance's start.
+    pub since: Option<DateTime>,
+    pub value: Value,
 }
 
 #[derive(Deserialize)]
