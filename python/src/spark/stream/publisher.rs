@@ -232,8 +232,7 @@ impl Publisher {
                 tracing::info!("{} records are in {}", lines.len(), path.display());
             }
         }
-        letters.into_iter().for_each(|letter| self.dead_letters.push_front(letter.shortened()));
-        self.dead_letters.truncate(DeadLetter::SHOWN);
+        letters.into_iter().for_each(|letter| letter.show_among(&mut self.dead_letters));
         Ok(())
     }
 

@@ -13,6 +13,8 @@ use weir_store::{DataDir, DeadLetterOffset, DeadLetters, Log};
 use super::status::DeadLetter;
 
 const NOTE: (&str, &str) = ("intake", "dead-letters");
+/// How many letters are looked through at a start, for those to show.
+const RECALLED: usize = 10_000;
 /// The least time between two log lines.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -26,7 +28,8 @@ impl DeadLetterWriter {
     pub fn open(dir: &DataDir, log: &Log) -> Result<Self> {
         let committed = log.notes().get(NOTE.0).and_then(|notes| notes.get(NOTE.1)).map(DeadLetterOffset::deserialize);
         let files = DeadLetters::open(dir.folder("dead-letters")?, committed.transpose()?.unwrap_or_default())?;
-        let unpublished = files.latest(DeadLetter::SHOWN)?.into_iter().map(DeadLetter::shortened).collect();
+        let mut unpublished = VecDeque::new();
+        files.latest::<DeadLetter>(RECALLED)?.into_iter().rev().for_each(|letter| letter.show_among(&mut unpublished));
         Ok(Self { files, unpublished, last_logged: None })
     }
 
@@ -68,8 +71,7 @@ impl DeadLetterWriter {
 
     /// Puts the new letters at the front of `shown`.
     pub fn publish(&mut self, shown: &mut VecDeque<DeadLetter>) {
-        self.unpublished.drain(..).rev().for_each(|letter| shown.push_front(letter));
-        shown.truncate(DeadLetter::SHOWN);
+        self.unpublished.drain(..).rev().for_each(|letter| letter.show_among(shown));
     }
 
     fn add(&mut self, letter: DeadLetter) -> Result<()> {
@@ -82,8 +84,7 @@ impl DeadLetterWriter {
             );
             tracing::warn!("{}", escape::terminal(&line));
         }
-        self.unpublished.push_front(letter.shortened());
-        self.unpublished.truncate(DeadLetter::SHOWN);
+        letter.show_among(&mut self.unpublished);
         Ok(())
     }
 }

@@ -329,8 +329,7 @@ impl Intake {
             status.source(name).account = account.clone();
         }
         for (name, source) in &status.sources {
-            let hold = || self.watermark.hold(name).map(ToString::to_string);
-            self.context.health.set_problem(&format!("source {name}"), source.problem().or_else(hold));
+            self.context.health.set_problem(&format!("source {name}"), self.watermark.problem(name, source.problem()));
         }
         status.committed_at = Some(clock::now());
         status.log_bytes = self.log.bytes();

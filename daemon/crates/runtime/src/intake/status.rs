@@ -127,7 +127,7 @@ pub struct DeadLetter {
 
 impl DeadLetter {
     /// How many the API shows.
-    pub const SHOWN: usize = 50;
+    const SHOWN: usize = 50;
     /// How much of each.
     const SHOWN_BYTES: usize = 2000;
 
@@ -140,12 +140,18 @@ impl DeadLetter {
         Self { time, source: source.into(), position, reason: reason.as_str().into(), message, record, record_hex }
     }
 
-    /// As the API shows it.
-    #[must_use]
-    pub fn shortened(mut self) -> Self {
+    /// Puts it at the front of those that the API shows. The source with the most makes room, so that it hides no other.
+    pub fn show_among(mut self, shown: &mut VecDeque<Self>) {
         for text in self.record.iter_mut().chain(&mut self.record_hex) {
             *text = text[..text.floor_char_boundary(Self::SHOWN_BYTES)].into();
         }
-        self
+        shown.push_front(self);
+        if shown.len() > Self::SHOWN {
+            let mut counts = BTreeMap::<&str, usize>::new();
+            let rank =
+                |place: &usize| *counts.entry(&shown[*place].source).and_modify(|count| *count += 1).or_default();
+            let surplus = (0..shown.len()).max_by_key(rank);
+            surplus.and_then(|place| shown.remove(place));
+        }
     }
 }

@@ -104,6 +104,7 @@ pub struct Watermark {
     tracker: Tracker,
     /// Sources that say how their inputs are doing. Any other is taken to be at its end after each delivery.
     reporting: BTreeSet<String>,
+    has_streams: bool,
     last_step: Instant,
     last_noted: Instant,
     /// The tracker's state at the last commit, of which the log lacks only the promised steps.
@@ -140,6 +141,7 @@ impl Watermark {
             recorded: tracker.state(),
             tracker,
             reporting,
+            has_streams: false,
             last_step: Instant::now(),
             last_noted: Instant::now(),
             lateness,
@@ -177,9 +179,14 @@ impl Watermark {
         self.reporting.insert(source.into());
     }
 
-    /// The input of `source` that has long held the watermark back, if one has.
-    pub fn hold(&self, source: &str) -> Option<&Hold> {
-        self.tracker.holds().get(source)
+    /// A source's `own` problem with what that does to time, or else the input that has long held the watermark back.
+    pub fn problem(&self, source: &str, own: Option<String>) -> Option<String> {
+        match own {
+            Some(own) if self.has_streams && !self.settings.max_hold.contains_key(source) => {
+                Some(format!("{}. Meanwhile no rule or model is checked, for any source", own.trim_end_matches('.')))
+            }
+            _ => own.or_else(|| self.tracker.holds().get(source).map(Hold::to_string)),
+        }
     }
 
     /// Whether what the source delivers now is part of what it held when it was first read.
@@ -259,6 +266,7 @@ impl Watermark {
     }
 
     fn step(&mut self, consumers: &ConsumerStatus, failed: &[String], is_end: bool) -> Option<Time> {
+        self.has_streams = consumers.has_streams;
         if !consumers.has_streams {
             self.tracker.forget_holds();
             return None;
