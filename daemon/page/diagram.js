@@ -217,8 +217,17 @@ function drawEdge({ id, name, tag, points, label }, state) {
     { class: state, "data-id": id },
     line,
     tag !== "association" && head,
-    label && words(name, label, true),
+    words(name, label ?? besideMiddle(points), true),
   );
+}
+
+/** Where the name of an edge goes if the file does not say. */
+function besideMiddle(points) {
+  const middle = Math.floor(points.length / 2);
+  const [[fromX, fromY], [toX, toY]] = points.slice(middle - 1, middle + 1);
+  const [x, y] = [(fromX + toX) / 2, (fromY + toY) / 2];
+  const isUpright = Math.abs(toY - fromY) > Math.abs(toX - fromX);
+  return { x: isUpright ? x - 25 : x - 50, y: y - LINE - 2, width: 100, height: LINE };
 }
 
 /** A name in lines that fit the width of `box`, in its middle or else from its top. */

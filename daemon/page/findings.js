@@ -66,11 +66,19 @@ export function findingTable(rows) {
 }
 
 export function whyNoFindings() {
-  const isVerifying = ask("streams").data?.length !== 0;
-  return quiet(
-    isVerifying
-      ? "There are no findings."
-      : prose("Nothing is being verified. Start weir with `--rules FILE` or `--net FILE`."),
+  return whyUnchecked() || quiet("There are no findings.");
+}
+
+/** Why no finding could have come, if that is so. */
+export function whyUnchecked() {
+  const streams = ask("streams").data;
+  if (streams?.length === 0) {
+    return quiet(prose("Nothing is being verified. Start weir with `--rules FILE` or `--net FILE`."));
+  }
+  const isHeld = streams?.every(({ verified }) => verified === 0) && streams.some(({ buffered }) => buffered > 0);
+  return (
+    isHeld &&
+    quiet("Events have come, and none has been checked yet. See the ", link(address("sources"), "sources"), ".")
   );
 }
 

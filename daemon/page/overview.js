@@ -3,7 +3,7 @@
 import { address } from "./address.js";
 import { ask, paged } from "./data.js";
 import { h } from "./dom.js";
-import { findingLink, SEVERITIES, tally, whyNoFindings } from "./findings.js";
+import { findingLink, SEVERITIES, tally, whyNoFindings, whyUnchecked } from "./findings.js";
 import { count, plural, sum } from "./format.js";
 import { badge, card, commands, link, loaded, quiet, table, time } from "./parts.js";
 import { troubleList, troubles } from "./sources.js";
@@ -56,7 +56,7 @@ function strongest(suspects) {
 }
 
 function overdue({ rows, total }) {
-  if (total === 0) return quiet("No case waits for a step past its deadline.");
+  if (total === 0) return whyUnchecked() || quiet("No case waits for a step past its deadline.");
   const columns = [
     ["case", findingLink, "main"],
     ["late step", (finding) => finding.step],
@@ -80,7 +80,7 @@ function byRule(groups) {
     ["severity", (step) => badge(SEVERITIES[gravity(step)])],
     ["open", ({ total }) => count(total), "number"],
   ];
-  const all = link(address("findings"), `All ${plural(sum(groups.map((group) => group.count)), "finding")}`);
+  const all = link(address("findings"), `All findings: ${count(sum(groups.map((group) => group.count)))}`);
   const rest =
     steps.length > ROWS && h("span.quiet", `${plural(steps.length - ROWS, "more step has", "more steps have")} some. `);
   return [

@@ -72,7 +72,7 @@ function summary(ranking, nextRun, firstScope) {
 }
 
 function origin({ scope, window, activities, executions, tests, tests_file }, firstScope) {
-  const counted = `${plural(executions, "execution")} of ${plural(activities, "activity", "activities")}`;
+  const counted = `${plural(executions, "execution")} of ${plural(activities, "activity that overlaps", "activities that overlap")}`;
   return [
     ["made from", `${counted}; ${scope ?? firstScope}, ${window ? `last ${window}` : "all time"}`],
     [

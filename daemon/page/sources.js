@@ -7,9 +7,14 @@ import { figures } from "./terms.js";
 
 /** Each part that does not work, or has a warning, with the message. */
 export function troubles({ problems, sources }) {
-  const warnings = ({ name, warnings, problem }) =>
-    warnings.filter((text) => text !== problem).map((text) => [`source ${name}`, text]);
+  const warnings = (source) => warningsOf(source).map((text) => [`source ${source.name}`, text]);
   return [...Object.entries(problems), ...sources.flatMap(warnings)];
+}
+
+function warningsOf({ warnings, problem, records }) {
+  const rejectsAll = !problem && records.decoded > 0 && records.decoded === sum(Object.values(records.rejected));
+  const others = warnings.filter((text) => text !== problem);
+  return rejectsAll ? [...others, "every record has been rejected, as its dead letters explain"] : others;
 }
 
 export const troubleList = (status) =>
@@ -31,7 +36,8 @@ export function sources(_, status) {
   ];
 }
 
-function source({ name, problem, warnings, running, caught_up, inputs, lag, records }) {
+function source(status) {
+  const { name, problem, running, caught_up, inputs, lag, records } = status;
   const { rejected, gaps, recent_gaps } = records;
   const reasons = Object.entries(rejected).map(([reason, number]) => `${count(number)} ${reason}`);
   const account = facts([
@@ -51,7 +57,7 @@ function source({ name, problem, warnings, running, caught_up, inputs, lag, reco
     gaps > recent_gaps.length && quiet(`The log tells of ${plural(gaps - recent_gaps.length, "earlier gap")}.`);
   let state = caught_up ? badge("following", "good") : badge("catching up", "warn");
   if (!running) state = badge(inputs > 0 ? "receiving" : "not running", "");
-  if (problem || warnings.length > 0) state = badge("needs attention", "bad");
+  if (problem || warningsOf(status).length > 0) state = badge("needs attention", "bad");
   return h("section.card", { key: name }, h("h2", name, " ", state), account, recent_gaps.toReversed().map(gap), older);
 }
 
@@ -64,7 +70,7 @@ function deadLetters(letters) {
     ["cause and record", (letter) => [prose(letter.message), h("pre", letter.record ?? letter.record_hex)], "long"],
   ];
   return [
-    quiet(prose("These are the latest. Older ones are in `dead-letters/`, in the data directory.")),
+    quiet(prose("These are the latest of each source. Older ones are in `dead-letters/`, in the data directory.")),
     table(columns, letters, (letter) => [letter.time, letter.position]),
   ];
 }

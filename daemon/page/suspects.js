@@ -33,7 +33,9 @@ export const isProven = (suspect) => suspect.verdict !== "unproven";
 /** What `draw` makes of the suspects, or why there are none. */
 export function withSuspects(draw) {
   const answer = ask("suspects", {}, { every: EVERY_MS });
-  return answer.error?.status === 404 ? quiet(prose("The plugin `suspects` is off.")) : loaded(answer, draw);
+  if (answer.error?.status === 404) return quiet(prose("The plugin `suspects` is off."));
+  if (!answer.data && !ask("status").data?.ready) return quiet("weir looks for suspects once it has caught up.");
+  return loaded(answer, draw);
 }
 
 export function suspects() {
@@ -52,7 +54,7 @@ export function suspects() {
     all.length === 0
       ? quiet("No two executions have collided.")
       : [table(columns, all.slice(page.offset, page.offset + PAGE), addressOf), pager(page, all.length)],
-    keysTried(),
+    searched(),
   ];
   return card("suspects", "Suspects", quiet(EXPLANATION), withSuspects(list));
 }
@@ -165,9 +167,10 @@ function describe(found) {
   ];
 }
 
-function keysTried() {
-  const tried = ask("jobs/suspects/keys.json", {}, { every: EVERY_MS }).data?.tried;
+function searched() {
+  const { tried, window } = ask("jobs/suspects/keys.json", {}, { every: EVERY_MS }).data ?? {};
   const advice =
     "No attribute names an entity. Log the id of what each activity works on, such as an account or a SKU.";
-  return tried && quiet(tried.length > 0 ? `Keys tried: ${tried.join(", ")}.` : advice);
+  const stretch = prose(`This covers the ${window} up to the newest event, as \`plugins.suspects.window\` says. `);
+  return tried && quiet(stretch, tried.length > 0 ? `Keys tried: ${tried.join(", ")}.` : advice);
 }

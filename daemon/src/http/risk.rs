@@ -11,7 +11,7 @@ use axum::{Json, Router};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weir_expr::{Period, Zone};
-use weir_risk::{Ends, Grid, Measure, Scope, Window};
+use weir_risk::{Ends, Grid, Matrix, Measure, Scope, Window};
 use weir_runtime::risk::LiveRisk;
 use weir_schemas::{Event, Events, Time};
 
@@ -95,7 +95,7 @@ async fn grid(
         let matrix = risk.pick(&window, query.scope).map_err(ApiError::bad_request)?;
         let limit = query.limit.unwrap_or(GRID_ACTIVITIES).min(GRID_ACTIVITIES);
         Ok(Json(match query.sort {
-            Some(measure) => matrix.ranked_grid(measure, limit, containing(&query.search)),
+            Some(measure) => matrix.ranked_grid(measure, limit, meant_by(&query.search, &matrix)),
             None => matrix.grid(query.colour, limit, containing(&query.search)),
         }))
     })
@@ -111,7 +111,7 @@ struct PairsParameters {
     until: Option<String>,
     #[serde(default)]
     sort: Measure,
-    /// Only pairs with this in one of their names, in any letter case.
+    /// Only pairs with the activity of this name or, if there is none, with this in one of their names.
     #[serde(default)]
     search: String,
     limit: Option<usize>,
@@ -129,7 +129,7 @@ async fn pairs(
         let (window, ends) = select(&risk, window, since, until)?;
         let matrix = risk.pick(&window, scope).map_err(ApiError::bad_request)?;
         let end = offset.saturating_add(limit.unwrap_or(DEFAULT_PAIRS).min(MAX_PAIRS));
-        let (ranked, total) = matrix.ranked(sort, containing(&search), offset..end);
+        let (ranked, total) = matrix.ranked(sort, meant_by(&search, &matrix), offset..end);
         let pairs =
             Vec::from_iter(ranked.into_iter().map(|(cell, evidence)| json!({ "cell": cell, "evidence": evidence })));
         let why_empty = matrix.is_empty().then(|| {
@@ -146,6 +146,13 @@ async fn pairs(
         })))
     })
     .await
+}
+
+/// A test for the activity that is called `text`, or if `matrix` has none, for those that contain it.
+fn meant_by(text: &str, matrix: &Matrix) -> impl Fn(&str) -> bool + use<> {
+    let whole = matrix.activities().iter().any(|(name, _)| name == text).then(|| text.to_owned());
+    let is_part = containing(text);
+    move |name| whole.as_ref().map_or_else(|| is_part(name), |whole| name == whole)
 }
 
 /// A test for names that have `text` in them, in any letter case.

@@ -1,8 +1,8 @@
 //! The daemon's `suspects` job.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use weir_collisions::{Analysis, SuspectRow, Verdict};
+use serde::{Deserialize, Serialize};
+use weir_collisions::{Analysis, KeyChoice, SuspectRow, Verdict};
 use weir_expr::Period;
 use weir_report::escape;
 use weir_sdk::{Input, Inputs, Job, Level, Output, Result};
@@ -18,6 +18,14 @@ pub struct Settings {
     /// The attributes that name entities, or `resource`. With none, weir finds them itself.
     keys: Vec<String>,
     /// Only executions that end this close to the newest; by default "7d".
+    window: Period,
+}
+
+/// Where suspects were looked for.
+#[derive(Serialize)]
+struct Searched<'a> {
+    #[serde(flatten)]
+    keys: &'a KeyChoice,
     window: Period,
 }
 
@@ -49,7 +57,7 @@ pub fn run(settings: &Settings, inputs: &Inputs, out: &mut Output) -> Result<()>
     out.table("suspects", crate::table(&analysis));
     out.file("suspects.json", crate::json(&analysis.suspects)?);
     out.file("suspects.txt", escape::lines(analysis.lines(usize::MAX)));
-    out.file("keys.json", crate::json(&analysis.keys)?);
+    out.file("keys.json", crate::json(&Searched { keys: &analysis.keys, window: settings.window })?);
     Ok(())
 }
 

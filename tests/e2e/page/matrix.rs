@@ -98,6 +98,17 @@ fn the_advice_for_a_log_with_no_start_times_leads_to_a_matrix() {
 }
 
 #[test]
+fn a_whole_name_finds_that_activity_alone() {
+    let sandbox = Sandbox::default();
+    let pairs = [("ship", "audit"), ("ship abroad", "backup")].into_iter().zip([0.0, 9.0]);
+    sandbox.write("log.jsonl", lines(pairs.flat_map(|((a, b), time)| [step(a, a, time), step(b, b, time)])));
+    let daemon = sandbox.daemon(&["log.jsonl"]);
+    daemon.settled(4);
+    let found = |text| daemon.json(&format!("/api/v1/risk/pairs?search={text}"))["total"].clone();
+    assert_eq!(["shi", "ship", "ship%20abroad"].map(found), [2, 1, 1]);
+}
+
+#[test]
 fn the_first_pairs_may_come_before_the_heat_map() {
     at_each_width(|browser| {
         let sandbox = Sandbox::default();

@@ -134,6 +134,45 @@ fn sources_tell_of_what_was_lost_turned_away_or_never_found() {
 }
 
 #[test]
+fn a_broken_source_is_not_hidden_by_a_noisy_one_and_says_that_it_holds_up_the_rules() {
+    at_each_width(|browser| {
+        let sandbox = Sandbox::default();
+        sandbox.write("rule.toml", RULE);
+        sandbox.write("good.jsonl", lines([step("a", "order", 0.0)]));
+        sandbox.write("noisy.csv", "case,activity,time\n");
+        sandbox.write("broken.csv", "ticket,what,when\n1,2,3\n");
+        let source = |file: &str| format!("sources.{} = {{ type = 'file', paths = ['{file}'] }}\n", &file[..4]);
+        sandbox.write("weir.toml", String::from_iter(["good.jsonl", "noisy.csv", "broken.csv"].map(source)));
+        let daemon = sandbox.daemon(&["--config", "weir.toml", "--rules", "rule.toml"]);
+        browser.open(&daemon.url);
+        browser.wait_for("#troubles", &["broken.csv", "no rule or model is checked"]);
+        browser.wait_for("#overdue", &["none has been checked yet"]);
+
+        sandbox.append("noisy.csv", "b,order,never\n".repeat(300));
+        browser.wait_for("#troubles", &["source nois: every record has been rejected"]);
+        daemon.settled(302);
+        browser.open(&format!("{}/#/sources", daemon.url));
+        browser.wait_for("#dead-letters", &["noisy.csv:301", "broken.csv"]);
+    });
+}
+
+#[test]
+fn suspects_say_what_they_wait_for_until_the_first_snapshot_comes() {
+    at_each_width(|browser| {
+        let sandbox = Sandbox::default();
+        let served = Daemon::start(sandbox.command(&["serve", "alone/snapshots"]));
+        browser.open(&served.url);
+        browser.wait_for("#troubles", &["has no latest yet"]);
+        browser.wait_for("#suspects", &["once it has caught up"]);
+        sandbox.write("log.jsonl", lines([step("a", "pay", 0.0)]));
+        sandbox.weir(&["run", "--once", "log.jsonl", "--data-dir", "alone"]).exits(0);
+        browser.wait_for("#suspects", &["No failure is tied to a collision"]);
+        browser.open(&format!("{}/#/suspects", served.url));
+        browser.wait_for("#suspects", &["This covers the 7d up to the newest event"]);
+    });
+}
+
+#[test]
 fn names_stay_text() {
     let (sandbox, mut executions) = (Sandbox::default(), workload::executions(200, 2));
     let name = "<script>window.ran = 1</script><img src=x onerror=\"window.ran = 1\">'=1+1&a#b";
