@@ -163,7 +163,12 @@ impl Automaton {
                     Role::Throw | Role::End => transition.postset.clone(),
                     _ => transition.during.map(|during| Marking::of(during, 1)).unwrap_or_default(),
                 };
-                for marking in self.search.covering(marking, &taken, &mut budget)? {
+                let covering = match transition.role {
+                    // A search would let the token pass the wait unseen just before.
+                    Role::Arming => Vec::from_iter(marking.covers(&taken).then(|| marking.clone())),
+                    _ => self.search.covering(marking, &taken, &mut budget)?,
+                };
+                for marking in covering {
                     next.push(Possibility { marking: marking.minus(&taken).plus(&given)?, running: running.clone() });
                 }
             }
