@@ -7,7 +7,8 @@ const ROW = 100;
 /** @returns {import("./bpmn.js").Diagram} */
 export function layOut(nodes, flows) {
   // A boundary event is drawn after its activity, and tied to it by a dashed line.
-  const ties = nodes.filter((node) => node.host).map(({ host, id }) => ({ tag: "association", from: host, to: id }));
+  const tie = ({ host, id }) => ({ tag: "association", name: "", from: host, to: id });
+  const ties = nodes.filter((node) => node.host).map(tie);
   const links = [...flows, ...ties];
   const outgoing = Map.groupBy(links, (link) => link.from);
   const successors = (ids) => new Set(ids.flatMap((id) => outgoing.get(id) ?? []).map((link) => link.to));
