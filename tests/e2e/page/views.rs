@@ -139,7 +139,7 @@ fn a_broken_source_is_not_hidden_by_a_noisy_one_and_says_that_it_holds_up_the_ru
         let sandbox = Sandbox::default();
         sandbox.write("rule.toml", RULE);
         sandbox.write("good.jsonl", lines([step("a", "order", 0.0)]));
-        sandbox.write("noisy.csv", "case,activity,time\n");
+        sandbox.write("noisy.csv", "case,activity,start,end\n");
         sandbox.write("broken.csv", "ticket,what,when\n1,2,3\n");
         let source = |file: &str| format!("sources.{} = {{ type = 'file', paths = ['{file}'] }}\n", &file[..4]);
         sandbox.write("weir.toml", String::from_iter(["good.jsonl", "noisy.csv", "broken.csv"].map(source)));
@@ -148,7 +148,7 @@ fn a_broken_source_is_not_hidden_by_a_noisy_one_and_says_that_it_holds_up_the_ru
         browser.wait_for("#troubles", &["broken.csv", "no rule or model is checked"]);
         browser.wait_for("#overdue", &["none has been checked yet"]);
 
-        sandbox.append("noisy.csv", "b,order,never\n".repeat(300));
+        sandbox.append("noisy.csv", "b,order,2026-01-02,2026-01-01\n".repeat(300));
         browser.wait_for("#troubles", &["source nois: every record has been rejected"]);
         daemon.settled(302);
         browser.open(&format!("{}/#/sources", daemon.url));

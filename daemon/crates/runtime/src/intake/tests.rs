@@ -153,7 +153,8 @@ fn a_source_that_fails_stops_no_other_and_keeps_time_from_ending() {
     fixture.wait_for_end();
     assert_eq!(fixture.accounts.totals().buffered, 10);
     assert_eq!(fixture.status.get().failed_sources(), ["broken"]);
-    assert_eq!(fixture.health.problems()["source broken"], "no such topic");
+    let problem = &fixture.health.problems()["source broken"];
+    assert_eq!(problem, "no such topic. Meanwhile no rule or model is checked, for any source");
     assert!(fixture.last_watermark() < Some(Time(9)));
 }
 
