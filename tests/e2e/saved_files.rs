@@ -203,6 +203,7 @@ fn what_is_ambiguous_is_named() {
     risk(LOG.replacen("pay", "Pay", 1), &[]).says(&["\"Pay\" and \"pay\" count as two activities"]);
     risk(LOG.replacen("pay", "ｐａｙ", 1), &[]).says(&["count as two activities"]);
     risk(LOG.replace("o-2", "1.23457E+17"), &[]).exits(2).says(&["1.23457E+17", "rounded by a spreadsheet"]);
+    risk(LOG.replace("o-2", "1.2345678901234568e+17"), &[]).exits(2).says(&["or as a float"]);
     let thousands = LOG.replace(',', ";").replace("1200.75", "1,200");
     risk(thousands, &["--where", "amount > 1"]).says(&["amount is the text \"1,200\""]);
 

@@ -63,7 +63,8 @@ impl HeadCheck<'_> {
     fn check_names(&self, events: &Events) -> Result<(), DecodeError> {
         let name = self.name;
         if let Some(case) = events.iter().filter_map(Event::case).find(|case| is_rounded(case)) {
-            let cause = "was rounded by a spreadsheet, which makes many cases one; export the column as text";
+            let cause =
+                "was rounded by a spreadsheet or as a float, which makes many cases one; keep the column as text";
             return Err(DecodeError::new(name, format_args!("the case {} {cause}", quoted(case))));
         }
         if let Some([one, other]) = near_twins(events).map(|names| names.map(quoted)) {
@@ -118,8 +119,9 @@ fn near_twins(events: &Events) -> Option<[&str; 2]> {
     })
 }
 
-/// Whether a long id has become something like `1.23457E+17`.
+/// Whether a long id has become something like `1.23457E+17`. A spreadsheet shows six digits, and a float has 16.
 fn is_rounded(id: &str) -> bool {
-    matches!(id.as_bytes(), [b'1'..=b'9', b'.' | b',', digits @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9']
-        if digits.len() <= 5 && digits.iter().all(u8::is_ascii_digit))
+    let Some((mantissa, exponent)) = id.split_once(['e', 'E']) else { return false };
+    matches!((mantissa.as_bytes(), exponent.parse::<usize>()), ([b'1'..=b'9', b'.' | b',', digits @ ..], Ok(power @ 10..100))
+        if digits.iter().all(u8::is_ascii_digit) && (digits.len() <= 5 || power > 15))
 }
