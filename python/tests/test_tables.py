@@ -61,6 +61,40 @@ def test_flags_are_keyword_arguments_and_data_may_be_paths_and_tables(command, t
     assert_same_rows(found, command("risk", rows, *words.split()))
 
 
+def test_a_column_of_any_library_repeats_its_flag(command):
+    rows = table(logs.hard_executions(5, 200))
+    expected = command("risk", rows, "--exclude=a", "--exclude=b")
+    names = pd.Series(["a", "b"])
+    for column in names, names.unique(), names.to_numpy(), pl.Series(["a", "b"]), pa.array(names), iter("ab"):
+        assert_same_rows(weir.risk(rows, exclude=column), expected)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_table_may_be_the_log_of_tests_but_not_their_catalogue(library):
+    rows = table([row | {"status": "ok"} for row in logs.races(3, 500)])
+    ranked = weir.rank(rows, test_log=LIBRARIES[library](rows), test_attribute="sku")
+    assert ranked.num_rows > 0
+    with pytest.raises(TypeError, match="`tests` takes no table"):
+        weir.rank(rows, tests=LIBRARIES[library](rows))
+
+
+def test_columns_that_only_polars_has_are_read():
+    frame = pl.DataFrame({"activity": "pay", "start": [0, 1], "end": [5, 4], "note": None})
+    frame = frame.with_columns(case=pl.Series([2**100, 2**100 + 1], dtype=pl.Int128))
+    assert weir.risk(frame, time_format="epoch-s")["complete"].to_pylist() == [2]
+
+
+def test_ids_that_pandas_has_made_floats_are_refused_if_that_may_merge_cases():
+    def frame(first):
+        return pd.DataFrame(
+            {"case": [first, first + 1, None], "activity": "pay", "start": logs.at(0), "end": logs.at(9)}
+        )
+
+    assert weir.risk(frame(10**15))["complete"].to_pylist() == [6]
+    with pytest.raises(weir.Error, match="1e17.* rounded"):
+        weir.risk(frame(11 * 10**16))
+
+
 def test_a_frame_of_pm4py_needs_no_arguments():
     frame = pd.DataFrame(
         {

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from . import _native
-from ._words import flag_words, paths, text_of
+from ._words import flag_words, paths, text_of, values_of
 
 # Seconds of work before progress is shown.
 _PATIENCE = 2.0
@@ -40,7 +40,7 @@ def call(
         if not hasattr(value, "__arrow_c_stream__"):
             return text_of(value)
         name = f"<table {len(tables) + 1}>" if tables else "<table>"
-        tables[name] = _from_pandas(value) if _is_pandas(value) else value
+        tables[name] = _as_arrow(value)
         return name
 
     logs = data if isinstance(data, list | tuple) else [data]
@@ -55,7 +55,9 @@ def call(
     names = [name_of(log) for log in logs]
     flags = dict(flags)
     shows_progress = flags.pop("progress", True)
-    words = [command, *flag_words(flags, name_of), *more_words, "--", *file_words, *names]
+    if "test_log" in flags:
+        flags["test_log"] = [name_of(log) for log in values_of(flags["test_log"])]
+    words = [command, *flag_words(flags), *more_words, "--", *file_words, *names]
 
     unit = " rows" if tables else "B"
     with tqdm(
@@ -75,8 +77,13 @@ def call(
         return _native.call(words, tables, command == "rank", show)
 
 
-def _is_pandas(value: object) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
+def _as_arrow(table: Any) -> Any:
+    if (pandas := sys.modules.get("pandas")) and isinstance(table, pandas.DataFrame):
+        return _from_pandas(table)
+    if (polars := sys.modules.get("polars")) and isinstance(table, polars.DataFrame):
+        # Arrow has no such integers, and only PyArrow takes a column of nulls as Polars lays it out.
+        return pa.table(table.cast({polars.Int128: polars.String}))
+    return table
 
 
 def _from_pandas(frame: Any) -> pa.Table:

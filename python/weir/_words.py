@@ -1,7 +1,7 @@
 """Keyword arguments as the words of a command line."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 
 from ._native import Error
@@ -27,16 +27,28 @@ def paths(files: Sequence[object]) -> list[str]:
     return [text_of(file) for file in files]
 
 
-def flag_words(flags: Mapping[str, object], text: Callable[[object], str] = text_of) -> list[str]:
+def values_of(given: object) -> list[object]:
+    """What an argument holds, whether it is one value, a dict, or any kind of list or column."""
+    if isinstance(given, Mapping):
+        return [f"{key}={value}" for key, value in given.items()]
+    is_one = isinstance(given, str | bytes) or _is_table(given)
+    values = given if isinstance(given, Iterable) and not is_one else [given]
+    return [value for value in values if value is not None and value is not False]
+
+
+def flag_words(flags: Mapping[str, object]) -> list[str]:
     """`max_duration="1h"` is `--max-duration=1h`. A list repeats its flag, and None or False leaves it out."""
     words = []
     for name, given in flags.items():
         if name in _NOT_FOR_TABLES:
             raise Error(f"there is no argument `{name}`: the result is a table")
         flag = "--" + name.replace("_", "-")
-        if isinstance(given, Mapping):
-            given = [f"{key}={value}" for key, value in given.items()]
-        for value in given if isinstance(given, list | tuple | set) else [given]:
-            if value is not None and value is not False:
-                words.append(flag if value is True else f"{flag}={text(value)}")
+        for value in values_of(given):
+            if _is_table(value):
+                raise TypeError(f"`{name}` takes no table; give the path of a file, or one column")
+            words.append(flag if value is True else f"{flag}={text_of(value)}")
     return words
+
+
+def _is_table(value: object) -> bool:
+    return hasattr(type(value), "columns") or hasattr(type(value), "schema")
