@@ -77,6 +77,30 @@ def test_conform(spark, command, tmp_path, flags):
     assert_same_rows(found.toArrow(), command("conform", rows, model, *words(flags)))
 
 
+def test_a_net_takes_steps_of_one_instant_as_they_come_unless_they_were_shuffled(spark, command, tmp_path):
+    net = tmp_path / "line.pn"
+    net.write_text(
+        ".type pn\n.transitions\na\nb\nc\n.places\np0 1\np1 0\np2 0\np3 0\n.arcs\np0 a\na p1\np1 b\nb p2\np2 c\nc p3\n"
+    )
+    traces = {f"c{number}": "abc" for number in range(100)} | {"swapped": "acb", "late": "bca"}
+    rows = table(
+        [
+            {"case": case, "activity": activity, "time": logs.at(min(place, 1))}
+            for case, trace in traces.items()
+            for place, activity in enumerate(trace)
+        ]
+    )
+    assert_same_rows(weir.spark.conform(net, spark.createDataFrame(rows)).toArrow(), command("conform", rows, net))
+    shuffled = weir.spark.conform(net, frame_of(spark, rows, 3))
+    assert [row.case for row in shuffled.where("verdict != 'fits'").collect()] == ["late"]
+
+
+def test_columns_may_have_any_name(spark, command):
+    rows = table(logs.hard_executions(7, 100)).rename_columns({"case": "order.id", "account": "a`b"})
+    found = weir.spark.risk(spark.createDataFrame(rows), case="order.id")
+    assert_same_rows(found.toArrow(), command("risk", rows, "--case=order.id"))
+
+
 def test_the_whole_frame_is_judged_and_not_each_partition(spark):
     rows = logs.hard_executions(6, 100)
     for row in rows[:20]:

@@ -210,7 +210,12 @@ impl Job {
                 let last = self.plan.stretch.until.or(self.summary.reading.last).unwrap_or(Time::MIN);
                 Step::Verify { tasks, first: self.summary.first.unwrap_or(last), last }
             }
-            "conform" => Step::Conform { tasks, specimens: Events::concat(self.summary.specimens.values())?.into() },
+            "conform" => {
+                if !self.summary.is_in_order() && !self.plan.words.iter().any(|word| word.starts_with("--ties=")) {
+                    self.plan.words.push("--ties=any".into());
+                }
+                Step::Conform { tasks, specimens: Events::concat(self.summary.specimens.values())?.into() }
+            }
             _ => bail!("there is no stage {stage}"),
         })
     }

@@ -43,6 +43,9 @@ pub struct Summary {
     pub rules: Vec<RuleStatistics>,
     /// For `conform`, one event of each sort, by a hash of that.
     pub specimens: BTreeMap<u128, Events>,
+    /// For `conform`, how often a row is later, and how often earlier, than the row of its case before it.
+    pub steps_on: u64,
+    pub steps_back: u64,
     /// The cases that have a verdict.
     pub verdicts: usize,
     /// Why a task had nothing to check.
@@ -63,12 +66,19 @@ impl Summary {
         self.first = self.first.into_iter().chain(other.first).min();
         merge_rules(&mut self.rules, &other.rules);
         self.specimens.extend(other.specimens);
+        self.steps_on += other.steps_on;
+        self.steps_back += other.steps_back;
         self.verdicts += other.verdicts;
         self.why_unchecked = self.why_unchecked.take().or(other.why_unchecked);
         self.notes.extend(other.notes);
         while self.notes.len() > MAX_NOTES {
             self.notes.pop_last();
         }
+    }
+
+    /// Whether the rows of cases come in order of time, as they do not after a shuffle.
+    pub fn is_in_order(&self) -> bool {
+        self.steps_on > 10 * self.steps_back
     }
 }
 

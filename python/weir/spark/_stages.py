@@ -36,14 +36,16 @@ class Sizing(NamedTuple):
 
 def run(frame: DataFrame, work: bytes, schema: str = PARCEL) -> DataFrame:
     """Has each partition do the `work`."""
+    names = frame.columns
 
     def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         assert context is not None
         os.environ.setdefault("RAYON_NUM_THREADS", str(context.cpus()))
-        return Task(work, context.partitionId(), iter(batches))
+        return Task(work, context.partitionId(), (batch.rename_columns(names) for batch in batches))
 
-    return frame.mapInArrow(task, schema)
+    # Spark looks columns up by name here, which fails if one has a dot or comes twice.
+    return frame.toDF(*(f"c{place}" for place in range(len(names)))).mapInArrow(task, schema)
 
 
 def of_kind(parcels: DataFrame, *kinds: str) -> DataFrame:

@@ -31,6 +31,8 @@ pub use report::{CaseReport, Conformance, DeviationCount, count_deviations};
 pub struct Options {
     /// How a step that ends stands to one that starts at the same instant.
     pub touching: Touching,
+    /// In which order a Petri net takes steps of one instant.
+    pub ties: Ties,
     /// What an execution that fails means.
     pub failures: Failures,
     /// The most markings to visit for one step, before the verdict is unknown.
@@ -43,8 +45,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (touching, failures) = Default::default();
-        Self { touching, failures, budget: 20_000, severity: Severity::Error, limits: None }
+        let (touching, ties, failures) = Default::default();
+        Self { touching, ties, failures, budget: 20_000, severity: Severity::Error, limits: None }
     }
 }
 
@@ -68,6 +70,17 @@ pub enum Touching {
     Sequence,
     /// They overlap.
     Concurrent,
+}
+
+/// In which order a Petri net takes steps of one instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Ties {
+    /// That of the rows.
+    #[default]
+    Input,
+    /// Any that fits.
+    Any,
 }
 
 /// What an execution that fails means. One that is cancelled is undone, unless this is `Happened`.

@@ -8,7 +8,7 @@ use weir_schemas::{Element, Event, Lifecycle, Status};
 use super::automaton::Automaton;
 use super::case::Step;
 use super::history::{Order, STRANGER};
-use super::{Model, Options};
+use super::{Model, Options, Ties};
 use crate::net::{Role, sole, tidy};
 
 /// A model at work.
@@ -23,6 +23,7 @@ pub(super) struct Monitor {
     process: Option<String>,
     version: Option<String>,
     ignore: Vec<(String, Option<Pattern>)>,
+    ties: Ties,
 }
 
 /// What an event is to a model.
@@ -71,7 +72,9 @@ impl Monitors {
         let monitor = |(Model { name, net, process, version, ignore, is_fetched }, siblings)| {
             let ignore = ignore.into_iter().map(|text: String| (text.clone(), Pattern::new(&text).ok())).collect();
             let automaton = Automaton::new(net, options);
-            Monitor { name, automaton, is_fetched, logs_ends: false, siblings, process, version, ignore }
+            // Nets are mined from the order of rows, which a diagram owes nothing to.
+            let ties = if automaton.net().diagram.is_some() { Ties::Any } else { options.ties };
+            Monitor { name, automaton, is_fetched, logs_ends: false, siblings, process, version, ignore, ties }
         };
         Self { all: models.into_iter().zip(siblings).map(monitor).collect(), by_process, fallback }
     }
@@ -138,8 +141,8 @@ impl Monitor {
             (Role::Catch | Role::Firing, lifecycle) => lifecycle == Lifecycle::End && event.has_succeeded(),
             (_, lifecycle) => matches!(lifecycle, Lifecycle::Start | Lifecycle::End),
         };
-        // Nets are mined from the order of rows, which a diagram or an engine owes nothing to.
-        let is_unordered = self.automaton.net().diagram.is_some() || event.element().is_some();
+        // An engine's rows come in no order.
+        let is_unordered = self.ties == Ties::Any || event.element().is_some();
         let order = event.sequence().map_or(if is_unordered { Order::ANY } else { Order::INPUT }, Order::counted);
         if is_step { Reading::Step(Step { activity, role, order }) } else { Reading::Ignored }
     }

@@ -8,7 +8,8 @@ use weir_sdk::{Console, Exit, Format, Order, Output, Result, Stream, say};
 
 use super::files;
 use crate::live::{
-    CaseReport, Checker, Conformance, DeviationCount, EXTENSIONS, Failures, Model, Options, Touching, count_deviations,
+    CaseReport, Checker, Conformance, DeviationCount, EXTENSIONS, Failures, Model, Options, Ties, Touching,
+    count_deviations,
 };
 use crate::picture;
 
@@ -39,6 +40,9 @@ pub(super) struct Arguments {
     /// How a step that ends stands to one that starts at the same instant
     #[arg(long, value_enum, default_value_t)]
     touching: Touching,
+    /// In which order a Petri net takes steps of one instant
+    #[arg(long, value_enum, default_value_t)]
+    ties: Ties,
     /// What an execution that fails means
     #[arg(long, value_enum, default_value_t)]
     failures: Failures,
@@ -52,12 +56,12 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, console: &dyn Console) -> Result<Exit> {
-    let Arguments { model: path, logs, for_process, ignore, touching, failures, budget, pictures } = arguments;
+    let Arguments { model: path, logs, for_process, ignore, touching, ties, failures, budget, pictures } = arguments;
     let paths = files::list(&path, &EXTENSIONS)?;
     let contents = paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>>>()?;
     let read = Vec::from_iter(paths.iter().zip(&contents).map(|(path, bytes)| (path.as_path(), bytes.as_slice())));
     let models = files::models(&path, &read, for_process.as_deref(), &ignore)?;
-    let options = Options { touching, failures, budget: budget as usize, ..Options::default() };
+    let options = Options { touching, ties, failures, budget: budget as usize, ..Options::default() };
     let open = |models| Model::tell_apart(models).map(|models| (Checker::new(models.clone(), options), models));
     // Whether the numbers in the files' names are the engine's versions shows only once the log has been read.
     let mut numbered = Model::numbered_by_name(&models).and_then(|models| open(models).ok());

@@ -10,7 +10,7 @@ use weir_schemas::Severity;
 use weir_sdk::{File, Input, Inputs, Result};
 
 use super::files;
-use crate::live::{EXTENSIONS, Failures, Limits, Model, Options, Touching};
+use crate::live::{EXTENSIONS, Failures, Limits, Model, Options, Ties, Touching};
 use crate::read;
 
 const DEPLOYED: &str = "deployed";
@@ -29,6 +29,8 @@ pub(crate) struct Settings {
     ignore: Vec<String>,
     /// How a step that ends stands to one that starts at the same instant.
     touching: Touching,
+    /// In which order a Petri net takes steps of one instant.
+    ties: Ties,
     /// What an execution that fails means.
     failures: Failures,
     /// The severity of a violation.
@@ -70,7 +72,7 @@ enum Version {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Options { touching, failures, budget, severity, .. } = Options::default();
+        let Options { touching, ties, failures, budget, severity, .. } = Options::default();
         let (model, models, deployed, ignore) = Default::default();
         let expire_after = Period::from_secs(30 * 86_400);
         let (max_open, max_closed) = (500_000, 1_000_000);
@@ -80,6 +82,7 @@ impl Default for Settings {
             deployed,
             ignore,
             touching,
+            ties,
             failures,
             severity,
             expire_after,
@@ -92,14 +95,14 @@ impl Default for Settings {
 
 impl Settings {
     pub fn options(&self) -> Result<Options> {
-        let &Self { touching, failures, severity, expire_after, max_open, max_closed, budget, .. } = self;
+        let &Self { touching, ties, failures, severity, expire_after, max_open, max_closed, budget, .. } = self;
         let zeros =
             [("budget", budget == 0), ("max_open", max_open == 0), ("expire_after", expire_after.micros() == 0)];
         if let Some((key, _)) = zeros.iter().find(|(_, is_zero)| *is_zero) {
             return Err(format!("`{key}` must be more than zero").into());
         }
         let limits = Some(Limits { expire_after, open: max_open, closed: max_closed });
-        Ok(Options { touching, failures, budget, severity, limits })
+        Ok(Options { touching, ties, failures, budget, severity, limits })
     }
 
     /// The files to read.

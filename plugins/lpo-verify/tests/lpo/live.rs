@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use weir_lpo_verify::live::{CaseReport, Conformance, Failures, Options, Touching};
+use weir_lpo_verify::live::{CaseReport, Conformance, Failures, Options, Ties, Touching};
 use weir_schemas::{Finding, FindingKind, FindingStatus, NewEvent, Row, Severity, Time};
 use weir_sdk::{Inputs, Output, Stream};
 
@@ -100,11 +100,15 @@ fn a_greedy_choice_among_duplicates_would_reject_a_good_case() {
 }
 
 #[test]
-fn settings_decide_about_touching_steps_and_failures() {
+fn settings_decide_about_touching_steps_ties_and_failures() {
     let verdict = |options, case| report(&sequence(), options, case).verdict;
     let concurrent = Options { touching: Touching::Concurrent, ..Options::default() };
     assert_eq!(verdict(Options::default(), "a:1-2 b:2-3"), Conformance::Fits);
     assert_eq!(verdict(concurrent, "a:1-2 b:2-3"), Conformance::Violates);
+    let in_any_order = Options { ties: Ties::Any, ..Options::default() };
+    assert_eq!(verdict(Options::default(), "b:1-1 a:1-1"), Conformance::Violates);
+    assert_eq!(verdict(in_any_order, "b:1-1 a:1-1"), Conformance::Fits);
+    assert_eq!(verdict(in_any_order, "b:1-1 a:2-2"), Conformance::Violates);
     for (failures, retried, carried_on) in
         [(Failures::Either, true, true), (Failures::Happened, false, true), (Failures::Undone, true, false)]
     {

@@ -1,6 +1,7 @@
 //! The rows of a DataFrame to events, and at once to executions where one row is enough.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use anyhow::Result;
 use weir_decode::{Decoded, Decoder};
@@ -47,6 +48,7 @@ pub fn run(Task { plan, number, input, out }: Task<'_>, head: &[u8], summary: &m
             }
             if plan.purpose == Purpose::Conform {
                 take_specimens(&events, |events| !filter.before_pairing(events).is_empty(), &mut decoded);
+                count_steps(&events, &mut decoded);
             }
             each(Decoded { events: alone, ..Decoded::default() })
         })
@@ -65,6 +67,18 @@ fn take_specimens(events: &Events, passes: impl Fn(&Events) -> bool, summary: &m
         if summary.specimens.len() < MAX_SPECIMENS && !summary.specimens.contains_key(&sort) {
             let specimen = Some(events.take(vec![event.row() as u32])).filter(&passes);
             summary.specimens.extend(specimen.map(|specimen| (sort, specimen)));
+        }
+    }
+}
+
+/// Rows may be in order of their starts or of their ends, so one that lies within the other says nothing.
+fn count_steps(events: &Events, summary: &mut Summary) {
+    let mut latest = HashMap::new();
+    for event in events.iter().filter(|event| event.case().is_some()) {
+        let (start, end) = (event.start().unwrap_or(event.time()), event.time());
+        if let Some((earlier_start, earlier_end)) = latest.insert((event.process(), event.case()), (start, end)) {
+            summary.steps_on += u64::from(earlier_start < start && earlier_end < end);
+            summary.steps_back += u64::from(earlier_start > start && earlier_end > end);
         }
     }
 }
