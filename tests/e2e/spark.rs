@@ -113,10 +113,12 @@ fn a_job_that_loses_an_executor_and_is_restarted_ends_with_the_matrix_and_findin
 
     produce(0..300);
     broker.produce("spark-lineage", (0..4).map(|run| lineage("START", run, 290)));
-    let mut job = spark.start();
+    let mut job = spark.start(&[]);
     job.wait_for("the backlog", || has_read(300, 0).filter(|status| status["has_backlog"] == false));
     let served = Daemon::start(sandbox.command(&["serve", "--config", "weir.toml"]));
     served.expect_ok("/readyz");
+    let inputs = |source| served.metric(&format!(r#"weir_source_inputs{{source="{source}"}}"#));
+    assert_eq!(["shop", "etl"].map(inputs), [Some(3.0), Some(1.0)]);
 
     job.lose_an_executor();
     let late = json!({"process": "shop", "case": "c1", "activity": "audit", "start": at(10), "end": at(100)});
@@ -175,6 +177,33 @@ fn a_job_that_loses_an_executor_and_is_restarted_ends_with_the_matrix_and_findin
     assert_eq!(served.json("/api/v1/timeline?process=shop&case=c2").as_array().map(Vec::len), Some(2));
     assert!(served.json("/api/v1/ranking")["groups"][0].is_object());
     served.stop();
+}
+
+#[test]
+fn a_job_tells_of_an_outage_of_kafka_and_outlasts_it() {
+    let sandbox = Sandbox::default();
+    let (Some(broker), Some(spark)) = (kafka::own_broker(), Spark::new(&sandbox)) else { return };
+    broker.create_topic("shop", 1);
+    let source = format!("sources.shop = {{ type = 'kafka', brokers = '{}', topics = ['shop'] }}", broker.address);
+    sandbox.write("weir.toml", format!("snapshots.every = '2s'\n{source}"));
+    let rows = shop();
+    let produce = |rows: &[(i64, String)]| broker.produce("shop", rows.iter().map(|(_, row)| (0, row)));
+    let has_read = |count: usize| (status(&sandbox)["sources"]["shop"]["decoded"] == count).then_some(());
+
+    produce(&rows[..100]);
+    let mut job = spark.start(&["--kafka", "default.api.timeout.ms=8000", "--kafka", "request.timeout.ms=8000"]);
+    job.wait_for("the first rows", || has_read(100));
+    let served = Daemon::start(sandbox.command(&["serve", "--config", "weir.toml"]));
+    served.expect_ok("/readyz");
+    broker.restart(|| {
+        job.wait_for("the outage", || status(&sandbox)["problem"].is_string().then_some(()));
+        served.expect_unhealthy(&["Kafka does not answer"]);
+        assert_eq!(served.metric(r#"weir_source_up{source="shop"}"#), Some(0.0));
+        job.wait_for("its query to fail", || sandbox.read("spark.log").contains("WARNING Kafka does").then_some(()));
+    });
+    produce(&rows[100..200]);
+    job.wait_for("the other rows", || has_read(200));
+    served.expect_ok("/healthz");
 }
 
 #[test]

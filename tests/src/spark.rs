@@ -51,11 +51,11 @@ impl<'a> Spark<'a> {
         command
     }
 
-    /// Starts it.
-    pub fn start(&self) -> SparkJob {
+    /// Starts it, likewise.
+    pub fn start(&self, args: &[&str]) -> SparkJob {
         let log = self.sandbox.path("spark.log");
         let file = File::create(&log).expect("a log file");
-        let mut command = self.command(&[]);
+        let mut command = self.command(args);
         command.stdin(Stdio::null()).stdout(file.try_clone().expect("a second handle")).stderr(file);
         SparkJob { driver: command.process_group(0).spawn().expect("Spark starts"), log }
     }

@@ -1,8 +1,11 @@
-"""A Kafka source of weir's settings, as options of Spark's own."""
+"""A Kafka source of weir's settings as one of Spark's own, and how far that has read."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from pyspark.sql.streaming.listener import SourceProgress
 
 from .._native import Error
 
@@ -31,6 +34,16 @@ def options(name: str, source: Mapping[str, Any], given: Mapping[str, str]) -> d
         chosen |= {"startingTimestamp": str(start), "startingOffsetsByTimestampStrategy": "latest"}
     properties = _java_properties(name, dict(source["properties"]), bool(given)) | dict(given)
     return chosen | {f"kafka.{key}": value for key, value in properties.items()}
+
+
+def lag(progress: SourceProgress) -> dict[str, int]:
+    """The unread messages of each partition, from a source's progress."""
+    read, latest = (json.loads(progress.json)[name] or {} for name in ("endOffset", "latestOffset"))
+    return {
+        f"{topic}[{partition}]": max(0, latest.get(topic, {}).get(partition, 0) - offset)
+        for topic, offsets in read.items()
+        for partition, offset in offsets.items()
+    }
 
 
 def _subscription(topics: list[str]) -> dict[str, str]:

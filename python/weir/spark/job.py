@@ -36,6 +36,9 @@ from ._stages import (
 _LOG = logging.getLogger("weir")
 # The most messages that one micro-batch takes, for each shard.
 _MESSAGES_PER_SHARD = 250_000
+# The seconds after which Kafka's silence is an outage.
+_PATIENCE = 15
+_OUTAGE = "Kafka does not answer, so nothing is read or checked"
 
 
 class StreamingJob:
@@ -50,6 +53,7 @@ class StreamingJob:
         self.settings = json.loads(self.publisher.describe())
         self.folder = (checkpoint or f"file://{self.settings['data_dir']}/spark").rstrip("/")
         self.sources = {name: _kafka.options(name, source, kafka) for name, source in self.settings["sources"].items()}
+        self.lag: dict[str, dict[str, int]] = {}
         self.has_verified = False
         self.has_tables = False
         spark.conf.set("spark.sql.shuffle.partitions", shards)
@@ -60,22 +64,38 @@ class StreamingJob:
         spark.createDataFrame([], PARCEL).write.mode("append").parquet(f"{self.folder}/ticks")
 
     def follow(self) -> None:
-        """Runs until a query fails."""
+        """Runs until a query fails. Once it has read from Kafka, it waits out an outage, as the daemon does."""
+        while True:
+            try:
+                self._follow()
+            except StreamingQueryException as failure:
+                is_outage = self.lag and "kafka.common.errors.TimeoutException" in str(failure)
+                if not is_outage:
+                    self.publisher.publish(self.lag, "it has stopped on an error, which is in Spark's log")
+                    raise
+                _LOG.warning(_OUTAGE)
+                self.publisher.publish(self.lag, _OUTAGE)
+                self.spark.streams.resetTerminated()
+
+    def _follow(self) -> None:
         every = self.settings["every"]
-        queries = [self._pair(processingTime=f"{every} seconds")]
-        ticked = None
+        pair = self._pair(processingTime=f"{every} seconds")
+        seen, seen_at = None, time.monotonic()
         while True:
             began = time.monotonic()
-            progress = queries[0].lastProgress
-            if progress and len(queries) == 1 and self.settings["verifies"]:
-                queries.append(self._verify(processingTime="1 second"))
-            topics = [source for source in progress["sources"] if "Kafka" in source["description"]] if progress else []
-            if progress and progress["timestamp"] != ticked and not any(topic["numInputRows"] for topic in topics):
-                ticked = progress["timestamp"]
-                self._tick("idle", datetime.fromisoformat(ticked).timestamp())
-            if progress:
+            if progress := pair.lastProgress:
+                topics = [source for source in progress["sources"] if "Kafka" in source["description"]]
+                self.lag = {name: _kafka.lag(topic) for name, topic in zip(self.sources, topics, strict=True)}
+                if self.settings["verifies"] and not self.has_verified:
+                    self._verify(processingTime="1 second")
+                if progress["timestamp"] != seen:
+                    seen, seen_at = progress["timestamp"], began
+                    if not any(topic["numInputRows"] for topic in topics):
+                        self._tick("idle", datetime.fromisoformat(seen).timestamp())
+                is_asking = pair.status["message"].startswith("Getting offsets from Kafka")
                 self._publish(
-                    all(topic["endOffset"] == topic["latestOffset"] or not topic["numInputRows"] for topic in topics)
+                    all(topic["endOffset"] == topic["latestOffset"] or not topic["numInputRows"] for topic in topics),
+                    _OUTAGE if is_asking and began - seen_at > every + _PATIENCE else None,
                 )
             self.spark.streams.awaitAnyTermination(max(1, round(every - (time.monotonic() - began))) if progress else 1)
 
@@ -133,7 +153,7 @@ class StreamingJob:
         """What a query has committed so far."""
         return self.spark.read.schema(PARCEL).parquet(f"{self.folder}/{stage}/output")
 
-    def _publish(self, has_caught_up: bool) -> None:
+    def _publish(self, has_caught_up: bool, problem: str | None = None) -> None:
         publisher = self.publisher
         batch = F.col("batch")
         paired_through, verified_through, counted_through = publisher.through()
@@ -160,7 +180,7 @@ class StreamingJob:
                 states = self.spark.read.format("statestore").load(f"{self.folder}/verify/state")
                 publisher.learn_tables(reports(run(states.select("value.groupState.state"), publisher.step("tables"))))
                 self.has_tables = True
-        _LOG.info("wrote the snapshot %s", publisher.publish())
+        _LOG.info("wrote the snapshot %s", publisher.publish(self.lag, problem))
 
 
 def _shard(work: bytes, has_timer: bool) -> Callable[[Any, Iterator[Any], GroupState], Iterator[Any]]:

@@ -16,7 +16,7 @@ use weir_expr::Period;
 use weir_risk::{ALL_TIME, Ends, PartialCount, RECENT, matrices_of, window_until};
 use weir_runtime::clock;
 use weir_runtime::intake::DeadLetter;
-use weir_runtime::snapshots::Snapshot;
+use weir_runtime::snapshots::{JobStatus, Snapshot};
 use weir_schemas::{Event, Events, Row, Time, digest};
 use weir_store::{Checkpoint, DataDir, write_atomically};
 
@@ -32,6 +32,10 @@ use crate::spark::step::{View, newest};
 use crate::spark::worker::Work;
 
 type Batches = Vec<PyArrowType<RecordBatch>>;
+/// Unread messages, by source and partition.
+type Lag = BTreeMap<String, BTreeMap<String, u64>>;
+
+const SHARDS: &str = "--shards";
 
 /// A streaming job on the driver. While it lives, it holds the lock on the data directory.
 #[pyclass(module = "weir._native")]
@@ -62,10 +66,15 @@ impl Publisher {
             let dir = DataDir::open(root)?;
             let checkpoint = Checkpoint::new(dir.folder("state")?.join("spark.checkpoint"));
             let ledger = checkpoint.load()?.unwrap_or_else(|| Ledger::new(fixed_settings(&plan)));
+            if let Some(first) = ledger.settings.get(SHARDS).filter(|&first| *first != shards.to_string()) {
+                bail!("this job's state is in {first} shards, not {shards}; run it with --shards {first}");
+            }
             if let Some((name, _)) =
                 fixed_settings(&plan).iter().find(|&(name, now)| ledger.settings.get(name) != Some(now))
             {
-                bail!("{name} changed since this job first ran; start anew with another data_dir and checkpoint");
+                bail!(
+                    "{name} changed since this job first ran; change it back, or start anew with another data_dir and checkpoint"
+                );
             }
             checkpoint.save(&ledger)?;
             let (window_end, latest, tables, dead_letters) = Default::default();
@@ -200,11 +209,12 @@ impl Publisher {
     }
 
     /// Writes a snapshot, and then the ledger. After a crash between the two, the same is learnt again.
-    fn publish(&self, py: Python<'_>) -> PyResult<PathBuf> {
+    fn publish(&self, py: Python<'_>, lag: Lag, problem: Option<String>) -> PyResult<PathBuf> {
         noted(py, || {
             let snapshots = &self.settings.snapshots;
             let folder = self.dir.versioned_folder("snapshots", snapshots.keep)?.within(snapshots.max_size.as_u64());
-            let path = folder.publish(clock::now(), |draft| self.write(Snapshot(draft)))?;
+            let status = JobStatus { lag, problem, ..self.ledger.status(self.plan.has_streams()) };
+            let path = folder.publish(clock::now(), |draft| self.write(Snapshot(draft), status))?;
             self.checkpoint.save(&self.ledger)?;
             Ok(path)
         })
@@ -236,9 +246,8 @@ impl Publisher {
         Ok(())
     }
 
-    fn write(&self, snapshot: Snapshot<'_>) -> Result<()> {
+    fn write(&self, snapshot: Snapshot<'_>, mut status: JobStatus) -> Result<()> {
         let risk = &self.plan.risk;
-        let mut status = self.ledger.status(self.plan.has_streams());
         for (place, window) in risk.with_all_time().enumerate() {
             let counts = self.ledger.counts.get(place).into_iter().flat_map(BTreeMap::values);
             let ends = ends_of(window, self.window_end);
@@ -276,7 +285,7 @@ fn fixed_settings(plan: &Plan) -> BTreeMap<String, String> {
         |plugin: &crate::spark::plan::PluginStream| digest(0, plugin.files.iter().map(|(.., bytes)| bytes)).to_string();
     let plugins = plan.plugins.iter().map(|plugin| json!([plugin.name, plugin.settings, files(plugin)]));
     let settings = [
-        ("--shards", json!(plan.shards)),
+        (SHARDS, json!(plan.shards)),
         ("`filter`", json!(plan.filter)),
         ("`risk`", json!([plan.risk.counting(), plan.risk.windows])),
         ("the list of sources", json!(Vec::from_iter(plan.sources.keys()))),

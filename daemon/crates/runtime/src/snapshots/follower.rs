@@ -12,6 +12,7 @@ use weir_pipeline::Coverage;
 use weir_risk::{History, Matrix, Window};
 use weir_schemas::{Finding, Time};
 use weir_sdk::{Metric, MetricKind};
+use weir_sources::InputState;
 use weir_store::{LogView, Position};
 
 use super::{JobStatus, Snapshot, SnapshotStatus};
@@ -40,7 +41,7 @@ pub struct Following {
     pub streams: Arc<Streams>,
     /// Gets the statistics.
     pub rules: Arc<LiveRules>,
-    /// Is told if there is no snapshot, or no new one.
+    /// Is told if there is no snapshot, no new one, or one that tells of a problem.
     pub health: Health,
 }
 
@@ -85,6 +86,7 @@ impl Follower {
         let outcome = self.show_latest();
         let problem = outcome.as_ref().err().map(|error| format!("{error:#}"));
         self.parts.health.set_problem("snapshots", problem.or_else(|| self.silence()));
+        self.parts.health.set_problem("job", self.job.problem.clone());
         outcome.unwrap_or_default()
     }
 
@@ -162,8 +164,17 @@ impl Follower {
     fn show_sources(&self, job: &JobStatus) {
         let mut intake = self.intake.edit();
         for (name, account) in &job.sources {
-            let source =
-                SourceStatus { running: true, caught_up: true, account: account.clone(), ..Default::default() };
+            let input = |(name, &lag): (&String, &u64)| {
+                (name.clone(), (if lag > 0 { InputState::Reading } else { InputState::AtEnd }, lag))
+            };
+            let source = SourceStatus {
+                running: true,
+                caught_up: true,
+                failure: job.problem.clone(),
+                inputs: job.lag.get(name).into_iter().flatten().map(input).collect(),
+                warnings: Vec::new(),
+                account: account.clone(),
+            };
             intake.sources.insert(name.clone(), source);
         }
         intake.dead_letters = job.dead_letters.iter().cloned().collect();

@@ -39,6 +39,10 @@ pub struct JobStatus {
     pub has_backlog: bool,
     /// What became of each source's records.
     pub sources: BTreeMap<String, Account>,
+    /// By source and partition, the messages that its last micro-batch left unread.
+    pub lag: BTreeMap<String, BTreeMap<String, u64>>,
+    /// Why it reads nothing.
+    pub problem: Option<String>,
     /// The latest records that were rejected, newest first.
     pub dead_letters: Vec<DeadLetter>,
     /// What became of the rows that were accepted.
