@@ -69,8 +69,10 @@ class StreamingJob:
             try:
                 self._follow()
             except StreamingQueryException as failure:
-                is_outage = self.lag and "kafka.common.errors.TimeoutException" in str(failure)
-                if not is_outage:
+                # Before its first micro-batch it knows too little to replace the last snapshot.
+                if not self.lag:
+                    raise
+                if "kafka.common.errors.TimeoutException" not in str(failure):
                     self.publisher.publish(self.lag, "it has stopped on an error, which is in Spark's log")
                     raise
                 _LOG.warning(_OUTAGE)
